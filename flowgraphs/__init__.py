@@ -1,0 +1,1 @@
+"""The GNU Radio channel: a program of its own, launched by path."""

@@ -1,0 +1,1 @@
+"""Jobs, placement, planning, experiments and the command line."""

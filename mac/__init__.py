@@ -1,0 +1,1 @@
+"""Slots: schedules, synchronisation, rate choice, retransmission and the wired link."""

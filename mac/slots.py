@@ -1,0 +1,96 @@
+"""The one model of a slot that every scheme produces and every link carries.
+
+Nodes are numbered from 1. For each stream of a slot, each listener wants a piece of it,
+knows all of it, or is nulled.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+Span = tuple[int, int]  # bytes start..stop, stop excluded
+
+
+class Value(Struct, frozen=True, array_like=True):
+    """What one chunk contributes to one receiver that did not map it."""
+
+    chunk: int
+    to: int
+    holders: frozenset[int]
+    size: int
+
+
+Values = Mapping[int, Value]  # by value id
+
+
+class Piece(Struct, frozen=True, array_like=True):
+    """Byte ranges of one value, laid end to end."""
+
+    value: int
+    to: int
+    spans: tuple[Span, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(stop - start for start, stop in self.spans)
+
+    def cut(self, start: int, stop: int) -> "Piece":
+        """Return bytes start..stop of this piece, as far as it reaches."""
+        spans = []
+        for first, last in self.spans:
+            low, high = max(first, first + start), min(last, first + stop)
+            if low < high:
+                spans.append((low, high))
+            start -= last - first
+            stop -= last - first
+        return Piece(self.value, self.to, tuple(spans))
+
+
+class StreamShape(NamedTuple):
+    """A stream without its bytes: all that decides its precoder and its rate."""
+
+    senders: tuple[int, ...]
+    wanted_by: tuple[int, ...]
+    nulled: tuple[int, ...]
+
+
+SlotShape = tuple[StreamShape, ...]
+
+
+class Stream(Struct, frozen=True, array_like=True):
+    """The XOR of pieces, each padded with zeros to the longest, from senders that hold them all."""
+
+    senders: tuple[int, ...]
+    pieces: tuple[Piece, ...]
+    nulled: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return max(piece.size for piece in self.pieces)
+
+    @property
+    def shape(self) -> StreamShape:
+        return StreamShape(self.senders, tuple(piece.to for piece in self.pieces), self.nulled)
+
+
+class Slot(Struct, frozen=True, array_like=True):
+    """Streams sent at the same time. Each listener wants exactly one piece."""
+
+    streams: tuple[Stream, ...]
+
+    @property
+    def size(self) -> int:
+        return max(stream.size for stream in self.streams)
+
+    @property
+    def shape(self) -> SlotShape:
+        return tuple(stream.shape for stream in self.streams)
+
+    @property
+    def senders(self) -> list[int]:
+        return sorted({node for stream in self.streams for node in stream.senders})
+
+    @property
+    def listeners(self) -> list[int]:
+        return sorted(piece.to for stream in self.streams for piece in stream.pieces)

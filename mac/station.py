@@ -1,0 +1,18 @@
+"""A node as the MAC sees it: its values and its end of the link."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from mac.store import Store
+
+
+class Port(Protocol):
+    """A node's end of a link. Each link's commands know their own kind of port."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class Station:
+    store: Store
+    port: Port

@@ -1,0 +1,1 @@
+"""Samples: OFDM, LDPC, acquisition, estimation, precoding, cancellation and radios."""

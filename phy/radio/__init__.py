@@ -1,0 +1,1 @@
+"""Radio back ends behind one small interface."""

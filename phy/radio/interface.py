@@ -1,0 +1,48 @@
+"""What `phy` and `mac` may ask of a radio.
+
+Times are sample counts on the radio's own clock, which serves sending and capturing alike.
+Sent samples of unit mean power are the node's full working power. Captures have any fixed scale.
+"""
+
+from typing import NamedTuple, Protocol
+
+from phy.arrays import Complex
+
+
+class Capture(NamedTuple):
+    start: int
+    samples: Complex  # [sample]
+
+
+class RadioInfo(NamedTuple):
+    sample_rate_hz: float
+    carrier_hz: float
+    lead_samples: int  # how long before its start a send must be queued
+
+
+class SamplesLost(Exception):
+    """The sample count broke. Queued work is void, and the radio runs again on a new count."""
+
+
+class Radio(Protocol):
+    @property
+    def info(self) -> RadioInfo: ...
+
+    def now(self) -> int:
+        """Read the clock, without advancing it."""
+
+    def send(self, start: int, samples: Complex) -> bool:
+        """Queue samples; overlapping sends add. A late send is dropped and gives False."""
+
+    def capture(self, start: int, count: int) -> bool:
+        """Queue a window, which may overlap others. One that has begun already gives False."""
+
+    def collect(self, until: int) -> list[Capture]:
+        """Wait until the clock reads `until`; return the windows that ended by then, as queued.
+
+        Only this call advances simulated time. Raises SamplesLost, or RunFailed if the radio
+        is gone.
+        """
+
+    def close(self) -> None:
+        """Go silent and release the device. Safe to call twice."""
