@@ -1,0 +1,3 @@
+from hcmr_app.cli import main
+
+main()
