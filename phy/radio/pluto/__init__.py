@@ -1,0 +1,1 @@
+"""ADALM-Plutos as radios, through pyadi-iio."""
