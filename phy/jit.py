@@ -1,0 +1,54 @@
+"""The decorators for every Numba kernel in the product, and the notice that compiling has begun."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+_NOTICE = "hcmr: compiling signal-processing code for this machine; this happens once."
+# Fused multiply-adds and reordered sums, but NaN and infinity keep their meaning.
+_FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_kernels: set[Callable[..., Any]] = set()
+
+
+class _CompilationNotice(event.Listener):
+    """Numba raises `numba:compile` only after it has missed its cache."""
+
+    shown = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.shown and compilation.data["dispatcher"] in _kernels:
+            self.shown = True
+            print(_NOTICE, file=sys.stderr, flush=True)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationNotice())
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Compile on first use and cache on disk: `@kernel`, or `@kernel(**njit_options)`."""
+    if function is None:
+        return lambda function: kernel(function, **options)
+    defaults = {
+        "cache": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": _FAST_MATH,
+        "no_cfunc_wrapper": True,
+    }
+    compiled = numba.jit(function, nopython=True, **(defaults | options))
+    _kernels.add(compiled)
+    return compiled
+
+
+def subkernel(function: Callable[..., Any]) -> Any:
+    """A kernel that only other kernels call, and that neither allocates nor returns arrays.
+
+    It is quicker to compile and to call, since it has no Python entry and counts no references.
+    """
+    return kernel(function, cache=False, no_cpython_wrapper=True, _nrt=False)
