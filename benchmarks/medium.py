@@ -1,0 +1,59 @@
+"""CPU time of the simulated media for each sample of airtime, child processes included."""
+
+import argparse
+import os
+import time
+
+import numpy as np
+
+from phy.radio.backends import open_medium
+from phy.radio.scenario import draw_scenario
+from phy.radio.settings import channel_settings
+
+ROUND = 32_000
+LISTENERS = (4, 5, 6, 7)
+
+
+def cpu_s(radio, preset, senders, burst_samples, rounds):
+    before = time.process_time() + sum(os.times()[2:4])
+    truth = draw_scenario(channel_settings(preset), 8, seed=0)
+    rails = np.random.default_rng(0).standard_normal(2 * burst_samples, np.float32)
+    medium = open_medium(radio, truth)
+    lead = medium.info().lead_samples
+    for turn in range(rounds):
+        for node in (*senders, *LISTENERS):
+            start = round(truth.clock(node, lead + 100 + turn * ROUND))
+            medium.collect(node, start - lead - 50)
+            for first in range(start, start + ROUND, burst_samples):
+                if node in senders:
+                    medium.send(node, first, rails.view(np.complex64))
+                else:
+                    medium.capture(node, first, burst_samples)
+    medium.collect(1, medium.now(1) + 2 * (lead + ROUND))
+    medium.close()
+    return time.process_time() + sum(os.times()[2:4]) - before
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("radios", nargs="*", default=["sim", "gnuradio"])
+    parser.add_argument("--rounds", type=int, default=60)
+    options = parser.parse_args()
+    print(f"{'radio':10}{'preset':14}{'links':>6}{'burst':>7}{'ns a sample':>13}{'start, s':>10}")
+    for radio in options.radios:
+        cpu_s(radio, "indoor", (1,), 1000, 1)  # compiles
+        start_s = cpu_s(radio, "indoor", (1,), ROUND, 0)
+        for preset, senders, burst in (
+            ("indoor", (1, 2), ROUND),
+            ("indoor", (1, 2, 3, 8), ROUND),
+            ("indoor", (1, 2), 1000),
+            ("pluto-shared", (1, 2), ROUND),
+        ):
+            spent_s = cpu_s(radio, preset, senders, burst, options.rounds) - start_s
+            each_ns = 1e9 * spent_s / (options.rounds * ROUND)
+            links = len(senders) * len(LISTENERS)
+            print(f"{radio:10}{preset:14}{links:6}{burst:7}{each_ns:13.0f}{start_s:10.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The channel that a run measured, as report.json keeps it under measurements.channel."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from phy.errors import BadInput
+
+FORMAT = 1
+
+Node = Annotated[int, Meta(ge=1)]
+Amplitudes = list[Annotated[float, Meta(ge=-1e15, le=1e15)]]
+
+
+class MeasuredLink(Struct, frozen=True, kw_only=True):
+    """A frequency response, scaled so that its squared magnitude is the SNR at full power."""
+
+    sender: Node
+    listener: Node
+    real: Amplitudes  # [carrier]
+    imag: Amplitudes  # [carrier]
+
+    @property
+    def snr(self) -> float:
+        return sum(value * value for value in self.real + self.imag) / len(self.real)
+
+
+class MeasuredChannel(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    sample_rate_hz: Annotated[float, Meta(gt=0)]
+    carrier_hz: Annotated[float, Meta(gt=0)]
+    fft_size: Annotated[int, Meta(ge=8, le=4096)]
+    carriers: Annotated[list[int], Meta(min_length=1, max_length=4096)]  # signed; 0 is the centre
+    links: list[MeasuredLink]
+    clock_ppm: list[Annotated[float, Meta(ge=-500, le=500)]]  # [node]; positive: ahead of the lead
+
+    def __post_init__(self) -> None:
+        for link in self.links:
+            name = f"link {link.sender} to {link.listener}"
+            if not len(link.real) == len(link.imag) == len(self.carriers):
+                raise ValueError(f"{name} needs a value for each of {len(self.carriers)} carriers")
+            if max(link.sender, link.listener) > len(self.clock_ppm):
+                raise ValueError(f"{name} names a node that clock_ppm lacks")
+
+    @property
+    def snr_db(self) -> float:
+        """The mean over the links."""
+        return 10 * math.log10(sum(link.snr for link in self.links) / len(self.links))
+
+
+class _Measurements(Struct):
+    channel: dict | None = None
+
+
+class _Report(Struct):
+    measurements: _Measurements | None = None
+
+
+def load_measured_channel(path: str | Path) -> MeasuredChannel:
+    """Read the channel from a run's report.json, or from the folder that holds it."""
+    file = Path(path).expanduser()
+    if file.is_dir():
+        file /= "report.json"
+    cure = "set measured_channel to the folder or report.json of a run over a radio"
+    try:
+        report = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Report)
+        stored = report.measurements.channel if report.measurements else None
+        if stored is None:
+            raise ValueError("it holds no measured channel")
+        if stored.get("format", FORMAT) != FORMAT:
+            cure = "upgrade hcmr"
+            raise ValueError(f"its channel has format {stored['format']}, not {FORMAT}")
+        channel = msgspec.convert(stored, MeasuredChannel)
+        if not any(link.snr for link in channel.links):
+            raise ValueError("it holds no link that was heard")
+    except OSError as error:
+        raise BadInput(f"cannot read {file} ({error.strerror}): {cure}") from None
+    except UnicodeError:
+        raise BadInput(f"{file} is not UTF-8 text: save it as UTF-8") from None
+    except (ValueError, msgspec.DecodeError) as error:
+        raise BadInput(f"cannot use {file} ({error}): {cure}") from None
+    return channel

@@ -1,0 +1,287 @@
+"""What every simulated medium shares: time, queues, and which burst reaches which window.
+
+A signal takes three steps, which a subclass computes: `_convert` from its sender's clock and
+carrier to the global grid ("the air"), `_propagate` through each link, and `_convert` again to its
+listener's clock and carrier.
+"""
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from phy.arrays import Complex, Floats
+from phy.errors import RunFailed
+from phy.radio.interface import Capture, RadioInfo
+from phy.radio.propagation import Link
+from phy.radio.scenario import Scenario
+
+_MAX_BLOCK = 64
+_MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
+_MAX_FADE_RAD = 0.05  # that a path may turn between two evaluations of its taps
+_ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
+
+
+class Medium(Protocol):
+    """The radios of all nodes in one object. The methods are `Radio`'s, with the node first."""
+
+    def info(self) -> RadioInfo: ...
+    def now(self, node: int) -> int: ...
+    def send(self, node: int, start: int, samples: Complex) -> bool: ...
+    def capture(self, node: int, start: int, count: int) -> bool: ...
+    def collect(self, node: int, until: int) -> list[Capture]: ...
+    def close(self) -> None: ...
+
+
+class MediumRadio:
+    """One node's `Radio` on a medium, or on a remote proxy of one."""
+
+    def __init__(self, medium: Medium, node: int) -> None:
+        self._medium = medium
+        self._node = node
+        self.info = medium.info()
+
+    def now(self) -> int:
+        return self._medium.now(self._node)
+
+    def send(self, start: int, samples: Complex) -> bool:
+        return self._medium.send(self._node, start, samples)
+
+    def capture(self, start: int, count: int) -> bool:
+        return self._medium.capture(self._node, start, count)
+
+    def collect(self, until: int) -> list[Capture]:
+        return self._medium.collect(self._node, until)
+
+    def close(self) -> None:
+        """Other nodes still use the medium, so whoever opened it closes it."""
+
+
+class Conversion(NamedTuple):
+    """Read `source` at `places` and rotate by `turns`. Both are straight between block edges."""
+
+    source: Complex  # padded for the interpolator
+    places: Floats  # [edge]
+    turns: Floats  # [edge]
+    block: int  # samples out between edges
+
+
+class Arrival(NamedTuple):
+    """Add convolve(source, taps, "valid") to `target`."""
+
+    source: Complex
+    taps: Complex
+    target: Complex
+
+
+@dataclass(slots=True, eq=False)
+class _Burst:
+    start: int  # on the sender's clock
+    count: int
+    first: int  # the span of global time, with the interpolator's tails
+    last: int
+    samples: Complex  # padded; as sent until `on_air`, then from global time `first` - padding
+    on_air: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class _Window:
+    node: int
+    start: int
+    count: int
+    first: float  # the span of global time
+    last: float
+    samples: Complex | None = None
+
+
+class SimulatedMedium(ABC):
+    """A window is computed as soon as time passes its end, whoever moved time there.
+
+    So a node that stops collecting holds on to nothing but the windows that it queued.
+    """
+
+    def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
+        self._scenario = scenario
+        self._hear_self = hear_self
+        self._info = scenario.info
+        self._time = 0.0
+        self._lock = threading.Lock()
+        self._closed = False
+        self._bursts: dict[int, list[_Burst]] = {node: [] for node in scenario.oscillators}
+        self._windows: dict[int, list[_Window]] = {node: [] for node in scenario.oscillators}
+        self._open_windows: list[_Window] = []
+
+        worst_error = max(abs(one.error) for one in scenario.oscillators.values())
+        self._block = _MAX_BLOCK
+        while self._block * worst_error > _MAX_SLIP:
+            self._block //= 2
+        self._tail = scenario.interpolator_width // 2 + 2
+        self._source_padding = 2 * self._tail + 2 * self._block
+        self._air_padding = max(len(link.taps) for link in scenario.links.values())
+        delays = [link.first_delay for link in scenario.links.values()]
+        self._earliest, self._latest = min(delays), max(delays) + self._air_padding
+
+    @abstractmethod
+    def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
+        """Fill each output."""
+
+    @abstractmethod
+    def _propagate(self, arrivals: list[Arrival]) -> None:
+        """Add each arrival to its target, in order."""
+
+    def info(self) -> RadioInfo:
+        return self._info
+
+    def now(self, node: int) -> int:
+        return math.floor(self._scenario.clock(node, self._time) + _ROUNDING)
+
+    def send(self, node: int, start: int, samples: Complex) -> bool:
+        start, count, padding = int(start), len(samples), self._source_padding
+        with self._lock:
+            self._check_open()
+            if start < self.now(node) + self._info.lead_samples:
+                return False
+            padded = np.zeros(count + 2 * padding, np.complex64)
+            padded[padding:-padding] = samples
+            self._scenario.front_ends[node].transmit(start, padded[padding:-padding])
+            first, last = self._blocks_around(
+                self._scenario.time_at(node, start) - self._tail,
+                self._scenario.time_at(node, start + count) + self._tail,
+            )
+            self._bursts[node].append(_Burst(start, count, first, last, padded))
+            return True
+
+    def capture(self, node: int, start: int, count: int) -> bool:
+        start, count = int(start), int(count)
+        if count < 0:
+            raise ValueError(f"a window cannot have {count} samples")
+        with self._lock:
+            self._check_open()
+            if start < self.now(node):
+                return False
+            first, last = (self._scenario.time_at(node, edge) for edge in (start, start + count))
+            window = _Window(node, start, count, first, last)
+            self._windows[node].append(window)
+            self._open_windows.append(window)
+            return True
+
+    def collect(self, node: int, until: int) -> list[Capture]:
+        with self._lock:
+            self._check_open()
+            if until >= self.now(node):
+                self._time = max(self._time, self._scenario.time_at(node, until))
+            self._finish_windows()
+            captures, waiting = [], []
+            for window in self._windows[node]:
+                if window.samples is not None and window.start + window.count <= until:
+                    captures.append(Capture(window.start, window.samples))
+                else:
+                    waiting.append(window)
+            self._windows[node] = waiting
+            return captures
+
+    def close(self) -> None:
+        self._closed = True
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RunFailed("the simulated medium has been closed")
+
+    def _blocks_around(self, first: float, last: float) -> tuple[int, int]:
+        """Blocks lie on a fixed grid, so a sample is the same in every window that holds it."""
+        block = self._block
+        return math.floor(first / block) * block, (math.floor(last / block) + 1) * block
+
+    def _finish_windows(self) -> None:
+        ended = [w for w in self._open_windows if w.last <= self._time + _ROUNDING]
+        if ended:
+            self._render(ended)
+            self._open_windows = [w for w in self._open_windows if w.samples is None]
+        needed = min([self._time] + [window.first for window in self._open_windows])
+        needed -= self._latest + self._tail + 2 * self._block
+        for node, bursts in self._bursts.items():
+            if bursts:
+                self._bursts[node] = [burst for burst in bursts if burst.last > needed]
+
+    def _render(self, windows: list[_Window]) -> None:
+        queued = [(node, burst) for node, bursts in self._bursts.items() for burst in bursts]
+        firsts = np.array([burst.first + self._earliest - self._tail for _, burst in queued])
+        lasts = np.array([burst.last + self._latest + self._tail for _, burst in queued])
+        heard = []  # [window][(sender, burst)]
+        for window in windows:
+            near = np.flatnonzero((firsts < window.last) & (lasts > window.first)).tolist()
+            heard.append(
+                [queued[n] for n in near if self._hear_self or queued[n][0] != window.node]
+            )
+        self._radiate({b: node for pairs in heard for node, b in pairs if not b.on_air})
+
+        arrivals: list[Arrival] = []
+        conversions, outputs, results = [], [], []
+        for window, pairs in zip(windows, heard, strict=True):
+            first, last = self._blocks_around(window.start, window.start + window.count)
+            output = np.zeros(last - first, np.complex64)
+            results.append(output[window.start - first :][: window.count])
+            if not pairs:
+                continue
+            edges = np.arange(first, last + 1, self._block, float)
+            times, turns = self._scenario.oscillators[window.node].at_readings(edges)
+            air_first = math.floor(times[0]) - self._tail
+            air = np.zeros(math.ceil(times[-1]) + self._tail - air_first, np.complex64)
+            for sender, burst in pairs:
+                link = self._scenario.links[sender, window.node]
+                arrivals += self._arrivals(burst, link, air_first, air)
+            conversions.append(Conversion(air, times - air_first, -turns, self._block))
+            outputs.append(output)
+        self._propagate(arrivals)
+        self._convert(conversions, outputs)
+        for window, samples in zip(windows, results, strict=True):
+            front_end = self._scenario.front_ends[window.node]
+            front_end.add_noise(window.start, samples)
+            front_end.receive(samples)
+            window.samples = samples
+
+    def _radiate(self, senders: dict[_Burst, int]) -> None:
+        conversions, airs, padding = [], [], self._air_padding
+        for burst, node in senders.items():
+            edges = np.arange(burst.first, burst.last + 1, self._block, float)
+            readings, turns = self._scenario.oscillators[node].at_times(edges)
+            places = readings - (burst.start - self._source_padding)
+            conversions.append(Conversion(burst.samples, places, turns, self._block))
+            airs.append(np.zeros(burst.last - burst.first + 2 * padding, np.complex64))
+        self._convert(conversions, [air[padding:-padding] for air in airs])
+        for burst, air in zip(senders, airs, strict=True):
+            burst.samples, burst.on_air = air, True
+
+    def _arrivals(self, burst: _Burst, link: Link, air_first: int, air: Complex) -> list[Arrival]:
+        """What a burst adds to `air`, which starts at global time `air_first`."""
+        memory = len(link.taps) - 1
+        first = max(air_first, burst.first + link.first_delay)
+        last = min(air_first + len(air), burst.last + link.first_delay + memory)
+        if first >= last:
+            return []
+        sent_at = first - link.first_delay - memory
+        source = burst.samples[sent_at - burst.first + self._air_padding :][: last - first + memory]
+        target = air[first - air_first : last - air_first]
+        if self._scenario.settings.doppler_hz:
+            return list(self._fading_arrivals(source, sent_at, link, target))
+        return [Arrival(source, link.taps, target)]
+
+    def _fading_arrivals(
+        self, source: Complex, sent_at: int, link: Link, target: Complex
+    ) -> Iterator[Arrival]:
+        """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
+        settings, memory = self._scenario.settings, len(link.taps) - 1
+        step = _MAX_FADE_RAD * settings.sample_rate_hz / (math.tau * settings.doppler_hz)
+        step = int(min(max(step, 4), 2**30))
+        for peak in range(sent_at // step * step, sent_at + len(source) + step, step):
+            first = max(peak - step - sent_at - memory, 0)
+            last = min(peak + step - sent_at, len(target))
+            if first < last:
+                distance = np.abs(np.arange(first, last + memory) + (sent_at - peak))
+                triangle = np.maximum(1 - distance / step, 0).astype(np.float32)
+                piece = source[first : last + memory] * triangle
+                yield Arrival(piece, link.taps_at(peak), target[first:last])

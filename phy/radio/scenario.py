@@ -1,0 +1,138 @@
+"""One draw of a simulated channel: every link's taps, and every node's oscillator and front end.
+
+Node j captures, at the global time T when its clock reads n,
+
+    y[n] = exp(-j·phase_j(T)) · Σ_i (h_ij * s_i)(T) + noise
+    s_i(T) = x_i(clock_i(T)) · exp(j·phase_i(T))
+
+Time is in nominal samples, and nodes are numbered from 1.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phy.errors import BadInput
+from phy.radio.frontend import FrontEnd, amplitude, draw_front_end
+from phy.radio.interface import RadioInfo
+from phy.radio.interpolation import MAX_WIDTH, interpolator_width
+from phy.radio.measured import MeasuredChannel, load_measured_channel
+from phy.radio.oscillator import Oscillator, draw_oscillator
+from phy.radio.propagation import Link, draw_link, fit_link, fixed_link
+from phy.radio.settings import ChannelSettings
+
+# Interpolators look ahead. With this much notice, no send can reach a window that has ended.
+MIN_LEAD_SAMPLES = 2 * MAX_WIDTH
+MAX_NODES = 256
+
+_LINK, _OSCILLATOR, _FRONT_END = range(3)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scenario:
+    """The ground truth. It may feed a medium, a test or a plot, but never a node's decision."""
+
+    settings: ChannelSettings
+    seed: int
+    links: dict[tuple[int, int], Link]  # by (sender, listener)
+    oscillators: dict[int, Oscillator]
+    front_ends: dict[int, FrontEnd]
+    interpolator_width: int
+
+    def __repr__(self) -> str:
+        return f"Scenario({self.node_count} nodes, {self.settings.snr_db:g} dB, seed {self.seed})"
+
+    @property
+    def node_count(self) -> int:
+        return len(self.oscillators)
+
+    @property
+    def noise_amplitude(self) -> float:
+        return amplitude(-self.settings.snr_db)
+
+    @property
+    def info(self) -> RadioInfo:
+        settings = self.settings
+        lead = max(round(settings.lead_time_s * settings.sample_rate_hz), MIN_LEAD_SAMPLES)
+        return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead)
+
+    def frequency_response(
+        self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0
+    ) -> np.ndarray:
+        """Of the paths alone, at `frequencies` in cycles a sample."""
+        link = self.links[sender, listener]
+        return np.exp(-2j * np.pi * np.multiply.outer(frequencies, link.delays)) @ link.gains(time)
+
+    def clock(self, node: int, time: float) -> float:
+        return self.oscillators[node].clock(time)
+
+    def time_at(self, node: int, reading: float) -> float:
+        return self.oscillators[node].time_at(reading)
+
+    def clock_ppm(self, node: int) -> float:
+        return self.oscillators[node].error * 1e6
+
+    def phase(self, node: int, time: ArrayLike) -> np.ndarray:
+        """Radians by which a node's carrier leads a perfect one, unwrapped."""
+        times = np.asarray(time, float)
+        turns = [self.oscillators[node].at_times(one)[1] for one in times.reshape(-1, 1)]
+        return math.tau * np.reshape(turns, times.shape)
+
+
+def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scenario:
+    """Each node and each pair has its own random stream, so no other setting disturbs its draw."""
+    if not 1 <= node_count <= MAX_NODES:
+        raise BadInput(f"a simulated channel takes 1 to {MAX_NODES} nodes, not {node_count}")
+    if seed < 0:
+        raise BadInput(f"the seed must not be negative, but is {seed}")
+    measured = None
+    if settings.measured_channel:
+        measured = load_measured_channel(settings.measured_channel)
+    for name, rows in (
+        ("path_loss_db", settings.path_loss_db),
+        ("positions_m", settings.positions_m),
+        ("measured_channel", measured.clock_ppm if measured else ()),
+    ):
+        if rows and len(rows) != node_count:
+            raise BadInput(
+                f"{name} describes {len(rows)} nodes but the run has {node_count}: make them agree"
+            )
+
+    def stream(*key: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+    nodes = range(1, node_count + 1)
+    oscillators = {node: draw_oscillator(settings, stream(_OSCILLATOR, node)) for node in nodes}
+    if measured and not settings.shared_reference:
+        for node, ppm in enumerate(measured.clock_ppm, 1):
+            oscillators[node] = replace(oscillators[node], error=ppm * 1e-6)
+    offsets = [0.0] + [one.error * one.carrier for one in oscillators.values()]
+    width = interpolator_width(max(offsets) - min(offsets))
+
+    pairs = [(sender, listener) for sender in nodes for listener in nodes if sender != listener]
+    if measured:
+        links = _measured_links(measured, pairs, settings.sample_rate_hz, width)
+    else:  # both directions share a stream, so links are reciprocal
+        links = {
+            pair: draw_link(settings, *pair, width, stream(_LINK, *sorted(pair))) for pair in pairs
+        }
+    front_ends = {}
+    for node in nodes:
+        heard_power = sum(links[other, node].power for other in nodes if other != node)
+        front_ends[node] = draw_front_end(settings, heard_power or 1.0, stream(_FRONT_END, node))
+        links[node, node] = fixed_link(np.zeros(1), np.ones(1, complex), width)
+    return Scenario(settings, seed, links, oscillators, front_ends, width)
+
+
+def _measured_links(
+    channel: MeasuredChannel, pairs: list[tuple[int, int]], rate_hz: float, width: int
+) -> dict[tuple[int, int], Link]:
+    """A link that was not measured takes its reverse, or else is silent."""
+    fitted = {
+        (link.sender, link.listener): fit_link(channel, link, rate_hz, width)
+        for link in channel.links
+    }
+    silent = fixed_link(np.zeros(1), np.zeros(1, complex), width)
+    return {pair: fitted.get(pair) or fitted.get(pair[::-1], silent) for pair in pairs}
