@@ -1,0 +1,53 @@
+"""`hcmr emulate`: serve emulated Plutos on this machine."""
+
+import signal
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from phy.errors import RunFailed
+from phy.radio.emulator.faults import KINDS, check_fault, parse_fault
+
+
+def command(
+    nodes: Annotated[int, Option(help="How many units to serve.")] = 7,
+    preset: Annotated[str, Option(help="The channel that joins them.")] = "pluto-shared",
+    snr: Annotated[
+        float | None, Option(help="SNR in dB at a transmit gain of -30 dB; default the preset's.")
+    ] = None,
+    seed: Annotated[int, Option(help="Draws the channel, clocks and stream offsets.")] = 0,
+    realtime: Annotated[
+        bool, Option("--realtime", help="Follow the wall clock: a late host loses samples.")
+    ] = False,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="The first unit's port; default any free ones.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        Option(
+            metavar="UNIT:KIND@SECONDS",
+            help=f"Inject {', '.join(KINDS)} after so much streaming. Repeatable.",
+        ),
+    ] = None,
+) -> None:
+    """Serve emulated Plutos on 127.0.0.1, and print their URIs. Stop with Ctrl-C."""
+    faults = [parse_fault(text) for text in fault or []]
+    for one in faults:
+        check_fault(one, nodes)
+
+    from phy.radio.emulator.lab import Lab
+
+    channel = {} if snr is None else {"snr_db": snr}
+    with Lab(nodes, preset, seed, realtime, channel, port) as lab:
+        for one in faults:
+            lab.inject(*one)
+        with suppress(KeyboardInterrupt):
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.default_int_handler)
+            print(*lab.uris, sep="\n", flush=True)
+            lab.wait()
+            raise RunFailed("The emulator stopped by itself. The lines above say why.")
+        live = [str(unit) for unit, muted in enumerate(lab.muted(), 1) if not muted]
+        print(f"Not muted: {', '.join(live)}." if live else "All units muted.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Emulated Plutos: an iiod server for each, joined by the simulated medium."""

@@ -1,0 +1,188 @@
+"""Unbroken transmit and receive streams, and the count of their samples.
+
+The clock is the receive stream's count. Transmit sample i is heard at clock i + offset.
+
+The transmit thread keeps the unit's queue full, with zeros when there is nothing to send, so the
+unit paces it and its progress tells the time. The receive thread reads the blocks that this time
+shows to be ready, and beyond them only what a caller waits for. A real unit thus streams on by
+itself, while an emulated one on a virtual clock stands still until somebody waits.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from phy.arrays import Complex
+from phy.radio.interface import Capture
+from phy.radio.pluto.settings import FILTER_MARGIN_SAMPLES
+from phy.radio.pluto.unit import Rails, Unit
+
+FULL_SCALE = 2047  # of both 12-bit converters
+DAC_STEP = 16  # the DAC takes the top 12 of 16 bits
+HEADROOM_DB = 12.0
+TX_SCALE = np.float32(FULL_SCALE * 10 ** (-HEADROOM_DB / 20) * 2**0.5)  # per rail, at unit power
+RX_SCALE = np.float32(1 / (FULL_SCALE + 1))
+
+
+def to_dac(samples: Complex) -> tuple[Rails, int]:
+    """Scale, round and clip, since pyadi-iio would truncate and wrap. Count clipped samples."""
+    levels = np.rint(samples.view(np.float32) * TX_SCALE)
+    clipped = count_beyond(levels, FULL_SCALE + 0.5)
+    return np.clip(levels, -FULL_SCALE, FULL_SCALE).astype("<i2") * DAC_STEP, clipped
+
+
+def count_beyond(rails: np.ndarray, limit: float) -> int:
+    """Count the samples of which either rail reaches the limit."""
+    return int(np.count_nonzero((np.abs(rails) >= limit).view(np.uint16)))
+
+
+def count_clipped(captured: Complex) -> int:
+    return count_beyond(captured.view(np.float32), FULL_SCALE * float(RX_SCALE))
+
+
+class Streams:
+    def __init__(self, unit: Unit, origin: int) -> None:
+        """Open both streams, and count each from `origin`."""
+        self.unit = unit
+        self.block_samples = unit.settings.block_samples
+        self.offset = 0
+        self.clipped_samples = 0
+        self.repeated: Complex | None = None  # added to the transmit stream, over and over
+        self._changed = threading.Condition()
+        self._failure: str | None = None
+        self._read_to = self._wanted = self._pushed_to = self._mixed_to = origin
+        self._sends: list[tuple[int, Complex]] = []  # by transmit count
+        self._windows: list[Capture] = []
+        self._recent: deque[tuple[int, Rails]] = deque(maxlen=unit.settings.rx_blocks)
+        unit.open_buffers()
+        self._threads = [
+            threading.Thread(target=self._pump, args=(move,), daemon=True)
+            for move in (self._transmit_block, self._receive_block)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def clock(self) -> int:
+        """The time by the transmit queue, at most a block behind the truth."""
+        queued = (self.unit.settings.tx_blocks - 1) * self.block_samples
+        return self._pushed_to - queued + self.offset
+
+    def send(self, start: int, samples: Complex) -> bool:
+        with self._changed:
+            on_time = start - self.offset >= self._mixed_to
+            if on_time:
+                self._sends.append((start - self.offset, samples))
+            return on_time
+
+    def send_soon(self, samples: Complex) -> int:
+        """Send at the first free place, and return its transmit count."""
+        with self._changed:
+            self._sends.append((self._mixed_to, samples))
+            return self._mixed_to
+
+    def capture(self, start: int, count: int) -> bool:
+        """Queue a window. Its beginning may still be among the recent blocks."""
+        with self._changed:
+            if start < (self._recent[0][0] if self._recent else self._read_to):
+                return False
+            window = Capture(start, np.empty(count, np.complex64))
+            for block_start, rails in self._recent:
+                _fill(window, block_start, rails)
+            self._windows.append(window)
+            return True
+
+    def capture_next(self, count: int) -> int:
+        """Queue a window from the first sample not yet read, and return its start."""
+        with self._changed:
+            self.capture(self._read_to, count)
+            return self._read_to
+
+    def collect(self, until: int) -> list[Capture]:
+        """Wait for the samples before `until`. Raise OSError if a stream has failed."""
+        with self._changed:
+            self._wanted = max(self._wanted, until)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._failure or self._read_to >= until)
+            if self._failure:
+                raise OSError(self._failure)
+            ended = [window for window in self._windows if _end(window) <= until]
+            self._windows = [window for window in self._windows if _end(window) > until]
+            return ended
+
+    def stop(self) -> None:
+        self._fail("the streams were stopped")
+        self.unit.cancel_buffers()
+        for thread in self._threads:
+            thread.join()
+        self.unit.close_buffers()
+
+    def _fail(self, reason: str) -> None:
+        with self._changed:
+            self._failure = self._failure or reason
+            self._changed.notify_all()
+
+    def _pump(self, move_block: Callable[[], None]) -> None:
+        try:
+            while not self._failure:
+                move_block()
+        except Exception as error:
+            # Only the text is kept: a traceback would keep the buffer alive.
+            self._fail(getattr(error, "strerror", None) or repr(error))
+
+    def _transmit_block(self) -> None:
+        with self._changed:
+            start, stop = self._mixed_to, self._mixed_to + self.block_samples
+            self._mixed_to = stop
+            due = [(at, samples) for at, samples in self._sends if at < stop]
+            self._sends = [(at, samples) for at, samples in self._sends if at + len(samples) > stop]
+        if (repeated := self.repeated) is not None:
+            due.append((start, repeated.take(np.arange(start, stop), mode="wrap")))
+        self.unit.push_block(self._mix(due, start))
+        with self._changed:
+            self._pushed_to = stop
+            self._changed.notify_all()
+
+    def _mix(self, due: list[tuple[int, Complex]], start: int) -> Rails:
+        if not due:
+            return np.zeros(2 * self.block_samples, "<i2")
+        block = np.zeros(self.block_samples, np.complex64)
+        for at, samples in due:
+            part = samples[max(start - at, 0) : start + len(block) - at]
+            block[max(at - start, 0) :][: len(part)] += part
+        rails, clipped = to_dac(block)
+        self.clipped_samples += clipped
+        return rails
+
+    def _is_block_due(self) -> bool:
+        ready_to = self.clock - FILTER_MARGIN_SAMPLES
+        return self._read_to < self._wanted or self._read_to + self.block_samples <= ready_to
+
+    def _receive_block(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._failure or self._is_block_due())
+            if self._failure:
+                return
+        rails = self.unit.read_block()
+        with self._changed:
+            for window in self._windows:
+                _fill(window, self._read_to, rails)
+            self._recent.append((self._read_to, rails))
+            self._read_to += len(rails) // 2
+            if self._read_to >= self._wanted:
+                self._changed.notify_all()
+
+
+def _end(window: Capture) -> int:
+    return window.start + len(window.samples)
+
+
+def _fill(window: Capture, block_start: int, rails: Rails) -> None:
+    """Copy the part of a received block that lies in the window."""
+    first, last = max(window.start, block_start), min(_end(window), block_start + len(rails) // 2)
+    if first < last:
+        part = window.samples[first - window.start : last - window.start]
+        source = rails[2 * (first - block_start) : 2 * (last - block_start)]
+        np.multiply(source, RX_SCALE, out=part.view(np.float32))
