@@ -1,0 +1,61 @@
+"""`packed`: any t listeners share a slot, so scheduling is McNaughton's wrap-around rule."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from mac.schemes.layout import Backlog, Demand, lay_out
+from mac.slots import Piece, Slot, Values
+
+
+def packed_slots(
+    pieces: Iterable[Piece], values: Values, max_listeners: int | None = None
+) -> list[Slot]:
+    backlog = Backlog(pieces, values)
+    return [
+        slot
+        for demands, length in wrap_around(dict(backlog.bytes), max_listeners)
+        for slot in backlog.serve(lay_out(demands), dict.fromkeys(demands, length))
+    ]
+
+
+def wrap_around(
+    sizes: Mapping[Demand, int], max_listeners: int | None
+) -> Iterator[tuple[Sequence[Demand], int]]:
+    """Yield demands to serve together, and for how many bytes.
+
+    Demands with h holders go over h lanes, apart from those with more or fewer.
+    """
+    by_lanes: dict[int, dict[Demand, int]] = {}
+    for demand in sorted(sizes, key=lambda demand: demand.to):
+        lanes = min(len(demand.holders), max_listeners or len(demand.holders))
+        by_lanes.setdefault(lanes, {})[demand] = sizes[demand]
+    for lanes, part in by_lanes.items():
+        yield from _over_lanes(part, lanes)
+
+
+def _over_lanes(sizes: Mapping[Demand, int], lanes: int) -> Iterator[tuple[Sequence[Demand], int]]:
+    """Lay demands end to end, a receiver at a time, and cut wherever any lane changes.
+
+    No receiver lacks more than a lane's length, so none is ever in two lanes at once.
+    """
+    lacking: Counter[int] = Counter()
+    for demand, size in sizes.items():
+        lacking[demand.to] += size
+    length = max(-(-lacking.total() // lanes), max(lacking.values()))
+
+    changes: dict[int, dict[int, Demand | None]] = {0: {}, length: {}}  # by position, then lane
+    end = 0
+    for demand, size in sizes.items():
+        lane, position = divmod(end, length)
+        changes.setdefault(position, {})[lane] = demand
+        if position + size > length:
+            changes[0][lane + 1] = demand
+        end += size
+    lane, position = divmod(end, length)
+    changes.setdefault(position, {})[lane] = None
+
+    current: dict[int, Demand | None] = {}
+    for start, stop in pairwise(sorted(changes)):
+        current.update(changes[start])
+        yield [demand for demand in current.values() if demand], stop - start

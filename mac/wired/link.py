@@ -1,0 +1,154 @@
+"""The coordinator's end of the wired link. It sees coefficients and sizes, never values."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from mac.control import Control
+from mac.link import Airtime, SlotRecord
+from mac.schemes.validator import InvalidSchedule
+from mac.settings import LinkSettings
+from mac.slots import Piece, Slot, SlotShape, Stream
+from mac.wired.field import gain, zero_force
+from mac.wired.network import Draw, coefficients
+from mac.wired.port import CodedSlot, Receive, Transmit
+from phy.arrays import Bytes, Floats
+
+BATCH_BYTES = 4 << 20  # the most that the network holds, summed over listeners
+MIN_BATCHES = 4  # of a pass, so that progress shows and a silent node voids little
+SLOT_CONTROL_BYTES = 60  # about what it takes to describe a slot of four streams
+MAX_DRAWS = 10_000
+
+
+class WiredLink:
+    """Each byte of a slot is one field symbol, and takes 8 / `wired_rate_bps` seconds."""
+
+    coherent = True
+
+    def __init__(self, control: Control, settings: LinkSettings, seed: int = 0) -> None:
+        self.control = control
+        self.airtime = Airtime()
+        self.timeline: list[SlotRecord] = []
+        self.sample_rate_hz = settings.wired_rate_bps / 8
+        self.slot_overhead_s = SLOT_CONTROL_BYTES * 8 / settings.control_rate_bps
+        self.sent_bytes = 0
+        self.redraws = 0
+        self._seed = seed
+        self._nodes = max(control.alive)
+        self._batches = count()
+        self._energy_s = 0.0
+
+    def prepare(self) -> None:
+        """Wires need no sounding."""
+
+    def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
+        lengths = set(map(len, shapes))
+        by_length = {length: np.full(length, self.sample_rate_hz) for length in lengths}
+        return [by_length[len(shape)] for shape in shapes]
+
+    def send(
+        self,
+        slots: Sequence[Slot],
+        on_delivered: Callable[[Piece], None],
+        attempt: int = 0,
+        stop_if_stale: bool = False,
+    ) -> None:
+        alive = set(self.control.alive)
+        for batch in _batches(slots):
+            command = Transmit(next(self._batches), [self._code(slot) for slot in batch])
+            self.control.broadcast(command)
+            heard: dict[int, bool] = {}
+            if self.control.alive == alive:  # or else a sender's share may be missing
+                listeners = {node for slot in batch for node in slot.listeners}
+                heard = self.control.ask(dict.fromkeys(listeners, Receive()))
+            for slot in batch:
+                pieces = [piece for stream in slot.streams for piece in stream.pieces]
+                self._charge(slot, attempt, sum(p.size for p in pieces if p.to not in heard))
+                for piece in pieces:
+                    if piece.to in heard:
+                        on_delivered(piece)
+            if self.control.alive != alive:
+                return
+
+    def dead_links(self) -> list[tuple[int, int]]:
+        return []
+
+    def transmit_energy(self) -> float:
+        return self._energy_s
+
+    def measurements(self) -> dict[str, Any]:
+        return {"sent_bytes": self.sent_bytes, "redraws": self.redraws}
+
+    def _code(self, slot: Slot) -> CodedSlot:
+        """Find every stream's weights, drawing the network again while it is singular."""
+        for number in range(MAX_DRAWS):
+            draw = Draw(self._seed, number, self._nodes)
+            weights = tuple(_weights(coefficients(draw), stream) for stream in slot.streams)
+            if all(weights):
+                return CodedSlot(slot, draw, weights)
+            self.redraws += 1
+        raise InvalidSchedule(f"no network can carry a slot of shape {slot.shape}")
+
+    def _charge(self, slot: Slot, attempt: int, lost_bytes: int) -> None:
+        sizes = [piece.size for stream in slot.streams for piece in stream.pieces]
+        duration_s = max(sizes) / self.sample_rate_hz
+        start_s = self.sent_bytes / self.sample_rate_hz
+        rates = ("gf256",) * len(slot.streams)
+        self.timeline.append(
+            SlotRecord(start_s, duration_s, slot.shape, rates, attempt, lost_bytes)
+        )
+        self.sent_bytes += max(sizes)
+        self._energy_s += duration_s * len(slot.senders)
+        if attempt:
+            self.airtime.retransmission += duration_s
+        else:
+            payload_s = sum(sizes) / len(sizes) / self.sample_rate_hz
+            self.airtime.payload += payload_s
+            self.airtime.padding += duration_s - payload_s
+
+
+def _weights(matrix: Bytes, stream: Stream) -> bytes:
+    """Give the senders' weights, or nothing if this draw cannot serve the stream."""
+    first, *others = (piece.to for piece in stream.pieces)
+    senders = np.array(stream.senders)
+    weights = np.zeros(len(senders), np.uint8)
+    solved = zero_force(matrix, np.array((first, *stream.nulled)), senders, weights)
+    if solved and all(gain(matrix[node], senders, weights) for node in others):
+        return weights.tobytes()
+    return b""
+
+
+def _batches(slots: Sequence[Slot]) -> Iterator[list[Slot]]:
+    """Group short slots and split long ones."""
+    most_slots = -(-len(slots) // MIN_BATCHES)
+    batch: list[Slot] = []
+    held = 0
+    for slot in slots:
+        size, listeners = slot.size, len(slot.listeners)
+        step = BATCH_BYTES // listeners
+        for start in range(0, size, step):
+            needed = min(step, size - start) * listeners
+            if held + needed > BATCH_BYTES or len(batch) == most_slots:
+                yield batch
+                batch, held = [], 0
+            batch.append(slot if size <= step else _cut(slot, start, start + step))
+            held += needed
+    if batch:
+        yield batch
+
+
+def _cut(slot: Slot, start: int, stop: int) -> Slot:
+    listeners = {p.to for stream in slot.streams for p in stream.pieces if p.size > start}
+    return Slot(
+        tuple(
+            Stream(
+                stream.senders,
+                tuple(piece.cut(start, stop) for piece in stream.pieces if piece.to in listeners),
+                tuple(node for node in stream.nulled if node in listeners),
+            )
+            for stream in slot.streams
+            if stream.size > start
+        )
+    )

@@ -1,0 +1,78 @@
+"""Stations in one process, filled with random values, for tests of the shuffle."""
+
+import random
+
+from hcmr_app.planning.cluster import Cluster, ClusterSettings
+from hcmr_app.planning.placement import place
+from mac.control import Control
+from mac.settings import LinkSettings
+from mac.shuffle import Route, Shuffle
+from mac.slots import Value
+from mac.station import Station
+from mac.store import Store
+from mac.wired.link import WiredLink
+from mac.wired.network import WiredNetwork
+from mac.wired.port import WiredPort
+
+
+def placed(scheme, max_listeners=None, **settings):
+    cluster = Cluster.from_settings(ClusterSettings(**settings))
+    return place(scheme, cluster, max_listeners=max_listeners)
+
+
+def values_of(placement, size, functions=None):
+    """Deal functions to nodes in turn. `size` gives a value's bytes from its chunk."""
+    functions = functions or placement.nodes
+    return {
+        index * functions + function: Value(index, to, chunk.holders, size(chunk))
+        for index, chunk in enumerate(placement.chunks)
+        for function in range(functions)
+        if (to := function % placement.nodes + 1) not in chunk.holders
+    }
+
+
+def uneven(seed, largest=300):
+    """Sizes that are often empty or tiny."""
+    draw = random.Random(seed)
+    return lambda chunk: draw.choice([0, 1, 2, draw.randrange(largest), draw.randrange(largest)])
+
+
+class Bench:
+    """A Network of stations on wires. Nodes in `silent_after` answer only so many commands."""
+
+    def __init__(self, placement, values, link=WiredLink, **settings):
+        nodes = range(1, placement.nodes + 1)
+        wires = WiredNetwork()
+        self.stations = {node: Station(Store(node), WiredPort(node, wires)) for node in nodes}
+        self.silent_after = {}
+        self.data = {}
+        for number, value in values.items():
+            self.data[number] = random.Random(number).randbytes(value.size)
+            for node in value.holders:
+                self.stations[node].store.hold(number, self.data[number])
+        self.routes = {number: Route(v.chunk, v.to, v.holders) for number, v in values.items()}
+        self.control = Control(self, nodes)
+        self.link = link(self.control, LinkSettings(**settings))
+        self.shuffle = Shuffle(self.control, self.link, placement.scheme, LinkSettings(**settings))
+
+    def call(self, commands):
+        for node in commands.keys() & self.silent_after.keys():
+            self.silent_after[node] -= 1
+        return {
+            node: command.run(self.stations[node])
+            for node, command in commands.items()
+            if self.silent_after.get(node, 0) >= 0
+        }
+
+    def run(self):
+        self.shuffle.add(self.routes)
+        return self.shuffle.run()
+
+    def wrong_values(self):
+        """List the values that a live receiver does not have exactly."""
+        return {
+            number
+            for number, route in self.routes.items()
+            if route.to in self.control.alive
+            and bytes(self.stations[route.to].store.arriving.get(number, b"?")) != self.data[number]
+        }
