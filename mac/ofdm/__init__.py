@@ -1,0 +1,1 @@
+"""The link that carries slots over OFDM radios."""

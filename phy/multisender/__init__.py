@@ -1,0 +1,1 @@
+"""Several nodes on the air at once: one shared clock, precoding and cancellation."""
