@@ -1,0 +1,73 @@
+"""Options that several commands share. None stands for an option that was not given."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from hcmr_app.settings import RADIOS, Settings, settings_from
+from mac.schemes import SCHEME_NAMES
+from phy.errors import BadInput
+from phy.radio.settings import PRESETS
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+K1 = Annotated[int | None, _option("N", "Strong nodes. [default: 3]")]
+Gamma1 = Annotated[str | None, _option("FRACTION", "What each of them maps. [default: 2/3]")]
+K2 = Annotated[int | None, _option("N", "Weak nodes. [default: 4]")]
+Gamma2 = Annotated[str | None, _option("FRACTION", "What each of them maps. [default: 1/2]")]
+Speeds = Annotated[str | None, _option("LIST", "Instead of two groups, each node's speed: 4,4,3.")]
+Redundancy = Annotated[str | None, _option("T", "With --speeds, how many nodes map each chunk.")]
+Functions = Annotated[int | None, _option("Q", "Reduce functions. [default: one a node]")]
+Scheme = Annotated[str | None, _option("NAME", f"{', '.join(SCHEME_NAMES)}. [default: hcmr]")]
+MaxListeners = Annotated[int | None, _option("N", "The most listeners in a slot of adaptive.")]
+Radio = Annotated[str | None, _option("NAME", f"{', '.join(RADIOS)}. [default: sim]")]
+Preset = Annotated[str | None, _option("NAME", f"{', '.join(PRESETS)}. [default: indoor]")]
+Snr = Annotated[float | None, _option("DB", "SNR of the simulation. [default: the preset's]")]
+Seed = Annotated[int | None, _option("N", "Seed of the simulation. [default: 0]")]
+Uri = Annotated[list[str] | None, _option("ip:ADDRESS", "A Pluto's URI, once for each node.")]
+Frequency = Annotated[float | None, _option("HZ", "The Plutos' carrier frequency.")]
+Dask = Annotated[str | None, _option("ADDRESS", "Use the Dask cluster of this scheduler.")]
+Encoding = Annotated[str | None, _option("NAME", "The input's text encoding. [default: utf-8]")]
+Param = Annotated[list[str] | None, _option("NAME=VALUE", "A parameter of the job; repeatable.")]
+Config = Annotated[Path | None, _option("FILE.toml", "Settings, which options override.")]
+Set = Annotated[
+    list[str] | None,
+    _option("NAME=VALUE", "Any setting, such as link.feedback_bits=6; repeatable.", "--set"),
+]
+Out = Annotated[Path, _option("DIR", "The folder for the results.", "--out")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results in DIR.")]
+
+
+def settings_from_options(
+    config: Path | None,
+    assignments: list[str] | None = None,
+    param: list[str] | None = None,
+    **options: Any,
+) -> Settings:
+    """Lay `--set` over the file, and named options over both."""
+    values = {name: _parse(text) for name, text in _split("--set", assignments or ())}
+    values |= {f"params.{name}": text for name, text in _split("--param", param or ())}
+    values |= {name: value for name, value in options.items() if value not in (None, [])}
+    return settings_from(values, config)
+
+
+def _split(option: str, assignments: Iterable[str]) -> Iterable[tuple[str, str]]:
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise BadInput(f"{option} {assignment} has no value. Write {option} NAME=VALUE.")
+        yield name.strip(), text
+
+
+def _parse(text: str) -> Any:
+    """Read a TOML value. Text needs no quotes, and `none` switches a setting off."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return None if text.lower() in ("none", "null") else text

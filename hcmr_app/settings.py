@@ -1,0 +1,190 @@
+"""Every setting of a run, from TOML files, options or keyword arguments."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, field
+
+from hcmr_app.planning.cluster import ClusterSettings
+from mac.schemes import SCHEME_NAMES
+from mac.settings import LinkSettings
+from phy.errors import BadInput
+from phy.radio.pluto.settings import PlutoSettings
+from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
+
+RADIOS = ("sim", "gnuradio", "pluto", "wired")
+PHASES = ("map", "shuffle", "reduce")
+MAX_FUNCTIONS = 10_000
+TABLES: dict[str, type[msgspec.Struct]] = {
+    "link": LinkSettings,
+    "channel": ChannelSettings,
+    "pluto": PlutoSettings,
+}
+ALIASES = {"uri": "pluto.uris", "frequency": "pluto.frequency_hz"}
+_REPEATABLE = ("fail", "slow", "pluto.uris")
+
+
+class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """docs/settings.md explains each setting."""
+
+    functions: Annotated[int, Meta(ge=1, le=MAX_FUNCTIONS)] | None = None
+    scheme: str = "hcmr"
+    max_listeners: Annotated[int, Meta(ge=1)] | None = None
+
+    radio: str = "sim"
+    preset: str = "indoor"
+    snr: float | None = None
+    seed: Annotated[int, Meta(ge=0)] = 0
+    record: bool = False
+    replay: str | None = None
+    gnuradio_python: str | None = None
+
+    params: dict[str, Any] = field(default_factory=dict)
+    encoding: str | None = None
+    max_input_bytes: Annotated[int, Meta(ge=1)] = 2_000_000_000
+
+    dask: str | None = None
+    processes: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    liveness_s: Annotated[float, Meta(ge=0.1, le=86_400)] = 30.0
+    straggler_grace_s: Annotated[float, Meta(ge=0, le=1e9)] = 2.0
+    checkpoint_interval_s: Annotated[float, Meta(ge=0, le=1e9)] = 2.0
+    fail: tuple[str, ...] = ()
+    slow: tuple[str, ...] = ()
+
+    link: LinkSettings = field(default_factory=LinkSettings)
+    channel: dict[str, Any] = field(default_factory=dict)  # changes to the preset
+    pluto: PlutoSettings = field(default_factory=PlutoSettings)
+
+    def channel_settings(self) -> ChannelSettings:
+        snr = {} if self.snr is None else {"snr_db": self.snr}
+        return channel_settings(self.preset, self.channel | snr)
+
+    def failures(self) -> dict[int, str]:
+        """Give the phase in which each node named by `fail` goes silent."""
+        return _by_node("fail", self.fail, "|".join(PHASES), "3@map, 3@shuffle or 3@reduce")
+
+    def delays_s(self) -> dict[int, float]:
+        """Give the extra time that each node named by `slow` takes over every chunk."""
+        delays = _by_node("slow", self.slow, r"\d{1,6}(?:\.\d*)?", "3@2.5, in seconds")
+        return {node: float(delay) for node, delay in delays.items()}
+
+
+def setting_names() -> list[str]:
+    """List every dotted name but the job's own, which are `params.NAME`."""
+    names = [name for name in Settings.__struct_fields__ if name not in (*TABLES, "params")]
+    for table, kind in TABLES.items():
+        names += [f"{table}.{name}" for name in kind.__struct_fields__]
+    return names
+
+
+def settings_from(
+    values: Mapping[str, Any] | None = None, config: str | os.PathLike[str] | None = None
+) -> Settings:
+    """Build checked settings from dotted names or nested tables, which override a TOML file."""
+    given = flatten(values or {})
+    flat = _overridden(flatten(read_toml(config)), given) if config else given
+    nested: dict[str, Any] = {}
+    known = set(setting_names())
+    for name, value in flat.items():
+        table, _, rest = name.partition(".")
+        if table != "params":
+            if name not in known:
+                raise unknown_name("setting", name, sorted(known))
+            value = _builtin([value] if name in _REPEATABLE and isinstance(value, str) else value)
+        if rest:
+            nested.setdefault(table, {})[rest] = value
+        else:
+            nested[name] = value
+    try:
+        settings = msgspec.convert(nested, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        name = re.split(r"[\[`]", place)[0]
+        shown = f"The setting {name} cannot be {flat[name]!r}" if name in flat else "Bad setting"
+        raise BadInput(f"{shown}: {cause.replace('`', '')}.") from None
+    _check(settings)
+    return settings
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check its name.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(
+            f'{path} is not valid TOML: {error}. Put text and fractions in quotes, as in "2/3".'
+        ) from None
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn tables into dotted names, and spell each name in one way."""
+    flat = {}
+    for name, value in values.items():
+        if name in (*TABLES, "params") and isinstance(value, Mapping):
+            entries = [(f"{name}.{key}", entry) for key, entry in value.items()]
+        else:
+            entries = [(ALIASES.get(name, name), value)]
+        flat |= {key.replace("-", "_"): entry for key, entry in entries}
+    return flat
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> BadInput:
+    """Refuse a name, and offer the nearest one."""
+    known = list(known)
+    last_parts = {option.rpartition(".")[2]: option for option in reversed(known)}
+    nearest = get_close_matches(name.lower(), known, 1, 0.8) or [
+        last_parts[part] for part in get_close_matches(name.lower().split(".")[-1], last_parts, 1)
+    ]
+    if nearest:
+        cure = f"Did you mean {nearest[0]!r}?"
+    elif len(known) > 20:
+        cure = "docs/settings.md lists them."
+    else:
+        cure = f"Choose from {', '.join(known)}." if known else "There are none."
+    return BadInput(f"There is no {kind} {name!r}. {cure}")
+
+
+def _overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Let `given` win, also where the file says the same thing under other names."""
+    groups, speeds = {"k1", "gamma1", "k2", "gamma2"}, {"speeds", "redundancy"}
+    for winners, losers in ((groups, speeds), ({"speeds"}, groups), ({"channel.snr_db"}, {"snr"})):
+        if any(given.get(name) is not None for name in winners):
+            saved = {name: value for name, value in saved.items() if name not in losers}
+    return saved | given
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, Fraction | os.PathLike):
+        return str(value)
+    if isinstance(value, list | tuple):
+        return [_builtin(part) for part in value]
+    return value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers and arrays
+
+
+def _check(settings: Settings) -> None:
+    for kind, known in (("scheme", SCHEME_NAMES), ("radio", RADIOS), ("preset", PRESETS)):
+        if getattr(settings, kind) not in known:
+            raise unknown_name(kind, getattr(settings, kind), known)
+    settings.channel_settings()
+    settings.failures()
+    settings.delays_s()
+
+
+def _by_node(option: str, entries: Iterable[str], pattern: str, example: str) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for entry in entries:
+        if not (match := re.fullmatch(rf"(\d{{1,9}})@({pattern})", entry.strip().lower())):
+            raise BadInput(f"--{option} {entry} is not understood. Write it like {example}.")
+        if found.setdefault(int(match[1]), match[2]) != match[2]:
+            raise BadInput(f"--{option} names node {match[1]} twice. Keep one.")
+    return found
