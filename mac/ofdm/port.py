@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -211,7 +211,7 @@ class RadioPort:
             spread[times - first] = grid
             grid = spread
         alignment = self.clock.alignment(first)
-        alignment = alignment._replace(phase_rad=alignment.phase_rad + self._phase_bias_rad)
+        alignment = replace(alignment, phase_rad=alignment.phase_rad + self._phase_bias_rad)
         return self.radio.send(*synthesize(self.waveform, grid, alignment))
 
     def _span(self, first: int, last: int) -> tuple[int, int]:

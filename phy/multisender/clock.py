@@ -6,6 +6,7 @@ Every node sends and receives through `alignment`, so all seem to run from the l
 
 import math
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ class Clock:
     def grid(self, capture: Capture, symbol: int, symbol_count: int) -> Complex:
         """Read [symbol, carrier] values out of a capture."""
         at = self.alignment(symbol)
-        within = Alignment(at.start - capture.start, at.stretch, at.phase_rad, at.rad_per_sample)
+        within = replace(at, start=at.start - capture.start)
         return analyze(self.waveform, capture.samples, within, symbol_count)
 
 

@@ -11,7 +11,7 @@ SNR_GRID_DB = np.arange(-20.0, 46.0)
 
 # Information for each coded bit at which about 1 % of blocks fail in `indoor` fading, by code
 # rate; `python benchmarks/rate_thresholds.py` measures it.
-NEEDED_INFORMATION = {"1/2": 0.60, "2/3": 0.755, "3/4": 0.825, "5/6": 0.895}
+NEEDED_INFORMATION = {"1/2": 0.605, "2/3": 0.753, "3/4": 0.827, "5/6": 0.895}
 
 
 @cache

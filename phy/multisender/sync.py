@@ -48,8 +48,7 @@ class SyncBurst:
         runs = [(self._training_start, TRAINING_SYMBOLS)]
         for start, count in runs + [(start, BEACON_SYMBOLS) for start in self._beacons]:
             grid[start : start + count] = repeated_training(self.waveform, count)
-        first, samples = synthesize(self.waveform, grid, Alignment(0.0))
-        samples = np.pad(samples, (first, 0)) if first > 0 else samples[-first:]
+        _, samples = synthesize(self.waveform, grid, Alignment(0.0))
         opening = preamble(self.waveform)
         samples[: len(opening)] += opening
         return samples
