@@ -13,7 +13,7 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
     fft_size: int = 64
     prefix_samples: int = 16
-    round_symbols: Annotated[int, Meta(ge=100, le=10_000)] = 400
+    round_samples: Annotated[int, Meta(ge=4_000, le=1_000_000)] = 28_000
     feedback_bits: Annotated[int, Meta(ge=2, le=16)] = 8
     feedback_delay_s: Annotated[float, Meta(ge=0, le=1)] = 0.0
     rate_margin_db: Annotated[float, Meta(ge=-10, le=30)] = 0.0

@@ -20,6 +20,7 @@ from mac.ofdm.messages import (
     Sound,
 )
 from mac.ofdm.port import WINDOW_MARGIN_SAMPLES, sync_delay_samples
+from mac.ofdm.rates import BLOCK_CELLS
 from mac.settings import LinkSettings
 from phy.errors import RunFailed
 from phy.multisender.clock import BEACON_SYMBOLS
@@ -29,7 +30,6 @@ from phy.waveform import Waveform
 
 Reports = Mapping[int, Report | None]
 
-SHORTEST_ROUND_SYMBOLS = 100
 LEADS_TRIED = 4
 LONGEST_SLACK_S = 2.0
 
@@ -49,6 +49,10 @@ class Air:
         self.symbol_s = waveform.symbol_samples / self.info.sample_rate_hz
         needed_samples = self.info.lead_samples + 4 * WINDOW_MARGIN_SAMPLES
         self.slack = math.ceil(needed_samples / waveform.symbol_samples)
+
+        # Any slot's training and one block at any rate must fit.
+        block_symbols = math.ceil(BLOCK_CELLS.max() / len(waveform.data_columns))
+        self._shortest_round = node_count + 2 * (block_symbols + BEACON_SYMBOLS)
 
         self.lead = 0
         self.synchronised: set[int] = set()
@@ -84,8 +88,8 @@ class Air:
     @property
     def round_room(self) -> int:
         """Symbols for bursts. Rounds start short, while the frequency estimates are young."""
-        longest = max(self.next_start, SHORTEST_ROUND_SYMBOLS)
-        return min(self.settings.round_symbols, longest) - BEACON_SYMBOLS
+        longest = min(self.settings.round_samples // self.waveform.symbol_samples, self.next_start)
+        return max(longest, self._shortest_round) - BEACON_SYMBOLS
 
     def synchronise(self) -> None:
         """Find a lead that all can hear, or failing that the one that most can."""
@@ -104,7 +108,7 @@ class Air:
         wait_samples = 0
         if self.counts["synchronisations"]:
             if self.broken:  # queued rounds may still be going out
-                wait_samples = self.settings.round_symbols * self.waveform.symbol_samples
+                wait_samples = (self.round_room + BEACON_SYMBOLS) * self.waveform.symbol_samples
             delay_samples = wait_samples + sync_delay_samples(self.info.lead_samples)
             self.symbols["idle"] += delay_samples // self.waveform.symbol_samples
         self.control.broadcast(SendSync(lead, wait_samples))

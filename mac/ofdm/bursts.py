@@ -8,7 +8,7 @@ from phy import coding
 from phy.arrays import Floats
 from phy.mcs import MCS_TABLE
 
-SHORTEST_FRAGMENT_SYMBOLS = 40  # less of a long slot is not worth its training
+SHORTEST_FRAGMENT_CELLS = 2000  # less of a long slot is not worth its training
 
 
 def plan_burst(
@@ -28,7 +28,7 @@ def plan_burst(
     if cells > room_symbols * carrier_count:
         block_cells = int(BLOCK_CELLS[fastest[slowest]])
         cells = room_symbols * carrier_count // block_cells * block_cells
-        if cells <= 0 or room_symbols < SHORTEST_FRAGMENT_SYMBOLS:
+        if cells <= 0 or room_symbols * carrier_count < SHORTEST_FRAGMENT_CELLS:
             return None
     data_symbols = -(-cells // carrier_count)
     progress = cells / needed[slowest]

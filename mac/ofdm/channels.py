@@ -12,6 +12,7 @@ from mac.slots import SlotShape
 from phy.arrays import Complex
 from phy.multisender.feedback import dequantise
 from phy.multisender.precoding import NULLED, WANTS, Roles, precode
+from phy.multisender.transmit import cell_columns
 from phy.waveform import Waveform
 
 
@@ -57,7 +58,7 @@ class ChannelTable:
     def learn(self, sender: int, listener: int, message: bytes) -> None:
         response = dequantise(self.waveform, message, self.feedback_bits)
         self.responses[sender, listener] = response
-        self._at_data[sender, listener] = response[self.waveform.data_columns]
+        self._at_data[sender, listener] = response[cell_columns(self.waveform)]
         self.weights.cache_clear()
 
     def matrix(self, cast: Cast) -> Complex:

@@ -18,6 +18,7 @@ from phy.multisender.memory import ChannelMemory, Estimate
 from phy.multisender.precoding import KNOWS
 from phy.multisender.receive import Senders, equalise, estimate_senders
 from phy.multisender.training import average_training, training_symbol_count
+from phy.multisender.transmit import cell_columns
 from phy.waveform import Waveform
 
 PHASE_READING_SYMBOLS = 16  # how often the senders' phases are compared
@@ -74,7 +75,7 @@ class Listener:
         senders = estimate_senders(
             waveform, grid, times.astype(float), cast.senders, self.memory, self.noise_power
         )
-        data = grid[training_symbol_count(len(cast.senders)) :, waveform.data_columns]
+        data = grid[training_symbol_count(len(cast.senders)) :, cell_columns(waveform)]
         known = segment.cells(waveform, store, np.flatnonzero(hears == KNOWS).tolist())
         equalised = equalise(waveform, data, senders, weights, hears, known)
 

@@ -15,7 +15,7 @@ from phy.arrays import Complex
 from phy.multisender.compare import aligned_onto, mean_power, relative_delay_samples
 from phy.multisender.phase_filter import PhaseFilter, wrap_rad
 from phy.multisender.training import average_training
-from phy.ofdm import Alignment, analyze
+from phy.ofdm import MAX_STRETCH_ERROR, Alignment, analyze
 from phy.radio.interface import Capture, RadioInfo
 from phy.waveform import Waveform
 
@@ -23,6 +23,11 @@ BEACON_SYMBOLS = 2
 LEAST_PHASE_VARIANCE = math.radians(0.05) ** 2
 LEAST_AVERAGING_GAIN = 0.1  # lets timing and the reference channel follow slow change
 READINGS_KEPT = 500
+
+
+def sample_stretch(info: RadioInfo, offset_hz: float) -> float:
+    """Count a node's samples in one of the lead's, whose carrier it hears `offset_hz` high."""
+    return 1 - min(max(offset_hz / info.carrier_hz, -MAX_STRETCH_ERROR / 2), MAX_STRETCH_ERROR / 2)
 
 
 class Reading(NamedTuple):
@@ -91,7 +96,7 @@ class FollowerClock(Clock):
         phase_rad = self.phase.phase_rad(self.seconds(symbol))
         carrier_cycles = phase_rad / math.tau
         gained_samples = carrier_cycles * self.info.sample_rate_hz / self.info.carrier_hz
-        stretch = 1 - self.offset_hz / self.info.carrier_hz
+        stretch = sample_stretch(self.info, self.offset_hz)
         return Alignment(
             super().alignment(symbol).start - gained_samples,
             stretch,

@@ -11,6 +11,7 @@ from phy.multisender.compare import mean_power
 from phy.multisender.memory import ChannelMemory
 from phy.multisender.precoding import DISTORTION, KNOWS, NULLED, WANTS
 from phy.multisender.training import sender_codes, training_symbol_count
+from phy.multisender.transmit import cell_columns
 from phy.waveform import Waveform
 
 TRACKING_REACH_SYMBOLS = 28.0  # pilots this far away still count towards a symbol's phase
@@ -122,7 +123,7 @@ def equalise(
     `weights` is [stream, sender, data carrier] and `hears` is this listener's [stream] roles.
     `known` is [known stream, symbol, data carrier], in the streams' order.
     """
-    paths = np.ascontiguousarray(weights * senders.channels[:, waveform.data_columns])
+    paths = np.ascontiguousarray(weights * senders.channels[:, cell_columns(waveform)])
     cells = np.array(data, order="C")
     sinr = np.full(data.shape, senders.noise_power, np.float32)
     response = np.empty_like(cells)

@@ -10,7 +10,7 @@ import numpy as np
 
 from phy.acquisition import find_bursts
 from phy.arrays import Complex
-from phy.multisender.clock import BEACON_SYMBOLS, FollowerClock
+from phy.multisender.clock import BEACON_SYMBOLS, FollowerClock, sample_stretch
 from phy.multisender.compare import mean_delay_samples, mean_power
 from phy.multisender.phase_filter import PhaseFilter
 from phy.multisender.training import average_training, repeated_training
@@ -70,7 +70,10 @@ class SyncBurst:
         half_run = TRAINING_SYMBOLS * waveform.symbol_samples / 2
 
         def read_training() -> Complex:
-            at = Alignment(start + lead_in, 1.0, -rad_per_sample * half_run, rad_per_sample)
+            offset_hz = rad_per_sample / math.tau * self.info.sample_rate_hz
+            stretch = sample_stretch(self.info, offset_hz)
+            first = start + lead_in + (1 - stretch) * half_run  # the run's middle stays put
+            at = Alignment(first, stretch, -rad_per_sample * half_run, rad_per_sample)
             return analyze(waveform, capture.samples, at, TRAINING_SYMBOLS)
 
         grid = read_training()

@@ -6,12 +6,20 @@ which is smooth and lasts from burst to burst, and applies the weights itself.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
-from phy.arrays import Complex
+from phy.arrays import Complex, Indices
 from phy.multisender.training import sender_codes, training_symbol_count
 from phy.waveform import Waveform
+
+
+@cache
+def cell_columns(waveform: Waveform) -> Indices:
+    """Give the data carriers in the order they are filled, so any short run spans the band."""
+    golden_steps = np.arange(len(waveform.data_columns)) * 0.6180339887 % 1
+    return waveform.data_columns[golden_steps.argsort().argsort()]
 
 
 def lay_out(waveform: Waveform, streams: Sequence[Complex], data_symbols: int) -> Complex:
@@ -35,5 +43,5 @@ def sender_grid(
     grid = np.empty((training + data_symbols, len(waveform.carriers)), np.complex64)
     grid[:training] = waveform.training * code[:training]
     grid[training:, waveform.pilot_columns] = waveform.pilots(data_symbols) * code[training:]
-    grid[training:, waveform.data_columns] = (cells * weights[:, None]).sum(axis=0)
+    grid[training:, cell_columns(waveform)] = (cells * weights[:, None]).sum(axis=0)
     return grid

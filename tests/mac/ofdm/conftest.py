@@ -76,6 +76,6 @@ class Bench:
         return {node: right[node] / wanted[node] for node in wanted}
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def bench():
     return Bench
