@@ -51,6 +51,7 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
     max_input_bytes: Annotated[int, Meta(ge=1)] = 2_000_000_000
 
     dask: str | None = None
+    dask_workers: tuple[str, ...] = ()  # a name or an address for each node
     processes: Annotated[int, Meta(ge=1, le=1024)] | None = None
     liveness_s: Annotated[float, Meta(ge=0.1, le=86_400)] = 30.0
     straggler_grace_s: Annotated[float, Meta(ge=0, le=1e9)] = 2.0

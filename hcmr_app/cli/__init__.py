@@ -26,6 +26,10 @@ COMMANDS = (
 SIGNAL_STATUS_BASE = 128
 
 
+class Stopped(SystemExit):
+    """A signal asked the command to end."""
+
+
 def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
@@ -61,7 +65,7 @@ def build_app() -> typer.Typer:
 def _unwind(number: int, frame: FrameType | None) -> None:
     """Leave through every `finally` block, so that radios are muted and processes stopped."""
     print(f"hcmr: stopped by {signal.Signals(number).name}", file=sys.stderr)
-    raise SystemExit(SIGNAL_STATUS_BASE + number)
+    raise Stopped(SIGNAL_STATUS_BASE + number)
 
 
 def main() -> None:

@@ -1,0 +1,185 @@
+"""Keys and values as bytes: MessagePack, with tags for the types that it lacks.
+
+Equal data gives equal bytes in every process, which XOR and subtraction depend on.
+Decoding builds plain data only, and never runs code.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import IntEnum
+from fractions import Fraction
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from msgspec import msgpack
+
+Pair = tuple[Any, Any]
+
+SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
+_SCALARS_AND_TUPLES = SCALARS | {tuple}
+_NESTED = frozenset({list, dict})  # what MessagePack's arrays and maps decode to
+_NATIVE_INTEGERS = range(-(2**63), 2**64)
+
+
+class Unsupported(TypeError):
+    """A key or value of a type that cannot be shuffled."""
+
+
+@dataclass(frozen=True)
+class Boxed:
+    """A key that Python cannot hash, such as a list, standing as its encoding."""
+
+    encoded: bytes
+
+
+class Tag(IntEnum):
+    """A tuple is a MessagePack array. Any other type is a map from its tag to its content."""
+
+    LIST = 0
+    DICT = 1
+    SET = 2
+    FROZENSET = 3
+    LONG_INTEGER = 4
+    COMPLEX = 5
+    FRACTION = 6
+    DECIMAL = 7
+    ARRAY = 8
+    NUMPY_SCALAR = 9
+    SURROGATE_TEXT = 10
+    BOXED = 11
+
+
+def encode(item: Any) -> bytes:
+    return msgpack.encode(_lower(item))
+
+
+def decode(data: bytes) -> Any:
+    return _lift(msgpack.decode(data))
+
+
+def encode_columns(*columns: Sequence[Any]) -> bytes:
+    """Encode lists as `encode` would a tuple of tuples, without a Python call for each item."""
+    try:
+        return msgpack.encode([c if _is_native(c) else _lower_each(c) for c in columns])
+    except (OverflowError, UnicodeEncodeError):
+        return msgpack.encode([_lower_each(column) for column in columns])
+
+
+def decode_columns(data: bytes) -> list[list[Any]]:
+    return [
+        column if _NESTED.isdisjoint(map(type, column)) else _lift_each(column)
+        for column in msgpack.decode(data)
+    ]
+
+
+def encode_pairs(pairs: Sequence[Pair]) -> bytes:
+    return encode_columns([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+
+def decode_pairs(data: bytes) -> list[Pair]:
+    return list(zip(*decode_columns(data), strict=True))
+
+
+def canonical(items: Iterable[Any]) -> list[Any]:
+    """Put items in an order that does not depend on the order they came in."""
+    items = list(items)
+    if len(items) > 1:
+        types = set(map(type, items))
+        items.sort(key=None if types in ({str}, {int}, {bytes}) else encode)
+    return items
+
+
+def _is_native(items: Sequence[Any]) -> bool:
+    types = set(map(type, items))
+    if types <= SCALARS:
+        return True
+    return types <= _SCALARS_AND_TUPLES and _is_native(
+        [part for item in items if type(item) is tuple for part in item]
+    )
+
+
+def _lower_each(items: Iterable[Any]) -> list[Any]:
+    return [_lower(item) for item in items]
+
+
+def _lower(item: Any) -> Any:
+    kind = type(item)
+    if kind is int:
+        return item if item in _NATIVE_INTEGERS else {Tag.LONG_INTEGER: hex(item)}
+    if kind is str:
+        try:
+            item.encode()
+        except UnicodeEncodeError:
+            return {Tag.SURROGATE_TEXT: item.encode(errors="surrogatepass")}
+        return item
+    if kind in SCALARS:
+        return item
+    if isinstance(item, tuple):
+        return _lower_each(item)
+    if isinstance(item, list):
+        return {Tag.LIST: _lower_each(item)}
+    if isinstance(item, dict):
+        entries = sorted(((encode(key), key) for key in item), key=itemgetter(0))
+        return {Tag.DICT: [[_lower(key), _lower(item[key])] for _, key in entries]}
+    if isinstance(item, set | frozenset):
+        return {Tag.SET if isinstance(item, set) else Tag.FROZENSET: _lower_each(canonical(item))}
+    return _lower_rare(item)
+
+
+def _lower_rare(item: Any) -> Any:
+    if isinstance(item, str):
+        return _lower(str.__str__(item))
+    if isinstance(item, bytes | bytearray):
+        return bytes(item)
+    if type(item) is np.ndarray or isinstance(item, np.generic):
+        if item.dtype.kind in "OVT":
+            raise Unsupported(f"a NumPy array of {item.dtype}")
+        tag = Tag.ARRAY if isinstance(item, np.ndarray) else Tag.NUMPY_SCALAR
+        return {tag: [item.dtype.str, item.shape, item.tobytes()]}
+    if isinstance(item, int | float):
+        return _lower(int(item) if isinstance(item, int) else float(item))
+    if isinstance(item, complex):
+        return {Tag.COMPLEX: [item.real, item.imag]}
+    if isinstance(item, Fraction):
+        return {Tag.FRACTION: _lower_each(item.as_integer_ratio())}
+    if isinstance(item, Decimal):
+        return {Tag.DECIMAL: str(item)}
+    if isinstance(item, Boxed):
+        return {Tag.BOXED: item.encoded}
+    raise Unsupported(f"an object of type {type(item).__name__}")
+
+
+def _lift_each(items: list[Any]) -> list[Any]:
+    return [_lift(item) if type(item) in _NESTED else item for item in items]
+
+
+def _lift(item: Any) -> Any:
+    if type(item) is list:
+        return tuple(item if _NESTED.isdisjoint(map(type, item)) else _lift_each(item))
+    if type(item) is dict:
+        ((tag, content),) = item.items()
+        return _LIFTERS[tag](content)
+    return item
+
+
+def _lift_array(content: list[Any]) -> Any:
+    dtype, shape, data = content
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
+_LIFTERS: dict[int, Callable[[Any], Any]] = {
+    Tag.LIST: _lift_each,
+    Tag.DICT: lambda content: dict(_lift_each(content)),
+    Tag.SET: lambda content: set(_lift_each(content)),
+    Tag.FROZENSET: lambda content: frozenset(_lift_each(content)),
+    Tag.LONG_INTEGER: lambda content: int(content, 16),
+    Tag.COMPLEX: lambda content: complex(*content),
+    Tag.FRACTION: lambda content: Fraction(*_lift_each(content)),
+    Tag.DECIMAL: Decimal,
+    Tag.ARRAY: _lift_array,
+    Tag.NUMPY_SCALAR: lambda content: _lift_array(content)[()],
+    Tag.SURROGATE_TEXT: lambda content: content.decode(errors="surrogatepass"),
+    Tag.BOXED: Boxed,
+}

@@ -1,0 +1,157 @@
+"""A stage's input, and its division into chunks.
+
+The input is cut into many small blocks of whole records, which are dealt out like cards. Chunks
+are therefore alike even if the input is sorted, and no stream of a slot waits long for another.
+"""
+
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any, Literal
+
+import numpy as np
+
+from hcmr_app.codec import Pair, decode_columns, encode_pairs
+from hcmr_app.inputs.web_log import parse_requests
+from hcmr_app.job_errors import brief
+
+LineFormat = Literal["text", "bytes", "log"]
+Records = tuple[Iterable[Any], list[Any]]  # keys and values
+
+MIN_BLOCKS = 32_768
+MIN_BLOCKS_A_CHUNK = 16
+SAMPLES_A_LINE = 4  # more would add nothing
+
+
+@dataclass(frozen=True)
+class LineChunk:
+    format: LineFormat
+    data: bytes  # whole lines, each with its newline
+    runs: list[tuple[str, int, int]]  # file, first line's number, count of lines
+
+    def records(self) -> Records:
+        keys = chain.from_iterable(
+            zip(repeat(file), range(first, first + count)) for file, first, count in self.runs
+        )
+        lines: list[Any]
+        lines = self.data.split(b"\n") if self.format == "bytes" else self.data.decode().split("\n")
+        lines.pop()
+        return parse_requests(keys, lines) if self.format == "log" else (keys, lines)
+
+    @staticmethod
+    def locate(key: tuple[str, int]) -> str:
+        return f"{key[0]}, line {key[1]}"
+
+
+@dataclass(frozen=True)
+class PairChunk:
+    data: bytes
+
+    def records(self) -> Records:
+        keys, values = decode_columns(self.data)
+        return keys, values
+
+    @staticmethod
+    def locate(key: Any) -> str:
+        return brief(key)
+
+
+class Lines:
+    """The lines of several files, end to end."""
+
+    def __init__(self, format: LineFormat) -> None:
+        self.format = format
+        self.data = bytearray()
+        self.files: list[tuple[str, int]] = []  # name, and where the file ends in `data`
+
+    def append(self, name: str, pieces: Iterable[bytes]) -> None:
+        for piece in pieces:
+            self.data += piece
+        if self.data and not self.data.endswith(b"\n"):
+            self.data += b"\n"
+        self.files.append((name, len(self.data)))
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.data)
+
+    def whole(self) -> LineChunk:
+        return next(self.split([1.0]))
+
+    def split(self, shares: Sequence[float]) -> Iterator[LineChunk]:
+        spans, runs = self._blocks(self.size_bytes // _block_count(shares))
+        for hand in deal([stop - start for start, stop in spans], shares):
+            with memoryview(self.data) as view:
+                data = b"".join([view[slice(*spans[block])] for block in hand])
+            yield LineChunk(self.format, data, [runs[block] for block in hand])
+
+    def sample(self, count: int) -> list[Any]:
+        """Draw the line at a random byte in each of `count` equal stretches of the input."""
+        count = min(count, SAMPLES_A_LINE * self.data.count(b"\n"))
+        fractions = (np.arange(count) + np.random.default_rng(0).random(count)) / max(count, 1)
+        lines, line, stop = [], b"", -1
+        for position in (fractions * (self.size_bytes - 1)).astype(int).tolist():
+            if position > stop:
+                stop = self.data.find(b"\n", position)
+                line = bytes(self.data[self.data.rfind(b"\n", 0, position) + 1 : stop])
+            lines.append(line)
+        if self.format == "bytes":
+            return lines
+        texts = {line: line.decode() for line in set(lines)}
+        return [texts[line] for line in lines]
+
+    def _blocks(self, size: int) -> tuple[list[tuple[int, int]], list[tuple[str, int, int]]]:
+        spans, runs, start = [], [], 0
+        for name, end in self.files:
+            line = 1
+            while start < end:
+                stop = self.data.find(b"\n", min(start + size, end - 1)) + 1
+                count = self.data.count(b"\n", start, stop)
+                spans.append((start, stop))
+                runs.append((name, line, count))
+                start, line = stop, line + count
+        return spans, runs
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Records that are keys and values already: edges, matrix rows, or a stage's output."""
+
+    pairs: list[Pair]
+    size_bytes: int
+    shapes: list[tuple[int, int]] = field(default_factory=list)  # of matrices
+
+    def whole(self) -> PairChunk:
+        return PairChunk(encode_pairs(self.pairs))
+
+    def split(self, shares: Sequence[float]) -> Iterator[PairChunk]:
+        size = len(self.pairs) // _block_count(shares) + 1
+        blocks = [self.pairs[start : start + size] for start in range(0, len(self.pairs), size)]
+        for hand in deal(list(map(len, blocks)), shares):
+            yield PairChunk(encode_pairs([pair for block in hand for pair in blocks[block]]))
+
+    def sample(self, count: int) -> list[Any]:
+        count = min(count, len(self.pairs))
+        chosen = np.random.default_rng(0).choice(len(self.pairs), count, replace=False)
+        return [self.pairs[index] for index in sorted(chosen)]
+
+
+Chunk = LineChunk | PairChunk
+Dataset = Lines | Pairs
+
+
+def deal(sizes: Sequence[int], shares: Sequence[float]) -> list[list[int]]:
+    """Give each block in turn to the chunk that is furthest behind its share."""
+    hands: list[list[int]] = [[] for _ in shares]
+    head_start = min(sizes, default=0) / 2
+    filled = sorted((head_start / share, chunk) for chunk, share in enumerate(shares))
+    for block, size in enumerate(sizes):
+        level, chunk = filled[0]
+        hands[chunk].append(block)
+        heapq.heapreplace(filled, (level + size / shares[chunk], chunk))
+    return hands
+
+
+def _block_count(shares: Sequence[float]) -> int:
+    return max(MIN_BLOCKS, MIN_BLOCKS_A_CHUNK * len(shares))

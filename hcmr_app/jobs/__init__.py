@@ -1,0 +1,12 @@
+"""The built-in jobs. Each is an ordinary job file, to be copied and changed."""
+
+JOB_NAMES = (
+    "wordcount",
+    "sort",
+    "grep",
+    "inverted-index",
+    "url-frequency",
+    "reverse-links",
+    "pagerank",
+    "spmm",
+)

@@ -1,0 +1,115 @@
+"""Processes that lend their cores to the nodes' map and reduce work.
+
+They are fresh interpreters. Unlike those of `multiprocessing`, they neither import the user's
+script again nor inherit open radios, and they end with their parent however it ends.
+"""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import threading
+from functools import lru_cache
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import Any
+
+import cloudpickle
+
+from hcmr_app.nodes.worker import compute_here
+from hcmr_app.stages import AnyStage
+from phy.errors import RunFailed
+
+
+class Pool:
+    def __init__(self) -> None:
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._idle: SimpleQueue[Connection] = SimpleQueue()
+        self._stage: AnyStage | None = None
+        self._pickled = b""
+
+    @classmethod
+    def start(cls, size: int, stage: AnyStage) -> "Pool | None":
+        """Start processes, unless the stage holds something that cannot leave this one."""
+        pool = cls()
+        if not pool.accept(stage):
+            return None
+        for _ in range(size):
+            pool._add_process()
+        return pool
+
+    def accept(self, stage: AnyStage) -> bool:
+        if stage is not self._stage:
+            try:
+                self._stage, self._pickled = stage, cloudpickle.dumps(stage)
+            except (TypeError, ValueError, pickle.PicklingError):
+                return False
+        return True
+
+    def compute(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
+        connection = self._idle.get()
+        try:
+            connection.send((self._pickled, method, arguments))
+            reply = connection.recv()
+        except (EOFError, OSError):
+            raise RunFailed(
+                "A process that ran the job ended suddenly: it crashed, or memory ran out. "
+                "Try less input, or --set processes=1."
+            ) from None
+        finally:
+            self._idle.put(connection)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.kill()
+        for process in self._processes:
+            process.communicate()
+
+    def _add_process(self) -> None:
+        ours, theirs = socket.socketpair()
+        environment = os.environ | {
+            "PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path),
+            "PYTHONHASHSEED": "0",  # holders agree even on a list made from a set
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        with theirs:
+            self._processes.append(
+                subprocess.Popen(
+                    [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
+                    stdin=subprocess.PIPE,
+                    env=environment,
+                    pass_fds=[theirs.fileno()],
+                    process_group=0,  # Ctrl-C is for the parent to handle
+                )
+            )
+        self._idle.put(Connection(ours.detach()))
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _serve(connection: Connection) -> None:
+    load_stage = lru_cache(1)(pickle.loads)
+    while True:
+        pickled, method, arguments = connection.recv()
+        reply: Any
+        try:
+            reply = compute_here(load_stage(pickled), method, *arguments)
+        except Exception as error:
+            reply = error
+        connection.send(reply)
+        del arguments, reply
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        _serve(Connection(int(sys.argv[1])))
+    except (EOFError, OSError):
+        os._exit(0)

@@ -1,0 +1,201 @@
+"""One round of map and reduce: from a chunk to bytes for each function, and from those to output.
+
+A node runs these methods, and the shuffle carries their bytes without looking inside.
+"""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hcmr_app.codec import (
+    Pair,
+    canonical,
+    decode_columns,
+    decode_pairs,
+    encode_columns,
+    encode_pairs,
+)
+from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
+from hcmr_app.job_errors import blame, brief
+from hcmr_app.keys import Groups, add_pairs, hash_partition, sort_by_key, sort_values, unbox
+from hcmr_app.parts import render_pairs
+from phy.arrays import Indices
+
+PairFunction = Callable[[Any, Any], Iterable[Pair]]
+
+
+def _pass_record(key: Any, value: Any) -> Iterator[Pair]:
+    yield key, value
+
+
+def _pass_values(key: Any, values: list[Any]) -> Iterator[Pair]:
+    for value in values:
+        yield key, value
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A round on keys and values. `map` and `reduce` pass their input on if left out."""
+
+    map: PairFunction = _pass_record
+    reduce: PairFunction = _pass_values
+    _: KW_ONLY
+    combine: PairFunction | None = None
+    partition: Callable[[Any, int], int] | None = None
+    map_batch: Callable[[Iterable[Any], list[Any]], Iterable[Pair] | Mapping] | None = None
+
+    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+        """Give the chunk's intermediate value for each reduce function."""
+        mapped = self._map(chunk)
+        if self.combine:
+            mapped = self._combine(self.combine, mapped)
+        with blame("combine" if self.combine else "map", None):
+            keys = canonical(mapped)
+            functions = self._partition(keys, shares)
+            order = np.argsort(functions, kind="stable").tolist()
+            stops = np.cumsum(np.bincount(functions, minlength=len(shares))).tolist()
+            return [
+                _encode_groups([keys[index] for index in order[start:stop]], mapped)
+                for start, stop in zip([0, *stops], stops, strict=False)
+            ]
+
+    def reduce_function(self, intermediate: Sequence[bytes]) -> bytes:
+        """Reduce one function's intermediate values, one from each chunk, to encoded pairs."""
+        groups: Groups = defaultdict(list)
+        for data in filter(None, intermediate):
+            keys, counts, values = decode_columns(data)
+            if counts:
+                stops = np.cumsum(counts).tolist()
+                for key, count, stop in zip(keys, counts, stops, strict=True):
+                    groups[key] += values[stop - count : stop]
+            else:
+                add_pairs(groups, zip(keys, values, strict=True))
+        pairs: list[Pair] = []
+        with blame("reduce", self.reduce, lambda: _show_group(key, values)):
+            for key, values in groups.items():
+                sort_values(values)
+                for result_key, result in self.reduce(unbox(key), values):
+                    pairs.append((result_key, result))
+        with blame("reduce", None):
+            sort_by_key(pairs)
+            return encode_pairs(pairs)
+
+    @staticmethod
+    def read(outputs: Sequence[bytes]) -> list[Pair]:
+        """Join the functions' outputs, sorted by key."""
+        pairs = list(chain.from_iterable(map(decode_pairs, outputs)))
+        sort_by_key(pairs)
+        return pairs
+
+    @classmethod
+    def as_input(cls, outputs: Sequence[bytes]) -> Dataset:
+        return Pairs(cls.read(outputs), sum(map(len, outputs)))
+
+    @staticmethod
+    def render(output: bytes) -> bytes:
+        return render_pairs(*decode_columns(output))
+
+    def _map(self, chunk: Chunk) -> Mapping[Any, Any]:
+        """Give Groups, or map_batch's own dict, which has one value for each key."""
+        keys, values = chunk.records()
+        groups: Groups = defaultdict(list)
+        if self.map_batch:
+            with blame("map_batch", self.map_batch):
+                batch = self.map_batch(keys, values)
+                if isinstance(batch, Mapping):
+                    return dict(batch)
+                add_pairs(groups, batch)
+            return groups
+        with blame("map", self.map, lambda: f"The record was {chunk.locate(key)}: {brief(value)}"):
+            for key, value in zip(keys, values, strict=True):
+                add_pairs(groups, self.map(key, value))
+        return groups
+
+    @staticmethod
+    def _combine(combine: PairFunction, mapped: Mapping[Any, Any]) -> Groups:
+        combined: Groups = defaultdict(list)
+        grouped = isinstance(mapped, defaultdict)
+        with blame("combine", combine, lambda: _show_group(key, values)):
+            for key, values in mapped.items():
+                add_pairs(combined, combine(unbox(key), canonical(values) if grouped else [values]))
+        return combined
+
+    def _partition(self, keys: list[Any], shares: Sequence[float]) -> Indices:
+        if self.partition is None:
+            return hash_partition(keys, shares)
+        functions = np.empty(len(keys), np.intp)
+        with blame("partition", self.partition, lambda: f"The key was {brief(unbox(key))}"):
+            for index, key in enumerate(keys):
+                function = operator.index(self.partition(unbox(key), len(shares)))
+                if not 0 <= function < len(shares):
+                    raise IndexError(f"{function} for a count of {len(shares)}")
+                functions[index] = function
+        return functions
+
+
+def _encode_groups(keys: list[Any], mapped: Mapping[Any, Any]) -> bytes:
+    """Lay out keys, their counts of values (left out if all are 1), and all the values."""
+    if not keys:
+        return b""
+    values = list(map(mapped.__getitem__, keys))
+    if not isinstance(mapped, defaultdict):
+        return encode_columns(keys, [], values)
+    counts = list(map(len, values))
+    if max(counts) == 1:
+        return encode_columns(keys, [], list(chain.from_iterable(values)))
+    return encode_columns(keys, counts, list(chain.from_iterable(map(canonical, values))))
+
+
+def _show_group(key: Any, values: Any) -> str:
+    return f"The key was {brief(unbox(key))}, with the values {brief(values)}"
+
+
+@dataclass(frozen=True)
+class ByteStage:
+    """A round on raw lines, for jobs that lay out their own intermediate values.
+
+    `split` turns a chunk's lines into bytes for each reduce function. `merge` turns one
+    function's bytes, from all chunks, into its part file.
+    """
+
+    split: Callable[[list[Any]], Sequence[bytes]]
+    merge: Callable[[Sequence[bytes]], bytes]
+
+    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+        _, values = chunk.records()
+        with blame("split", self.split):
+            pieces = list(self.split(values))
+            if len(pieces) != len(shares) or any(type(piece) is not bytes for piece in pieces):
+                raise TypeError(f"{brief(pieces)} for {len(shares)} functions")
+        return pieces
+
+    def reduce_function(self, intermediate: Sequence[bytes]) -> bytes:
+        with blame("merge", self.merge):
+            output = self.merge(intermediate)
+            if type(output) is not bytes:
+                raise TypeError(brief(output))
+        return output
+
+    @classmethod
+    def read(cls, outputs: Sequence[bytes]) -> list[Pair]:
+        """Give the output's lines as keys, in order, with None for values."""
+        return [(line, None) for line in cls.as_input(outputs).whole().records()[1]]
+
+    @staticmethod
+    def as_input(outputs: Sequence[bytes]) -> Dataset:
+        lines = Lines("bytes")
+        for function, output in enumerate(outputs):
+            lines.append(f"part {function}", [output])
+        return lines
+
+    @staticmethod
+    def render(output: bytes) -> bytes:
+        return output
+
+
+AnyStage = Stage | ByteStage

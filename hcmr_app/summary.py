@@ -1,0 +1,81 @@
+"""The few lines that close `hcmr run`."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+
+def summarise(report: dict[str, Any], out: Path) -> str:
+    stages = f", {report['stage_count']} stages" if report["stage_count"] > 1 else ""
+    channel = report["channel"]
+    air = f" ({report['settings']['preset']}, {channel['snr_db']:g} dB)" if channel else ""
+    rows = [
+        ("airtime", _airtime(report)),
+        ("load", _load(report)),
+        ("delivered", _delivered(report)),
+        ("total time", _total_time(report["total_time_s"])),
+        *(("note", note) for note in _notes(report)),
+        ("results", f"{out} ({report['functions']} parts, {', '.join(_other_files(report))})"),
+    ]
+    heading = (
+        f"{report['job']}: {report['scheme']} on {report['nodes']} nodes, "
+        f"radio {report['radio']}{air}{stages}"
+    )
+    return "\n".join([heading, *(f"  {name:<11} {text}" for name, text in rows)])
+
+
+def _airtime(report: dict[str, Any]) -> str:
+    total_s = report["airtime_s"]
+    parts = (f"{name} {s / total_s:.0%}" for name, s in report["airtime_parts_s"].items())
+    return f"{_seconds(total_s)}: {', '.join(parts)}" if total_s else "none"
+
+
+def _load(report: dict[str, Any]) -> str:
+    """Compare the planned load with the payload's, and with sending the same values uncoded."""
+    load, nodes = Fraction(report["load"]), report["nodes"]
+    uncoded = 1 - Fraction(report["redundancy"]) / nodes
+    text = f"{load} in theory"
+    if load and load != uncoded:
+        text += f", against {uncoded} uncoded: a gain of {float(uncoded / load):.3g} at best"
+    return text
+
+
+def _delivered(report: dict[str, Any]) -> str:
+    text = f"{report['delivered_bytes']:,} of {report['intermediate_bytes']:,} intermediate bytes"
+    if samples := report["airtime_s"] * report["sample_rate_hz"]:
+        text += f", {8 * report['delivered_bytes'] / samples:.3g} bits a sample"
+    return text
+
+
+def _total_time(times_s: dict[str, float | None]) -> str:
+    terms = " + ".join(f"{name} {_seconds(times_s[name])}" for name in ("map", "shuffle", "reduce"))
+    return f"{_seconds(times_s['total'])} = {terms}, at the declared speeds"
+
+
+def _notes(report: dict[str, Any]) -> list[str]:
+    notes = [
+        f"node {event['node']} "
+        + ("was left behind" if event["kind"] == "straggler" else "went silent")
+        + f" during {event['phase']}"
+        for event in report["failures"]
+    ]
+    if report["failures"]:
+        notes.append(
+            f"reduce functions moved: {report['moved_functions']}; "
+            f"chunks mapped again: {report['remapped_chunks']}"
+        )
+    if not report["coherent"]:
+        notes.append("the senders could not hold their phases, so zero-forcing was given up")
+    if report["resumed"]:
+        notes.append("resumed: the figures include the saved work, and may count some twice")
+    return notes
+
+
+def _other_files(report: dict[str, Any]) -> list[str]:
+    return [*report["files"][report["functions"] :], "report.json"]
+
+
+def _seconds(duration_s: float | None) -> str:
+    if duration_s is None:
+        return "unbounded"
+    return f"{duration_s:.2f} s" if duration_s >= 1 else f"{1e3 * duration_s:.4g} ms"
