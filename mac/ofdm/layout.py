@@ -12,7 +12,7 @@ SOUNDING_SYMBOLS = 4  # for each sender
 
 
 class RoundLayout(NamedTuple):
-    bursts: list[Indices]  # [symbol]: the times of each burst's symbols
+    bursts: Sequence[Indices]  # [symbol]: the times of each burst's symbols
     beacon: int
     end: int
 

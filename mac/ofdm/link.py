@@ -60,7 +60,7 @@ class OfdmLink:
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         cells_per_s = len(self.waveform.data_columns) / self._air.symbol_s
-        rates = []
+        rates: list[Floats] = []
         for shape in shapes:
             headroom_db = self._rate_control.headroom_db(shape, attempt=0)
             if headroom_db is None:
