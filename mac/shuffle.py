@@ -53,7 +53,6 @@ class Shuffle:
         self._untried = Ledger()  # the missing bytes that have never been on the air
         self._total_bytes = 0
         self._replans = 0
-        self._everyone = frozenset(control.alive)
 
     def add(self, routes: Mapping[int, Route], arrived: Iterable[int] = ()) -> None:
         """Take on values by id. A known value with the same receiver keeps what has arrived.
@@ -117,8 +116,7 @@ class Shuffle:
 
     def _first_attempt(self, untried: Sequence[Piece]) -> None:
         adaptive = self.scheme.name == "adaptive"
-        undisturbed = not self.passes and self.control.alive == self._everyone
-        if undisturbed and not adaptive and self._untried.spans == whole(self.values).spans:
+        if not self.passes and not adaptive and self._untried.spans == whole(self.values).spans:
             slots = self._scheme_slots()
         else:
             slots = leftover_slots(self.scheme, untried, self.values, self.link, attempt=0)

@@ -1,6 +1,11 @@
 """Stations in one process, filled with random values, for tests of the shuffle."""
 
+import math
 import random
+from itertools import product
+
+from hypothesis import assume
+from hypothesis import strategies as st
 
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 from hcmr_app.planning.placement import place
@@ -76,3 +81,41 @@ class Bench:
             if route.to in self.control.alive
             and bytes(self.stations[route.to].store.arriving.get(number, b"?")) != self.data[number]
         }
+
+
+class Fading:
+    """Rates on a flat Rayleigh channel. Each null takes the strongest sender's power away."""
+
+    slot_overhead_s = 20e-6
+
+    def __init__(self, seed, snr=30.0, coherent=True, nodes=16):
+        draw = random.Random(seed)
+        pairs = product(range(1, nodes + 1), repeat=2)
+        self.power = {pair: snr * draw.expovariate(1) for pair in pairs}
+        self.coherent = coherent
+
+    def rates(self, shapes):
+        return [[self._rate(stream) for stream in shape] for shape in shapes]
+
+    def _rate(self, stream):
+        spare = len(stream.senders) - len(stream.nulled)
+        snr = min(
+            sum(sorted(self.power[sender, to] for sender in stream.senders)[:spare])
+            for to in stream.wanted_by
+        )
+        return 1e6 * math.log2(1 + snr) if snr > 1 else 0.0
+
+
+@st.composite
+def two_groups(draw):
+    k1, k2 = draw(st.integers(1, 4)), draw(st.integers(0, 4))
+    gamma2, gamma1 = sorted(draw(st.fractions(0, 1, max_denominator=8)) for _ in range(2))
+    assume(k1 * gamma1 + k2 * gamma2 >= 1)
+    return {"k1": k1, "gamma1": str(gamma1), "k2": k2, "gamma2": str(gamma2)}
+
+
+@st.composite
+def any_speeds(draw, max_denominator=3):
+    speeds = draw(st.lists(st.integers(1, 20), min_size=1, max_size=9))
+    redundancy = draw(st.fractions(1, len(speeds), max_denominator=max_denominator))
+    return {"speeds": tuple(speeds), "redundancy": str(redundancy)}

@@ -1,0 +1,35 @@
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hcmr_app.planning.schedule import even_schedule
+from mac.schemes.forecast import HighSnr
+from mac.schemes.passes import scheme_slots
+from mac.schemes.validator import validate
+from tests.mac.harness import any_speeds, placed, uneven, values_of
+
+
+@given(any_speeds(max_denominator=1))
+def test_packed_meets_the_one_shot_bound_with_at_most_k_chunks(cluster):
+    placement = placed("packed", **cluster)
+    k, t = placement.nodes, int(cluster["redundancy"])
+    schedule = even_schedule(placement)
+    validate(schedule.slots, schedule.values)
+    assert schedule.length == max((k - placement.redundancy) / t, 1 - min(placement.shares))
+    assert len(placement.chunks) <= k
+    assert {len(chunk.holders) for chunk in placement.chunks} == {t}
+
+
+@given(any_speeds(max_denominator=1), st.integers(0, 99), st.integers(0, 12))
+def test_uneven_values_need_no_padding(cluster, seed, extra_functions):
+    placement = placed("packed", **cluster)
+    values = values_of(placement, uneven(seed), placement.nodes + extra_functions)
+    slots = scheme_slots(placement.scheme, values, HighSnr())
+    validate(slots, values)
+    lacking = Counter()
+    for value in values.values():
+        lacking[value.to] += value.size
+    least = max([-(-lacking.total() // int(cluster["redundancy"])), *lacking.values()])
+    assert sum(slot.size for slot in slots) == least
+    assert all(p.size == slot.size for slot in slots for s in slot.streams for p in s.pieces)

@@ -1,0 +1,189 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mac.schemes import SCHEME_NAMES
+from mac.schemes.validator import slot_fault
+from mac.settings import LinkSettings
+from mac.shuffle import Disagreement, Route
+from mac.wired.link import WiredLink
+from phy.errors import RunFailed
+from tests.mac.harness import Bench, any_speeds, placed, two_groups, uneven, values_of
+
+
+def paper_bench(name="hcmr", link=WiredLink, **settings):
+    placement = placed(name)
+    return Bench(placement, values_of(placement, lambda chunk: 1000), link, **settings)
+
+
+class Lossy(WiredLink):
+    """Fails to acknowledge some 100-byte blocks."""
+
+    loss = 0.3
+
+    def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
+        draw = random.Random(attempt)
+
+        def acknowledge(piece):
+            for start in range(0, piece.size, 100):
+                if draw.random() >= self.loss:
+                    on_delivered(piece.cut(start, start + 100))
+
+        super().send(slots, acknowledge, attempt)
+
+
+def check_exact(placement, seed, extra_functions):
+    values = values_of(placement, uneven(seed), placement.nodes + extra_functions)
+    bench = Bench(placement, values)
+    assert not bench.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.arrived == values.keys()
+    assert bench.shuffle.delivered_bytes == sum(value.size for value in values.values())
+    assert bench.shuffle.retransmissions == bench.shuffle.rescheduled_bytes == 0
+
+
+@pytest.mark.parametrize("name", SCHEME_NAMES)
+@given(two_groups(), st.integers(0, 99), st.integers(0, 9))
+def test_any_two_groups_get_uneven_values_exactly(name, cluster, seed, extra_functions):
+    check_exact(placed(name, **cluster), seed, extra_functions)
+
+
+@pytest.mark.parametrize("name", ["uncoded", "packed", "adaptive"])
+@given(any_speeds(), st.integers(0, 99), st.integers(0, 9))
+def test_any_speeds_get_uneven_values_exactly(name, cluster, seed, extra_functions):
+    check_exact(placed(name, **cluster), seed, extra_functions)
+
+
+@pytest.mark.parametrize("name", SCHEME_NAMES)
+def test_only_lost_blocks_are_sent_again(name):
+    bench = paper_bench(name, Lossy)
+    progress = []
+    bench.shuffle.on_progress = lambda done, total: progress.append(done / total)
+    bench.run()
+    assert not bench.wrong_values()
+    assert 0.2 < bench.shuffle.retransmitted_bytes / bench.shuffle.delivered_bytes < 0.7
+    assert progress == sorted(progress)
+    assert progress[-1] == 1
+
+
+def test_attempts_are_bounded():
+    bench = paper_bench(link=Lossy, max_attempts=4)
+    bench.link.loss = 1
+    with pytest.raises(RunFailed, match="54,000 bytes were still lost after attempt 4"):
+        bench.run()
+    assert bench.shuffle.passes == 4
+
+
+@pytest.mark.parametrize("name", SCHEME_NAMES)
+def test_dead_links_are_named_without_sending(name):
+    class Dead(WiredLink):
+        def rates(self, shapes):
+            return [rates * 0 for rates in super().rates(shapes)]
+
+        def dead_links(self):
+            return [(1, 4), (2, 4)]
+
+    bench = paper_bench(name, Dead)
+    with pytest.raises(RunFailed, match="Dead links: 1->4, 2->4"):
+        bench.run()
+    assert not bench.link.timeline
+
+
+def test_without_coherence_sub_phase_2_is_rescheduled_in_the_first_attempt():
+    bench = paper_bench()
+    bench.link.coherent = False
+    bench.run()
+    assert not bench.wrong_values()
+    assert {len(stream.senders) for slot in bench.link.timeline for stream in slot.shape} == {1}
+    assert bench.shuffle.rescheduled_bytes == 36 * 500
+    assert bench.shuffle.passes == 1
+    assert bench.link.sent_bytes == 36 * 250 + 36 * 500 // 3
+
+
+def test_a_value_that_arrives_damaged_is_sent_again():
+    class Damaging(WiredLink):
+        def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
+            super().send(slots, on_delivered, attempt)
+            if not attempt:
+                bench.stations[3].store.arriving[2][5] ^= 1
+
+    bench = paper_bench(link=Damaging)
+    bench.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.retransmitted_bytes == 1000
+    assert bench.shuffle.delivered_bytes == 54_000
+
+
+def test_holders_that_disagree_stop_the_shuffle_before_it_starts():
+    bench = paper_bench()
+    bench.stations[6].store.hold(9 * 7 + 1, bytes(1000))
+    with pytest.raises(Disagreement) as caught:
+        bench.run()
+    assert (caught.value.chunk, caught.value.nodes) == (9, (1, 6))
+    assert not bench.link.timeline
+
+
+@pytest.mark.parametrize("name", ["uncoded", "cmr", "hcmr", "packed", "adaptive"])
+@given(st.dictionaries(st.integers(1, 7), st.integers(0, 9), max_size=3))
+def test_the_living_get_everything_when_up_to_three_nodes_go_silent(name, silent_after):
+    class Checked(WiredLink):
+        def send(self, slots, *arguments):
+            assert not any(slot_fault(slot, bench.shuffle.values) for slot in slots)
+            super().send(slots, *arguments)
+
+    bench = paper_bench(name, Checked)
+    bench.silent_after = silent_after
+    assert not bench.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.delivered_bytes <= 1000 * len(bench.routes)
+
+
+def test_stranded_values_arrive_once_their_chunk_is_mapped_again():
+    bench = paper_bench()
+    bench.silent_after = dict.fromkeys([1, 2, 4, 5], 5)
+    assert bench.run() == {5, 6}  # chunk 0's values for nodes 6 and 7
+    for number in (0, 5, 6):
+        bench.data.setdefault(number, b"moved from node 1")
+        bench.stations[3].store.hold(number, bench.data[number])
+    routes = {number: Route(0, to, frozenset({3})) for number, to in [(0, 6), (5, 6), (6, 7)]}
+    bench.routes |= routes
+    before = bench.shuffle.delivered_bytes
+    bench.shuffle.add(routes)
+    assert not bench.shuffle.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.delivered_bytes - before == 2000 + len(b"moved from node 1")
+
+
+def test_new_holders_keep_what_has_arrived():
+    bench = paper_bench(link=Lossy, max_attempts=1)
+    with pytest.raises(RunFailed):
+        bench.run()
+    bench.link.loss = 0
+    bench.shuffle.settings = LinkSettings()
+    fewer = {
+        number: route._replace(holders=route.holders - {1})
+        for number, route in bench.routes.items()
+    }
+    bench.shuffle.add(fewer)
+    bench.shuffle.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.retransmitted_bytes < 0.5 * 54_000 == 0.5 * bench.shuffle.delivered_bytes
+
+
+def test_resuming_sends_only_what_is_absent_or_damaged():
+    bench = paper_bench()
+    saved = list(bench.routes)[:40]
+    for number in saved[1:]:
+        store = bench.stations[bench.routes[number].to].store
+        store.expect(number, 1000)
+        store.arriving[number][:] = list(bench.data[number])
+    store.arriving[number][0] ^= 1
+    reported = []
+    bench.shuffle.on_arrived = reported.extend
+    bench.shuffle.add(bench.routes, arrived=saved)
+    bench.shuffle.run()
+    assert not bench.wrong_values()
+    assert bench.shuffle.delivered_bytes == (14 + 2) * 1000
+    assert sorted(reported) == list(bench.routes)
