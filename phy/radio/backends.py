@@ -12,4 +12,8 @@ def open_medium(
     """The caller closes the medium."""
     if radio_name == "sim":
         return SimMedium(scenario)
+    if radio_name == "gnuradio":
+        from phy.radio.gnuradio import GnuRadioMedium
+
+        return GnuRadioMedium(scenario, python=gnuradio_python)
     raise BadInput(f"{radio_name!r} is not a simulated radio: choose sim or gnuradio")

@@ -8,9 +8,10 @@ views that alternate I and Q. Indices are unsigned, which lets the compiler vect
 import math
 
 import numpy as np
-from numba import float32, int32, njit, uint32, uint64
+from numba import float32, int32, uint32, uint64
 
 from phy.arrays import Floats
+from phy.jit import kernel, subkernel
 
 WALK_STEP = 64  # samples between the knots of a walk
 _WALK_LEVELS = 40  # a walk is defined for 2**40 knots: years, at 20 MS/s
@@ -19,11 +20,8 @@ TAP_GROUP = 4  # link taps come in multiples of this
 WEIGHT_GROUP = 8  # and interpolation weights in multiples of this
 _CHUNK = 512
 
-_FAST = {"contract", "nsz", "arcp", "nnan", "ninf"}
-_kernel = njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 
-
-@_kernel
+@subkernel
 def _hash(key: int, index: int) -> int:
     """Output `index` of the SplitMix64 generator seeded with `key`."""
     z = uint64(key) + uint64(index) * uint64(0x9E3779B97F4A7C15)
@@ -32,7 +30,7 @@ def _hash(key: int, index: int) -> int:
     return z ^ (z >> uint64(31))
 
 
-@_kernel
+@subkernel
 def _phasor(turns: float) -> tuple[float, float]:
     """Cosine and sine, to 1e-5: Taylor series of the half angle, doubled."""
     x = (turns - np.rint(turns)) * float32(math.pi)
@@ -44,7 +42,7 @@ def _phasor(turns: float) -> tuple[float, float]:
     return cosine * cosine - sine * sine, float32(2) * sine * cosine
 
 
-@_kernel
+@kernel
 def add_noise(rails: Floats, key: int, first: int, amplitude: float) -> None:
     """Add samples `first` onward of white Gaussian noise with power amplitude², half a rail.
 
@@ -73,14 +71,14 @@ def add_noise(rails: Floats, key: int, first: int, amplitude: float) -> None:
             rails[at + uint64(1)] += radius * sine
 
 
-@_kernel
+@subkernel
 def _normal(key: int, index: int) -> float:
     z = _hash(key, index)
     uniform = (float(z >> uint64(32)) + 0.5) * 2.0**-32
     return math.sqrt(-2 * math.log(uniform)) * _phasor(float32(int32(z)) * float32(2.0**-32))[0]
 
 
-@_kernel
+@kernel
 def wander(key: int, walk: float, drift: float, jitter: float, times: Floats) -> Floats:
     """An oscillator's random phase at rising `times`: [all of it or the drift alone, time].
 
@@ -126,11 +124,11 @@ def wander(key: int, walk: float, drift: float, jitter: float, times: Floats) ->
     return result
 
 
-@_kernel
+@kernel
 def resample_and_mix(
     source: Floats, places: Floats, turns: Floats, table: Floats, out: Floats
 ) -> None:
-    """Read `source` at `places` and rotate it by `turns`, both given at the edges of equal blocks.
+    """Add `source` to `out`, read at `places` and rotated by `turns` (both at block edges).
 
     The fractional delay is held within a block. `table` is [fraction, weight], and the caller pads
     `source` by more than half of its width.
@@ -163,11 +161,11 @@ def resample_and_mix(
         for n in range(uint64(step)):
             cosine, sine = _phasor(start + slope * float32(int32(n)))
             i, q = uint64(2) * n, uint64(2) * n + uint64(1)
-            out[at + i] = total[i] * cosine - total[q] * sine
-            out[at + q] = total[i] * sine + total[q] * cosine
+            out[at + i] += total[i] * cosine - total[q] * sine
+            out[at + q] += total[i] * sine + total[q] * cosine
 
 
-@_kernel
+@kernel
 def add_filtered(source: Floats, taps: Floats, out: Floats) -> None:
     """Add to `out` the part of `source` convolved with `taps` that needs no padding."""
     count = taps.size // 2

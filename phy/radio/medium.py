@@ -127,7 +127,7 @@ class SimulatedMedium(ABC):
 
     @abstractmethod
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
-        """Fill each output."""
+        """Add each conversion to its output."""
 
     @abstractmethod
     def _propagate(self, arrivals: list[Arrival]) -> None:
@@ -225,6 +225,7 @@ class SimulatedMedium(ABC):
             first, last = self._blocks_around(window.start, window.start + window.count)
             output = np.zeros(last - first, np.complex64)
             results.append(output[window.start - first :][: window.count])
+            self._scenario.front_ends[window.node].add_noise(window.start, results[-1])
             if not pairs:
                 continue
             edges = np.arange(first, last + 1, self._block, float)
@@ -239,9 +240,7 @@ class SimulatedMedium(ABC):
         self._propagate(arrivals)
         self._convert(conversions, outputs)
         for window, samples in zip(windows, results, strict=True):
-            front_end = self._scenario.front_ends[window.node]
-            front_end.add_noise(window.start, samples)
-            front_end.receive(samples)
+            self._scenario.front_ends[window.node].receive(samples)
             window.samples = samples
 
     def _radiate(self, senders: dict[_Burst, int]) -> None:
