@@ -1,0 +1,175 @@
+"""Keeps all that passes through one node's radio.
+
+node-N-rx.sigmf-{data,meta}   captures, a SigMF capture segment each
+node-N-tx.sigmf-{data,meta}   sends, likewise
+node-N-calls.jsonl            a `Header`, then every call with its answer, for replay
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from phy.arrays import Complex
+from phy.errors import BadInput, RunFailed
+from phy.radio.interface import Capture, Radio, RadioInfo, SamplesLost
+
+FORMAT = 1
+SAMPLE_TYPE = np.dtype("<c8")
+
+
+class Header(Struct):
+    format: int
+    sample_rate_hz: float
+    carrier_hz: float
+    lead_samples: int
+
+
+class Call(Struct, omit_defaults=True):
+    name: str
+    arguments: list[int] = []  # a send's are its start and its length
+    answer: int | bool | list[tuple[int, int]] | None = None  # captures as (start, length)
+    lost: str | None = None  # the message of a SamplesLost
+    failed: str | None = None  # or of a RunFailed
+
+
+def journal_path(folder: Path, node: int) -> Path:
+    return folder / f"node-{node}-calls.jsonl"
+
+
+def data_path(folder: Path, node: int, direction: str) -> Path:
+    return folder / f"node-{node}-{direction}.sigmf-data"
+
+
+class _SigmfWriter:
+    """Samples go straight to disk. Only where each segment starts is kept until the end."""
+
+    def __init__(self, path: Path, info: RadioInfo, description: str) -> None:
+        self._path, self._info, self._description = path, info, description
+        self._file = path.open("xb")
+        self._count = 0
+        self._segments: list[tuple[int, int]] = []  # (place in the file, clock reading)
+
+    def append(self, start: int, samples: Complex) -> None:
+        if len(samples):
+            self._file.write(np.ascontiguousarray(samples, SAMPLE_TYPE).data)
+            self._segments.append((self._count, int(start)))
+            self._count += len(samples)
+
+    def close(self) -> None:
+        self._file.close()
+        if not self._count:  # SigMF readers refuse an empty data file
+            self._path.unlink()
+            return
+        meta = {
+            "global": {
+                "core:datatype": "cf32_le",
+                "core:version": "1.2.0",
+                "core:sample_rate": self._info.sample_rate_hz,
+                "core:recorder": "hcmr",
+                "core:description": self._description,
+            },
+            "captures": [
+                {
+                    "core:sample_start": place,
+                    "core:global_index": reading,
+                    "core:frequency": self._info.carrier_hz,
+                }
+                for place, reading in self._segments
+            ],
+            "annotations": [],
+        }
+        text = msgspec.json.format(msgspec.json.encode(meta))
+        self._path.with_suffix(".sigmf-meta").write_bytes(text + b"\n")
+
+
+class RecordingRadio:
+    """Wraps any radio. `close` closes that too, and finishes the SigMF files."""
+
+    def __init__(self, radio: Radio, folder: str | Path, node: int) -> None:
+        self._radio, self._folder = radio, Path(folder)
+        self.info = info = radio.info
+        try:
+            with ExitStack() as files:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                self._journal = files.enter_context(journal_path(self._folder, node).open("xb"))
+                self._captures = _SigmfWriter(
+                    data_path(self._folder, node, "rx"), info, f"What node {node} captured"
+                )
+                files.callback(self._captures.close)
+                self._sends = _SigmfWriter(
+                    data_path(self._folder, node, "tx"), info, f"What node {node} sent"
+                )
+                files.callback(self._sends.close)
+                self._note(Header(FORMAT, *info))
+                self._files = files.pop_all()
+        except OSError as error:
+            raise BadInput(
+                f"cannot record to {error.filename} ({error.strerror}): choose another folder"
+            ) from None
+
+    def now(self) -> int:
+        with self._call("now") as call:
+            call.answer = reading = int(self._radio.now())
+        return reading
+
+    def send(self, start: int, samples: Complex) -> bool:
+        with self._call("send", start, len(samples)) as call:
+            call.answer = on_time = bool(self._radio.send(start, samples))
+            if on_time:
+                with self._writing():
+                    self._sends.append(start, samples)
+        return on_time
+
+    def capture(self, start: int, count: int) -> bool:
+        with self._call("capture", start, count) as call:
+            call.answer = on_time = bool(self._radio.capture(start, count))
+        return on_time
+
+    def collect(self, until: int) -> list[Capture]:
+        with self._call("collect", until) as call:
+            captures = self._radio.collect(until)
+            call.answer = [(int(start), len(samples)) for start, samples in captures]
+            for capture in captures:
+                with self._writing():
+                    self._captures.append(*capture)
+        return captures
+
+    def close(self) -> None:
+        try:
+            self._radio.close()
+        finally:
+            with self._writing():
+                self._files.close()
+
+    @contextmanager
+    def _call(self, name: str, *arguments: int) -> Iterator[Call]:
+        call = Call(name, [int(argument) for argument in arguments])
+        try:
+            yield call
+        except SamplesLost as error:
+            call.lost = str(error)
+            self._note(call)
+            raise
+        except RunFailed as error:
+            call.failed = str(error)
+            self._note(call)
+            raise
+        self._note(call)
+
+    def _note(self, line: Header | Call) -> None:
+        with self._writing():
+            self._journal.write(msgspec.json.encode(line) + b"\n")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RunFailed(
+                f"cannot write the recording in {self._folder} ({error.strerror}):"
+                " free some space, or run without --record"
+            ) from None
