@@ -1,7 +1,8 @@
 """Finding bursts by their preamble, knowing nothing of their time, frequency or strength.
 
-A cheap scan looks for 160 samples that repeat every 16. Each peak of it is then checked against
-the long part of the preamble, which also settles the timing and the whole frequency offset.
+A cheap scan looks for 160 samples that repeat every 16, or, in case those were cut off, every 64.
+Each peak of it is then checked against the long part of the preamble, which also settles the timing
+and the whole frequency offset.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from phy import simd
 from phy.arrays import Complex, Floats
 from phy.errors import BadInput
-from phy.jit import kernel, subkernel
+from phy.jit import kernel, read_only, subkernel
 from phy.preamble import LONG_PERIOD, PREAMBLE_SAMPLES, SHORT_PERIOD, SHORT_SAMPLES
 from phy.preamble_match import WORK_SIZE, examine, locate
 from phy.simd import load
@@ -26,13 +27,16 @@ LOOKAHEAD_SAMPLES = 512
 
 _MIN_CORRELATION = 0.17
 """A preamble at SNR s gives s / (1 + s), which is 0.33 at -3 dB. Noise gives 0.086 rms."""
+_CLEAR_CORRELATION = 0.55
 _MIN_SCORE = 30.0
 _CLEAN_SHARE = 0.75
 """A short part that repeats this well cannot be a whole long period out of place."""
 _PEAK_BLOCKS = 4
 _SHORT_BLOCKS = SHORT_SAMPLES // SHORT_PERIOD
 _RING = 32
-# Rows of the ring of recent blocks: the products with the next block, and their sums over a window.
+# Rings of recent blocks are [lag, row, block]. Their rows hold a block's product with an earlier
+# one, those products' sum over a window of ten blocks, and its squared correlation coefficient.
+_SHORT, _LONG = range(2)
 _REAL, _IMAGINARY, _ENERGY, _SUM_REAL, _SUM_IMAGINARY, _SUM_ENERGY, _CORRELATION = range(7)
 
 
@@ -65,7 +69,7 @@ def find_bursts(
     waveform: Waveform, samples: Complex, max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET
 ) -> list[Burst]:
     """Every preamble in `samples`, in order. All waveforms share one preamble."""
-    samples = np.ascontiguousarray(samples, np.complex64)
+    samples = read_only(samples, np.complex64)
     max_offset = checked_max_offset(max_offset_cycles_per_sample)
     bursts, position = [], 0
     while True:
@@ -87,47 +91,66 @@ def _centred(samples: Complex, at: int) -> tuple[simd.Vector, ...]:
 
 
 @subkernel
-def _add_block(samples: Complex, at: int, block: int, ring: Floats) -> None:
-    """Correlate the block at `at` with the next, and finish the window that ends with them."""
-    slot = block & (_RING - 1)
-    if 0 <= at <= len(samples) - 2 * SHORT_PERIOD:
-        this, following = _centred(samples, at), _centred(samples, at + SHORT_PERIOD)
-        product = following[0] * simd.conjugate(this[0])
-        energy = simd.power(this[0]) + simd.power(following[0])
-        for part in range(1, 4):
-            product = product + following[part] * simd.conjugate(this[part])
-            energy = energy + simd.power(this[part]) + simd.power(following[part])
-        correlation = simd.total(product)
-        ring[_REAL, slot], ring[_IMAGINARY, slot] = correlation.real, correlation.imag
-        ring[_ENERGY, slot] = simd.total(energy) / 2
-    else:
-        ring[_REAL, slot] = ring[_IMAGINARY, slot] = ring[_ENERGY, slot] = 0.0
-    # Summed afresh, since a running sum would not forget a strong burst or a NaN.
-    real = imaginary = whole = 0.0
-    for age in range(_SHORT_BLOCKS - 1):
-        slot = (block - age) & (_RING - 1)
-        real, imaginary = real + ring[_REAL, slot], imaginary + ring[_IMAGINARY, slot]
-        whole += ring[_ENERGY, slot]
-    ring[_SUM_REAL, slot], ring[_SUM_IMAGINARY, slot] = real, imaginary
-    ring[_SUM_ENERGY, slot] = whole
-    begun = at >= (_SHORT_BLOCKS - 2) * SHORT_PERIOD
-    ring[_CORRELATION, slot] = (real * real + imaginary * imaginary) / whole**2 if begun else 0.0
+def _add_block(samples: Complex, at: int, block: int, rings: Floats) -> None:
+    """Correlate the block at `at` with earlier ones, and finish the window that it ends."""
+    slot, window = block & (_RING - 1), (block - _SHORT_BLOCKS + 1) & (_RING - 1)
+    for kind, lag in enumerate((SHORT_PERIOD, LONG_PERIOD)):
+        correlation, energy = np.complex64(0), np.float32(0)
+        if lag <= at <= len(samples) - SHORT_PERIOD:
+            this, earlier = _centred(samples, at), _centred(samples, at - lag)
+            products = this[0] * simd.conjugate(earlier[0])
+            powers = simd.power(this[0]) + simd.power(earlier[0])
+            for part in range(1, 4):
+                products = products + this[part] * simd.conjugate(earlier[part])
+                powers = powers + simd.power(this[part]) + simd.power(earlier[part])
+            correlation, energy = simd.total(products), simd.total(powers * 0.5)
+        rings[kind, _REAL, slot], rings[kind, _IMAGINARY, slot] = correlation.real, correlation.imag
+        rings[kind, _ENERGY, slot] = energy
+        # Summed afresh, since a running sum would not forget a strong burst or a NaN.
+        real = imaginary = whole = 0.0
+        for age in range(_SHORT_BLOCKS - lag // SHORT_PERIOD):
+            old = (block - age) & (_RING - 1)
+            real += rings[kind, _REAL, old]
+            imaginary += rings[kind, _IMAGINARY, old]
+            whole += rings[kind, _ENERGY, old]
+        rings[kind, _SUM_REAL, window], rings[kind, _SUM_IMAGINARY, window] = real, imaginary
+        rings[kind, _SUM_ENERGY, window] = whole
+        usable = at >= SHORT_SAMPLES - SHORT_PERIOD and whole > 0
+        rings[kind, _CORRELATION, window] = (real**2 + imaginary**2) / whole**2 if usable else 0.0
 
 
 @subkernel
-def _is_peak(ring: Floats, window: int) -> bool:
-    slot, later = window & (_RING - 1), (window + _SHORT_BLOCKS) & (_RING - 1)
-    height = ring[_CORRELATION, slot]
-    if not height > _MIN_CORRELATION**2:
-        return False
+def _is_peak(rings: Floats, kind: int, window: int) -> bool:
+    height = rings[kind, _CORRELATION, window & (_RING - 1)]
     for distance in range(1, _PEAK_BLOCKS + 1):
-        before, after = (window - distance) & (_RING - 1), (window + distance) & (_RING - 1)
-        if ring[_CORRELATION, before] >= height or ring[_CORRELATION, after] > height:
+        before = rings[kind, _CORRELATION, (window - distance) & (_RING - 1)]
+        if (
+            before >= height
+            or rings[kind, _CORRELATION, (window + distance) & (_RING - 1)] > height
+        ):
             return False
+    return True
+
+
+@subkernel
+def _suspect(rings: Floats, window: int) -> tuple[int, float]:
+    """If a preamble may start at this window, a lag and the turns of phase over it; else lag 0."""
+    slot, later = window & (_RING - 1), (window + _SHORT_BLOCKS) & (_RING - 1)
+    short = rings[_SHORT, _CORRELATION, slot]
+    real, imaginary = rings[_SHORT, _SUM_REAL, slot], rings[_SHORT, _SUM_IMAGINARY, slot]
     # A steady carrier correlates just as well 160 samples later, and a preamble does not.
-    real = ring[_SUM_REAL, slot] - ring[_SUM_REAL, later]
-    imaginary = ring[_SUM_IMAGINARY, slot] - ring[_SUM_IMAGINARY, later]
-    return math.hypot(real, imaginary) > 0.6 * _MIN_CORRELATION * ring[_SUM_ENERGY, slot]
+    if short > _MIN_CORRELATION**2 and _is_peak(rings, _SHORT, window):
+        change = (real - rings[_SHORT, _SUM_REAL, later]) ** 2
+        change += (imaginary - rings[_SHORT, _SUM_IMAGINARY, later]) ** 2
+        if change > (0.6 * _MIN_CORRELATION * rings[_SHORT, _SUM_ENERGY, slot]) ** 2:
+            return SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
+    long = rings[_LONG, _CORRELATION, later] - rings[_SHORT, _CORRELATION, later]
+    if long > _CLEAR_CORRELATION**2 and _is_peak(rings, _LONG, later):
+        if short > _CLEAN_SHARE:
+            return SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
+        real, imaginary = rings[_LONG, _SUM_REAL, later], rings[_LONG, _SUM_IMAGINARY, later]
+        return LONG_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
+    return 0, 0.0
 
 
 @kernel
@@ -139,18 +162,18 @@ def next_burst(
     Returns where to resume, and the burst's start, cycles a sample, linear SNR and score. The score
     is 0 if there is none. Resuming gives the same results as never having stopped.
     """
-    ring = np.zeros((_CORRELATION + 1, _RING))
+    rings = np.zeros((2, _CORRELATION + 1, _RING))
     work = np.empty(WORK_SIZE, np.complex64)
     block, windows = -_PEAK_BLOCKS, max(-((position - stop) // SHORT_PERIOD), 0)
     for window in range(windows):
-        while block < window + 2 * _SHORT_BLOCKS - 1:
-            _add_block(samples, position + block * SHORT_PERIOD, block, ring)
+        while block < window + 2 * _SHORT_BLOCKS + _PEAK_BLOCKS:
+            _add_block(samples, position + block * SHORT_PERIOD, block, rings)
             block += 1
-        if not _is_peak(ring, window):
+        lag, turns = _suspect(rings, window)
+        if not lag:
             continue
-        slot, near = window & (_RING - 1), position + window * SHORT_PERIOD
-        turn = math.atan2(ring[_SUM_IMAGINARY, slot], ring[_SUM_REAL, slot]) / (2 * np.pi)
-        likely, start, frequency = locate(samples, near, turn / SHORT_PERIOD, max_offset, work)
+        near = position + window * SHORT_PERIOD
+        likely, start, frequency = locate(samples, near, turns / lag, lag, max_offset, work)
         if not likely:
             continue
         best = 0.0, 0, 0.0, 0.0, 0.0

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import event
 
 _NOTICE = "hcmr: compiling signal-processing code for this machine; this happens once."
@@ -52,3 +53,10 @@ def subkernel(function: Callable[..., Any]) -> Any:
     It is quicker to compile and to call, since it has no Python entry and counts no references.
     """
     return kernel(function, cache=False, no_cpython_wrapper=True, _nrt=False)
+
+
+def read_only(values: Any, dtype: type[np.generic]) -> Any:
+    """A contiguous read-only view, so that writable and read-only input share one compilation."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.setflags(write=False)
+    return view

@@ -14,12 +14,12 @@ import numpy as np
 from phy import simd
 from phy.arrays import Complex
 from phy.fourier import LANE_NUMBERS, fft, phasor, ramp, twiddles
-from phy.jit import kernel, subkernel
+from phy.jit import kernel, read_only, subkernel
 from phy.simd import LANES, load, store
 from phy.waveform import Waveform
 
 MAX_STRETCH_ERROR = 0.001
-_MARGIN = 32
+SPARE_SAMPLES = 32
 """Room on each side of a symbol for its taper, slips and a vector's overrun."""
 
 
@@ -74,7 +74,7 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
     shape = geometry(waveform)
     end = start - first + len(grid) * waveform.symbol_samples * stretch
     length = math.ceil(end) + shape[2] if len(grid) else 0
-    samples = np.empty(length + _MARGIN, np.complex64)
+    samples = np.empty(length + SPARE_SAMPLES, np.complex64)
     timing = start - first, stretch, phase, frequency
     synthesize_into(samples, grid, shape, timing, twiddles(shape[0]))
     return first, samples[:length]
@@ -88,7 +88,7 @@ def analyze(
     Samples outside the array count as zero. White noise of power 1 a sample has power 7/8 on
     each carrier.
     """
-    samples = np.ascontiguousarray(samples, np.complex64)
+    samples = read_only(samples, np.complex64)
     grid = np.empty((symbol_count, len(waveform.carriers)), np.complex64)
     shape = geometry(waveform)
     analyze_into(grid, samples, shape, _timing(alignment), 0j, twiddles(shape[0]))
@@ -114,13 +114,13 @@ def _carrier_turns(timing: Timing, sample: int) -> float:
 def synthesize_into(
     samples: Complex, grid: Complex, shape: Geometry, timing: Timing, table: Complex
 ) -> None:
-    """`synthesize` for kernels. Nothing before ceil(start) is written; 32 spare samples follow."""
+    """`synthesize` for kernels. Nothing before ceil(start) is written; `SPARE_SAMPLES` must follow."""
     size, prefix, taper, backoff = shape
     symbols, used = grid.shape
     half, period = used // 2, (size + prefix) * timing[1]
-    body = 2 * size + prefix + _MARGIN
-    tail = body + size + _MARGIN
-    work = np.empty(tail + _MARGIN, np.complex64)
+    body = 2 * size + prefix + SPARE_SAMPLES
+    tail = body + size + SPARE_SAMPLES
+    work = np.empty(tail + SPARE_SAMPLES, np.complex64)
     lanes = load(LANE_NUMBERS, 0)
     zero = simd.make_complex(lanes * 0, lanes * 0)
     scale = 1 / math.sqrt(used)

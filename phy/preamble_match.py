@@ -29,7 +29,9 @@ _GUARD = 4
 _FOLDED_PERIODS = 9
 _MIN_LONG_EVIDENCE = 8.0
 _MIN_SHORT_EVIDENCE = 4.0
-_MAX_MISMATCH = 0.4
+_SUFFICIENT_LONG_EVIDENCE = 30.0
+"""With this much, the short part may be missing: gain control or a squelch often eats it."""
+_MAX_MISMATCH, _MISMATCH_PER_TAP = 0.12, 0.017
 """The two long periods' difference, as a share of their sum, on the channel's taps."""
 
 # Regions of the complex64 work array, after the FFT's own two.
@@ -153,27 +155,46 @@ def _short_share(work: Complex, first: int) -> float:
 
 
 @subkernel
+def _weighted_turn(work: Complex, end: int, pairs: int) -> complex:
+    """The correlation over a long period, up to `end`, divided by the power that does not repeat."""
+    first = end - LONG_PERIOD - pairs
+    turn = _correlate(work, first, pairs, LONG_PERIOD)
+    energy = _correlate(work, first, pairs, 0) + _correlate(work, end - pairs, pairs, 0)
+    return turn * (pairs / (0.5001 * energy.real - abs(turn))) if energy.real > 0 else 0j
+
+
+@subkernel
+def _whiteness(work: Complex) -> float:
+    """1 for a spectrum as flat as white noise's. Narrower noise overstates evidence by 1 / this."""
+    second = fourth = 0.0
+    for at in range(_SPECTRUM, _SPECTRUM + LONG_PERIOD):
+        strength = np.float64(work[at].real) ** 2 + np.float64(work[at].imag) ** 2
+        second, fourth = second + strength, fourth + strength * strength
+    return min(2.2 * second * second / (LONG_PERIOD * fourth), 1.0)
+
+
+@subkernel
 def _signed_delay(delay: float) -> int:
     return (int(np.rint(delay)) + LONG_PERIOD // 2) % LONG_PERIOD - LONG_PERIOD // 2
 
 
 @subkernel
 def locate(
-    samples: Complex, near: int, frequency: float, max_frequency: float, work: Complex
+    samples: Complex, near: int, frequency: float, lag: int, max_frequency: float, work: Complex
 ) -> tuple[bool, int, float]:
     """Find the long periods of a preamble that may start near a sample.
 
-    `frequency`, in cycles a sample, is known up to a multiple of 1/16. Returns whether there is
+    `frequency`, in cycles a sample, is known up to a multiple of 1 / `lag`. Returns whether there is
     any sign of them, the preamble's start up to a multiple of 64, and the whole frequency.
     """
     early = SHORT_PERIOD
     _fetch(samples, near + LONG_START - early, 2 * LONG_PERIOD, frequency, work)
     _long_spectrum(work, _SAMPLES, 1.0)
     best, start, whole = 0.0, near, frequency
-    for alias in range(-SHORT_PERIOD // 2, SHORT_PERIOD // 2):
-        candidate = frequency + alias / SHORT_PERIOD
+    for alias in range(-lag // 2, lag // 2):
+        candidate = frequency + alias / lag
         if alias == 0 or abs(candidate) <= max_frequency + 0.25 / LONG_PERIOD:
-            _find_taps(work, alias * LONG_PERIOD // SHORT_PERIOD)
+            _find_taps(work, alias * LONG_PERIOD // lag)
             evidence, first, length = _best_run(work)
             if evidence > best:
                 delay = _tap_energy(work, first, length)[1]
@@ -193,8 +214,7 @@ def examine(
     _fetch(samples, start, PREAMBLE_SAMPLES, frequency, work)
     short_end, end = _SAMPLES + SHORT_SAMPLES - _GUARD, _SAMPLES + PREAMBLE_SAMPLES - _GUARD
     pairs = LONG_PERIOD + SHORT_PERIOD
-    turn = _correlate(work, end - LONG_PERIOD - pairs, pairs, LONG_PERIOD)
-    turn += _correlate(work, short_end - 2 * LONG_PERIOD, LONG_PERIOD, LONG_PERIOD)
+    turn = _weighted_turn(work, end, pairs) + _weighted_turn(work, short_end, LONG_PERIOD)
     correction = math.atan2(turn.imag, turn.real) / (2 * np.pi * LONG_PERIOD)
     _derotate(work, PREAMBLE_SAMPLES, correction)
 
@@ -207,12 +227,18 @@ def examine(
     _long_spectrum(work, end - 2 * LONG_PERIOD, 1.0)
     _find_taps(work, 0)
     long, first, length = _best_run(work)
-    if not (long > _MIN_LONG_EVIDENCE and short > _MIN_SHORT_EVIDENCE):
+    needed = _MIN_LONG_EVIDENCE if short > _MIN_SHORT_EVIDENCE else _SUFFICIENT_LONG_EVIDENCE
+    if not long > needed:
         return 0.0, start, frequency, 0.0, share
+    whiteness = _whiteness(work)
     matched, delay = _tap_energy(work, first, length)
     _long_spectrum(work, end - 2 * LONG_PERIOD, -1.0)
     _find_taps(work, 0)
-    if _tap_energy(work, first, length)[0] > _MAX_MISMATCH * matched:
+    if _tap_energy(work, first, length)[0] > (_MAX_MISMATCH + _MISMATCH_PER_TAP * length) * matched:
+        return 0.0, start, frequency, 0.0, share
+    # 802.11n's later training resembles a preamble, but its long symbols lie 80 samples apart.
+    stray, first, length = _best_run(work)
+    if stray > _MIN_LONG_EVIDENCE and _tap_energy(work, first, length)[0] > 0.3 * matched:
         return 0.0, start, frequency, 0.0, share
 
     # The noise is what fails to repeat, apart from the tone that any DC left has turned into.
@@ -225,6 +251,6 @@ def examine(
     unrepeated = simd.total(changes).real - abs(simd.total(along_tone)) ** 2 / pairs
     received = _correlate(work, end - 2 * LONG_PERIOD, 2 * LONG_PERIOD, 0).real / (2 * LONG_PERIOD)
     noise = max(unrepeated / (2 * (pairs - 1)), 1e-10 * received)
-    score = long + max(short - 3 * max(carrier - 2, 0.0), 0.0)
+    score = whiteness * (long + max(short - 3 * max(carrier - 2, 0.0), 0.0))
     snr = max(received / noise - 1, 0.05)
     return score, start + _signed_delay(delay - _GUARD), frequency + correction, snr, share

@@ -98,3 +98,6 @@ class Waveform:
     def pilots(self, symbol_count: int) -> Complex:
         """complex64[symbol, pilot] of ±1, as in 802.11a from its SIGNAL symbol on."""
         return self.pilot_cycle.take(np.arange(symbol_count), axis=0, mode="wrap")
+
+
+DEFAULT_WAVEFORM = Waveform()

@@ -12,7 +12,7 @@ from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.coding import ldpc
 from phy.coding.checksum import crc32, scramble
 from phy.coding.qam import demap, map_bits
-from phy.jit import kernel, subkernel
+from phy.jit import kernel, read_only, subkernel
 from phy.mcs import CODE_RATES, CODEWORD_BITS, CRC_BYTES, MCS_TABLE, Mcs
 
 MAX_ITERATIONS = 40
@@ -55,10 +55,7 @@ def symbol_count(byte_count: int, mcs: Mcs) -> int:
 def encode(data: Bytes, mcs: Mcs, seed: int = 0) -> Complex:
     """uint8[byte] to unit-power complex64[symbol]. Streams with other seeds are uncorrelated."""
     symbols = np.empty(symbol_count(len(data), mcs), np.complex64)
-    # A read-only view, so that bytes and arrays share one compiled signature.
-    view = np.ascontiguousarray(data, np.uint8).view()
-    view.flags.writeable = False
-    encode_blocks(view, mcs.index, seed & _SEED_MASK, symbols)
+    encode_blocks(read_only(data, np.uint8), mcs.index, seed & _SEED_MASK, symbols)
     return symbols
 
 
