@@ -27,7 +27,8 @@ class Ledger:
         spans = self.spans.get(piece.value, [])
         struck = 0
         for start, stop in piece.spans:
-            first, last = _overlapping(spans, start, stop)
+            first = bisect_right(spans, start, key=itemgetter(1))
+            last = bisect_left(spans, stop, key=itemgetter(0))
             if first < last:
                 struck += sum(min(high, stop) - max(low, start) for low, high in spans[first:last])
                 ends = (spans[first][0], start), (stop, spans[last - 1][1])
@@ -35,14 +36,6 @@ class Ledger:
         if not spans:
             self.close(piece.value)
         return struck
-
-    def lacks_all(self, piece: Piece) -> bool:
-        spans = self.spans.get(piece.value, [])
-        for start, stop in piece.spans:
-            first, last = _overlapping(spans, start, stop)
-            if last != first + 1 or spans[first][0] > start or spans[first][1] < stop:
-                return False
-        return True
 
     def byte_count(self) -> int:
         return sum(stop - start for spans in self.spans.values() for start, stop in spans)
@@ -62,9 +55,3 @@ def whole(values: Values) -> Ledger:
     for number, value in values.items():
         ledger.open(number, value.size)
     return ledger
-
-
-def _overlapping(spans: list[Span], start: int, stop: int) -> tuple[int, int]:
-    return bisect_right(spans, start, key=itemgetter(1)), bisect_left(
-        spans, stop, key=itemgetter(0)
-    )

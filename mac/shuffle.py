@@ -17,6 +17,7 @@ from phy.errors import RunFailed
 __all__ = ["Disagreement", "Route", "Shuffle"]
 
 MAX_REPLANS = 3  # of `adaptive`, when its predictions prove wrong
+STALE_SHARE = 0.05  # of a pass; with less than this left, it is taken to have run to its end
 MAX_EMPTY_PASSES = 3  # in a row, with no slot that the link can serve
 LINKS_NAMED = 8
 
@@ -125,14 +126,13 @@ class Shuffle:
         stop_if_stale = adaptive and self._replans < MAX_REPLANS
         self._send(slots, 0, stop_if_stale)
         disturbed = len(self.control.alive) < before[0] or self.link.coherent < before[1]
-        if disturbed or stop_if_stale:
-            # The link may have stopped early. Slots after the last delivery stay untried.
+        unheard_bytes = self._untried.byte_count()
+        stale = stop_if_stale and unheard_bytes > STALE_SHARE * sum(p.size for p in untried)
+        if disturbed or stale:  # the link stopped early, so the rest is still a first attempt
             self._replans += not disturbed
-            while slots and all(map(self._missing.lacks_all, _pieces(slots[-1:]))):
-                slots.pop()
-            untried = _pieces(slots)
-        for piece in untried:
-            self._untried.strike(piece)
+        else:
+            for piece in untried:
+                self._untried.close(piece.value)
 
     def _scheme_slots(self) -> list[Slot]:
         """Keep the scheme's slots that the link can serve, and reschedule the other bytes."""
@@ -152,7 +152,8 @@ class Shuffle:
 
     def _on_delivered(self, piece: Piece) -> None:
         self.delivered_bytes += self._missing.strike(piece)
-        self._untried.strike(piece)
+        if piece.spans:  # a value goes out in order, so its earlier bytes have had their turn
+            self._untried.strike(replace(piece, spans=((0, piece.spans[-1][1]),)))
         if self.on_progress:
             self.on_progress(self.delivered_bytes, self._total_bytes)
 

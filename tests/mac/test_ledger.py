@@ -11,7 +11,6 @@ def test_ledger_agrees_with_a_set_of_bytes(strikes):
     ledger.open(7, 50)
     for start, size in strikes:
         piece, struck = Piece(7, 1, ((start, start + size),)), set(range(start, start + size))
-        assert ledger.lacks_all(piece) == (struck <= missing)
         assert ledger.strike(piece) == len(struck & missing)
         missing -= struck
         assert [at for span in ledger.spans.get(7, []) for at in range(*span)] == sorted(missing)

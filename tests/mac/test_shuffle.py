@@ -102,6 +102,20 @@ def test_without_coherence_sub_phase_2_is_rescheduled_in_the_first_attempt():
     assert bench.link.sent_bytes == 36 * 250 + 36 * 500 // 3
 
 
+def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
+    class Stopping(WiredLink):
+        def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
+            if stop_if_stale:
+                super().send(slots[:1], lambda piece: on_delivered(piece.cut(0, 10)))
+            else:
+                super().send(slots, on_delivered, attempt)
+
+    bench = paper_bench("adaptive", Stopping)
+    bench.run()
+    assert not bench.wrong_values()
+    assert (bench.shuffle.passes, bench.shuffle.retransmissions) == (4, 0)
+
+
 def test_a_value_that_arrives_damaged_is_sent_again():
     class Damaging(WiredLink):
         def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
