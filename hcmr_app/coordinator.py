@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from functools import partial
+from typing import Any
 
 from msgspec.structs import astuple
 
@@ -16,7 +17,7 @@ from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.keys import function_shares
 from hcmr_app.mapping import MapPhase
 from hcmr_app.meter import Meter
-from hcmr_app.nodes.network import Network
+from hcmr_app.nodes.network import Call, Network
 from hcmr_app.nodes.radios import open_link, uses_plutos
 from hcmr_app.nodes.worker import Silent, value_id
 from hcmr_app.planning.placement import Placement
@@ -68,7 +69,7 @@ class Coordinator:
             _StageRun(self, stage, dataset, outputs).finish()
         return [outputs[function] for function in range(len(self.shares))]
 
-    def ask_all(self, method: str, *arguments: object) -> dict[int, object]:
+    def ask_all(self, method: str, *arguments: object) -> dict[int, Any]:
         """Give every live node one command, free of airtime, and drop those that stay silent."""
         replies = self.network.ask(method, dict.fromkeys(self.control.alive, arguments))
         self.control.alive &= replies.keys()
@@ -182,7 +183,7 @@ class _StageRun:
         doomed, grace_s = coordinator.doomed("map"), coordinator.settings.straggler_grace_s
         progress = partial(coordinator.progress, self.number, "map")
         silent, stragglers = self.mapping.run(assigned, doomed, grace_s, progress)
-        self._silence(doomed)
+        self._silence(doomed - stragglers)
         alive -= silent | stragglers
         coordinator.take_roll("map", stragglers)
 
@@ -263,7 +264,8 @@ class _StageRun:
         coordinator, pending = self.coordinator, self._pending()
         reducers, doomed = coordinator.reducers, coordinator.doomed("reduce")
         fail_at = {node: reducers.count(node) // 2 for node in doomed}
-        calls, started = {}, Counter[int]()
+        calls: dict[int, Call] = {}
+        started = Counter[int]()
         size_bytes = sum(mapped.size_bytes for _, mapped in self.mapping.receipts.values())
 
         def collect(function: int) -> None:
@@ -280,7 +282,7 @@ class _StageRun:
         for function in self.network.paced(self.stage, pending, size_bytes):
             node = reducers[function]
             if started[node] == fail_at.get(node):
-                self.network.start(node, "close")
+                self.network.start(node, "fail")
             started[node] += 1
             values = [value_id(chunk, function, len(reducers)) for chunk in range(len(self.chunks))]
             calls[function] = self.network.start(node, "reduce", self.stage, values)
@@ -293,5 +295,5 @@ class _StageRun:
 
     def _silence(self, nodes: set[int]) -> None:
         """Make nodes fail. The coordinator finds out only when they do not answer."""
-        self.network.ask("close", dict.fromkeys(nodes, ()))
+        self.network.ask("fail", dict.fromkeys(nodes, ()))
         nodes.clear()

@@ -5,7 +5,7 @@ import inspect
 import os
 import pickle
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -78,12 +78,11 @@ class Job:
                 last = advance(stage)
         else:
             with blame("stages", self.stages):
-                steps = self.stages(JobInput(dataset, shares))
-                steps = steps if inspect.isgenerator(steps) else (stage for stage in steps)
+                steps = _as_generator(self.stages(JobInput(dataset, shares)))
             while True:
                 with blame("stages", self.stages):
                     try:
-                        stage = steps.send(last and _LazyPairs(last))
+                        stage = steps.send(_LazyPairs(last) if last else None)
                     except StopIteration as stop:
                         last = last and replace(last, files=dict(stop.value or {}))
                         break
@@ -91,6 +90,10 @@ class Job:
         if last is None:
             raise BadInput(f"The job {self.name} has no stages. Give it at least one.")
         return last
+
+
+def _as_generator(steps: Any) -> Generator[AnyStage, Any, Any]:
+    return steps if isinstance(steps, Generator) else (stage for stage in steps)
 
 
 class _LazyPairs(Sequence[Pair]):

@@ -1,10 +1,13 @@
 """The map phase: every holder maps its chunks, and stragglers are not waited for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any
 
-from hcmr_app.inputs.datasets import Dataset
+from hcmr_app.inputs.datasets import Chunk, Dataset
 from hcmr_app.job_errors import JobError
 from hcmr_app.nodes.network import Call, Network
 from hcmr_app.nodes.worker import Mapped, Silent
@@ -69,34 +72,38 @@ class MapPhase:
                 efforts[node].chunks_left.add(chunk)
         fail_at = {node: len(efforts[node].chunks_left) // 2 for node in doomed & efforts.keys()}
         total = sum(map(len, assigned.values()))
-        waiting: dict[Call, int] = {}
+        waiting: dict[Call, int] = {}  # with each call's chunk
+        answered: SimpleQueue[Any] = SimpleQueue()
         silent: set[int] = set()
         done = 0
 
-        def collect(timeout_s: float) -> None:
+        def collect(duration_s: float) -> None:
             nonlocal done
-            for call in wait(waiting, timeout_s, FIRST_COMPLETED).done & waiting.keys():
-                chunk, done = waiting.pop(call), done + 1
-                try:
-                    self._accept(call.node, chunk, call.result())
-                    efforts[call.node].chunks_left.remove(chunk)
-                except Silent:
-                    silent.add(call.node)
-            on_progress(done, total)
+            until_s = time.monotonic() + duration_s
+            with suppress(Empty):
+                while waiting:
+                    call = answered.get(timeout=max(until_s - time.monotonic(), 0))
+                    if (chunk := waiting.pop(call, None)) is not None:
+                        try:
+                            self._accept(call.node, chunk, call.result())
+                            efforts[call.node].chunks_left.remove(chunk)
+                        except Silent:
+                            silent.add(call.node)
+                        done += 1
+                        on_progress(done, total)
 
-        chunks = self.dataset.split(self.chunk_shares)
+        chunks: Iterator[Chunk] = self.dataset.split(self.chunk_shares)
         indices = range(len(self.chunk_shares))
         for index in self.network.paced(self.stage, indices, self.dataset.size_bytes):
-            chunk = next(chunks)
+            arguments = self.stage, index, next(chunks), self.function_shares
             for node in sorted(assigned.get(index, ())):
-                calls = efforts[node].calls
-                if len(calls) == fail_at.get(node):
-                    self.network.start(node, "close")
-                arguments = self.stage, index, chunk, self.function_shares
-                calls.append(self.network.start(node, "map", *arguments))
-                waiting[calls[-1]] = index
-                if calls[-1].done():
-                    collect(0)
+                if len(efforts[node].calls) == fail_at.get(node):
+                    self.network.start(node, "fail")
+                call = self.network.start(node, "map", *arguments)
+                efforts[node].calls.append(call)
+                waiting[call] = index
+                call.add_done_callback(answered.put)
+                collect(0)
 
         stragglers: set[int] = set()
         while waiting:
@@ -106,7 +113,7 @@ class MapPhase:
                 self.network.silence(node)
                 for call in efforts[node].calls:
                     waiting.pop(call, None)
-        return silent - stragglers, stragglers
+        return silent, stragglers
 
     def _accept(self, node: int, chunk: int, mapped: Mapped) -> None:
         first_node, first = self.receipts.setdefault(chunk, (node, mapped))

@@ -1,6 +1,8 @@
 """The text of part files: a key, a tab and a value on each line."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,10 @@ def render_pairs(keys: Sequence[Any], values: Sequence[Any]) -> bytes:
     return "".join(lines).encode(errors="backslashreplace")  # for lone surrogates only
 
 
-def _fields(items: Sequence[Any]) -> Sequence[Any]:
+def _fields(items: Sequence[Any]) -> list[str]:
     if set(map(type, items)) <= {int, float}:
-        return items
+        with suppress(ValueError):
+            return list(map(str, items))
     fields = [item if type(item) is str else literal(item) for item in items]
     joined = "".join(fields)
     for character, escape in _ESCAPES:
@@ -32,6 +35,8 @@ def _fields(items: Sequence[Any]) -> Sequence[Any]:
 
 def literal(item: Any) -> str:
     """Spell an item as Python does, but with arrays in full and sets and dicts in order."""
+    if type(item) is int:
+        return str(item if item.bit_length() <= 64 else Decimal(item))  # str limits an int's digits
     if isinstance(item, np.ndarray | np.generic):
         return literal(item.tolist()) if item.dtype.kind in "biuUS" else _inexact(item)
     if isinstance(item, tuple):

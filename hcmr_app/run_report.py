@@ -45,6 +45,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> d
         "functions": len(coordinator.shares),
         "redundancy": str(placement.redundancy),
         "load": str(placement.load),
+        "measured_load": _measured_load(link.timeline, airtime, totals),
         **totals,
         "sample_rate_hz": link.sample_rate_hz,
         "airtime_s": sum(airtime.values()),
@@ -87,6 +88,24 @@ def settings_as_data(settings: Settings) -> dict[str, Any]:
     data = asdict(settings)
     data["params"] = {name: _plain(value) for name, value in settings.params.items()}
     return msgspec.to_builtins(data)
+
+
+def _measured_load(
+    timeline: Sequence[SlotRecord], airtime_s: Mapping[str, float], totals: Mapping[str, int]
+) -> float | None:
+    """Divide the share of bytes that travelled by the listeners that a slot really served.
+
+    Padding counts against it. As in the theory, rates, overhead and retransmission do not.
+    """
+    if not totals["delivered_bytes"]:
+        return 0.0
+    slots = [record for record in timeline if record.attempt == 0]
+    listening_s = sum(s.duration_s * len(stream.wanted_by) for s in slots for stream in s.shape)
+    if not (listening_s and airtime_s["payload"] and totals["intermediate_bytes"]):
+        return None
+    listeners = listening_s / sum(slot.duration_s for slot in slots)
+    filled = airtime_s["payload"] / (airtime_s["payload"] + airtime_s["padding"])
+    return totals["delivered_bytes"] / totals["intermediate_bytes"] / (listeners * filled)
 
 
 def _total_time_s(accounts: Accounts, cluster: Cluster, airtime_s: float) -> dict[str, float]:

@@ -13,8 +13,8 @@ import msgspec
 from hcmr_app.checkpoint import Checkpoint, Identity
 from hcmr_app.codec import Pair
 from hcmr_app.coordinator import Coordinator
-from hcmr_app.inputs.files import PathLike, Reader, find_files
-from hcmr_app.inputs.formats import read_dataset
+from hcmr_app.inputs.files import PathLike, find_files
+from hcmr_app.inputs.formats import open_reader, read_dataset
 from hcmr_app.job import Outcome, load_job
 from hcmr_app.nodes.local import LocalNetwork
 from hcmr_app.nodes.network import Network
@@ -98,11 +98,11 @@ def run_with(
         raise BadInput("Resuming and recording need a results folder. Give `out`.")
     path = None if out is None else Path(out)
     files = find_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, path)
-    reader = Reader(files, settings.encoding, settings.max_input_bytes)
     folder = path and ResultsFolder(path, overwrite, resume, settings.checkpoint_interval_s)
 
     with ExitStack() as stack:
         loaded = stack.enter_context(load_job(job, settings.params))
+        reader = open_reader(files, loaded.input_format, settings)
         if folder:
             stack.enter_context(folder.claimed(settings.record))
         dataset = read_dataset(files, loaded.input_format, reader)

@@ -1,13 +1,13 @@
 """A job's costs for the planner, measured on a sample of its input."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines
-from hcmr_app.inputs.files import PathLike, Reader, find_files
-from hcmr_app.inputs.formats import read_dataset
+from hcmr_app.inputs.files import PathLike, find_files
+from hcmr_app.inputs.formats import open_reader, read_dataset
 from hcmr_app.job import load_job
 from hcmr_app.keys import function_shares
 from hcmr_app.settings import Settings
@@ -36,7 +36,7 @@ def sample_job(job: Any, inputs: Iterable[PathLike], settings: Settings | None =
     shares = function_shares(settings.functions or CHUNKS, 1)
     totals = [0.0, 0.0, 0.0]
     with load_job(job, settings.params) as loaded:
-        reader = Reader(files, settings.encoding, settings.max_input_bytes)
+        reader = open_reader(files, loaded.input_format, settings)
         dataset = read_dataset(files, loaded.input_format, reader)
         wanted = SAMPLE_BYTES / max(dataset.size_bytes, 1) if isinstance(dataset, Lines) else 1
         first_chunks, fraction = _sample(dataset, wanted)
@@ -63,7 +63,8 @@ def _sample(data: Dataset, wanted: float) -> tuple[list[Chunk], float]:
     They are whole chunks, because what a combiner saves depends on a chunk's size.
     """
     count = min(CHUNKS, max(1, round(wanted * CHUNKS)))
-    chunks = list(islice(data.split([1 / CHUNKS] * CHUNKS), count))
+    every: Iterator[Chunk] = data.split([1 / CHUNKS] * CHUNKS)
+    chunks = list(islice(every, count))
     if count == CHUNKS:
         return chunks, 1.0
     return chunks, sum(len(chunk.data) for chunk in chunks) / data.size_bytes

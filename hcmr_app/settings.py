@@ -129,7 +129,7 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Turn tables into dotted names, and spell each name in one way."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         if name in (*TABLES, "params") and isinstance(value, Mapping):
             entries = [(f"{name}.{key}", entry) for key, entry in value.items()]

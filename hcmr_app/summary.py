@@ -31,18 +31,18 @@ def _airtime(report: dict[str, Any]) -> str:
 
 
 def _load(report: dict[str, Any]) -> str:
-    """Compare the planned load with the payload's, and with sending the same values uncoded."""
-    load, nodes = Fraction(report["load"]), report["nodes"]
-    uncoded = 1 - Fraction(report["redundancy"]) / nodes
-    text = f"{load} in theory"
-    if load and load != uncoded:
-        text += f", against {uncoded} uncoded: a gain of {float(uncoded / load):.3g} at best"
-    return text
+    load, measured = Fraction(report["load"]), report["measured_load"]
+    uncoded = 1 - Fraction(report["redundancy"]) / report["nodes"]
+    text = f"{load} = {float(load):.4f} in theory"
+    if measured is not None:
+        text = f"{measured:.4f} measured, {text}"
+    return text if load == uncoded else f"{text} (uncoded: {uncoded})"
 
 
 def _delivered(report: dict[str, Any]) -> str:
     text = f"{report['delivered_bytes']:,} of {report['intermediate_bytes']:,} intermediate bytes"
-    if samples := report["airtime_s"] * report["sample_rate_hz"]:
+    samples = report["airtime_s"] * report["sample_rate_hz"]
+    if samples and report["radio"] != "wired":
         text += f", {8 * report['delivered_bytes'] / samples:.3g} bits a sample"
     return text
 

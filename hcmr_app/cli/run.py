@@ -1,6 +1,8 @@
 """`hcmr run`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -90,5 +92,6 @@ def command(
     from hcmr_app.runner import run_with
     from hcmr_app.summary import summarise
 
-    result = run_with(settings, job, inputs, out, overwrite, resume, progress=not quiet)
+    with redirect_stdout(sys.stderr):  # whatever the job prints
+        result = run_with(settings, job, inputs, out, overwrite, resume, progress=not quiet)
     print(json.dumps(result.report) if as_json else summarise(result.report, out))

@@ -34,9 +34,9 @@ class LineChunk:
         keys = chain.from_iterable(
             zip(repeat(file), range(first, first + count)) for file, first, count in self.runs
         )
-        lines: list[Any]
-        lines = self.data.split(b"\n") if self.format == "bytes" else self.data.decode().split("\n")
-        lines.pop()
+        if self.format == "bytes":
+            return keys, self.data.split(b"\n")[:-1]
+        lines = self.data.decode().split("\n")[:-1]
         return parse_requests(keys, lines) if self.format == "log" else (keys, lines)
 
     @staticmethod

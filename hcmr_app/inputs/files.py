@@ -112,5 +112,5 @@ class Reader:
         if size_bytes > self.limit_bytes:
             raise BadInput(
                 f"The input exceeds the limit of {self.limit_bytes / 1e6:g} MB. Use less input or, "
-                "if memory allows, raise the limit with --set max_input_bytes=N."
+                "if memory allows, raise max_input_bytes with --set."
             )

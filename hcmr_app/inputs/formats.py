@@ -6,8 +6,17 @@ from hcmr_app.codec import Pair
 from hcmr_app.inputs.datasets import Dataset, Lines, Pairs
 from hcmr_app.inputs.edge_list import parse_edges
 from hcmr_app.inputs.files import Reader
+from hcmr_app.settings import Settings
 
 FORMATS = ("text", "bytes", "log", "edges", "matrix")
+PARSED_WHOLE = ("edges", "matrix")
+PARSED_GROWTH = 20  # parsed records need about this many times the memory that lines do
+
+
+def open_reader(files: list[Path], format: str, settings: Settings) -> Reader:
+    """Refuse input that is too large, before any of it is read."""
+    growth = PARSED_GROWTH if format in PARSED_WHOLE else 1
+    return Reader(files, settings.encoding, settings.max_input_bytes // growth)
 
 
 def read_dataset(files: list[Path], format: str, reader: Reader) -> Dataset:

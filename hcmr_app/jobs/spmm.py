@@ -1,4 +1,4 @@
-"""The sparse product C = A·B, in three forms that shuffle ever fewer bytes.
+"""The sparse product C = A·B, in three forms that shuffle different amounts.
 
 naive: every entry goes to each element of C that it could touch.
 outer: entries meet at their inner index k, and a second stage adds the products.

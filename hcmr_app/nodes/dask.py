@@ -82,7 +82,8 @@ class DaskNetwork(Network):
 
     def serve(self, medium: Any) -> MediumProxy:
         """Serve a simulated medium from this host, where no worker's death can take it along."""
-        host = get_address_host(self._client.scheduler_comm.comm.local_address)
+        stream: Any = self._client.scheduler_comm
+        host = get_address_host(stream.comm.local_address)
         host = "127.0.0.1" if "/" in host else host  # Dask's in-process transport has no socket
         return self._resources.enter_context(closing(MediumServer(medium, host))).proxy()
 

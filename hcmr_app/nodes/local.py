@@ -36,8 +36,8 @@ class LocalNetwork(Network):
         return self.workers[node].handle(method, *arguments)
 
     def _takes_turns(self, node: int, method: str) -> bool:
-        if method in ("map", "reduce"):
-            return not self._pool and not (method == "map" and self.workers[node].delay_s)
+        if method in ("map", "reduce", "fail"):
+            return not self._pool and not self.workers[node].delay_s
         return not self._radios_block
 
     def _compute(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:

@@ -21,6 +21,8 @@ from hcmr_app.nodes.worker import compute_here
 from hcmr_app.stages import AnyStage
 from phy.errors import RunFailed
 
+STANDARD_ERROR = 2
+
 
 class Pool:
     def __init__(self) -> None:
@@ -81,6 +83,7 @@ class Pool:
                 subprocess.Popen(
                     [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
                     stdin=subprocess.PIPE,
+                    stdout=STANDARD_ERROR,
                     env=environment,
                     pass_fds=[theirs.fileno()],
                     process_group=0,  # Ctrl-C is for the parent to handle

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -77,6 +78,10 @@ class Worker:
         if self.station:
             self.station.port.close()
 
+    def fail(self) -> None:
+        """Go silent after the work that is queued already, as `--fail` asks."""
+        self.close()
+
     def ping(self) -> None:
         """Answer, to show that this node is alive."""
 
@@ -111,17 +116,21 @@ class Worker:
         self.store.held.clear()
         self.store.arriving.clear()
         if saved:
-            self._own_file(saved).unlink(missing_ok=True)
+            with suppress(OSError):
+                self._own_file(saved).unlink()
 
     def save(self, saved: Path) -> None:
         """Write what has arrived so far to this node's own disk."""
         arrived = {value: data.data for value, data in self.store.arriving.items()}
-        write_checked(self._own_file(saved), msgpack.encode(arrived))
+        with suppress(OSError):  # on another host the path may be barred; then all is sent again
+            write_checked(self._own_file(saved), msgpack.encode(arrived))
 
     def restore(self, saved: Path, wanted: Sequence[int]) -> list[int]:
         """Take back saved values, and list them. The shuffle checks each against its digest."""
-        data = read_checked(self._own_file(saved))
-        arrived = msgpack.decode(data) if data else {}
+        arrived = {}
+        with suppress(OSError):
+            if data := read_checked(self._own_file(saved)):
+                arrived = msgpack.decode(data)
         found = [value for value in wanted if value in arrived]
         for value in found:
             self.store.arriving[value] = np.frombuffer(arrived[value], np.uint8).copy()
