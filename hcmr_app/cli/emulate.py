@@ -49,5 +49,8 @@ def command(
             print(*lab.uris, sep="\n", flush=True)
             lab.wait()
             raise RunFailed("The emulator stopped by itself. The lines above say why.")
+        print(f"Streamed for {lab.clock.elapsed_s:.3f} s.", file=sys.stderr)
+        for unit, kind, at_s in lab.pending_faults:
+            print(f"The fault {unit}:{kind}@{at_s:g} was never reached.", file=sys.stderr)
         live = [str(unit) for unit, muted in enumerate(lab.muted(), 1) if not muted]
         print(f"Not muted: {', '.join(live)}." if live else "All units muted.", file=sys.stderr)

@@ -47,7 +47,7 @@ class Lab:
         self.clock.after_step = self._after_step
         self.uris: list[str] = []
         self._first_port, self._stall_s = first_port, stall_s
-        self._faults: list[Fault] = []
+        self.pending_faults: list[Fault] = []
         self._sessions: set[Session] = set()
         self._servers: list[asyncio.Server] = []
         self._listening: Future[None] = Future()
@@ -72,7 +72,7 @@ class Lab:
         """Make a unit suffer a fault, once this much more emulated time has been streamed."""
         fault = Fault(unit, kind, self.clock.elapsed_s + after_s)
         check_fault(fault, len(self.devices))
-        self._ask(lambda: self._faults.append(fault))
+        self._ask(lambda: self.pending_faults.append(fault))
 
     def muted(self) -> list[bool]:
         """For each unit: no transmit buffer, the lowest gain, and the oscillator off."""
@@ -122,8 +122,8 @@ class Lab:
                 session.tend()
 
     def _after_step(self) -> None:
-        for fault in [fault for fault in self._faults if fault.at_s <= self.clock.elapsed_s]:
-            self._faults.remove(fault)
+        for fault in [fault for fault in self.pending_faults if fault.at_s <= self.clock.elapsed_s]:
+            self.pending_faults.remove(fault)
             self._suffer(fault)
         for session in self._sessions:
             session.work()

@@ -44,8 +44,10 @@ class HostedRadio:
                 stderr=self._log,  # libiio prints its own errors
                 start_new_session=True,  # a terminal's Ctrl-C must not cut the muting short
             )
+        self._opened_with: tuple[PlutoSettings, int] | None = None
         try:
             self.info: RadioInfo = self._call("open", settings, node)
+            self._opened_with = settings, node
         except BaseException:
             self.close()
             raise
@@ -75,6 +77,12 @@ class HostedRadio:
         with self._lock:
             self._connection.close()
             self._log.close()
+            opened_with, self._opened_with = self._opened_with, None
+        if opened_with and self.process.returncode:  # it was killed, and opening anew mutes
+            with suppress(BadInput, RunFailed):
+                rescuer = HostedRadio(*opened_with)
+                rescuer._opened_with = None
+                rescuer.close()
 
     def _call(self, method: str, *arguments: Any) -> Any:
         with self._lock:

@@ -1,6 +1,7 @@
 """The two signals that a unit sends for its own sake: a marker and a level probe."""
 
 import hashlib
+import math
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def make_marker(name: str) -> Complex:
 
 
 def find_marker(marker: Complex, captured: Complex) -> tuple[int, float] | None:
-    """Give the marker's start and the share of the power there that it explains, if it is there.
+    """Give the marker's start and its power in dB over all else there, if it is there.
 
     The match is scaled by the local power, so a louder neighbour cannot pass for it.
     """
@@ -46,7 +47,10 @@ def find_marker(marker: Complex, captured: Complex) -> tuple[int, float] | None:
     floor = 1e-9 * running[-1] + 1e-30  # digital silence must not match
     shares = np.abs(matches) ** 2 / (len(marker) * (energies + floor))
     best = int(shares.argmax())
-    return (best, float(shares[best])) if shares[best] > MATCH_THRESHOLD else None
+    share = float(shares[best])
+    if share <= MATCH_THRESHOLD:
+        return None
+    return best, 10 * math.log10(share / max(1 - share, 1e-6))
 
 
 def make_probe(name: str) -> Complex:

@@ -17,6 +17,7 @@ from phy.radio.pluto.unit import Unit
 
 START_ATTEMPTS = 4
 MARKER_SEARCH_S = 0.3  # the two streams may start this far apart
+MARKER_TURNS = 8  # units that start together would otherwise drown each other's markers
 MARKER_GAIN_BOOST_DB = 25.0
 TARGET_LEVEL_DBFS = -18.0  # on each rail, with all the other units sending at once
 LEVEL_TOLERANCE_DB = 6.0  # a larger correction is checked by another measurement
@@ -34,6 +35,7 @@ class PlutoRadio:
         self.settings = settings
         self.unit = _open_unit(settings.uris[node - 1], settings)
         self._name = f"{self.unit.serial} {self.unit.uri} {node}"
+        self._turn = (node - 1) % MARKER_TURNS
         self._streams: Streams | None = None
         self._closed = False
         self._reached = 0
@@ -124,8 +126,10 @@ class PlutoRadio:
             self._streams = None
 
     def _give_up(self, problem: str) -> RunFailed:
-        self.close()
-        return RunFailed(f"The unit at {self.unit.uri} {problem}")
+        muted = self.unit.close(self._stop_streams)
+        self._closed = True
+        warning = "" if muted else " It could not be muted, so unplug it."
+        return RunFailed(f"The unit at {self.unit.uri} {problem}{warning}")
 
     def _start(self, reconnect: bool) -> None:
         """Start both streams afresh and measure their offset."""
@@ -173,16 +177,16 @@ class PlutoRadio:
         hop = self.settings.lead_samples
         count = hop + 2 * len(marker)
         first = streams.capture_next(count)
-        sent_at = streams.send_soon(marker)
+        sent_at = streams.send_soon(marker, delay=self._turn * len(marker))
         for start in range(first, first + round(MARKER_SEARCH_S * self.info.sample_rate_hz), hop):
             if start > first and not streams.capture(start, count):
                 raise SamplesLost("the search for the marker fell behind")
             found = probes.find_marker(marker, self._collect(start + count)[0].samples)
             # A peak on the window's edge may be the flank of one in the next window.
             if found and found[0] < hop + len(marker) // 2:
-                place, share = found
+                place, snr_db = found
                 streams.offset = start + place - sent_at
-                self._measured |= {"offset_samples": streams.offset, "marker_match": share}
+                self._measured |= {"offset_samples": streams.offset, "marker_snr_db": snr_db}
                 return True
         return False
 
@@ -235,7 +239,7 @@ def _open_unit(uri: str, settings: PlutoSettings) -> Unit:
 
 
 def _no_answer(error: OSError) -> str:
-    return f"stopped answering ({error.strerror or error}). Check its cable and power."
+    return f"stopped answering ({error.strerror or error}). Check its cable."
 
 
 def _too_slow(loss: str) -> str:

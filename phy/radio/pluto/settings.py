@@ -74,7 +74,7 @@ def check_settings(settings: PlutoSettings, nodes: int) -> None:
         raise BadInput(f"The URI {repeated} is given twice. Each node needs a unit of its own.")
     if len(uris) != nodes:
         raise BadInput(
-            f"{nodes} nodes need {nodes} units, but {len(uris)} URIs were given. "
+            f"{nodes} nodes need {nodes} units, but the URIs name {len(uris)}. "
             "Give --uri once a node, or size the cluster with --k1 and --k2 or --speeds."
         )
     _check_frequency(settings.frequency_hz)

@@ -77,11 +77,11 @@ class Streams:
                 self._sends.append((start - self.offset, samples))
             return on_time
 
-    def send_soon(self, samples: Complex) -> int:
-        """Send at the first free place, and return its transmit count."""
+    def send_soon(self, samples: Complex, delay: int) -> int:
+        """Send this long after the first free place, and return the transmit count there."""
         with self._changed:
-            self._sends.append((self._mixed_to, samples))
-            return self._mixed_to
+            self._sends.append((self._mixed_to + delay, samples))
+            return self._mixed_to + delay
 
     def capture(self, start: int, count: int) -> bool:
         """Queue a window. Its beginning may still be among the recent blocks."""

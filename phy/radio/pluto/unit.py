@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +48,7 @@ class Unit:
         self.uri = canonical_uri(uri)
         self.settings = settings
         self.rx_gain_db = FIRST_RX_GAIN_DB if settings.rx_gain_db is None else settings.rx_gain_db
-        self.sdr: Any = None
+        self.sdr = cast(Any, None)
         self.connect()
         self._claim_buffers()  # so that a unit in use elsewhere is left as it is
         attributes = self.sdr.ctx.attrs
@@ -181,8 +181,8 @@ class Unit:
                 losses.append(name)
         return losses
 
-    def close(self, stop_streams: Callable[[], None] = lambda: None) -> None:
-        """Mute and let go. A broken connection is made anew, if only to mute."""
+    def close(self, stop_streams: Callable[[], None] = lambda: None) -> bool:
+        """Mute and let go, and tell whether muting worked. It may take a new connection."""
         muted = False
         if self.sdr is not None:
             with suppress(OSError):
@@ -193,4 +193,6 @@ class Unit:
             with suppress(OSError):
                 self.connect()
                 self.mute()
+                muted = True
         self.disconnect()
+        return muted

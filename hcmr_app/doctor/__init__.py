@@ -1,0 +1,1 @@
+"""Staged checks of the installation and of a set-up of Plutos."""

@@ -1,0 +1,176 @@
+"""The stages that bring up a set of Plutos, from each unit alone to a null."""
+
+from collections.abc import Generator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import cached_property
+from itertools import permutations
+
+from hcmr_app.doctor.findings import Finding, examine
+from hcmr_app.doctor.rig import Rig
+from hcmr_app.settings import Settings
+from mac.slots import SlotShape, StreamShape
+from phy.errors import RunFailed
+from phy.radio.pluto.bring_up import Statuses, check_distinct, level
+from phy.radio.pluto.hosted import HostedRadio, open_radio
+
+LOWEST_SNR_DB = 3.0  # the slowest MCS needs about this much
+WORST_TIMING_SAMPLES = 0.5
+WORST_PHASE_DEG = 10.0  # which leaves a null about 15 dB deep
+SHALLOWEST_NULL_DB = 12.0
+LEAST_DELIVERED = 0.5  # at the first try, while rate control is still settling
+TRACKING_SLOTS = 100
+TRIAL_SLOTS = 24
+SHARED_REFERENCE = (
+    "Feed every unit from one 40 MHz reference. Without it, jobs still finish, "
+    "but with no zero-forcing."
+)
+
+
+def examine_radios(settings: Settings) -> Generator[Finding, None, None]:
+    """Close the iterator to mute the units."""
+    unit_count = len(settings.pluto.uris)
+    with ThreadPoolExecutor(unit_count) as pool, ExitStack() as radios:
+        bench = Bench(settings, pool, radios)
+        blocker = None
+        for stage, check, units_needed, is_foundation in (
+            ("units", bench.open_units, 1, True),
+            ("self-reception", bench.start_streams, 1, True),
+            ("links", bench.sound_links, 2, True),
+            ("timing", bench.track_timing, 2, True),
+            ("phase stability", bench.track_phase, 2, False),
+            ("two transmitters", bench.subtract, 4, False),
+            ("null", bench.null, 4, False),
+        ):
+            if blocker:
+                yield Finding(stage, "skipped", (f"needs the stage '{blocker}'",))
+            elif unit_count < units_needed:
+                yield Finding(stage, "skipped", (f"needs {units_needed} units",))
+            else:
+                finding = examine(stage, check)
+                if finding.error and is_foundation:
+                    blocker = stage
+                yield finding
+
+
+class Bench:
+    """Each public method is a stage. It adds what it measures to `lines`."""
+
+    def __init__(self, settings: Settings, pool: Executor, opened: ExitStack) -> None:
+        self.settings, self._pool, self._opened = settings, pool, opened
+        self.radios: dict[int, HostedRadio] = {}
+
+    @cached_property
+    def _rig(self) -> Rig:
+        return Rig(self.radios, self.settings.link, self._pool)
+
+    def _prepare(self, step: str) -> Statuses:
+        statuses = self._pool.map(lambda radio: radio.prepare(step), self.radios.values())
+        return dict(zip(self.radios, statuses, strict=True))
+
+    def open_units(self, lines: list[str]) -> None:
+        for node in range(1, len(self.settings.pluto.uris) + 1):
+            radio = self._opened.enter_context(closing(open_radio(self.settings.pluto, node)))
+            self.radios[node] = radio
+            line = "{node}: {uri}, {model}, serial {serial}, firmware {firmware}"
+            lines.append(line.format(node=node, **radio.status()))
+        check_distinct(self._prepare("identify"))
+
+    def start_streams(self, lines: list[str]) -> None:
+        for node, radio in self.radios.items():
+            line = "{node}: hears itself at {marker_snr_db:.0f} dB, offset {offset_samples} samples"
+            lines.append(line.format(node=node, **radio.prepare("start")))
+
+    def sound_links(self, lines: list[str]) -> None:
+        statuses = level(self._prepare)
+        self._rig.link.prepare()
+        measured = self._rig.link.measurements()
+        lead = measured["lead"]
+        offsets_hz = {lead: 0} | {clock["node"]: clock["offset_hz"] for clock in measured["clocks"]}
+        lines.append("SNR in dB from " + "".join(f"{node:6}" for node in self.radios))
+        for node, row in enumerate(measured["link_snr_db"], 1):
+            cells = "".join(f"{'-':>6}" if snr is None else f"{snr:6.1f}" for snr in row)
+            offset = f"; hears {lead} at {offsets_hz[node]:+} Hz" if node in offsets_hz else ""
+            gain_db = statuses[node]["rx_gain_db"]
+            lines.append(
+                f"{f'at {node}':>14} {cells}   gain {gain_db:g} dB{offset * (node != lead)}"
+            )
+        weak = [
+            f"{sender}→{listener}"
+            for sender, listener in permutations(self.radios, 2)
+            if (measured["link_snr_db"][listener - 1][sender - 1] or 0) < LOWEST_SNR_DB
+        ]
+        if weak:
+            raise RunFailed(
+                f"These links are under {LOWEST_SNR_DB:g} dB: {', '.join(weak)}. Check the "
+                "antennas or cables, move the units closer, or raise pluto.tx_gain_db."
+            )
+
+    def track_timing(self, lines: list[str]) -> None:
+        pairs = list(permutations(self.radios, 2))
+        shapes = [(StreamShape((sender,), (to,), ()),) for sender, to in pairs]
+        delivered = self._rig.trade(shapes * -(-TRACKING_SLOTS // len(shapes)))
+        errors = self._clock_errors("timing_error_samples")
+        restarts = sum(radio.status()["restarts"] for radio in self.radios.values())
+        late = self._rig.link.measurements()["late_rounds"]
+        lines.append(f"rms error in samples: {_by_node(errors, '.3f')}")
+        lines.append(f"{delivered:.0%} delivered; {late} late rounds; {restarts} stream restarts")
+        worst = max(errors.values(), default=WORST_TIMING_SAMPLES)
+        if delivered < LEAST_DELIVERED or worst >= WORST_TIMING_SAMPLES:
+            raise RunFailed(
+                "The units do not keep time. Lower pluto.sample_rate_hz, raise "
+                "pluto.lead_time_s, or put fewer units on each USB controller."
+            )
+
+    def track_phase(self, lines: list[str]) -> None:
+        errors = self._clock_errors("phase_error_deg")
+        lines.append(f"rms error in degrees: {_by_node(errors, '.1f')}")
+        if max(errors.values()) > WORST_PHASE_DEG:
+            raise RunFailed(f"The carriers' phases cannot be predicted. {SHARED_REFERENCE}")
+
+    def subtract(self, lines: list[str]) -> None:
+        shapes = [
+            (StreamShape((a,), (c,), ()), StreamShape((b,), (d,), ()))
+            for a, b, c, d in self._quartets()
+        ]
+        delivered, _ = self._try(shapes, "cancellation_depth_db", "subtraction", lines)
+        if delivered < LEAST_DELIVERED:
+            raise RunFailed(
+                "A listener cannot subtract the stream that it knows. Space the units evenly, "
+                "and lower pluto.tx_gain_db if they are close."
+            )
+
+    def null(self, lines: list[str]) -> None:
+        shapes = [
+            (StreamShape((a, b), (c,), (d,)), StreamShape((a, b), (d,), (c,)))
+            for a, b, c, d in self._quartets()
+        ]
+        delivered, depth_db = self._try(shapes, "null_depth_db", "null", lines)
+        if not self._rig.link.coherent or depth_db < SHALLOWEST_NULL_DB:
+            raise RunFailed(f"Two senders cannot hold a null. {SHARED_REFERENCE}")
+        if delivered < LEAST_DELIVERED:
+            raise RunFailed("Slots with nulls lose data. Keep the room still, and raise the SNR.")
+
+    def _clock_errors(self, name: str) -> dict[int, float]:
+        return {clock["node"]: clock[name] for clock in self._rig.link.measurements()["clocks"]}
+
+    def _quartets(self) -> list[list[int]]:
+        """Two senders and two listeners, with every unit taking each part in turn."""
+        count = len(self.radios)
+        return [[(first + k) % count + 1 for k in range(4)] for first in range(TRIAL_SLOTS)]
+
+    def _try(
+        self, shapes: list[tuple[StreamShape, StreamShape]], name: str, label: str, lines: list[str]
+    ) -> tuple[float, float]:
+        """Send the slots that the MAC expects to work. Give the share delivered, and a depth."""
+        rates = self._rig.link.rates(shapes)
+        usable: list[SlotShape] = [s for s, rate in zip(shapes, rates, strict=True) if rate.all()]
+        delivered = self._rig.trade(usable) if usable else 0.0
+        depth = self._rig.link.measurements()[name]
+        measure = f"; {label} {depth['median']:.1f} dB deep (median)" if depth else ""
+        lines.append(f"{delivered:.0%} of {len(usable)} slots delivered{measure}")
+        return delivered, depth["median"] if depth else 0.0
+
+
+def _by_node(values: dict[int, float], style: str) -> str:
+    return ", ".join(f"{node}: {value:{style}}" for node, value in values.items())

@@ -1,0 +1,46 @@
+from contextlib import ExitStack
+
+import pytest
+
+from phy.radio.emulator.lab import Lab
+from phy.radio.pluto.bring_up import bring_up
+from phy.radio.pluto.radio import PlutoRadio
+from phy.radio.pluto.settings import PlutoSettings
+
+
+class Bench:
+    """Emulated units, and radios on them that are closed when the test ends."""
+
+    def __init__(self, stack, units, **options):
+        self.stack = stack
+        self.lab = stack.enter_context(Lab(units, **options))
+
+    def settings(self, **changes):
+        return PlutoSettings(**{"uris": tuple(self.lab.uris), "frequency_hz": 915e6, **changes})
+
+    def open(self, node, kind=PlutoRadio, **changes):
+        radio = kind(self.settings(**changes), node)
+        self.stack.callback(radio.close)
+        return radio
+
+    def start(self, kind=PlutoRadio, **changes):
+        radios = [self.open(node, kind, **changes) for node in range(1, len(self.lab.uris) + 1)]
+        bring_up(lambda step: {node: radio.prepare(step) for node, radio in enumerate(radios, 1)})
+        return radios
+
+    @staticmethod
+    def exchange(sender, listener, samples):
+        """Send a burst. Return its start on the sender's clock, and the listener's capture."""
+        lead = sender.info.lead_samples
+        start, first = sender.now() + lead + 10_000, listener.now()
+        count = 2 * lead + len(samples)
+        assert sender.send(start, samples)
+        assert listener.capture(first, count)
+        (capture,) = listener.collect(first + count)
+        return start, capture
+
+
+@pytest.fixture
+def bench():
+    with ExitStack() as stack:
+        yield lambda units, **options: Bench(stack, units, **options)

@@ -1,0 +1,213 @@
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import iio
+import numpy as np
+import pytest
+
+from phy.errors import BadInput, RunFailed
+from phy.radio.emulator.air import FILTER_DELAY_SAMPLES
+from phy.radio.emulator.description import PHY, RX, TONES
+from phy.radio.interface import SamplesLost
+from phy.radio.pluto.bring_up import bring_up
+from phy.radio.pluto.probes import find_marker, make_marker
+from phy.radio.pluto.radio import PlutoRadio
+from phy.radio.pluto.settings import PlutoSettings
+
+BURST = make_marker("burst")
+FLAT = {"fading": "none", "delay_spread_s": 0.0}
+
+
+def arrival(bench, sender, listener):
+    """The listener's clock less the sender's, as a burst shows it."""
+    start, capture = bench.exchange(sender, listener, BURST)
+    return capture.start + find_marker(BURST, capture.samples)[0] - start
+
+
+def test_each_unit_has_one_clock_for_sending_and_capturing(bench):
+    three = bench(3, channel=FLAT)
+    a, b, c = three.start()
+    assert arrival(three, a, a) == 0
+    there = arrival(three, a, b)
+    assert abs(there + arrival(three, b, a)) <= 1
+    assert abs(there + arrival(three, b, c) + arrival(three, c, a)) <= 2
+    assert arrival(three, a, b) == there
+    assert abs(b.now() - a.now() - there) < a.info.lead_samples // 2
+
+
+def test_the_offset_is_the_filter_delay_plus_the_streams_head_start(bench):
+    one = bench(1)
+    radio = one.open(1)
+    delays = iter([1000, 300])  # transmit, then receive
+    one.lab.devices[0].generator = type("Fixed", (), {"integers": lambda *_: next(delays)})()
+    assert radio.prepare("start")["offset_samples"] == FILTER_DELAY_SAMPLES + 1000 - 300
+
+
+def test_a_send_one_lead_time_after_a_collect_is_on_time_and_an_earlier_one_is_not(bench):
+    two = bench(2)
+    a, b = two.start()
+    skew, lead = arrival(two, a, b), a.info.lead_samples
+    until = a.now()
+    with ThreadPoolExecutor(2) as pool:
+        for step in np.random.default_rng(0).integers(12_000, 40_000, 20).tolist():
+            until += step
+            list(pool.map(PlutoRadio.collect, (a, b), (until, until + skew)))
+            time.sleep(0.005)
+            for radio, now in ((a, until), (b, until + skew)):
+                assert radio.now() == now
+                assert radio.send(now + lead, BURST[:8])
+                assert not radio.send(now + lead // 4, BURST[:8])
+                assert not radio.capture(now - 1, 8)
+
+
+def test_overlapping_sends_add_and_overlapping_windows_agree(bench):
+    (radio,) = bench(1).start(rx_gain_db=35)
+    start = radio.now() + 2 * radio.info.lead_samples
+    radio.send(start, BURST)
+    radio.send(start + 2000, -BURST[2000:])
+    radio.capture(start + 1000, 9000)
+    radio.capture(start, 4096)
+    assert [capture.start for capture in radio.collect(start + 5000)] == [start]
+    radio.capture(start + 6000, 100)
+    long, short = (capture.samples for capture in radio.collect(start + 10_000))
+    assert np.array_equal(long[5000:5100], short)
+    assert np.var(long[1100:3000]) < 0.003 * np.var(long[:900])
+
+
+def test_virtual_time_stands_still_between_calls_and_nothing_times_out(bench):
+    one = bench(1)
+    (radio,) = one.start(timeout_s=1.0)
+    before_s = one.lab.clock.elapsed_s
+    time.sleep(1.3)
+    assert one.lab.clock.elapsed_s == before_s
+    assert arrival(one, radio, radio) == 0
+
+
+@pytest.mark.parametrize("loss_db", [-25, 0, 25])
+def test_the_receive_gain_follows_the_other_units_level(bench, loss_db):
+    two = bench(2, channel={**FLAT, "path_loss_db": [[0, loss_db], [loss_db, 0]]})
+    a, b = two.start()
+    _, capture = two.exchange(a, b, BURST)
+    heard = capture.samples[find_marker(BURST, capture.samples)[0] :][: len(BURST)]
+    assert 10 * np.log10(np.var(heard) / 2) == pytest.approx(-18, abs=3.5)
+    assert b.status()["rx_clipped_samples"] == 0
+
+
+def test_clipping_is_counted_in_both_directions(bench):
+    one = bench(1)
+    (radio,) = one.start(rx_gain_db=70)
+    before = radio.status()["tx_clipped_samples"]
+    one.exchange(radio, radio, np.full(500, 4, np.complex64))
+    assert radio.status()["tx_clipped_samples"] - before == 500
+    assert 500 <= radio.status()["rx_clipped_samples"] < 550
+
+
+@pytest.mark.parametrize("kind", ["overflow", "underflow", "stall"])
+def test_a_loss_is_reported_and_the_radio_runs_again_while_the_others_idle(bench, kind):
+    two = bench(2, stall_s=1.4, channel=FLAT)
+    a, b = two.start(timeout_s=1.0)
+    two.lab.inject(2, kind, after_s=0.01)
+    b.capture(b.now(), 100)
+    with pytest.raises(SamplesLost, match=None if kind == "stall" else kind):
+        b.collect(b.now() + 100_000)
+    assert arrival(two, b, b) == 0  # and the voided window is not returned
+    assert abs(arrival(two, a, b) + arrival(two, b, a)) <= 1
+    assert (a.status()["restarts"], b.status()["restarts"]) == (0, 1)
+
+
+def test_an_unplugged_unit_fails_clearly_and_the_others_carry_on(bench):
+    two = bench(2)
+    a, b = two.start()
+    two.lab.inject(2, "unplug", after_s=0.01)
+    with pytest.raises(RunFailed, match=rf"{two.lab.uris[1]} stopped answering.*cable"):
+        b.collect(b.now() + 100_000)
+    assert arrival(two, a, a) == 0
+    a.close()
+    a.close()
+    assert two.lab.muted()[0]
+
+
+def test_a_host_that_is_late_in_real_time_really_loses_samples(bench):
+    settings = {"sample_rate_hz": 6e5, "lead_time_s": 0.25, "block_s": 0.02}
+    (radio,) = bench(1, realtime=True).start(rx_gain_db=30, **settings)
+    before = radio.now()
+    time.sleep(0.2)
+    assert radio.now() > before
+    with radio.streams._changed:  # holds up both stream threads
+        time.sleep(1.5)
+    with pytest.raises(SamplesLost):
+        for _ in range(50):
+            radio.collect(radio.now() + 60_000)
+
+
+def test_a_unit_that_cannot_hear_itself_says_so_and_is_muted(bench):
+    one = bench(1, channel={"snr_db": 10})
+    with pytest.raises(RunFailed, match="does not hear its own transmitter"):
+        one.start(tx_gain_db=-89, sample_rate_hz=6e5)
+    assert one.lab.muted() == [True]
+
+
+def test_settings_left_by_another_program_are_replaced(bench):
+    one = bench(1)
+    chip = one.lab.devices[0].chip
+    chip.write(f"{PHY} DEBUG", "loopback", "1")
+    chip.write(TONES[0], "scale", "0.9")
+    one.open(1, rx_gain_db=12)
+    assert chip.read(f"{PHY} DEBUG", "loopback") == "0"
+    assert chip.number(TONES[0], "scale") == 0
+    assert chip.is_gain_manual
+    assert chip.number(RX, "hardwaregain") == 12
+    assert chip.number(RX, "rf_bandwidth") == chip.number(RX, "sampling_frequency") == 2e6
+
+
+def test_a_setting_that_does_not_read_back_is_an_error(bench):
+    one = bench(1)
+    one.lab.devices[0].chip._tune = lambda place, frequency_hz: "914000000"
+    with pytest.raises(BadInput, match="rx_lo = 915000000 but reports 914000000"):
+        one.open(1)
+    assert one.lab.muted() == [True]
+
+
+def test_a_refused_frequency_is_an_error(bench):
+    one = bench(1)
+    with pytest.raises(BadInput, match=r"refused rx_lo = 5800000000.*325 to 3800 MHz"):
+        one.open(1, frequency_hz=5.8e9)
+    assert one.lab.muted() == [True]
+
+
+def test_one_unit_under_two_uris_is_refused_before_anything_is_sent(bench):
+    two = bench(2)
+    two.lab.devices[1].serial = two.lab.devices[0].serial
+    radios = {node: two.open(node) for node in (1, 2)}
+    with pytest.raises(BadInput, match="are the same unit"):
+        bring_up(lambda step: {node: radio.prepare(step) for node, radio in radios.items()})
+    assert [device.samples_sent for device in two.lab.devices] == [0, 0]
+    assert two.lab.muted() == [True, True]
+
+
+def test_a_unit_in_use_is_refused_and_left_alone(bench):
+    one = bench(1)
+    (radio,) = one.start()
+    with pytest.raises(BadInput, match="is in use"):
+        one.open(1)
+    assert arrival(one, radio, radio) == 0
+
+
+def test_a_failed_or_empty_uri_never_falls_back_to_a_search(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        uri = f"ip:127.0.0.1:{server.getsockname()[1]}"
+    opened, open_context = [], iio.Context.__init__
+
+    def open_only_ours(context, asked=None):
+        opened.append(asked)
+        assert asked == uri
+        open_context(context, asked)
+
+    monkeypatch.setattr(iio.Context, "__init__", open_only_ours)
+    monkeypatch.setattr(iio, "scan_contexts", lambda: pytest.fail("scanned"))
+    with pytest.raises(BadInput, match=f"No Pluto answers at {uri}"):
+        PlutoRadio(PlutoSettings(uris=(uri,), frequency_hz=915e6), 1)
+    with pytest.raises(BadInput, match="does not name one unit"):
+        PlutoRadio(PlutoSettings(uris=("",), frequency_hz=915e6), 1)
+    assert opened == [uri]
