@@ -31,6 +31,8 @@ _CLEAR_CORRELATION = 0.55
 _MIN_SCORE = 30.0
 _CLEAN_SHARE = 0.75
 """A short part that repeats this well cannot be a whole long period out of place."""
+_SLACK = 4
+"""A preamble found further than this from where it was examined is examined again."""
 _PEAK_BLOCKS = 4
 _SHORT_BLOCKS = SHORT_SAMPLES // SHORT_PERIOD
 _RING = 32
@@ -183,6 +185,8 @@ def next_burst(
                 best = trial
             if trial[4] > _CLEAN_SHARE:
                 break
+        if best[0] > 0 and abs((best[1] - start + _SLACK) % LONG_PERIOD - _SLACK) > _SLACK:
+            best = examine(samples, best[1], best[2], work)
         score, start, frequency, snr, _ = best
         if score >= _MIN_SCORE:
             return start + PREAMBLE_SAMPLES - 2 * SHORT_PERIOD, start, frequency, snr, score

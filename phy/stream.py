@@ -1,7 +1,5 @@
 """Searching a capture that arrives in pieces, so that where it is cut makes no difference."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -78,16 +76,3 @@ class BurstStream:
         passed = min(max(self.position - HISTORY_SAMPLES - self.origin, 0), len(self.samples))
         self.samples = read_only(self.samples[passed:].copy(), np.complex64)
         self.origin += passed
-
-
-def bursts_in(
-    pieces: Iterable[ArrayLike], max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET
-) -> Iterator[Burst]:
-    """`find_bursts` for a capture in pieces, in bounded memory."""
-    stream = BurstStream(max_offset_cycles_per_sample)
-    for piece in pieces:
-        if stream.append(piece):
-            yield from iter(stream.next_burst, None)
-            stream.release()
-    stream.end()
-    yield from iter(stream.next_burst, None)

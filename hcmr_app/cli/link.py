@@ -1,0 +1,97 @@
+"""`hcmr link`."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import msgspec
+from typer import Option
+
+from hcmr_app.cli.options import Config, Preset, Seed, Set, settings_from_options
+from phy.errors import BadInput
+from phy.mcs import mcs_named
+
+MAX_POINTS = 1000
+_ROW = "{:<11} {:>7} {:>8} {:>7} {:>10}  {}"
+
+
+def command(
+    mcs: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Such as qpsk-1/2,64qam-3/4. [default: 16qam-1/2]"),
+    ] = None,
+    snr: Annotated[
+        list[str] | None,
+        Option(metavar="DB", help="Such as 6,8,10 or 0:20:2. [default: up until none is lost]"),
+    ] = None,
+    awgn: Annotated[
+        bool, Option("--awgn", help="White noise and the preset's clocks, with no fading.")
+    ] = False,
+    payload_bytes: Annotated[int, Option("--bytes", metavar="N", help="Payload a frame.")] = 1000,
+    errors: Annotated[int, Option(metavar="N", help="End a point at this many losses.")] = 50,
+    frames: Annotated[int, Option(metavar="N", help="The most frames for a point.")] = 1000,
+    preset: Preset = None,
+    seed: Seed = None,
+    config: Config = None,
+    assignments: Set = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+) -> None:
+    """Measure frame error rate against SNR on one simulated link."""
+    settings = settings_from_options(config, assignments, preset=preset, seed=seed)
+    names = [mcs_named(name).name for name in _items(mcs or ["16qam-1/2"])]
+    points = [point for item in _items(snr or []) for point in _snr_points(item)]
+
+    from phy.error_rate import measure_error_rate, waterfall, white_noise
+    from phy.waveform import Waveform
+
+    channel = white_noise(settings.channel_settings()) if awgn else settings.channel_settings()
+    if not points and (settings.snr is not None or "snr_db" in settings.channel):
+        points = [channel.snr_db]
+    waveform = Waveform(settings.link.fft_size, settings.link.prefix_samples)
+    options: dict[str, Any] = {
+        "payload_bytes": payload_bytes,
+        "target_errors": errors,
+        "max_frames": frames,
+        "seed": settings.seed,
+        "waveform": waveform,
+    }
+    table, results = sys.stderr if as_json else sys.stdout, []
+    for name in names:
+        curve = (measure_error_rate(name, point, channel, **options) for point in points)
+        for result in curve if points else waterfall(name, channel, **options):
+            if not results:
+                heads = "MCS", "SNR, dB", "frames", "lost", "rate", "95 % interval"
+                print(_ROW.format(*heads), file=table)
+            results.append(asdict(result))
+            counts = f"{result.snr_db:g}", result.frames, result.errors, f"{result.rate:.3g}"
+            interval = f"{result.low:.2g} to {result.high:.2g}"
+            print(_ROW.format(name, *counts, interval), file=table, flush=True)
+    if as_json:
+        described = msgspec.to_builtins(channel)
+        del described["snr_db"]
+        about = {"seed": settings.seed, "waveform": asdict(waveform), "channel": described}
+        print(json.dumps({"format": 1, **about, "points": results}))
+
+
+def _items(values: list[str]) -> list[str]:
+    return [item for value in values for item in value.replace(",", " ").split() or [value]]
+
+
+def _snr_points(text: str) -> list[float]:
+    """One number, or FIRST:LAST[:STEP] with both ends included."""
+    try:
+        numbers = [float(part) for part in text.split(":")]
+        if len(numbers) == 1:
+            return numbers
+        first, last, step = numbers if len(numbers) > 2 else (*numbers, 1.0)
+        count = math.floor((last - first) / step + 1e-9) + 1
+    except (ValueError, ArithmeticError):
+        count = 0
+    if not 0 < count <= MAX_POINTS:
+        raise BadInput(
+            f"cannot use --snr {text}: write decibels as 6,8,10 or as FIRST:LAST:STEP, "
+            f"with at most {MAX_POINTS} points"
+        )
+    return [round(first + point * step, 9) for point in range(count)]

@@ -1,0 +1,112 @@
+"""Frame error rate on one simulated link, through `modulate` and `demodulate`."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.special import betaincinv
+
+from phy.arrays import Complex
+from phy.errors import BadInput
+from phy.frames import check_payload_size, modulate
+from phy.mcs import mcs_named
+from phy.radio.scenario import draw_scenario
+from phy.radio.settings import PRESETS, ChannelSettings
+from phy.radio.sim import SimMedium
+from phy.receiver import demodulate
+from phy.waveform import DEFAULT_WAVEFORM, Waveform
+
+CONFIDENCE = 0.95
+LOWEST_SNR_DB, HIGHEST_SNR_DB = -50.0, 200.0
+_SENDER, _LISTENER = 1, 2
+_MARGIN_SAMPLES = 200
+_WATERFALL_POINTS = 16
+
+
+@dataclass(frozen=True)
+class ErrorRate:
+    mcs: str
+    snr_db: float
+    payload_bytes: int
+    frames: int
+    errors: int
+    rate: float
+    low: float
+    high: float
+    """`low` and `high` bound the rate with 95 % confidence."""
+
+
+def confidence_interval(errors: int, frames: int, stopped_on_errors: bool) -> tuple[float, float]:
+    """Clopper and Pearson's exact interval, or its form for a run that ended on its last error."""
+    tail, good = (1 - CONFIDENCE) / 2, frames - errors
+    low = betaincinv(errors, good + 1, tail) if errors else 0.0
+    high = betaincinv(errors + (not stopped_on_errors), good, 1 - tail) if good else 1.0
+    return float(low), float(high)
+
+
+def white_noise(channel: ChannelSettings) -> ChannelSettings:
+    """The same radios and clocks, with one path of unit gain between them."""
+    return replace(channel, fading="none", delay_spread_s=0.0, delay_profile=(), doppler_hz=0.0)
+
+
+def measure_error_rate(
+    mcs: str,
+    snr_db: float,
+    channel: ChannelSettings = PRESETS["indoor"],
+    *,
+    payload_bytes: int = 1000,
+    target_errors: int = 50,
+    max_frames: int = 1000,
+    seed: int = 0,
+    waveform: Waveform = DEFAULT_WAVEFORM,
+) -> ErrorRate:
+    """Send frames from node 1 to node 2 until `target_errors` are lost or `max_frames` are sent.
+
+    Every frame has a newly drawn channel, clocks and delay. A seed gives the same ones at every SNR.
+    """
+    name = mcs_named(mcs).name
+    check_payload_size(payload_bytes)
+    if not LOWEST_SNR_DB <= snr_db <= HIGHEST_SNR_DB:
+        raise BadInput(
+            f"the SNR must be {LOWEST_SNR_DB:g} to {HIGHEST_SNR_DB:g} dB, not {snr_db:g}"
+        )
+    if min(target_errors, max_frames) < 1 or seed < 0:
+        raise BadInput("the numbers of errors and frames must be 1 or more, and the seed 0 or more")
+    channel = replace(channel, snr_db=float(snr_db))
+    random = np.random.default_rng(seed)
+    frames = errors = 0
+    while errors < target_errors and frames < max_frames:
+        payload = random.bytes(payload_bytes)
+        capture = _send(modulate(payload, name, waveform), channel, int(random.integers(2**62)))
+        errors += [frame.payload for frame in demodulate(capture, waveform)] != [payload]
+        frames += 1
+    interval = confidence_interval(errors, frames, errors == target_errors)
+    return ErrorRate(name, float(snr_db), payload_bytes, frames, errors, errors / frames, *interval)
+
+
+def waterfall(mcs: str, channel: ChannelSettings, **options: object) -> Iterator[ErrorRate]:
+    """Measure upwards from the Shannon limit until a point has no errors, or 16 points are done."""
+    scheme = mcs_named(mcs)
+    limit_db = 10 * math.log10(2 ** float(scheme.bits_per_symbol * scheme.code_rate) - 1)
+    step_db = 0.5 if channel.fading == "none" else 2.5
+    for point in range(_WATERFALL_POINTS):
+        snr_db = (math.floor(limit_db / step_db) + point) * step_db
+        yield (result := measure_error_rate(mcs, snr_db, channel, **options))  # type: ignore[arg-type]
+        if not result.errors:
+            return
+
+
+def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
+    described = len(channel.path_loss_db) or len(channel.positions_m)
+    with closing(SimMedium(draw_scenario(channel, max(described, 2), seed))) as medium:
+        lead = medium.info().lead_samples
+        # Both clocks are read at one instant, and then drift apart by at most this.
+        drift = math.ceil(2e-6 * channel.clock_error_ppm * (lead + len(samples)))
+        margin = _MARGIN_SAMPLES + drift
+        medium.send(_SENDER, medium.now(_SENDER) + lead + margin, samples)
+        start, count = medium.now(_LISTENER) + lead, len(samples) + 2 * margin
+        medium.capture(_LISTENER, start, count)
+        return medium.collect(_LISTENER, start + count)[0].samples
