@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # Debian packages, for the tests and for the peers in the benchmarks.
-TEST_PACKAGES := gnuradio python3-zmq libiio0 chromium git
-BENCH_PACKAGES := gnuradio python3-zmq libliquid-dev gcc libc6-dev
+TEST_PACKAGES := gnuradio libiio0 chromium git
+BENCH_PACKAGES := gnuradio libliquid-dev gcc libc6-dev
 
 .PHONY: demo test lint bench lock
 
@@ -25,6 +25,7 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	scripts/need-packages $(BENCH_PACKAGES)
 	$(BIN)/python benchmarks/modem_speed.py
+	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/shuffle_speed.py
 
 lock: .venv/installed-dev

@@ -49,9 +49,13 @@ class RateModel(Protocol):
 class Link(RateModel, Protocol):
     """The coordinator's end of a link. It reaches the nodes through a Control."""
 
-    airtime: Airtime
     timeline: list[SlotRecord]
-    sample_rate_hz: float
+
+    @property
+    def airtime(self) -> Airtime: ...
+
+    @property
+    def sample_rate_hz(self) -> float: ...
 
     def prepare(self) -> None:
         """Make `rates` and `send` ready for the live nodes. Call it before planning each pass."""
