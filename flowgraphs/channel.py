@@ -23,7 +23,8 @@ import zmq
 from gnuradio import analog, blocks, filter, gr, zeromq
 
 _POLL_MS = 200
-_BUFFER_ITEMS = 65536
+_SOCKET_WAIT_MS = 5000  # long, since the scheduler rests a source for 250 ms once it gives up
+_BUFFER_ITEMS = 262144
 _ALIGNMENT = 16  # batches come in multiples of this, so rounding need not depend on the scheduler
 
 
@@ -32,10 +33,10 @@ class Channel(gr.top_block):
         super().__init__("hcmr channel")
 
         def source(name: str, size: int = gr.sizeof_gr_complex) -> Any:
-            return self._fed(zeromq.pull_source(size, 1, f"{address}/{name}", _POLL_MS))
+            return self._fed(zeromq.pull_source(size, 1, f"{address}/{name}", _SOCKET_WAIT_MS))
 
         def sink(name: str) -> Any:
-            return zeromq.push_sink(gr.sizeof_gr_complex, 1, f"{address}/{name}", _POLL_MS)
+            return zeromq.push_sink(gr.sizeof_gr_complex, 1, f"{address}/{name}", _SOCKET_WAIT_MS)
 
         samples = source("samples")
         fraction = self._fed(blocks.float_to_complex(), source("fraction", gr.sizeof_float))
@@ -67,7 +68,7 @@ def serve(flowgraph_class: Callable[..., Any]) -> None:
     folder, parent, parameters = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
     flowgraph = flowgraph_class(address=f"ipc://{folder}", **parameters)
     flowgraph.start()
-    control = zmq.Context.instance().socket(zmq.PAIR)
+    control: zmq.Socket = zmq.Context.instance().socket(zmq.PAIR)
     control.connect(f"ipc://{folder}/control")
     control.send_string(gr.version())
     while os.getppid() == parent:

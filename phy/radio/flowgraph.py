@@ -8,6 +8,9 @@ import sys
 import tempfile
 import time
 import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,7 @@ PROGRAM = Path(__file__).resolve().parents[2] / "flowgraphs" / "channel.py"
 
 _INPUTS = ("samples", "fraction", "turns", "noise", "radiated", "air")
 _OUTPUTS = ("converted", "arrived")
+_ALIGNMENT = 16  # of pieces, so that SIMD rounding does not depend on what else is in a batch
 _POLL_MS = 50
 _PATIENCE_S = 60
 _MAX_TEMP_PATH = 60  # a Unix socket's whole path must fit in about 104 bytes
@@ -68,7 +72,9 @@ class Flowgraph:
         folder = tempfile.mkdtemp(prefix="hcmr-", dir=None if short else "/tmp")
         self._log = Path(folder, "log")
         self._failure: str | None = None
+        self._buffers: dict[str, np.ndarray] = {}
         context = zmq.Context()
+        context.sndtimeo = context.rcvtimeo = _POLL_MS
         processes: list[subprocess.Popen] = []
         self._sockets: dict[str, zmq.Socket] = {}
         self.close = weakref.finalize(self, _release, processes, context, self._sockets, folder)
@@ -85,7 +91,7 @@ class Flowgraph:
                     start_new_session=True,  # Ctrl-C is for the parent to handle
                 )
             processes.append(self.process)
-            self.version = self._ready("control", zmq.POLLIN).recv_string()
+            self.version = self._wait(self._sockets["control"].recv_string)
             for name in _OUTPUTS:
                 self._sockets[name] = context.socket(zmq.PULL)
                 self._sockets[name].connect(f"ipc://{folder}/{name}")
@@ -94,26 +100,48 @@ class Flowgraph:
             raise
 
     def set_link_taps(self, taps: Complex) -> None:
-        self._ready("control", zmq.POLLOUT).send(taps.tobytes())
-        self._ready("control", zmq.POLLIN).recv()
+        self._wait(self._sockets["control"].send, taps.tobytes())
+        self._wait(self._sockets["control"].recv)
 
-    def run(self, output: str, **inputs: np.ndarray) -> Complex:
-        """Feed streams of equal length to one chain, and wait for as many samples from it."""
-        for name, stream in inputs.items():
-            self._ready(name, zmq.POLLOUT).send(stream.data, copy=False)
-        result = np.empty(len(stream), np.complex64)
-        missing = result.data.cast("B")
+    def run(
+        self, output: str, targets: Sequence[Complex], history: int, **inputs: Sequence[np.ndarray]
+    ) -> None:
+        """Pass pieces of signal through one chain, and write what comes out to `targets`.
+
+        Piece n ends at the same item in every stream. It is as long as its target, or has up to
+        `history` samples more in front to fill a filter. Whatever lies between pieces is ignored.
+        """
+        sizes = [-(-(len(target) + history) // _ALIGNMENT) * _ALIGNMENT for target in targets]
+        ends = list(accumulate(sizes))
+        for name, pieces in inputs.items():
+            stream = self._stream(name, ends[-1], pieces[0].dtype)
+            for piece, end in zip(pieces, ends, strict=True):
+                stream[end - len(piece) : end] = piece
+            # A source that has split a message waits for another before it passes on the rest,
+            # so the last message is one item, which cannot be split.
+            self._wait(self._sockets[name].send, stream[:-1].data, copy=False)
+            self._wait(self._sockets[name].send, stream[-1:].data)
+        stream = self._stream(output, ends[-1], targets[0].dtype)
+        missing = stream.data.cast("B")
         while missing:
-            part = self._ready(output, zmq.POLLIN).recv(copy=False).buffer
+            part = self._wait(self._sockets[output].recv, copy=False).buffer
             missing[: len(part)] = part
             missing = missing[len(part) :]
-        return result
+        for target, end in zip(targets, ends, strict=True):
+            target[:] = stream[end - len(target) : end]
 
-    def _ready(self, name: str, event: int) -> zmq.Socket:
-        socket, deadline = self._sockets[name], time.monotonic() + _PATIENCE_S
+    def _stream(self, name: str, count: int, dtype: np.dtype) -> np.ndarray:
+        """Buffers are kept, because fresh pages cost more than the copies into them."""
+        if len(self._buffers.get(name, ())) < count:
+            self._buffers[name] = np.zeros(count + count // 4, dtype)
+        return self._buffers[name][:count]
+
+    def _wait(self, transfer: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Send or receive, for as long as the program lives."""
+        deadline = time.monotonic() + _PATIENCE_S
         while self._failure is None:
-            if socket.poll(_POLL_MS, event):
-                return socket
+            with suppress(zmq.Again):
+                return transfer(*arguments, **options)
             status = self.process.poll()
             if status is not None and status < 0:
                 self._failure = f"killed by signal {-status}"

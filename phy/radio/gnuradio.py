@@ -1,11 +1,9 @@
 """The medium whose signals pass through GNU Radio, in a process of its own.
 
-This side only lays pieces of signal end to end, each behind enough of its past to fill the filters,
-and cuts the results apart again. flowgraphs/channel.py does the arithmetic.
+This side only cuts signals into pieces. flowgraphs/channel.py does the arithmetic.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,7 +16,6 @@ from phy.radio.medium import Arrival, Conversion, SimulatedMedium
 from phy.radio.scenario import Scenario
 
 _DEGREE = 5  # of the Farrow resampler's polynomials, which then err by under -65 dB
-_ALIGNMENT = 16  # of pieces, so that SIMD rounding does not depend on what else is in a batch
 
 
 class GnuRadioMedium(SimulatedMedium):
@@ -60,15 +57,15 @@ class GnuRadioMedium(SimulatedMedium):
                 phases.append(phase[first:last])
         if pieces:
             sources, targets = zip(*pieces, strict=True)
-            batch = _Batch(targets, self._width)
-            converted = self.flowgraph.run(
+            self.flowgraph.run(
                 "converted",
-                samples=batch.join(sources),
-                fraction=batch.join(fractions),
-                turns=batch.join(phases),
-                noise=batch.join(targets),
+                targets,
+                self._width,
+                samples=sources,
+                fraction=fractions,
+                turns=phases,
+                noise=targets,
             )
-            batch.store(converted)
 
     def _propagate(self, arrivals: list[Arrival]) -> None:
         """Arrivals share a batch if they have the same taps and add to different samples."""
@@ -83,32 +80,12 @@ class GnuRadioMedium(SimulatedMedium):
         for key in sorted(batches):
             sources, taps, targets = zip(*batches[key], strict=True)
             self.flowgraph.set_link_taps(np.pad(taps[0], (0, self._tap_count - len(taps[0]))))
-            batch = _Batch(targets, self._tap_count)
-            batch.store(
-                self.flowgraph.run("arrived", radiated=batch.join(sources), air=batch.join(targets))
-            )
-
-
-class _Batch:
-    """Lines up several streams of pieces, so that piece n ends at the same item in each."""
-
-    def __init__(self, targets: Sequence[Complex], history: int) -> None:
-        self._targets = targets
-        sizes = [-(-(len(target) + history) // _ALIGNMENT) * _ALIGNMENT for target in targets]
-        self._ends = np.cumsum(sizes).tolist()
-
-    def join(self, pieces: Sequence[np.ndarray]) -> np.ndarray:
-        stream = np.zeros(self._ends[-1], pieces[0].dtype)
-        for piece, end in zip(pieces, self._ends, strict=True):
-            stream[end - len(piece) : end] = piece
-        return stream
-
-    def store(self, stream: Complex) -> None:
-        for target, end in zip(self._targets, self._ends, strict=True):
-            target[:] = stream[end - len(target) : end]
+            self.flowgraph.run("arrived", targets, self._tap_count, radiated=sources, air=targets)
 
 
 def _ramps(starts: np.ndarray, rises: np.ndarray, block: int) -> np.ndarray:
     """One straight line for each block, end to end."""
     steps = np.arange(block, dtype=np.float32) / block
-    return (starts.astype(np.float32)[:, None] + rises.astype(np.float32)[:, None] * steps).ravel()
+    lines = rises.astype(np.float32)[:, None] * steps
+    lines += starts.astype(np.float32)[:, None]
+    return lines.ravel()

@@ -228,7 +228,7 @@ class SimulatedMedium(ABC):
             self._scenario.front_ends[window.node].add_noise(window.start, results[-1])
             if not pairs:
                 continue
-            edges = np.arange(first, last + 1, self._block, float)
+            edges = np.arange(first, last + 1, self._block, dtype=float)
             times, turns = self._scenario.oscillators[window.node].at_readings(edges)
             air_first = math.floor(times[0]) - self._tail
             air = np.zeros(math.ceil(times[-1]) + self._tail - air_first, np.complex64)
@@ -246,7 +246,7 @@ class SimulatedMedium(ABC):
     def _radiate(self, senders: dict[_Burst, int]) -> None:
         conversions, airs, padding = [], [], self._air_padding
         for burst, node in senders.items():
-            edges = np.arange(burst.first, burst.last + 1, self._block, float)
+            edges = np.arange(burst.first, burst.last + 1, self._block, dtype=float)
             readings, turns = self._scenario.oscillators[node].at_times(edges)
             places = readings - (burst.start - self._source_padding)
             conversions.append(Conversion(burst.samples, places, turns, self._block))
