@@ -30,7 +30,7 @@ class ReplayRadio:
         self._node = node
         self._path = journal_path(folder, node)
         if not self._path.exists():
-            self._path = journal_path(folder / "recordings", node)
+            self._path = journal_path(folder / "recording", node)
         self._line_number = 1
         self._offsets = {"rx": 0, "tx": 0}  # in bytes
         with ExitStack() as on_error:
