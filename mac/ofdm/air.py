@@ -30,7 +30,7 @@ from phy.waveform import Waveform
 
 Reports = Mapping[int, Report | None]
 
-LEADS_TRIED = 4
+LEADS_TRIED = 8
 LONGEST_SLACK_S = 2.0
 
 

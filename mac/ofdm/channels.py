@@ -52,7 +52,6 @@ class ChannelTable:
         self.waveform, self.feedback_bits = waveform, feedback_bits
         self.responses: dict[tuple[int, int], Complex] = {}  # [carrier], by (sender, listener)
         self._at_data: dict[tuple[int, int], Complex] = {}
-        self._silence = np.zeros(len(waveform.data_columns), np.complex64)
         self.weights = lru_cache(maxsize=64)(self._weights)
 
     def learn(self, sender: int, listener: int, message: bytes) -> None:
@@ -61,11 +60,14 @@ class ChannelTable:
         self._at_data[sender, listener] = response[cell_columns(self.waveform)]
         self.weights.cache_clear()
 
+    def covers(self, cast: Cast) -> bool:
+        return all((m, k) in self.responses for m in cast.senders for k in cast.listeners)
+
     def matrix(self, cast: Cast) -> Complex:
-        """Give the [listener, sender, data carrier] channel; an unheard link is zero."""
+        """Give the [listener, sender, data carrier] channel."""
         return np.array(
             [
-                [self._at_data.get((sender, listener), self._silence) for sender in cast.senders]
+                [self._at_data[sender, listener] for sender in cast.senders]
                 for listener in cast.listeners
             ]
         )
@@ -76,4 +78,6 @@ class ChannelTable:
         if cast.precoded:
             return precode(self.matrix(cast), cast.roles)
         shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
-        return np.repeat(shares[:, :, None].astype(np.complex64), len(self._silence), axis=2)
+        return np.repeat(
+            shares[:, :, None].astype(np.complex64), len(self.waveform.data_columns), axis=2
+        )

@@ -123,7 +123,7 @@ class OfdmLink:
                 air.synchronise()
             elif self._sounding is None or self._sounding.is_due:
                 self._sounding = Sounding(air)
-                self._rate_control.restart(self._sounding.channels)
+                self._rate_control.restart(self._sounding.channels, self._sounding.beacon_error_deg)
             else:
                 return self._sounding
         raise RunFailed(

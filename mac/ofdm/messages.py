@@ -56,7 +56,8 @@ class Lock(Message, frozen=True):
 
 class Feedback(Message, frozen=True):
     channels: dict[int, bytes]  # by sender
-    offset_hz: int
+    offset_hz: int = 0
+    beacon_error: int = NOT_MEASURED  # of its last prediction, in steps of a degree
 
 
 def _port(station: Station) -> "RadioPort":

@@ -1,5 +1,6 @@
 """A node's end of the OFDM link: it turns rounds into timed sends and capture windows."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,15 @@ import numpy as np
 from mac.ofdm.channels import ChannelTable, cast_of
 from mac.ofdm.layout import RoundLayout, lay_out_round, lay_out_sounding
 from mac.ofdm.listener import Listener, missed
-from mac.ofdm.messages import Acknowledgement, Burst, Feedback, Lock, Report, Round
+from mac.ofdm.messages import (
+    STEPS_PER_DEGREE,
+    Acknowledgement,
+    Burst,
+    Feedback,
+    Lock,
+    Report,
+    Round,
+)
 from mac.ofdm.segment import Segment
 from mac.settings import LinkSettings
 from mac.store import Store
@@ -118,8 +127,11 @@ class RadioPort:
             symbol, phase_rad = self._sounded_at
             self._phase_bias_rad = phase_rad - self.clock.alignment(symbol).phase_rad
             self._sounded_at = None
-        offset_hz = self.clock.offset_hz if isinstance(self.clock, FollowerClock) else 0
-        return Feedback(self.listener.feedback(self.settings.feedback_bits), round(offset_hz))
+        channels = self.listener.feedback(self.settings.feedback_bits)
+        if not isinstance(self.clock, FollowerClock):
+            return Feedback(channels)
+        error_deg = abs(math.degrees(self.clock.readings[-1].phase_error_rad))
+        return Feedback(channels, round(self.clock.offset_hz), round(error_deg * STEPS_PER_DEGREE))
 
     def play_round(self, command: Round, store: Store) -> Report | None:
         for sender, listener, message in command.channels:

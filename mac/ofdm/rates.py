@@ -14,6 +14,7 @@ from mac.slots import SlotShape
 from phy import coding
 from phy.arrays import Floats
 from phy.mcs import MCS_TABLE
+from phy.multisender.feedback import quantisation_error
 from phy.multisender.precoding import WANTS, predict_sinr
 from phy.multisender.quality import headroom_db
 
@@ -28,6 +29,7 @@ LOSS_STEP_DB = 0.06  # for each lost block
 LARGEST_STEP_DB = 0.5  # for one burst
 MARGIN_RANGE_DB = (-0.5, 12.0)
 BIAS_GAIN = 0.25
+DRIFT_GAIN = 0.3
 
 # Smoothing leaves about a quarter of the sounding's noise.
 FEEDBACK_ERROR = 0.25 / SOUNDING_SYMBOLS
@@ -51,20 +53,27 @@ class RateControl:
         self.assumed_phase_error_deg = FIRST_PHASE_ERROR_DEG
         self._phase_square_deg = FIRST_PHASE_ERROR_DEG**2
         self._phase_readings = 0
+        self._drift = self._assumed_drift = 0.0  # of the channels since sounding, over the noise
         self._bias_db: dict[tuple[int, bool], float] = defaultdict(float)  # measured less forecast
         self._loss_margin_db = {False: 0.0, True: 0.0}
         self.forecast = lru_cache(maxsize=50_000)(self._forecast)
 
-    def restart(self, channels: ChannelTable) -> None:
-        """Take a new sounding."""
+    def restart(self, channels: ChannelTable, beacon_error_deg: float) -> None:
+        """Take a new sounding, and how far off the followers' phases were when it was made."""
         self.channels = channels
-        self._bias_db.clear()
+        self._drift = self._assumed_drift = 0.0
+        for key in self._bias_db:
+            self._bias_db[key] /= 2
+        if not self._phase_readings:
+            self.assumed_phase_error_deg = max(beacon_error_deg, FIRST_PHASE_ERROR_DEG)
+            self._phase_square_deg = self.assumed_phase_error_deg**2
+            self.coherent &= beacon_error_deg < 2 * INCOHERENT_PHASE_ERROR_DEG
         self.forecast.cache_clear()
 
     def headroom_db(self, shape: SlotShape, attempt: int) -> Floats | None:
         """Give [stream, MCS] margins with all corrections; None if the slot cannot work."""
         cast = cast_of(shape)
-        if cast.precoded and not self.coherent:
+        if (cast.precoded and not self.coherent) or not self.channels.covers(cast):
             return None
         headroom = self.forecast(shape).headroom_db
         corrected = headroom + [[self._bias_db[node, cast.has_nulls]] for node in cast.listeners]
@@ -96,6 +105,10 @@ class RateControl:
         self._loss_margin_db[cast.has_nulls] = min(max(margin_db, low), high)
         if ack.phase_error != NOT_MEASURED:
             self._learn_phase(ack.phase_error / STEPS_PER_DEGREE)
+        self._drift += DRIFT_GAIN * (10 ** (ack.drift_db / 10) - self._drift)
+        if abs(self._drift - self._assumed_drift) > 0.3 * (1 + self._assumed_drift):
+            self._assumed_drift = self._drift
+            self.forecast.cache_clear()
 
     def _learn_phase(self, error_deg: float) -> None:
         self._phase_readings += 1
@@ -116,8 +129,9 @@ class RateControl:
             self.channels.matrix(cast),
             self.channels.weights(shape),
             cast.roles.hears,
-            math.radians(self.assumed_phase_error_deg) ** 2 / 2,
-            FEEDBACK_ERROR,
+            math.radians(self.assumed_phase_error_deg) ** 2 / 2
+            + quantisation_error(self.channels.feedback_bits),
+            FEEDBACK_ERROR + self._assumed_drift,
         )
         sinr_db = 10 * np.log10(sinr + 1e-3)
         return Forecast(sinr_db.mean(axis=1), headroom_db(sinr_db))

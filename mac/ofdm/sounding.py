@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable
+from statistics import median
 
 from mac.ofdm.air import Air
 from mac.ofdm.channels import Cast, ChannelTable
-from mac.ofdm.messages import Feedback
+from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DEGREE, Feedback
 
 TYPICAL_BITS_PER_CARRIER = 6  # turns lost SINR into a share of the rate
+RMS_OVER_MEDIAN = 1.48  # for the size of a Gaussian error
 DRIFT_FLOOR = 0.2  # over the noise; less may be only the error of measuring it
 
 
@@ -29,6 +31,12 @@ class Sounding:
     @property
     def is_due(self) -> bool:
         return not self.feedback or self._lost_to_drift_s > self._cost_s
+
+    @property
+    def beacon_error_deg(self) -> float:
+        """Estimate the followers' rms phase error, by a median that a weak link cannot sway."""
+        errors = [f.beacon_error for f in self.feedback.values() if f.beacon_error != NOT_MEASURED]
+        return RMS_OVER_MEDIAN * median(errors or [0]) / STEPS_PER_DEGREE
 
     def share(self, casts: Iterable[Cast]) -> tuple[tuple[int, int, bytes], ...]:
         """Give the feedback that these slots' precoders need and the nodes still lack."""

@@ -31,6 +31,11 @@ def _basis(waveform: Waveform) -> Complex:
     return (left @ right).astype(np.complex64)
 
 
+def quantisation_error(bits: int) -> float:
+    """Give the typical error variance of feedback, over the channel's power."""
+    return 1.2 / (2 ** (bits - 1) - 0.5) ** 2
+
+
 def quantise(waveform: Waveform, channel: Complex, bits: int) -> bytes:
     """Pack a [carrier] channel, given in units of the listener's noise amplitude."""
     rails = np.einsum("ck,c->k", _basis(waveform).conj(), channel).view(np.float32)

@@ -135,8 +135,8 @@ def predict_sinr(
 ) -> Floats:
     """Predict each [listener, carrier] SINR.
 
-    Nulls are spoilt by each sender's `phase_variance` (rad²) and by `channel_error`, the
-    variance of the fed-back channel.
+    Nulls are spoilt by `phase_variance`, each path's error over its power (rad², for a phase
+    error), and by `channel_error`, each path's error over the noise.
     """
     listener_count, sender_count, carrier_count = channel.shape
     sinr = np.empty((listener_count, carrier_count))

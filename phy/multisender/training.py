@@ -19,8 +19,8 @@ def average_training(waveform: Waveform, grid: Complex) -> tuple[Complex, float]
     readings = grid * waveform.training.conj()
     channel = readings.mean(axis=0)
     noise_power = mean_power(readings - channel) * len(grid) / (len(grid) - 1)
-    # Even a noiseless medium has the rounding of single precision.
-    return channel, max(noise_power, 1e-9 * mean_power(channel), 1e-30)
+    # No link counts as better than 60 dB, which keeps a noiseless medium within feedback's range.
+    return channel, max(noise_power, 1e-6 * mean_power(channel), 1e-30)
 
 
 def training_symbol_count(sender_count: int) -> int:

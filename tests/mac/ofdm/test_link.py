@@ -142,3 +142,23 @@ def test_uneven_pieces_in_xors_arrive_exactly(bench, sizes, seed):
     third = air.piece(5, [2, 3, 4], sizes[2] + 1)
     slot = Slot((Stream((1,), (first, second)), Stream((2,), (third,))))
     assert air.send([slot]) == {3: 1, 4: 1, 5: 1}
+
+
+def test_a_noiseless_medium_keeps_its_nulls(bench):
+    air = bench(7, "ideal", snr_db=200)
+    assert min(air.send([air.broadcast(5000)]).values()) == 1
+
+
+def test_coarse_feedback_lowers_the_rate_instead_of_losing_blocks(bench):
+    fine, coarse = bench(7), bench(7, link={"feedback_bits": 4})
+    fine.send([fine.broadcast(20_000)])
+    assert min(coarse.send([coarse.broadcast(20_000)]).values()) > 0.8
+    assert airtime_s(coarse.link) > 1.2 * airtime_s(fine.link)
+
+
+def test_a_slot_with_an_unheard_sender_is_passed_over(bench):
+    loss_db = np.zeros((7, 7))
+    loss_db[2] = loss_db[:, 2] = 60
+    air = bench(7, path_loss_db=loss_db.tolist())
+    assert max(air.send([air.broadcast(500, senders=(1, 2, 3))]).values()) == 0
+    assert air.link.timeline == []
