@@ -27,7 +27,7 @@ from phy.radio.pluto.settings import PlutoSettings
 FREQUENCY_HZ = 915e6
 STREAM_BYTES = 2_000_000
 REALTIME_INPUT_BYTES = 2_000_000
-REALTIME_RUNS = 3
+REALTIME_LEADS_S = (0.025, 0.025, 0.1)
 SLOTS: dict[str, SlotShape] = {
     "one link": (StreamShape((1,), (3,), ()),),
     "two transmitters": (StreamShape((1,), (3,), ()), StreamShape((2,), (4,), ())),
@@ -79,30 +79,36 @@ def measure_load() -> None:
 
 
 def measure_realtime() -> None:
-    print(f"\n{'real time, 2 units, 1 MS/s':30}{'exact':>9}{'airtime':>9}{'shuffle':>9}{'idle':>9}")
+    columns = ("exact", "airtime", "idle", "wall", "late", "restarts")
+    print(f"\n{'real time, 2 units, 1 MS/s':30}" + "".join(f"{name:>9}" for name in columns))
     with emulated(2, "--realtime") as uris, tempfile.TemporaryDirectory() as folder:
         records = Path(folder, "records")
         write_sort_records(records, REALTIME_INPUT_BYTES)
-        expected = b"".join(sorted(records.read_bytes().splitlines(keepends=True)))
-        for run in range(1, REALTIME_RUNS + 1):
-            result = hcmr_app.run(
-                "sort",
-                [records],
-                out=Path(folder, f"sorted-{run}"),
-                scheme="mr",
-                speeds="1,1",
-                redundancy=1,
-                radio="pluto",
-                pluto={"uris": uris, "frequency_hz": FREQUENCY_HZ, "sample_rate_hz": 1e6},
-            )
-            exact = b"".join(Path(part).read_bytes() for part in result.parts) == expected
-            report = result.report
-            times_s = (
-                report["airtime_s"],
-                report["wall_s"]["shuffle"],
-                report["airtime_parts_s"]["idle"],
-            )
-            print(f"{f'run {run}':30}{exact!s:>9}" + "".join(f"{t:7.2f} s" for t in times_s))
+        for lead_time_s in REALTIME_LEADS_S:
+            pluto = {"uris": uris, "frequency_hz": FREQUENCY_HZ, "sample_rate_hz": 1e6}
+            try:
+                row = sort_in_real_time(records, pluto | {"lead_time_s": lead_time_s})
+            except hcmr_app.RunFailed as error:
+                row = f"   failed: {error}"
+            print(f"{f'lead time {1e3 * lead_time_s:g} ms':30}{row}")
+
+
+def sort_in_real_time(records: Path, pluto: dict[str, object]) -> str:
+    out = records.with_name("sorted")
+    cluster = {"scheme": "mr", "speeds": "1,1", "redundancy": 1}
+    result = hcmr_app.run(
+        "sort", [records], out=out, overwrite=True, radio="pluto", pluto=pluto, **cluster
+    )
+    expected = b"".join(sorted(records.read_bytes().splitlines(keepends=True)))
+    exact = b"".join(Path(part).read_bytes() for part in result.parts) == expected
+    report = result.report
+    times_s = (report["airtime_s"], report["airtime_parts_s"]["idle"], report["wall_s"]["shuffle"])
+    restarts = sum(unit["restarts"] for unit in report["plutos"].values())
+    return (
+        f"{exact!s:>9}"
+        + "".join(f"{time_s:7.2f} s" for time_s in times_s)
+        + f"{report['measurements']['late_rounds']:9}{restarts:9}"
+    )
 
 
 if __name__ == "__main__":

@@ -12,12 +12,13 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from phy.radio.emulator.air import Air
-from phy.radio.emulator.description import RX, RX_LO
+from phy.radio.emulator.description import RX
 from phy.radio.emulator.device import Device
 from phy.radio.emulator.queues import ReceiveQueue, TransmitQueue
 from phy.radio.settings import ChannelSettings
 
 TICK_S = 0.002
+CATCH_UP_TICKS = 2
 PATIENCE_S = 3.0
 MAX_STEP_SAMPLES = 16_384
 CLOCK_SLIP_SAMPLES = 8  # that a unit's clock may gain or lose in a step
@@ -37,10 +38,10 @@ class Clock:
         """Note that a host did something."""
         self._changed.set()
 
-    def tune_to(self, device: Device) -> None:
+    def tune_to(self, device: Device, oscillator: str) -> None:
         """The first unit to open a stream sets the air's sample rate and carrier."""
         rate_hz = device.chip.number(RX, "sampling_frequency")
-        carrier_hz = device.chip.number(RX_LO, "frequency")
+        carrier_hz = device.chip.number(oscillator, "frequency")
         if not self._queues() and (rate_hz, carrier_hz) != (self.air.rate_hz, self.air.carrier_hz):
             channel = replace(self.channel, sample_rate_hz=rate_hz, carrier_hz=carrier_hz)
             self.air = Air(self.devices, channel, self.seed)
@@ -63,11 +64,12 @@ class Clock:
                 await self._wait_for_change(None)
                 reached_s = time.monotonic()
                 continue
-            # After a delay of our own, short steps let the hosts' waiting blocks in.
-            step_s = min(time.monotonic() - reached_s, 2 * TICK_S)
+            # A delay of our own is made up gently, since hosts cannot be blamed for it.
+            began_s = time.monotonic()
+            step_s = min(began_s - reached_s, CATCH_UP_TICKS * TICK_S)
             self._step(step_s * self.air.rate_hz)
             reached_s += step_s
-            await asyncio.sleep(max(reached_s + TICK_S - time.monotonic(), TICK_S / 2))
+            await asyncio.sleep(began_s + TICK_S - time.monotonic())
 
     async def _follow_hosts(self) -> None:
         deadline_s = None

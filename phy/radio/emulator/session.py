@@ -11,7 +11,7 @@ import numpy as np
 
 from phy.radio.emulator.chip import refusal
 from phy.radio.emulator.clock import Clock
-from phy.radio.emulator.description import ADC, DAC, context_xml
+from phy.radio.emulator.description import ADC, DAC, RX_LO, TX_LO, context_xml
 from phy.radio.emulator.device import Device
 from phy.radio.emulator.queues import Queue
 
@@ -128,7 +128,7 @@ class Session(asyncio.Protocol):
                 device.set_block_count(name, int(count))
                 self._reply(0)
             case ["OPEN", name, samples, mask, *mode] if mask == BOTH_RAILS:
-                self.clock.tune_to(device)
+                self.clock.tune_to(device, TX_LO if name == DAC else RX_LO)
                 device.open(name, int(samples), cyclic=mode == ["CYCLIC"])
                 self._opened.add(name)
                 self._reply(0)

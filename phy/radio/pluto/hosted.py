@@ -4,13 +4,14 @@ Its streams then never wait for the interpreter lock while the node maps or deco
 the node ends, even by SIGKILL, the process sees its connection close and mutes the unit.
 """
 
+import pickle
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,31 @@ SERVE = (
     "import sys; sys.path.append(sys.argv[1]); "
     "from phy.radio.pluto.hosted import serve; serve(int(sys.argv[2]))"
 )
+SOCKET_BYTES = 1 << 20
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Wire:
+    """One end of a private socket pair. Samples pass through it with few copies."""
+
+    def __init__(self, end: socket.socket) -> None:
+        with end:  # the file keeps the socket open
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
+            self._file = end.makefile("rwb")
+
+    def send(self, message: object) -> None:
+        pickle.dump(message, self._file, protocol=5)
+        self._file.flush()
+
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self._file)
+        except pickle.UnpicklingError:
+            raise EOFError from None
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._file.close()
 
 
 class HostedRadio:
@@ -34,7 +59,8 @@ class HostedRadio:
         self.uri = settings.uris[node - 1]
         self._lock = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
-        self._connection, far_end = Pipe()
+        near_end, far_end = socket.socketpair()
+        self._wire = Wire(near_end)
         with far_end:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", SERVE, str(PACKAGE_ROOT), str(far_end.fileno())],
@@ -75,7 +101,7 @@ class HostedRadio:
         self.process.terminate()
         self.process.wait()
         with self._lock:
-            self._connection.close()
+            self._wire.close()
             self._log.close()
             opened_with, self._opened_with = self._opened_with, None
         if opened_with and self.process.returncode:  # it was killed, and opening anew mutes
@@ -87,9 +113,9 @@ class HostedRadio:
     def _call(self, method: str, *arguments: Any) -> Any:
         with self._lock:
             try:
-                self._connection.send((method, arguments))
-                result = self._connection.recv()
-            except (EOFError, OSError):
+                self._wire.send((method, arguments))
+                result = self._wire.receive()
+            except (EOFError, OSError, ValueError):  # the last, once closed
                 raise RunFailed(
                     f"The process that served {self.uri} has ended{self._last_words()}. "
                     "Run `hcmr doctor` on the unit."
@@ -118,19 +144,19 @@ def serve(descriptor: int) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
     sys.setswitchinterval(0.0005)  # well under a block, so the stream threads are never held up
-    connection, radio = Connection(descriptor), None
+    wire, radio = Wire(socket.socket(fileno=descriptor)), None
     try:
         with suppress(EOFError, ConnectionError):
             while True:
-                method, arguments = connection.recv()
+                method, arguments = wire.receive()
                 try:
                     if method == "open":
                         radio = PlutoRadio(*arguments)
-                        connection.send(radio.info)
+                        wire.send(radio.info)
                     else:
-                        connection.send(getattr(radio, method)(*arguments))
+                        wire.send(getattr(radio, method)(*arguments))
                 except (BadInput, RunFailed, SamplesLost) as error:
-                    connection.send(error)
+                    wire.send(error)
         _ignore_signals()
     finally:
         if radio is not None:

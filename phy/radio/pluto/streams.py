@@ -28,13 +28,18 @@ RX_SCALE = np.float32(1 / (FULL_SCALE + 1))
 
 def to_dac(samples: Complex) -> tuple[Rails, int]:
     """Scale, round and clip, since pyadi-iio would truncate and wrap. Count clipped samples."""
-    levels = np.rint(samples.view(np.float32) * TX_SCALE)
-    clipped = count_beyond(levels, FULL_SCALE + 0.5)
-    return np.clip(levels, -FULL_SCALE, FULL_SCALE).astype("<i2") * DAC_STEP, clipped
+    levels = samples.view(np.float32) * TX_SCALE
+    if clipped := count_beyond(levels, FULL_SCALE + 0.5):
+        levels.clip(-FULL_SCALE, FULL_SCALE, out=levels)
+    rails = np.rint(levels, out=levels).astype("<i2")
+    rails *= DAC_STEP
+    return rails, clipped
 
 
 def count_beyond(rails: np.ndarray, limit: float) -> int:
     """Count the samples of which either rail reaches the limit."""
+    if -limit < rails.min(initial=0) and rails.max(initial=0) < limit:
+        return 0
     return int(np.count_nonzero((np.abs(rails) >= limit).view(np.uint16)))
 
 
@@ -50,7 +55,9 @@ class Streams:
         self.offset = 0
         self.clipped_samples = 0
         self.repeated: Complex | None = None  # added to the transmit stream, over and over
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._block_due = threading.Condition(self._lock)
+        self._wait_over = threading.Condition(self._lock)
         self._failure: str | None = None
         self._read_to = self._wanted = self._pushed_to = self._mixed_to = origin
         self._sends: list[tuple[int, Complex]] = []  # by transmit count
@@ -71,7 +78,7 @@ class Streams:
         return self._pushed_to - queued + self.offset
 
     def send(self, start: int, samples: Complex) -> bool:
-        with self._changed:
+        with self._lock:
             on_time = start - self.offset >= self._mixed_to
             if on_time:
                 self._sends.append((start - self.offset, samples))
@@ -79,13 +86,13 @@ class Streams:
 
     def send_soon(self, samples: Complex, delay: int) -> int:
         """Send this long after the first free place, and return the transmit count there."""
-        with self._changed:
+        with self._lock:
             self._sends.append((self._mixed_to + delay, samples))
             return self._mixed_to + delay
 
     def capture(self, start: int, count: int) -> bool:
         """Queue a window. Its beginning may still be among the recent blocks."""
-        with self._changed:
+        with self._lock:
             if start < (self._recent[0][0] if self._recent else self._read_to):
                 return False
             window = Capture(start, np.empty(count, np.complex64))
@@ -96,16 +103,16 @@ class Streams:
 
     def capture_next(self, count: int) -> int:
         """Queue a window from the first sample not yet read, and return its start."""
-        with self._changed:
+        with self._lock:
             self.capture(self._read_to, count)
             return self._read_to
 
     def collect(self, until: int) -> list[Capture]:
         """Wait for the samples before `until`. Raise OSError if a stream has failed."""
-        with self._changed:
+        with self._lock:
             self._wanted = max(self._wanted, until)
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._failure or self._read_to >= until)
+            self._block_due.notify()
+            self._wait_over.wait_for(lambda: self._failure or self._read_to >= until)
             if self._failure:
                 raise OSError(self._failure)
             ended = [window for window in self._windows if _end(window) <= until]
@@ -120,9 +127,10 @@ class Streams:
         self.unit.close_buffers()
 
     def _fail(self, reason: str) -> None:
-        with self._changed:
+        with self._lock:
             self._failure = self._failure or reason
-            self._changed.notify_all()
+            self._block_due.notify()
+            self._wait_over.notify()
 
     def _pump(self, move_block: Callable[[], None]) -> None:
         try:
@@ -133,7 +141,7 @@ class Streams:
             self._fail(getattr(error, "strerror", None) or repr(error))
 
     def _transmit_block(self) -> None:
-        with self._changed:
+        with self._lock:
             start, stop = self._mixed_to, self._mixed_to + self.block_samples
             self._mixed_to = stop
             due = [(at, samples) for at, samples in self._sends if at < stop]
@@ -141,9 +149,9 @@ class Streams:
         if (repeated := self.repeated) is not None:
             due.append((start, repeated.take(np.arange(start, stop), mode="wrap")))
         self.unit.push_block(self._mix(due, start))
-        with self._changed:
+        with self._lock:
             self._pushed_to = stop
-            self._changed.notify_all()
+            self._block_due.notify()
 
     def _mix(self, due: list[tuple[int, Complex]], start: int) -> Rails:
         if not due:
@@ -161,18 +169,18 @@ class Streams:
         return self._read_to < self._wanted or self._read_to + self.block_samples <= ready_to
 
     def _receive_block(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._failure or self._is_block_due())
+        with self._lock:
+            self._block_due.wait_for(lambda: self._failure or self._is_block_due())
             if self._failure:
                 return
         rails = self.unit.read_block()
-        with self._changed:
+        with self._lock:
             for window in self._windows:
                 _fill(window, self._read_to, rails)
             self._recent.append((self._read_to, rails))
             self._read_to += len(rails) // 2
             if self._read_to >= self._wanted:
-                self._changed.notify_all()
+                self._wait_over.notify()
 
 
 def _end(window: Capture) -> int:

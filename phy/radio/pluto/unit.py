@@ -81,15 +81,19 @@ class Unit:
         self.mute()
         sdr.dds_scales = [0] * 4  # the tones come back whenever no buffer is open
         self._set("loopback", 0)
+        self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
+        self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
+        # The chip calibrates its transmitter as the filters change. That needs the oscillator,
+        # and should happen on the user's frequency.
+        self._power_oscillator(True)
         self._set("sample_rate", rate_hz, TOLERANCE_HZ)
         self._set("rx_dec8_filter_en", False)
         self._set("tx_int8_filter_en", False)
         self._set("rx_rf_bandwidth", rate_hz, TOLERANCE_HZ)
         self._set("tx_rf_bandwidth", rate_hz, TOLERANCE_HZ)
-        self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
-        self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         self._set("gain_control_mode_chan0", "manual")  # or the gain is silently ignored
         self._set("rx_hardwaregain_chan0", float(round(self.rx_gain_db)))
+        self.mute()
 
     def _set(self, name: str, value: float | str, tolerance: float = 0) -> None:
         try:
@@ -116,13 +120,16 @@ class Unit:
         self._set("rx_hardwaregain_chan0", self.rx_gain_db)
 
     def unmute(self) -> None:
-        self.sdr._set_iio_attr("altvoltage1", "powerdown", True, 0)
+        self._power_oscillator(True)
         self._set("tx_hardwaregain_chan0", round(4 * self.settings.tx_gain_db) / 4)
 
     def mute(self) -> None:
         """The oscillator leaks even at the lowest gain, so it is powered down too."""
         self.sdr.tx_hardwaregain_chan0 = MUTED_GAIN_DB
-        self.sdr._set_iio_attr("altvoltage1", "powerdown", True, 1)
+        self._power_oscillator(False)
+
+    def _power_oscillator(self, on: bool) -> None:
+        self.sdr._set_iio_attr("altvoltage1", "powerdown", True, int(not on))
 
     def open_buffers(self) -> None:
         """Start capturing, and get ready to transmit from the first block pushed.

@@ -134,7 +134,7 @@ def test_a_host_that_is_late_in_real_time_really_loses_samples(bench):
     before = radio.now()
     time.sleep(0.2)
     assert radio.now() > before
-    with radio.streams._changed:  # holds up both stream threads
+    with radio.streams._lock:  # holds up both stream threads
         time.sleep(1.5)
     with pytest.raises(SamplesLost):
         for _ in range(50):
