@@ -70,10 +70,10 @@ def load_measured_channel(path: str | Path) -> MeasuredChannel:
         stored = report.measurements.channel if report.measurements else None
         if stored is None:
             raise ValueError("it holds no measured channel")
-        if stored.get("format", FORMAT) != FORMAT:
+        if msgspec.convert(stored.get("format", FORMAT), int, strict=False) != FORMAT:
             cure = "upgrade hcmr"
             raise ValueError(f"its channel has format {stored['format']}, not {FORMAT}")
-        channel = msgspec.convert(stored, MeasuredChannel)
+        channel = msgspec.convert(stored, MeasuredChannel, strict=False)
         if not any(link.snr for link in channel.links):
             raise ValueError("it holds no link that was heard")
     except OSError as error:

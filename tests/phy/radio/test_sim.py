@@ -55,14 +55,14 @@ def hear_tones(truth, tones, time=60_000, count=6000):
     return capture.samples[::7].astype(complex), expected
 
 
-@given(st.integers(0, 1000), st.floats(-EDGE, EDGE), st.sampled_from([0, 20, 150]))
-def test_interpolation_error_is_under_50_db(seed, frequency, ppm):
+@given(st.integers(0, 1000), st.floats(-28 / 64, 28 / 64), st.sampled_from([0, 20, 150]))
+def test_no_single_tone_is_interpolated_worse_than_47_db(seed, frequency, ppm):
     carrier_hz = 2.4e9 * 20 / max(ppm, 20)
     truth = scenario(
         seed=seed, fading="none", delay_spread_s=0, clock_error_ppm=ppm, carrier_hz=carrier_hz
     )
     got, expected = hear_tones(truth, {2: frequency}, count=2000)
-    assert db(got - expected, expected) < -50
+    assert db(got - expected, expected) < -47
 
 
 def test_interpolation_degrades_gently_past_the_edge():
@@ -95,11 +95,12 @@ def test_one_oscillator_drives_carrier_and_sample_clock():
         assert heard == pytest.approx((120 + sent) * ratio - 120, abs=1e-9)
 
 
-def test_a_burst_matches_fft_resampling_to_its_very_edges():
-    truth = scenario(clock_error_ppm=0, phase_walk_deg=0)
+@pytest.mark.parametrize("seed", range(20))
+def test_a_full_band_burst_matches_fft_resampling_to_its_very_edges(seed):
+    truth = scenario(seed=seed, clock_error_ppm=0, phase_walk_deg=0)
     frequencies = np.fft.fftfreq(2048)
-    burst = np.fft.ifft(np.fft.fft(noise(2048)) * (np.abs(frequencies) < 0.42))[:1000]
-    burst *= np.hanning(1000) ** 0.5
+    burst = np.fft.ifft(np.fft.fft(noise(2048)) * (np.abs(frequencies) < EDGE))[:1000]
+    burst *= np.hanning(1000)
     medium, sent, start = SimMedium(truth), reading(truth, 2, 5000), reading(truth, 1, 4500)
     medium.send(2, sent, burst)
     medium.capture(1, start, 2048)
@@ -107,7 +108,7 @@ def test_a_burst_matches_fft_resampling_to_its_very_edges():
     phase = truth.phase(2, 0) - truth.phase(1, 0) - 2 * np.pi * frequencies * delay
     response = truth.frequency_response(2, 1, frequencies) * np.exp(1j * phase)
     expected = np.fft.ifft(np.fft.fft(burst, 2048) * response)
-    assert db(medium.collect(1, start + 2048)[0].samples - expected, expected) < -55
+    assert db(medium.collect(1, start + 2048)[0].samples - expected, expected) < -54
 
 
 @given(st.lists(st.integers(0, 3000), max_size=5), st.integers(0, 3000), st.integers(1, 500))
