@@ -13,13 +13,13 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from msgpack import unpackb
 from msgspec import msgpack
 
 Pair = tuple[Any, Any]
 
 SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
 _SCALARS_AND_TUPLES = SCALARS | {tuple}
-_NESTED = frozenset({list, dict})  # what MessagePack's arrays and maps decode to
 _NATIVE_INTEGERS = range(-(2**63), 2**64)
 
 
@@ -56,7 +56,8 @@ def encode(item: Any) -> bytes:
 
 
 def decode(data: bytes) -> Any:
-    return _lift(msgpack.decode(data))
+    # Unlike msgspec, which encodes faster, this library builds nested tuples itself.
+    return unpackb(data, use_list=False, strict_map_key=False, object_pairs_hook=_lift)
 
 
 def encode_columns(*columns: Sequence[Any]) -> bytes:
@@ -68,10 +69,7 @@ def encode_columns(*columns: Sequence[Any]) -> bytes:
 
 
 def decode_columns(data: bytes) -> list[list[Any]]:
-    return [
-        column if _NESTED.isdisjoint(map(type, column)) else _lift_each(column)
-        for column in msgpack.decode(data)
-    ]
+    return list(map(list, decode(data)))
 
 
 def encode_pairs(pairs: Sequence[Pair]) -> bytes:
@@ -151,32 +149,24 @@ def _lower_rare(item: Any) -> Any:
     raise Unsupported(f"an object of type {type(item).__name__}")
 
 
-def _lift_each(items: list[Any]) -> list[Any]:
-    return [_lift(item) if type(item) in _NESTED else item for item in items]
+def _lift(tagged: list[tuple[int, Any]]) -> Any:
+    ((tag, content),) = tagged
+    return _LIFTERS[tag](content)
 
 
-def _lift(item: Any) -> Any:
-    if type(item) is list:
-        return tuple(item if _NESTED.isdisjoint(map(type, item)) else _lift_each(item))
-    if type(item) is dict:
-        ((tag, content),) = item.items()
-        return _LIFTERS[tag](content)
-    return item
-
-
-def _lift_array(content: list[Any]) -> Any:
+def _lift_array(content: tuple[Any, ...]) -> Any:
     dtype, shape, data = content
     return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
 _LIFTERS: dict[int, Callable[[Any], Any]] = {
-    Tag.LIST: _lift_each,
-    Tag.DICT: lambda content: dict(_lift_each(content)),
-    Tag.SET: lambda content: set(_lift_each(content)),
-    Tag.FROZENSET: lambda content: frozenset(_lift_each(content)),
+    Tag.LIST: list,
+    Tag.DICT: dict,
+    Tag.SET: set,
+    Tag.FROZENSET: frozenset,
     Tag.LONG_INTEGER: lambda content: int(content, 16),
     Tag.COMPLEX: lambda content: complex(*content),
-    Tag.FRACTION: lambda content: Fraction(*_lift_each(content)),
+    Tag.FRACTION: lambda content: Fraction(*content),
     Tag.DECIMAL: Decimal,
     Tag.ARRAY: _lift_array,
     Tag.NUMPY_SCALAR: lambda content: _lift_array(content)[()],

@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import pickle
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +21,7 @@ from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
 from hcmr_app.job_errors import blame, describe
 from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.nodes.shipping import UNPICKLABLE
 from hcmr_app.settings import unknown_name
 from hcmr_app.stages import AnyStage, ByteStage, Stage
 from phy.errors import BadInput
@@ -142,7 +142,7 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
 def _job_file(path: Path) -> Iterator[tuple[ModuleType, bytes]]:
     """Run a job file, and give it with all its source. It may import modules beside it."""
     module = ModuleType(FILE_MODULE)
-    module.__file__ = str(path)
+    module.__file__ = str(path.absolute())
     folder, before = path.resolve().parent, set(sys.modules)
     beside: list[ModuleType] = []
     sys.path.append(str(folder))
@@ -172,7 +172,7 @@ def _lies_in(folder: Path, name: str, module: ModuleType) -> bool:
 
 def _execute_file(path: Path, module: ModuleType) -> None:
     try:
-        code = compile(path.read_bytes(), str(path), "exec")
+        code = compile(path.read_bytes(), str(path.absolute()), "exec")
     except OSError as error:
         raise BadInput(f"Cannot read the job {path}: {error.strerror}. Check its name.") from None
     except (SyntaxError, ValueError) as error:
@@ -182,7 +182,7 @@ def _execute_file(path: Path, module: ModuleType) -> None:
     try:
         exec(code, vars(module))
     except Exception as error:
-        raise BadInput(f"Loading the job raised {describe(error, str(path))}") from error
+        raise BadInput(f"Loading the job raised {describe(error, code.co_filename)}") from error
     finally:
         sys.modules.pop(FILE_MODULE, None)
 
@@ -290,5 +290,5 @@ def _code(job: Any) -> bytes:
 def _pickled(item: Any) -> bytes:
     try:
         return cloudpickle.dumps(item)
-    except (TypeError, ValueError, pickle.PicklingError):
+    except UNPICKLABLE:
         return os.urandom(16)  # it cannot be recognised again, so no checkpoint will match

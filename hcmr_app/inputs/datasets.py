@@ -142,15 +142,19 @@ Dataset = Lines | Pairs
 
 
 def deal(sizes: Sequence[int], shares: Sequence[float]) -> list[list[int]]:
-    """Give each block in turn to the chunk that is furthest behind its share."""
+    """Give each block in turn to the chunk that is furthest behind its share.
+
+    Each round's blocks are shuffled, or a pattern that repeats could always meet the same chunk.
+    """
     hands: list[list[int]] = [[] for _ in shares]
     head_start = min(sizes, default=0) / 2
     filled = sorted((head_start / share, chunk) for chunk, share in enumerate(shares))
-    for block, size in enumerate(sizes):
+    rounds = np.arange(len(sizes)) // len(shares)
+    for block in np.argsort(rounds + np.random.default_rng(0).random(len(sizes))).tolist():
         level, chunk = filled[0]
         hands[chunk].append(block)
-        heapq.heapreplace(filled, (level + size / shares[chunk], chunk))
-    return hands
+        heapq.heapreplace(filled, (level + sizes[block] / shares[chunk], chunk))
+    return list(map(sorted, hands))
 
 
 def _block_count(shares: Sequence[float]) -> int:

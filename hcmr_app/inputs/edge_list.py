@@ -8,11 +8,13 @@ from hcmr_app.codec import Pair
 from hcmr_app.job_errors import brief
 from phy.errors import BadInput
 
+SAMPLED_LINES = 1000
 _HEADING = re.compile(
     r"(source|src|from|node_?[1a]|id_?1)[ _]?(node)?[ _]?(id)?"
     r"\t(target|dst|dest|destination|to|node_?[2b]|id_?2)[ _]?(node)?[ _]?(id)?",
     re.IGNORECASE,
 )
+_WHOLE_NUMBER = re.compile(r"\d+(\.0+)?")
 _NETWORKX_WEIGHT = re.compile(r"'weight':\s*([^,}]+)")
 
 
@@ -25,14 +27,15 @@ def parse_edges(name: str, text: str) -> list[Pair]:
     ]
     if not lines:
         return []
-    delimiter = _delimiter(lines[0][1])
+    delimiter = _delimiter([line for _, line in lines[:SAMPLED_LINES]])
     rows = [(number, _fields(line, delimiter)) for number, line in lines]
     if _HEADING.fullmatch("\t".join(rows[0][1][:2])):
         del rows[0]
     elif len(rows) > 2 and not _numbered(rows[0][1]) and all(_numbered(r) for _, r in rows[1:]):
         raise BadInput(
             f"{name}, line {lines[0][0]} looks like a heading, not an edge: {brief(lines[0][1])}. "
-            "Put # before it or, if it is an edge, move it down."
+            "If its columns are source, target and weight, put # before it. If it is an edge, "
+            "move it down."
         )
     edges = []
     for number, row in rows:
@@ -46,19 +49,23 @@ def parse_edges(name: str, text: str) -> list[Pair]:
                 f"{name}, line {number} is not an edge: {brief(' '.join(row))}. "
                 "Write a source, a target and perhaps a weight such as 0.5."
             ) from None
-    return edges
+    return _without_points(edges) if ".0" in text else edges
 
 
-def _delimiter(line: str) -> str | None:
-    """Tabs, semicolons or commas if the first line has them, else any run of white space."""
-    line = line.partition("{")[0].partition(" #")[0]
-    if "\t" in line:
-        return "\t"
-    return next((mark for mark in ";," if mark in line and _ends_first_field(line, mark)), None)
+def _without_points(edges: list[Pair]) -> list[Pair]:
+    """Spreadsheets write node 7 as 7.0, sometimes in one column only."""
+    names = {source for source, _ in edges} | {target for _, (target, _) in edges}
+    if not all(map(_WHOLE_NUMBER.fullmatch, names)):
+        return edges
+    plain = {name: name.partition(".")[0] for name in names}
+    return [(plain[source], (plain[target], weight)) for source, (target, weight) in edges]
 
 
-def _ends_first_field(line: str, mark: str) -> bool:
-    return line.startswith('"') or len(line.partition(mark)[0].split()) < 3
+def _delimiter(lines: list[str]) -> str | None:
+    """Tabs, semicolons or commas if most lines have them, else any run of white space."""
+    lines = [line.partition("{")[0].partition(" #")[0] for line in lines]
+    common = (mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines))
+    return next(common, None)
 
 
 def _fields(line: str, delimiter: str | None) -> list[str]:

@@ -63,14 +63,14 @@ def gather_links(weighted: bool, page: str, links: list[Link]) -> Pairs:
 
 def spread(page: str, record: tuple[float, tuple[Link, ...]]) -> Pairs:
     rank, links = record
-    yield page, links
+    yield page, (0.0, links)
     for target, probability in links:
-        yield target, rank * probability
+        yield target, (rank * probability, ())
 
 
 def update(damping: float, floor: float, page: str, values: list[Any]) -> Pairs:
-    links = next(value for value in values if type(value) is tuple)
-    yield page, (floor + damping * fsum(v for v in values if type(v) is float), links)
+    shares, links = zip(*values, strict=True)
+    yield page, (floor + damping * fsum(shares), max(links))  # all but one are empty
 
 
 def finish(damping: float, floor: float, page_count: int, page: str, values: list[Any]) -> Pairs:

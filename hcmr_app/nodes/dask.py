@@ -11,12 +11,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-import cloudpickle
 from distributed import Client
 from distributed.comm import get_address_host
 
 from hcmr_app.nodes.medium_server import MediumProxy, MediumServer
 from hcmr_app.nodes.network import Network, Process
+from hcmr_app.nodes.shipping import UNPICKLABLE, pickled
 from hcmr_app.nodes.worker import Silent, Worker
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
@@ -127,8 +127,8 @@ class DaskNetwork(Network):
 
     def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
         try:
-            request = cloudpickle.dumps((method, arguments))
-        except (TypeError, ValueError, pickle.PicklingError) as error:
+            request = pickled((method, arguments))
+        except UNPICKLABLE as error:
             raise BadInput(
                 f"The job cannot be sent to Dask workers: {error}. Open files, locks and "
                 "connections inside its functions, not beside them."

@@ -15,8 +15,7 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-import cloudpickle
-
+from hcmr_app.nodes.shipping import UNPICKLABLE, pickled
 from hcmr_app.nodes.worker import compute_here
 from hcmr_app.stages import AnyStage
 from phy.errors import RunFailed
@@ -44,8 +43,8 @@ class Pool:
     def accept(self, stage: AnyStage) -> bool:
         if stage is not self._stage:
             try:
-                self._stage, self._pickled = stage, cloudpickle.dumps(stage)
-            except (TypeError, ValueError, pickle.PicklingError):
+                self._stage, self._pickled = stage, pickled(stage)
+            except UNPICKLABLE:
                 return False
         return True
 
@@ -100,10 +99,10 @@ def _exit_with_parent() -> None:
 def _serve(connection: Connection) -> None:
     load_stage = lru_cache(1)(pickle.loads)
     while True:
-        pickled, method, arguments = connection.recv()
+        stage, method, arguments = connection.recv()
         reply: Any
         try:
-            reply = compute_here(load_stage(pickled), method, *arguments)
+            reply = compute_here(load_stage(stage), method, *arguments)
         except Exception as error:
             reply = error
         connection.send(reply)
