@@ -7,10 +7,10 @@ import statistics
 import time
 
 import numpy as np
-
-import phy
 from offset_channel import white_noise
 from peers import gnuradio_rates, liquid_rates
+
+import phy
 
 FRAMES, PAYLOAD_BYTES, MCS = 2000, 1000, "16qam-1/2"
 REPEATS = 5
@@ -52,9 +52,8 @@ def main():
         ("demodulate, 9 dB", receive_weak, "GNU Radio receiver, 30 dB", gnuradio["receive"], 3),
         ("modulate", transmit, "liquid-dsp transmitter", liquid["transmit"], 2),
     ):
-        print(
-            f"{name:22}{ours / 1e6:8.1f}  {peer:28}{theirs / 1e6:8.1f}{ours / theirs:8.2f}{target:8}"
-        )
+        ratio = ours / theirs
+        print(f"{name:22}{ours / 1e6:8.1f}  {peer:28}{theirs / 1e6:8.1f}{ratio:8.2f}{target:8}")
     for part in ("transmit", "loopback"):
         print(f"{'':32}{'GNU Radio ' + part:28}{gnuradio[part] / 1e6:8.1f}")
 

@@ -73,7 +73,8 @@ def find_bursts(
     """Every preamble in `samples`, in order. All waveforms share one preamble."""
     samples = read_only(samples, np.complex64)
     max_offset = checked_max_offset(max_offset_cycles_per_sample)
-    bursts, position = [], 0
+    bursts: list[Burst] = []
+    position = 0
     while True:
         position, start, frequency, snr, score = next_burst(
             samples, position, len(samples), max_offset

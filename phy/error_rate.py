@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -65,7 +66,7 @@ def measure_error_rate(
 ) -> ErrorRate:
     """Send frames from node 1 to node 2 until `target_errors` are lost or `max_frames` are sent.
 
-    Every frame has a newly drawn channel, clocks and delay. A seed gives the same ones at every SNR.
+    Each frame has a newly drawn channel, clocks and delay; a seed gives the same at every SNR.
     """
     name = mcs_named(mcs).name
     check_payload_size(payload_bytes)
@@ -87,14 +88,14 @@ def measure_error_rate(
     return ErrorRate(name, float(snr_db), payload_bytes, frames, errors, errors / frames, *interval)
 
 
-def waterfall(mcs: str, channel: ChannelSettings, **options: object) -> Iterator[ErrorRate]:
+def waterfall(mcs: str, channel: ChannelSettings, **options: Any) -> Iterator[ErrorRate]:
     """Measure upwards from the Shannon limit until a point has no errors, or 16 points are done."""
     scheme = mcs_named(mcs)
     limit_db = 10 * math.log10(2 ** float(scheme.bits_per_symbol * scheme.code_rate) - 1)
     step_db = 0.5 if channel.fading == "none" else 2.5
     for point in range(_WATERFALL_POINTS):
         snr_db = (math.floor(limit_db / step_db) + point) * step_db
-        yield (result := measure_error_rate(mcs, snr_db, channel, **options))  # type: ignore[arg-type]
+        yield (result := measure_error_rate(mcs, snr_db, channel, **options))
         if not result.errors:
             return
 

@@ -37,14 +37,14 @@ def _remove_mean(grid: Complex, known: Complex, mean: Complex) -> float:
     rows, used = grid.shape
     left = 0.0
     for column in range(0, used, LANES):
-        summed = load(known, 0) * 0
+        summed = simd.complex_zero()
         for at in range(column, rows * used, used):
             value = load(grid, at) * simd.conjugate(load(known, at))
             store(grid, at, value)
             summed = summed + value
         average = summed * (1 / rows)
         store(mean, column, average)
-        powers = simd.power(average) * 0
+        powers = simd.power(simd.complex_zero())
         for at in range(column, rows * used, used):
             store(grid, at, load(grid, at) - average)
             powers = powers + simd.power(load(grid, at))
@@ -54,7 +54,7 @@ def _remove_mean(grid: Complex, known: Complex, mean: Complex) -> float:
 
 @subkernel
 def _inner(left: Complex, first: int, right: Complex, count: int) -> complex:
-    summed = load(right, 0) * 0
+    summed = simd.complex_zero()
     for at in range(0, count, LANES):
         summed = summed + load(left, first + at) * simd.conjugate(load(right, at))
     return np.complex128(simd.total(summed))
@@ -65,10 +65,11 @@ def _carrier_noise(residual: Complex, floor: float, noise: Floats) -> float:
     """Give every carrier the common noise variance, but for those that an interferer has hit."""
     rows, used = residual.shape
     for column in range(0, used, LANES):
-        powers = simd.power(load(residual, column))
+        # Differences between neighbouring symbols, since slow drift is tracked and is not noise.
+        powers = simd.power(simd.complex_zero())
         for at in range(column + used, rows * used, used):
-            powers = powers + simd.power(load(residual, at))
-        store(noise, column, powers * (1 / (rows - 1)))
+            powers = powers + simd.power(load(residual, at) - load(residual, at - used))
+        store(noise, column, powers * (0.5 / (rows - 1)))
     limit = common = np.inf
     for _ in range(4):
         summed, count = 0.0, 0

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from numba import types
 
 from phy import simd
 from phy.arrays import Complex
@@ -10,6 +11,8 @@ from phy.jit import subkernel
 from phy.simd import LANES, Vector, load, store
 
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
+Four = tuple[Vector, Vector, Vector, Vector]
+_load_floats = simd.loader(types.float32, LANES)
 
 
 @cache
@@ -40,43 +43,74 @@ def ramp(turns: float, step: float) -> tuple[Vector, Vector]:
 
 
 @subkernel
-def _butterfly(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+def _butterfly(a: Vector, b: Vector, c: Vector, d: Vector) -> Four:
     real, imaginary = simd.split(b - d)
     turned = simd.make_complex(imaginary, 0 - real)
     return (a + c) + (b + d), (a - c) + turned, (a + c) - (b + d), (a - c) - turned
 
 
 @subkernel
+def _get(work: Complex, at: int) -> Vector:
+    """Between passes a vector is kept as four real parts and four imaginary ones: no shuffling."""
+    return simd.make_complex(_load_floats(work, at), _load_floats(work, at + LANES // 2))
+
+
+@subkernel
+def _put(work: Complex, at: int, value: Vector) -> None:
+    real, imaginary = simd.split(value)
+    store(work, at, real)
+    store(work, at + LANES // 2, imaginary)
+
+
+@subkernel
+def _get_four(work: Complex, at: int, stride: int) -> Four:
+    a, b = _get(work, at), _get(work, at + stride)
+    return a, b, _get(work, at + 2 * stride), _get(work, at + 3 * stride)
+
+
+@subkernel
+def _put_twiddled(work: Complex, at: int, stride: int, four: Four, table: Complex, k: int) -> None:
+    w1, w2, w3 = table[np.uint64(k)], table[np.uint64(2 * k)], table[np.uint64(3 * k)]
+    _put(work, at, four[0])
+    _put(work, at + stride, four[1] * w1)
+    _put(work, at + 2 * stride, four[2] * w2)
+    _put(work, at + 3 * stride, four[3] * w3)
+
+
+@subkernel
 def fft(work: Complex, size: int, table: Complex, target: int) -> None:
     """Write the DFT of `work[:size]` from `work[target]` on, using up `work[: 2 * size]`.
 
-    `size` is a power of two, at least 16. Each lane takes every fourth input through a Stockham
+    `size` is a power of two, at least 64. Each lane takes every fourth input through a Stockham
     FFT, and one last radix-4 pass joins the lanes.
     """
     quarter = size >> 2
-    source, other = 0, size
-    stride = LANES
-    while stride <= quarter:
-        for group in range(0, quarter, stride):
-            w1, w2, w3 = table[np.uint64(group)], table[np.uint64(2 * group)], table[3 * group]
-            for offset in range(0, stride, LANES):
-                at, to = source + group + offset, other + 4 * group + offset
-                a, b = load(work, at), load(work, at + quarter)
-                c, d = load(work, at + 2 * quarter), load(work, at + 3 * quarter)
-                a, b, c, d = _butterfly(a, b, c, d)
-                store(work, to, a)
-                store(work, to + stride, b * w1)
-                store(work, to + 2 * stride, c * w2)
-                store(work, to + 3 * stride, d * w3)
+    for at in range(0, quarter, LANES):
+        a, b = load(work, at), load(work, at + quarter)
+        c, d = load(work, at + 2 * quarter), load(work, at + 3 * quarter)
+        _put_twiddled(work, size + 4 * at, LANES, _butterfly(a, b, c, d), table, at)
+    source, other, stride = size, 0, 4 * LANES
+    while stride < quarter:
+        for at in range(0, quarter, LANES):
+            group = at & -stride
+            outputs = _butterfly(*_get_four(work, source + at, quarter))
+            _put_twiddled(work, other + at + 3 * group, stride, outputs, table, group)
         source, other, stride = other, source, 4 * stride
-    if stride < size:
+    # The lanes' last pass needs no twiddles, and so works in place.
+    if stride == quarter:
         for at in range(source, source + stride, LANES):
-            a, b = load(work, at), load(work, at + stride)
-            store(work, at, a + b)
-            store(work, at + stride, a - b)
+            a, b, c, d = _butterfly(*_get_four(work, at, stride))
+            _put(work, at, a)
+            _put(work, at + stride, b)
+            _put(work, at + 2 * stride, c)
+            _put(work, at + 3 * stride, d)
+    else:
+        for at in range(source, source + stride, LANES):
+            a, b = _get(work, at), _get(work, at + stride)
+            _put(work, at, a + b)
+            _put(work, at + stride, a - b)
     for k in range(0, quarter, LANES):
-        at = source + 4 * k
-        rows = load(work, at), load(work, at + 4), load(work, at + 8), load(work, at + 12)
+        rows = _get_four(work, source + 4 * k, LANES)
         a, b, c, d = simd.transpose(rows)
         b, c, d = b * load(table, k), c * load(table, size + k), d * load(table, size + quarter + k)
         a, b, c, d = _butterfly(a, b, c, d)

@@ -71,11 +71,12 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
         raise ValueError(f"the grid must be [symbol, {len(waveform.carriers)}], not {grid.shape}")
     start, stretch, phase, frequency = _timing(alignment)
     first = math.ceil(start)
+    lead = max(start - first, -1 + 2**-30)  # Rounding must not make it a whole sample.
     shape = geometry(waveform)
-    end = start - first + len(grid) * waveform.symbol_samples * stretch
+    end = lead + len(grid) * waveform.symbol_samples * stretch
     length = math.ceil(end) + shape[2] if len(grid) else 0
     samples = np.empty(length + SPARE_SAMPLES, np.complex64)
-    timing = start - first, stretch, phase, frequency
+    timing = lead, stretch, phase, frequency
     synthesize_into(samples, grid, shape, timing, twiddles(shape[0]))
     return first, samples[:length]
 
@@ -110,11 +111,34 @@ def _carrier_turns(timing: Timing, sample: int) -> float:
     return (timing[2] + timing[3] * (sample - timing[0])) / (2 * np.pi)
 
 
+@subkernel
+def _conjugate_and_turn(
+    source: Complex,
+    first: int,
+    target: Complex,
+    to: int,
+    count: int,
+    gain: float,
+    turns: float,
+    slope: float,
+) -> None:
+    """target[to + n] = gain · conj(source[first + n]) · exp(2πj(turns + slope · n))."""
+    if turns == 0 and slope == 0:
+        for at in range(0, count, LANES):
+            store(target, to + at, simd.conjugate(load(source, first + at)) * gain)
+        return
+    factor, step = ramp(turns, slope)
+    factor = factor * gain
+    for at in range(0, count, LANES):
+        store(target, to + at, simd.conjugate(load(source, first + at)) * factor)
+        factor = factor * step
+
+
 @kernel
 def synthesize_into(
     samples: Complex, grid: Complex, shape: Geometry, timing: Timing, table: Complex
 ) -> None:
-    """`synthesize` for kernels. Nothing before ceil(start) is written; `SPARE_SAMPLES` must follow."""
+    """`synthesize` for kernels. It writes from ceil(start) on, and needs `SPARE_SAMPLES` more."""
     size, prefix, taper, backoff = shape
     symbols, used = grid.shape
     half, period = used // 2, (size + prefix) * timing[1]
@@ -122,42 +146,38 @@ def synthesize_into(
     tail = body + size + SPARE_SAMPLES
     work = np.empty(tail + SPARE_SAMPLES, np.complex64)
     lanes = load(LANE_NUMBERS, 0)
-    zero = simd.make_complex(lanes * 0, lanes * 0)
+    zero = simd.complex_zero()
     scale = 1 / math.sqrt(used)
     for at in range(0, taper, LANES):
         store(work, tail + at, zero)
 
+    first = math.ceil(timing[0])
     for symbol in range(symbols + 1):
         edge = timing[0] + symbol * period
-        first = math.ceil(edge)
         if symbol < symbols:
             # The inverse DFT is the conjugate of the DFT of the conjugate.
             window, late = _window(shape, timing, symbol)
             for at in range(half, size - half, LANES):
                 store(work, at, zero)
             work[0] = 0
-            rising, step = ramp(late / size, late / size)
-            rising, falling = rising * scale, ramp(-half * late / size, late / size)[0] * scale
-            for at in range(0, half, LANES):
-                low, high = load(grid, symbol * used + at), load(grid, symbol * used + half + at)
-                store(work, size - half + at, simd.conjugate(low * falling))
-                store(work, 1 + at, simd.conjugate(high * rising))
-                rising, falling = rising * step, falling * step
+            for side, (lowest, to) in enumerate(((-half, size - half), (1, 1))):
+                column = symbol * used + side * half
+                slope = -late / size
+                _conjugate_and_turn(grid, column, work, to, half, scale, lowest * slope, slope)
             fft(work, size, table, body)
 
             source = body + first - window - backoff
-            count = math.ceil(timing[0] + (symbol + 1) * period) - first
+            count = math.ceil(edge + period) - first
             for at in range(body - LANES, source - LANES, -LANES):
                 store(work, at, load(work, at + size))
             for at in range(0, taper + 2 * LANES, LANES):
                 store(work, body + size + at, load(work, body + at))
-            carrier, step = ramp(_carrier_turns(timing, first), timing[3] / (2 * np.pi))
-            for at in range(0, count + taper + LANES - 1, LANES):
-                store(samples, first + at, simd.conjugate(load(work, source + at)) * carrier)
-                carrier = carrier * step
+            turns, step = _carrier_turns(timing, first), timing[3] / (2 * np.pi)
+            length = count + taper + LANES - 1
+            _conjugate_and_turn(work, source, samples, first, length, 1.0, turns, step)
         else:
             count = 0
-            for at in range(0, taper, LANES):
+            for at in range(0, taper + 1, LANES):
                 store(samples, first + at, zero)
 
         for at in range(0, taper, LANES):
@@ -166,6 +186,7 @@ def synthesize_into(
             old, new = load(work, tail + at), load(samples, first + at)
             store(work, tail + at, load(samples, first + count + at))
             store(samples, first + at, new * rise + old * (1 - rise))
+        first += count
 
 
 @kernel

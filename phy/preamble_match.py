@@ -54,7 +54,7 @@ def _evidence(share: float, dimensions: int, out_of: int) -> float:
 
 @subkernel
 def _correlate(work: Complex, first: int, count: int, lag: int) -> complex:
-    product = load(_TWIDDLES, 0) * 0
+    product = simd.complex_zero()
     for at in range(first, first + count, LANES):
         product = product + load(work, at + lag) * simd.conjugate(load(work, at))
     return np.complex128(simd.total(product))
@@ -78,7 +78,7 @@ def _fetch(samples: Complex, first: int, count: int, frequency: float, work: Com
     else:
         for at in range(0, count, LANES):
             store(work, _SAMPLES + at, load(samples, first + at))
-    summed = load(_TWIDDLES, 0) * 0
+    summed = simd.complex_zero()
     for at in range(_SAMPLES, _SAMPLES + count, LANES):
         summed = summed + load(work, at)
     mean = simd.total(summed * (1 / max(high - low, 1)))
@@ -119,7 +119,7 @@ def _tap_energy(work: Complex, first: int, count: int) -> tuple[float, float]:
 
 @subkernel
 def _best_run(work: Complex) -> tuple[float, int, int]:
-    """The evidence, first tap and length of the run of 1, 2, 4, 8 or 16 taps that stands out most."""
+    """The evidence, first tap and length of the likeliest run of 1, 2, 4, 8 or 16 taps."""
     for at in range(0, LONG_PERIOD, LANES):
         strength = simd.power(load(work, _TAPS + at))
         store(work, _WINDOWS + at, simd.make_complex(strength, strength))
@@ -156,7 +156,7 @@ def _short_share(work: Complex, first: int) -> float:
 
 @subkernel
 def _weighted_turn(work: Complex, end: int, pairs: int) -> complex:
-    """The correlation over a long period, up to `end`, divided by the power that does not repeat."""
+    """The correlation over a long period, up to `end`, over the power that does not repeat."""
     first = end - LONG_PERIOD - pairs
     turn = _correlate(work, first, pairs, LONG_PERIOD)
     energy = _correlate(work, first, pairs, 0) + _correlate(work, end - pairs, pairs, 0)
@@ -184,8 +184,8 @@ def locate(
 ) -> tuple[bool, int, float]:
     """Find the long periods of a preamble that may start near a sample.
 
-    `frequency`, in cycles a sample, is known up to a multiple of 1 / `lag`. Returns whether there is
-    any sign of them, the preamble's start up to a multiple of 64, and the whole frequency.
+    `frequency`, in cycles a sample, is known up to a multiple of 1 / `lag`. Returns whether there
+    is any sign of them, the preamble's start up to a multiple of 64, and the whole frequency.
     """
     early = SHORT_PERIOD
     _fetch(samples, near + LONG_START - early, 2 * LONG_PERIOD, frequency, work)
@@ -243,7 +243,7 @@ def examine(
 
     # The noise is what fails to repeat, apart from the tone that any DC left has turned into.
     tone, step = ramp(0.0, frequency + correction)
-    changes, along_tone = load(_TWIDDLES, 0) * 0, load(_TWIDDLES, 0) * 0
+    changes, along_tone = simd.complex_zero(), simd.complex_zero()
     for at in range(end - pairs, end, LANES):
         change = load(work, at) - load(work, at - LONG_PERIOD)
         changes, along_tone = changes + change * simd.conjugate(change), along_tone + change * tone

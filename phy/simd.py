@@ -193,7 +193,7 @@ def _interleave(builder: Any, parts: list[Any]) -> Any:
         return parts[0]
     if count > 2:
         both = range(2 * lanes)
-        parts = [_shuffle(builder, *parts[:2], both), _shuffle(builder, parts[2], parts[-1], both)]
+        parts = [_shuffle(builder, parts[a], parts[b], both) for a, b in ((0, 1), (2, -1))]
     order = [part * lanes + lane for lane in range(lanes) for part in range(count)]
     return _shuffle(builder, parts[0], parts[1], order)
 
@@ -217,6 +217,12 @@ def broadcast(_: Any, scalar: Any, like: Any) -> Any:
         lambda context, builder, value, _: _parts(context, builder, value, scalar, like)[0],
         *(like, scalar, like),
     )
+
+
+@intrinsic
+def complex_zero(_: Any) -> Any:
+    """A complex vector of zeros."""
+    return _primitive(lambda context, _: context.get_constant_null(_COMPLEXES), _COMPLEXES)
 
 
 @intrinsic

@@ -31,30 +31,32 @@ and the table for the FFT to delays."""
 def _profiles(prefix: int) -> list[tuple[Floats, Floats]]:
     """Pairs of delays, in samples from the mean, and their powers."""
     reach = prefix + 2
-    profiles = [
+    profiles: list[tuple[Floats, Floats]] = [
         (np.linspace(-width, width, 9 + int(4 * width)), np.ones(9 + int(4 * width)))
         for width in (0.04, 0.3, prefix / 2 + 1, reach)
     ]
-    spread = 0.3
-    while spread < prefix / 3:
+    for spread in np.geomspace(0.3, prefix / 5, 5):
         step = min(spread / 2, 0.5)
         delays = np.arange(max(-7 * spread, -reach), min(14 * spread, reach), step)
         # Exponential decay, with a soft leading edge since the first path's place is uncertain.
         since_first = delays / spread + 1
         profiles.append((delays, np.exp(np.minimum(-since_first, 3 * since_first))))
-        spread *= 1.8
     return profiles
 
 
 @cache
 def bank(waveform: Waveform) -> Bank:
-    vectors, values = [], []
+    vectors, values, positive = [], [], waveform.carriers[waveform.carriers > 0]
     for delays, powers in _profiles(waveform.prefix_samples):
-        paths = np.exp(-2j * np.pi * np.outer(waveform.carriers, delays) / waveform.fft_size)
-        modes, sizes, _ = np.linalg.svd(paths * np.sqrt(powers / powers.sum()), full_matrices=False)
-        kept = sizes**2 > _SMALLEST_EIGENVALUE
-        vectors.append(modes.T[kept])
-        values.append(sizes[kept] ** 2)
+        # In sums and differences of carriers k and -k the covariance is real, which is quicker.
+        angles = 2 * np.pi * np.outer(positive, delays) / waveform.fft_size
+        paths = np.vstack([np.cos(angles), np.sin(angles)]) * np.sqrt(2 * powers / powers.sum())
+        sizes, modes = np.linalg.eigh(paths @ paths.T)
+        kept = sizes > _SMALLEST_EIGENVALUE
+        cosines, sines = np.hsplit(modes.T[kept], 2)
+        upper = (cosines - 1j * sines) / np.sqrt(2)
+        vectors.append(np.hstack([upper[:, ::-1].conj(), upper]))
+        values.append(sizes[kept])
     return (
         np.ascontiguousarray(np.concatenate(vectors), np.complex64),
         np.concatenate(values),
@@ -98,7 +100,7 @@ def _mean_slope(channel: Complex, noise: float, table: Complex, work: Complex) -
     for at in range(2 * size, 3 * size):
         peak = max(peak, work[at].real ** 2 + work[at].imag ** 2)
     threshold = min(_PEAK_THRESHOLD * noise * len(channel), 0.7 * peak)
-    moment = load(table, 0) * 0
+    moment = simd.complex_zero()
     for at in range(0, size, LANES):
         strength = simd.maximum(simd.power(load(work, 2 * size + at)) - threshold, 0)
         moment = moment + load(table, at) * strength
@@ -135,7 +137,7 @@ def smooth_in_place(
     for profile in range(len(first_modes) - 1):
         cost, determinant = used / noise, 1.0
         for mode in range(first_modes[profile], first_modes[profile + 1]):
-            product = load(table, 0) * 0
+            product = simd.complex_zero()
             for at in range(0, used, LANES):
                 product = product + load(channel, at) * simd.conjugate(
                     load(modes, mode * used + at)
@@ -158,7 +160,7 @@ def smooth_in_place(
         for mode in range(first_modes[best], first_modes[best + 1]):
             kept += 1 / (1 + noise / (signal * eigenvalues[mode]))
         for at in range(0, used, LANES):
-            fitted = load(table, 0) * 0
+            fitted = simd.complex_zero()
             for mode in range(first_modes[best], first_modes[best + 1]):
                 fitted = fitted + load(modes, mode * used + at) * work[mode]
             store(channel, at, fitted)

@@ -36,7 +36,7 @@ class BurstStream:
         if samples.ndim != 1 or (samples.size and samples.dtype.kind != "c"):
             raise BadInput(
                 f"a capture must be a one-dimensional complex array, not {samples.dtype} of shape "
-                f"{samples.shape}; for interleaved I and Q, use .astype('float32').view('complex64')"
+                f"{samples.shape}; for I and Q in turn, use .astype('float32').view('complex64')"
             )
         if self.ended:
             raise BadInput("this capture has been finished; make a new receiver for the next")

@@ -1,8 +1,8 @@
 """Following the carrier's phase and the sample clock through a burst, from its pilots.
 
-Symbol m, carrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power. About
-that centre θ and δ are measured independently, so each has its own Kalman smoother with two states:
-a value and its rate. The phase also walks at random, by the amount that explains the pilots best.
+Symbol m, carrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power.
+About that centre θ and δ are measured independently, so each has its own Kalman smoother of a value
+and its rate. The phase also walks at random, by the amount that explains the pilots best.
 """
 
 import math
@@ -130,7 +130,7 @@ def equalise(
         for pilot, column in enumerate(pilot_columns):
             row_buffer[pilot] = grid[row, column]
         turns = phase_guess[0] / (2 * np.pi)
-        common = tilted = load(matched, 0) * 0
+        common = tilted = simd.complex_zero()
         for at in range(0, pilot_count, LANES):
             offset = load(offsets, at) - centre
             expected = phasor(offset * (slope_guess[0] / (2 * np.pi)) + (turns - np.rint(turns)))

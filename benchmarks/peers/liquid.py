@@ -10,8 +10,8 @@ import time
 from ctypes.util import find_library
 
 import numpy as np
-
 from offset_channel import white_noise
+
 from phy.errors import BadInput
 
 PAYLOAD_BYTES = 1000

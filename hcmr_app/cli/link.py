@@ -57,7 +57,8 @@ def command(
         "seed": settings.seed,
         "waveform": waveform,
     }
-    table, results = sys.stderr if as_json else sys.stdout, []
+    table = sys.stderr if as_json else sys.stdout
+    results: list[dict[str, Any]] = []
     for name in names:
         curve = (measure_error_rate(name, point, channel, **options) for point in points)
         for result in curve if points else waterfall(name, channel, **options):

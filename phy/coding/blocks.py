@@ -15,11 +15,6 @@ from phy.coding.qam import demap, map_bits
 from phy.jit import kernel, read_only, subkernel
 from phy.mcs import CODE_RATES, CODEWORD_BITS, CRC_BYTES, MCS_TABLE, Mcs
 
-MAX_ITERATIONS = 40
-_PATIENCE = 6
-"""Iterations without fewer unsatisfied checks, after which a block is given up."""
-_HOPELESS_SHARE = 0.38
-"""A block is given up if more than this share of its checks fail in the third iteration."""
 _CODEWORD_ROOM = 272
 _SEED_MASK = 2**63 - 1
 
@@ -113,7 +108,7 @@ def _passes(llrs: Indices, count: int, seed: int, block: int, guess: Bytes) -> b
         signs = simd.sign_bits(ldpc.load_llrs(llrs, 8 * at))
         guess[np.uint64(at)], guess[np.uint64(at + 1)] = signs & 255, signs >> 8
     scramble(guess, count + CRC_BYTES, seed, block)
-    check = 0
+    check = np.int64(0)
     for at in range(CRC_BYTES):
         check |= np.int64(guess[count + at]) << (8 * at)
     return check == crc32(guess, count)
@@ -135,19 +130,13 @@ def decode_blocks(
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
         demap(symbols, snr, first, length, BITS_PER_SYMBOL[mcs], llrs)
         code = np.int64(_CODES[mcs, count])
-        fewest, deadline = CODEWORD_BITS, MAX_ITERATIONS
-        for iteration in range(MAX_ITERATIONS + 1):
+        passed[block] = _passes(llrs, count, seed, block, guess)
+        hopeful = not passed[block]
+        if hopeful:
+            ldpc.start_decoding(code, llrs, 8 * (count + CRC_BYTES), state)
+        while hopeful and not passed[block]:
+            hopeful = ldpc.iterate(code, state, llrs)
             passed[block] = _passes(llrs, count, seed, block, guess)
-            if passed[block] or iteration >= deadline:
-                break
-            if iteration == 0:
-                ldpc.start_decoding(code, llrs, count + CRC_BYTES, state)
-            unsatisfied = ldpc.iterate(code, state)
-            ldpc.read_information(code, state, llrs)
-            if unsatisfied < fewest:
-                fewest, deadline = unsatisfied, min(iteration + 1 + _PATIENCE, MAX_ITERATIONS)
-            if iteration == 2 and unsatisfied > _HOPELESS_SHARE * ldpc.PARITY_BITS[code]:
-                deadline = 0
         failures += not passed[block]
         for at in range(count):
             data[np.uint64(block * size + at)] = guess[at]

@@ -26,13 +26,13 @@ _CRC_TABLES = _crc_tables()
 
 
 @subkernel
-def crc32(data: Bytes, count: int) -> int:
+def crc32(data: Bytes, count: int) -> np.int64:
     """`zlib.crc32(data[:count])`, for use inside kernels."""
-    remainder = 0xFFFFFFFF
+    remainder = np.int64(0xFFFFFFFF)
     whole = count & ~7
     for at in range(0, whole, 8):
         word = simd.total(_load_word(data, at)) ^ remainder
-        remainder = 0
+        remainder = np.int64(0)
         for byte in range(8):
             remainder ^= np.int64(_CRC_TABLES[7 - byte, (word >> (8 * byte)) & 255])
     for at in range(whole, count):
@@ -50,7 +50,7 @@ def _mix(value: int) -> np.uint64:
 
 
 @subkernel
-def scramble(data: Bytes, count: int, seed: int, block: int) -> int:
+def scramble(data: Bytes, count: int, seed: int, block: int) -> np.int64:
     """XOR `count` bytes with the sequence for this seed and block, and return one more byte of it.
 
     `data` has 8 bytes to spare, which keep their values.

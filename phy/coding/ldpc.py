@@ -20,11 +20,19 @@ COLUMNS = 24
 LLR_SCALE = 32
 LLR_LIMIT = 2000
 LLR_LANES = 16
+MAX_ITERATIONS = 40
+_PATIENCE = 6
+"""Iterations without fewer unsatisfied checks, after which a codeword is given up."""
+_PROMISING_SHARE = 0.15
+"""But one that has had fewer than this share unsatisfied gets all its iterations."""
+_HOPELESS_SHARE = 0.38
+"""It is also given up if more than this share of its checks fail in the third iteration."""
 # A bit has at most 12 checks, and 4000 + 12 · 2300 fits in int16, so no sum saturates.
 _KNOWN_ZERO = 4000
 _MESSAGE_LIMIT = 2300
-# ln(1 + exp(-x)) is close to max(2.5 - x, 0) / 4.
-_CORRECTION_REACH = 5 * LLR_SCALE // 2
+# ln(1 + exp(-x)) is close to max(3.4 - x, 0)² / 16.
+_CORRECTION_REACH = round(3.4 * LLR_SCALE)
+_CORRECTION_SHIFT = (16 * LLR_SCALE).bit_length() - 1
 
 _MAX_EDGES = 88
 _PADDED_Z = 96
@@ -35,7 +43,8 @@ _MESSAGES = COLUMNS * _COLUMN_STRIDE
 _SUMMARIES = _MESSAGES + _MAX_EDGES * _PADDED_Z
 _ROTATIONS = _SUMMARIES + 3 * _PADDED_Z
 _READ_OFFSETS = _ROTATIONS + COLUMNS
-STATE_SIZE = _READ_OFFSETS + _MAX_EDGES
+_ITERATIONS, _FEWEST, _DEADLINE = (_READ_OFFSETS + _MAX_EDGES + at for at in range(3))
+STATE_SIZE = _DEADLINE + 1
 
 load_llrs = simd.loader(types.int16, LLR_LANES)
 _load_bits = simd.loader(types.Integer("int128"), 1)
@@ -106,12 +115,12 @@ def append_parity(code: int, codeword: Bytes, byte_count: int, scratch: Bytes) -
 
 
 @subkernel
-def start_decoding(code: int, llrs: Indices, byte_count: int, state: Indices) -> None:
-    """Set up `state` from the LLRs of `byte_count` information bytes and then the parity bits.
+def start_decoding(code: int, llrs: Indices, sent: int, state: Indices) -> None:
+    """Set up `state` from the LLRs of `sent` information bits and then the parity bits.
 
     `llrs` is overwritten, and needs room for a whole codeword and 32 more.
     """
-    z, sent, information = _Z[code], 8 * byte_count, INFORMATION_BITS[code]
+    z, information = _Z[code], INFORMATION_BITS[code]
     zero = load_llrs(llrs, 0) & 0
     for column in range(COLUMNS - 1, -1, -1):
         source = column * z
@@ -127,6 +136,7 @@ def start_decoding(code: int, llrs: Indices, byte_count: int, state: Indices) ->
         state[_ROTATIONS + column] = 0
     for at in range(_MESSAGES, _SUMMARIES, LLR_LANES):
         simd.store(state, at, zero)
+    state[_ITERATIONS], state[_FEWEST] = 0, COLUMNS * z
 
 
 @subkernel
@@ -134,11 +144,12 @@ def _box_plus(a: simd.Vector, b: simd.Vector) -> simd.Vector:
     """The magnitude of the LLR of the XOR of two bits, from the magnitudes of theirs."""
     low, high = simd.minimum(a, b), simd.maximum(a, b)
     near = simd.excess(_CORRECTION_REACH, high - low)
-    return low - (simd.minimum(near, low + low) >> 2)
+    far = simd.excess(_CORRECTION_REACH, high + low)
+    return low - ((near * near - far * far) >> _CORRECTION_SHIFT)
 
 
 @subkernel
-def iterate(code: int, state: Indices) -> int:
+def _update_layers(code: int, state: Indices) -> int:
     """Update every layer once, and return how many checks were unsatisfied when reached."""
     z = _Z[code]
     zero = load_llrs(state, 0) & 0
@@ -186,14 +197,32 @@ def iterate(code: int, state: Indices) -> int:
                 target = _EDGE_COLUMNS[code, np.uint64(edge)] * _COLUMN_STRIDE + lane
                 simd.store(state, target, incoming + outgoing)
                 simd.store(state, target + z, incoming + outgoing)
-    return np.int64(simd.total(unsatisfied))
+    return simd.total(unsatisfied)
 
 
 @subkernel
-def read_information(code: int, state: Indices, llrs: Indices) -> None:
+def _read_information(code: int, state: Indices, llrs: Indices) -> None:
     """Copy the information bits' posteriors to the front of `llrs`."""
     z = _Z[code]
     for column in range(COLUMNS - np.int64(_LAYER_COUNTS[code])):
         source = column * _COLUMN_STRIDE + z - state[_ROTATIONS + column]
         for lane in range(0, z, LLR_LANES):
             simd.store(llrs, column * z + lane, load_llrs(state, source + lane))
+
+
+@subkernel
+def iterate(code: int, state: Indices, llrs: Indices) -> bool:
+    """Do one iteration, leaving the information bits' LLRs at the front of `llrs`.
+
+    Returns whether another one is worth trying, should those bits still be wrong.
+    """
+    unsatisfied = _update_layers(code, state)
+    _read_information(code, state, llrs)
+    state[_ITERATIONS] += 1
+    done = state[_ITERATIONS]
+    if unsatisfied < state[_FEWEST]:
+        promising = unsatisfied < _PROMISING_SHARE * PARITY_BITS[code]
+        state[_FEWEST] = unsatisfied
+        state[_DEADLINE] = MAX_ITERATIONS if promising else min(done + _PATIENCE, MAX_ITERATIONS)
+    hopeless = done == 3 and unsatisfied > _HOPELESS_SHARE * PARITY_BITS[code]
+    return done < state[_DEADLINE] and not hopeless

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from hcmr_app.cli import build_app
+from phy.errors import BadInput
+
+
+def link(options):
+    arguments = ["link", "--frames", "4", *options.split()]
+    return CliRunner().invoke(build_app(), arguments, catch_exceptions=False).stdout
+
+
+def test_json_has_a_point_for_each_mcs_and_snr():
+    report = json.loads(link("--awgn --mcs bpsk-1/2,16qam-1/2 --snr -6:2:8 --snr 10 --json"))
+    rates = [(point["mcs"][:4], point["snr_db"], point["rate"]) for point in report["points"]]
+    assert rates[:3] == [("bpsk", -6, 1), ("bpsk", 2, 0), ("bpsk", 10, 0)]
+    assert rates[3:] == [("16qa", -6, 1), ("16qa", 2, 1), ("16qa", 10, 0)]
+    assert report["channel"]["fading"] == "none"
+
+
+def test_the_table_follows_the_settings():
+    rows = link("--awgn --set link.fft_size=128 --set snr=20 --bytes 10").splitlines()
+    assert rows[1].split()[:5] == ["16qam-1/2", "20", "4", "0", "0"] and len(rows) == 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(f"--snr {text}" for text in ("loud", "5:1", "0:5:0", "0:1e9", "nan", "1:2:3:4", ",")),
+        *("--mcs 8psk", "--bytes -1", "--errors 0", "--preset moon"),
+    ],
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(BadInput):
+        link(options)
