@@ -18,7 +18,7 @@ from phy.radio.emulator.queues import ReceiveQueue, TransmitQueue
 from phy.radio.settings import ChannelSettings
 
 TICK_S = 0.002
-CATCH_UP_TICKS = 2
+CATCH_UP_RATE = 1.25
 PATIENCE_S = 3.0
 MAX_STEP_SAMPLES = 16_384
 CLOCK_SLIP_SAMPLES = 8  # that a unit's clock may gain or lose in a step
@@ -58,18 +58,19 @@ class Clock:
         self.after_step()
 
     async def _follow_wall(self) -> None:
-        reached_s = time.monotonic()
+        reached_s = stepped_at_s = time.monotonic()
         while True:
             if not self._queues():
                 await self._wait_for_change(None)
-                reached_s = time.monotonic()
+                reached_s = stepped_at_s = time.monotonic()
                 continue
-            # A delay of our own is made up gently, since hosts cannot be blamed for it.
-            began_s = time.monotonic()
-            step_s = min(began_s - reached_s, CATCH_UP_TICKS * TICK_S)
+            # A delay of our own is made up gently, and hosts are always served between steps.
+            now_s = time.monotonic()
+            longest_s = CATCH_UP_RATE * min(now_s - stepped_at_s, 1.5 * TICK_S)
+            step_s = min(now_s - reached_s, longest_s)
             self._step(step_s * self.air.rate_hz)
-            reached_s += step_s
-            await asyncio.sleep(began_s + TICK_S - time.monotonic())
+            reached_s, stepped_at_s = reached_s + step_s, now_s
+            await asyncio.sleep(max(now_s + TICK_S - time.monotonic(), TICK_S / 2))
 
     async def _follow_hosts(self) -> None:
         deadline_s = None

@@ -155,7 +155,7 @@ class PlutoRadio:
         """Send a marker, and find it in our own receive stream."""
         streams, unit = self.streams, self.unit
         unit.unmute()
-        self._reached += 2 * self.settings.block_samples
+        self._reached += self.settings.lead_samples  # time for the transmit queue to fill
         streams.collect(self._reached)
         unit.take_losses()  # starting sets the flags too
         working_gain_db = unit.rx_gain_db
