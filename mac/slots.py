@@ -33,7 +33,10 @@ class Piece(Struct, frozen=True, array_like=True):
 
     @property
     def size(self) -> int:
-        return sum(stop - start for start, stop in self.spans)
+        size = 0
+        for start, stop in self.spans:  # three times quicker than sum(), and called very often
+            size += stop - start
+        return size
 
     def cut(self, start: int, stop: int) -> "Piece":
         """Return bytes start..stop of this piece, as far as it reaches."""

@@ -1,11 +1,12 @@
 """`hcmr plan`."""
 
-import json
+import gc
 from math import ceil, inf
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec import json
 from msgspec.structs import replace
 
 from hcmr_app.cli import options
@@ -34,6 +35,9 @@ def command(
     scheme: options.Scheme = None,
     max_listeners: options.MaxListeners = None,
     radio: options.Radio = None,
+    preset: options.Preset = None,
+    snr: options.Snr = None,
+    seed: options.Seed = None,
     job: Annotated[
         str | None, typer.Option(metavar="NAME", help="Measure the costs on a sample of this job.")
     ] = None,
@@ -59,7 +63,8 @@ def command(
     """Show placement, schedule and predicted times without sending anything.
 
     Given costs, it finds the shares with the least total time, and plans with them unless
-    --gamma1, --gamma2 or --redundancy is set.
+    --gamma1, --gamma2 or --redundancy is set. It accepts a run's channel options, but the plan
+    does not depend on the channel.
     """
     settings = options.settings_from_options(
         config,
@@ -74,6 +79,9 @@ def command(
         scheme=scheme,
         max_listeners=max_listeners,
         radio=radio,
+        preset=preset,
+        snr=snr,
+        seed=seed,
     )
     given = {"map": map_time, "shuffle": shuffle_time, "reduce": reduce_time}
     costed = bool(job or inputs) or any(time_s is not None for time_s in given.values())
@@ -87,8 +95,12 @@ def command(
     if costs and pick:
         cluster = best_cluster(settings.scheme, cluster, costs)
         placement = outline(settings.scheme, cluster, settings.max_listeners)
-    summary = summarise(placement, cluster, costs, slots)
-    print(json.dumps(summary) if as_json else "\n".join(text_lines(summary)))
+    gc.disable()  # a long schedule has no cycles, and searching it for them doubles the time
+    try:
+        summary = summarise(placement, cluster, costs, slots)
+    finally:
+        gc.enable()
+    print(json.encode(summary).decode() if as_json else "\n".join(text_lines(summary)))
 
 
 def _costs(

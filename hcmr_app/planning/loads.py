@@ -2,12 +2,20 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import floor
+from typing import NamedTuple
 
 from mac.schemes.paper import Setting
 
 Mixture = dict[tuple[int, int], Fraction]  # the share of the input that each (t1, t2) takes
+
+
+class Part(NamedTuple):
+    """A fraction of the input, and each node's share of it. The shares add up to an integer."""
+
+    size: Fraction
+    shares: tuple[Fraction, ...]
 
 
 def uncoded_load(nodes: int, redundancy: Fraction) -> Fraction:
@@ -55,16 +63,49 @@ def one_shot_bound(shares: Sequence[Fraction]) -> Fraction:
     return max((nodes - redundancy) / redundancy, 1 - min(shares)) / nodes
 
 
-def packed_load(shares: Sequence[Fraction], max_listeners: int | None = None) -> Fraction:
-    """The one-shot bound for integer t. Otherwise ⌈t⌉ and ⌊t⌋ lanes are scheduled apart."""
-    nodes = len(shares)
-    ends = [Fraction(), *accumulate(shares)]
-    lanes, extra = divmod(ends[-1], 1)  # the first `extra` of the input has one more holder
-    extra_ends = [floor(end) * extra + min(end % 1, extra) for end in ends]
-    in_extra = [stop - start for start, stop in pairwise(extra_ends)]
-    in_rest = [share - held for share, held in zip(shares, in_extra, strict=True)]
-    length = Fraction()
-    for holders, size, held in ((lanes + 1, extra, in_extra), (lanes, 1 - extra, in_rest)):
+def packed_load(parts: Sequence[Part], max_listeners: int | None = None) -> Fraction:
+    """Each part meets its own one-shot bound."""
+    load = Fraction()
+    for size, shares in parts:
+        nodes, holders = len(shares), sum(shares, Fraction())
         listeners = min(holders, max_listeners or holders)
-        length += max(size * (nodes - holders) / listeners, size - min(held))
-    return length / nodes
+        load += size * max((nodes - holders) / listeners, 1 - min(shares)) / nodes
+    return load
+
+
+def whole_parts(shares: Sequence[Fraction]) -> tuple[Part, ...]:
+    """Split the input into a part with ⌊t⌋ holders and one with ⌈t⌉, for the least load.
+
+    What a node lacks is divided between the two. Each part sets a limit on that: the length
+    of its lanes, or more where the nodes could not otherwise lack all that they must.
+    """
+    nodes = len(shares)
+    fewer, upper = divmod(sum(shares, Fraction()), 1)
+    if not upper:
+        return (Part(Fraction(1), tuple(shares)),)
+    lower = 1 - upper
+    lacks = [1 - share for share in shares]
+    limits = []
+    for size, holders in (lower, fewer), (upper, fewer + 1):
+        total = size * (nodes - holders)
+        limits.append(max(min(total / holders, size), _level(lacks, total)))
+    lower_limit = min(lower, max(limits[0], max(lacks) - limits[1]))
+    upper_limit = max(limits[1], max(lacks) - lower_limit)
+
+    # Of the lower part, each node lacks the same proportion of the way from least to most.
+    least = [max(lack - upper_limit, Fraction()) for lack in lacks]
+    room = [min(lack, lower_limit) - low for lack, low in zip(lacks, least, strict=True)]
+    way = (lower * (nodes - fewer) - sum(least)) / (sum(room) or 1)
+    in_lower = [low + way * more for low, more in zip(least, room, strict=True)]
+    in_upper = [lack - part for lack, part in zip(lacks, in_lower, strict=True)]
+    return (
+        Part(lower, tuple(1 - lack / lower for lack in in_lower)),
+        Part(upper, tuple(1 - lack / upper for lack in in_upper)),
+    )
+
+
+def _level(amounts: Sequence[Fraction], total: Fraction) -> Fraction:
+    """Find the least level at which the amounts, cut off there, still add up to the total."""
+    below = accumulate(sorted(amounts), initial=Fraction())
+    counts = range(len(amounts), 0, -1)
+    return max((total - whole) / cut for whole, cut in zip(below, counts, strict=False))

@@ -11,7 +11,15 @@ from math import ceil, floor, lcm
 from typing import NamedTuple
 
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.loads import Mixture, mixture_load, packed_load, share_memory, uncoded_load
+from hcmr_app.planning.loads import (
+    Mixture,
+    Part,
+    mixture_load,
+    packed_load,
+    share_memory,
+    uncoded_load,
+    whole_parts,
+)
 from mac.schemes import SCHEME_NAMES, Groups, Scheme
 from mac.schemes.paper import Setting
 from phy.errors import BadInput
@@ -53,13 +61,15 @@ class Placement:
     def chunk_count(self) -> int:
         if self.groups:
             return sum(setting.chunk_count for setting in self.settings)
-        return len({Fraction(), *(end % 1 for end in accumulate(self.shares))})
+        parts = whole_parts(self.shares)
+        return sum(len({end % 1 for end in accumulate(part.shares)}) for part in parts)
 
     @cached_property
     def chunks(self) -> tuple[Chunk, ...]:
         if self.groups:
             return tuple(_paper_chunks(self.groups, self.mixture))
-        return tuple(wrap_around_chunks(self.shares))
+        parts = whole_parts(self.shares)
+        return tuple(chunk for part in parts for chunk in _wrap_around_chunks(part))
 
     def piece_count(self, functions: int | None = None) -> int:
         """Bound the pieces in the schedule, whatever the values' sizes."""
@@ -125,7 +135,7 @@ def outline(scheme: str, cluster: Cluster, max_listeners: int | None = None) -> 
             if paper.piece_count() <= MAX_PIECES:
                 return Placement(Scheme(scheme), cluster.shares, load, paper.groups, paper.mixture)
         return Placement(Scheme(scheme), cluster.shares, load)
-    load = packed_load(cluster.shares, max_listeners)
+    load = packed_load(whole_parts(cluster.shares), max_listeners)
     return Placement(Scheme(scheme, max_listeners=max_listeners), cluster.shares, load)
 
 
@@ -164,10 +174,10 @@ def _paper_chunks(groups: Groups, mixture: Sequence[Fraction]) -> Iterator[Chunk
         yield from (Chunk(frozenset(tau1 + tau2), size) for tau1, tau2 in pairs)
 
 
-def wrap_around_chunks(shares: Sequence[Fraction]) -> Iterator[Chunk]:
+def _wrap_around_chunks(part: Part) -> Iterator[Chunk]:
     """Lay the shares end to end over lanes of length 1, and cut wherever any lane changes."""
-    unit = lcm(*(share.denominator for share in shares))
-    lengths = [int(share * unit) for share in shares]
+    unit = lcm(*(share.denominator for share in part.shares))
+    lengths = [int(share * unit) for share in part.shares]
     starts = [end % unit for end in accumulate(lengths, initial=0)]
     for cut, next_cut in pairwise([*sorted(set(starts)), unit]):
         holders = frozenset(
@@ -175,4 +185,4 @@ def wrap_around_chunks(shares: Sequence[Fraction]) -> Iterator[Chunk]:
             for node, (start, length) in enumerate(zip(starts, lengths, strict=False), 1)
             if (cut - start) % unit < length
         )
-        yield Chunk(holders, Fraction(next_cut - cut, unit))
+        yield Chunk(holders, part.size * Fraction(next_cut - cut, unit))

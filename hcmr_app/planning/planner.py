@@ -68,13 +68,16 @@ def best_cluster(scheme: str, cluster: Cluster, costs: Costs) -> Cluster:
     Mapping more never raises the load, so every node should map for as long as the slowest
     does. That leaves t to choose. The total is piecewise linear in t, so a corner is best.
     """
-    nodes, total_speed = cluster.nodes, float(sum(cluster.speeds))
-    if scheme == "mr":
+    nodes = cluster.nodes
+    # `mr` and `cmr` give every node the same share, so the slowest sets the pace.
+    joint_speed = nodes * min(cluster.speeds) if scheme == "cmr" else sum(cluster.speeds)
+    if scheme == "mr" or not joint_speed:
         return Cluster.of_speeds(cluster.speeds, Fraction(1))
 
     def at_least_s(redundancy: Fraction) -> float:
         t = float(redundancy)
-        return t / total_speed * costs.map_s + (nodes - t) / (nodes * t) * costs.shuffle_s
+        load = (1 - t / nodes) / (1 if scheme == "uncoded" else t)
+        return t / joint_speed * costs.map_s + load * costs.shuffle_s
 
     best, best_s = cluster, inf
     for redundancy in sorted(_corners(cluster), key=lambda t: (at_least_s(t), t)):

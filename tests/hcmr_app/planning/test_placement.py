@@ -1,3 +1,4 @@
+import operator
 from fractions import Fraction
 
 import pytest
@@ -56,6 +57,20 @@ def test_any_gammas_are_met_and_the_schedule_has_the_stated_load(name, cluster):
 def test_any_speeds_and_redundancy_are_met(cluster, max_listeners):
     check_placement(placed("packed", max_listeners, **cluster))
     check_placement(placed("uncoded", **cluster))
+
+
+@pytest.mark.parametrize(("k1", "k2"), [(3, 4), (5, 1), (6, 2), (1, 5)])
+def test_packed_is_never_slower_than_hcmr_and_mapping_more_never_hurts(k1, k2):
+    for a in range(1, 13):
+        clusters = [
+            groups(k1, Fraction(k1 * a, 12), k2, Fraction(k2 * b, 12))
+            for b in range(a + 1)
+            if k1 * a + k2 * b >= 12
+        ]
+        packed, paper = ([outline(s, c).load for c in clusters] for s in ("packed", "hcmr"))
+        assert all(map(operator.le, packed, paper))
+        assert packed == sorted(packed, reverse=True)
+        assert paper == sorted(paper, reverse=True)
 
 
 def test_memory_sharing_may_swap_the_groups():

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from hcmr_app.cli import build_app
+from hcmr_app.generate import write_sort_records
 from mac.schemes import SCHEME_NAMES
 from phy.errors import BadInput
 
@@ -72,3 +73,11 @@ def test_incomplete_or_impossible_costs_are_refused(options):
 def test_planning_loads_no_numpy():
     command = [sys.executable, "-X", "importtime", "-m", "hcmr_app", "plan", "--slots"]
     assert "numpy" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def test_costs_are_measured_on_a_sample_of_the_job(tmp_path):
+    write_sort_records(tmp_path / "records.txt", 200_000)
+    options = f"--json --job sort --input {tmp_path / 'records.txt'} --link-rate 8e6"
+    costs = json.loads(plan(options))["costs"]
+    assert costs["shuffle_s"] == pytest.approx(0.2, rel=0.1)
+    assert json.loads(plan(f"{options} --map-time 7"))["costs"]["map_s"] == 7

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,6 +20,15 @@ def test_packed_meets_the_one_shot_bound_with_at_most_k_chunks(cluster):
     assert schedule.length == max((k - placement.redundancy) / t, 1 - min(placement.shares))
     assert len(placement.chunks) <= k
     assert {len(chunk.holders) for chunk in placement.chunks} == {t}
+
+
+@pytest.mark.parametrize(("redundancy", "most_slots"), [(4, 900), (7, 800), (40, 1400)])
+def test_many_nodes_meet_the_bound_in_few_slots(redundancy, most_slots):
+    placement = placed("packed", speeds=tuple(range(40, 100)), redundancy=redundancy)
+    schedule = even_schedule(placement)
+    validate(schedule.slots, schedule.values)
+    assert schedule.length == max((60 - placement.redundancy) / redundancy, 1 - placement.shares[0])
+    assert len(schedule.slots) < most_slots
 
 
 @given(any_speeds(max_denominator=1), st.integers(0, 99), st.integers(0, 12))
