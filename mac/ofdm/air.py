@@ -91,10 +91,12 @@ class Air:
         longest = min(self.settings.round_samples // self.waveform.symbol_samples, self.next_start)
         return max(longest, self._shortest_round) - BEACON_SYMBOLS
 
-    def synchronise(self) -> None:
+    def synchronise(self, favourite: int | None = None) -> None:
         """Find a lead that all can hear, or failing that the one that most can."""
         heard_by = {}
-        for lead in sorted(self.control.alive)[:LEADS_TRIED]:
+        favourite = favourite or self.lead
+        candidates = sorted(self.control.alive, key=lambda node: (node != favourite, node))
+        for lead in candidates[:LEADS_TRIED]:
             self._follow(lead)
             if self.broken or self.synchronised >= self.control.alive:
                 return

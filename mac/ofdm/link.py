@@ -18,6 +18,7 @@ from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, StreamShape
 from phy.arrays import Floats
 from phy.errors import RunFailed
+from phy.multisender.rehearsal import rehearse
 from phy.waveform import Waveform
 
 SET_UP_TRIES = 12
@@ -31,11 +32,13 @@ class OfdmLink:
     def __init__(self, control: Control, settings: LinkSettings) -> None:
         self.control, self.settings = control, settings
         self.waveform = Waveform(settings.fft_size, settings.prefix_samples)
+        rehearse(self.waveform)
         self._node_count = max(control.alive)
         self.timeline: list[SlotRecord] = []
         unsounded = ChannelTable(self.waveform, settings.feedback_bits)
         self._rate_control = RateControl(unsounded, settings.rate_margin_db)
         self._sounding: Sounding | None = None
+        self._lead_moved = False  # for the sake of a weak follower; that happens once at most
 
     @cached_property
     def _air(self) -> Air:
@@ -124,6 +127,9 @@ class OfdmLink:
             elif self._sounding is None or self._sounding.is_due:
                 self._sounding = Sounding(air)
                 self._rate_control.restart(self._sounding.channels, self._sounding.beacon_error_deg)
+            elif not self._lead_moved and (lead := self._sounding.better_lead(air.lead)):
+                self._lead_moved, self._sounding = True, None
+                air.synchronise(lead)
             else:
                 return self._sounding
         raise RunFailed(

@@ -26,6 +26,7 @@ from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex, Indices
 from phy.multisender.clock import BEACON_SYMBOLS, Clock, FollowerClock
+from phy.multisender.rehearsal import rehearse
 from phy.multisender.sync import SyncBurst
 from phy.multisender.training import repeated_training
 from phy.multisender.transmit import sender_grid
@@ -57,6 +58,7 @@ class RadioPort:
     def __init__(self, node: int, radio: Radio, settings: LinkSettings) -> None:
         self.node, self.radio, self.settings = node, radio, settings
         self.waveform = Waveform(settings.fft_size, settings.prefix_samples)
+        rehearse(self.waveform)
         self.listener = Listener(node, self.waveform)
         self.channels = ChannelTable(self.waveform, settings.feedback_bits)
         self.clock = Clock(self.waveform, 0)

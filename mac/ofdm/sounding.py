@@ -7,9 +7,12 @@ from statistics import median
 from mac.ofdm.air import Air
 from mac.ofdm.channels import Cast, ChannelTable
 from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DEGREE, Feedback
+from phy.multisender.compare import decibels, mean_power
 
 TYPICAL_BITS_PER_CARRIER = 6  # turns lost SINR into a share of the rate
 RMS_OVER_MEDIAN = 1.48  # for the size of a Gaussian error
+WEAK_BEACON_DB = 12.0  # a beacon's phase is then a degree out
+LEAD_ADVANTAGE_DB = 10.0
 DRIFT_FLOOR = 0.2  # over the noise; less may be only the error of measuring it
 
 
@@ -37,6 +40,17 @@ class Sounding:
         """Estimate the followers' rms phase error, by a median that a weak link cannot sway."""
         errors = [f.beacon_error for f in self.feedback.values() if f.beacon_error != NOT_MEASURED]
         return RMS_OVER_MEDIAN * median(errors or [0]) / STEPS_PER_DEGREE
+
+    def better_lead(self, lead: int) -> int | None:
+        """Name a node whose beacons would serve the weakest follower far better."""
+        powers = [(sender, mean_power(h)) for (sender, _), h in self.channels.responses.items()]
+        worst_db: dict[int, float] = {}
+        for sender, power in sorted(powers, key=lambda link: -link[1]):
+            worst_db[sender] = decibels(power)
+        best = max(worst_db, key=worst_db.__getitem__, default=lead)
+        now_db = worst_db.get(lead, math.inf)
+        worthwhile = now_db < WEAK_BEACON_DB and worst_db[best] > now_db + LEAD_ADVANTAGE_DB
+        return best if worthwhile else None
 
     def share(self, casts: Iterable[Cast]) -> tuple[tuple[int, int, bytes], ...]:
         """Give the feedback that these slots' precoders need and the nodes still lack."""

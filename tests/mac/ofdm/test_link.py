@@ -162,3 +162,9 @@ def test_a_slot_with_an_unheard_sender_is_passed_over(bench):
     air = bench(7, path_loss_db=loss_db.tolist())
     assert max(air.send([air.broadcast(500, senders=(1, 2, 3))]).values()) == 0
     assert air.link.timeline == []
+
+
+def test_the_lead_moves_away_from_a_weak_link(bench):
+    air = bench(3, fading="none", path_loss_db=[[0, 0, 25], [0, 0, 0], [25, 0, 0]])
+    assert air.send([air.unicast(500, 1, 3)]) == {3: 1}
+    assert air.link.measurements()["lead"] == 2
