@@ -16,6 +16,9 @@ import numpy as np
 from msgpack import unpackb
 from msgspec import msgpack
 
+from phy.arrays import Bytes
+
+Buffer = bytes | Bytes
 Pair = tuple[Any, Any]
 
 SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
@@ -55,7 +58,7 @@ def encode(item: Any) -> bytes:
     return msgpack.encode(_lower(item))
 
 
-def decode(data: bytes) -> Any:
+def decode(data: Buffer) -> Any:
     # Unlike msgspec, which encodes faster, this library builds nested tuples itself.
     return unpackb(data, use_list=False, strict_map_key=False, object_pairs_hook=_lift)
 
@@ -68,7 +71,7 @@ def encode_columns(*columns: Sequence[Any]) -> bytes:
         return msgpack.encode([_lower_each(column) for column in columns])
 
 
-def decode_columns(data: bytes) -> list[list[Any]]:
+def decode_columns(data: Buffer) -> list[list[Any]]:
     return list(map(list, decode(data)))
 
 

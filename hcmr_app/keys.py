@@ -8,10 +8,12 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hcmr_app.codec import Boxed, Pair, decode, encode
 from phy.arrays import Indices
 
+Hashes = NDArray[np.uint64]  # [key]
 Groups = defaultdict[Any, list[Any]]
 
 _HASH_MASK = 2**64 - 1
@@ -39,15 +41,28 @@ def function_shares(functions: int, nodes: int) -> tuple[float, ...]:
     )
 
 
-def hash_partition(keys: Sequence[Any], shares: Sequence[float]) -> Indices:
-    """Give each key's reduce function, [key]."""
+def hash_keys(keys: Sequence[Any]) -> Hashes:
     try:
         hashes = np.fromiter(map(crc32, map(str.encode, keys)), np.uint64, len(keys))
     except (TypeError, UnicodeEncodeError):
         hashes = np.fromiter(map(_stable_hash, keys), np.uint64, len(keys))
     for mixer in _MIXERS:
         hashes = (hashes ^ (hashes >> np.uint64(29))) * np.uint64(mixer)
+    return hashes
+
+
+def hash_partition(hashes: Hashes, shares: Sequence[float]) -> Indices:
+    """Give each key's reduce function, [key]."""
     return np.searchsorted(np.cumsum(shares[:-1]), hashes / 2.0**64, side="right")
+
+
+def canonical_order(keys: Sequence[Any], hashes: Hashes) -> Indices:
+    """Order keys by hash, which is quicker than comparing them, and ties by their encoding."""
+    order = np.argsort(hashes)
+    tied = hashes[order[1:]] == hashes[order[:-1]]
+    places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+    order[places] = sorted(order[places], key=lambda index: (hashes[index], encode(keys[index])))
+    return order
 
 
 def _stable_hash(key: Any) -> int:

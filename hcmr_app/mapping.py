@@ -13,7 +13,7 @@ from hcmr_app.nodes.network import Call, Network
 from hcmr_app.nodes.worker import Mapped, Silent
 from hcmr_app.stages import AnyStage
 
-STRAGGLER_FACTOR = 3  # times the working time of the slowest node that has finished
+STRAGGLER_FACTOR = 3  # times what the slowest node that has finished would take for the same share
 POLL_S = 0.1
 
 
@@ -29,6 +29,7 @@ def not_deterministic(chunk: int, nodes: Sequence[int]) -> JobError:
 class _Effort:
     calls: list[Call]
     chunks_left: set[int]
+    share: float = 0.0  # of the input
 
     @property
     def busy_s(self) -> float:
@@ -70,6 +71,7 @@ class MapPhase:
         for chunk, nodes in assigned.items():
             for node in nodes:
                 efforts[node].chunks_left.add(chunk)
+                efforts[node].share += self.chunk_shares[chunk]
         fail_at = {node: len(efforts[node].chunks_left) // 2 for node in doomed & efforts.keys()}
         total = sum(map(len, assigned.values()))
         waiting: dict[Call, int] = {}  # with each call's chunk
@@ -127,10 +129,15 @@ class MapPhase:
         finished = {node for node in efforts.keys() - gone if not efforts[node].chunks_left}
         if not finished:
             return []
-        patience_s = STRAGGLER_FACTOR * max(efforts[node].busy_s for node in finished) + grace_s
+        longest_s = max(efforts[node].busy_s for node in finished)
+        pace_s = max(efforts[node].busy_s / efforts[node].share for node in finished)
+
+        def patience_s(effort: _Effort) -> float:
+            return STRAGGLER_FACTOR * max(longest_s, pace_s * effort.share) + grace_s
+
         return [
             node
             for node in efforts.keys() - gone - finished
-            if efforts[node].busy_s > patience_s
+            if efforts[node].busy_s > patience_s(efforts[node])
             and all(self.holders[chunk] & finished for chunk in efforts[node].chunks_left)
         ]

@@ -68,8 +68,9 @@ class ResultsFolder:
                 earlier = msgspec.convert(report["digests"], Identity)
                 if earlier == identity or not self.overwrite:
                     identity.check_same(earlier, self.path)
-                    self.checkpoint.discard()
-                    return report
+                    if all((self.path / name).exists() for name in report["files"]):
+                        self.checkpoint.discard()
+                        return report
             else:
                 self._check_unused(record)
         if not self.checkpoint.resumed:
@@ -123,7 +124,7 @@ class ResultsFolder:
                 f"{self.path} holds an unfinished run. Continue it with --resume, or start afresh "
                 "with --overwrite."
             )
-        if self._old_results() or (record and (self.path / RECORDINGS).exists()):
+        if self._old_results() or (record and any((self.path / RECORDINGS).glob("*"))):
             raise BadInput(
                 f"{self.path} holds earlier results. Name another --out, or add --overwrite."
             )

@@ -39,7 +39,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> d
         "format": FORMAT,
         **fields,
         "scheme": settings.scheme,
-        "radio": settings.radio,
+        "radio": "replay" if settings.replay else settings.radio,
         "seed": settings.seed,
         "nodes": cluster.nodes,
         "functions": len(coordinator.shares),

@@ -18,7 +18,7 @@ from hcmr_app.inputs.formats import open_reader, read_dataset
 from hcmr_app.job import Outcome, load_job
 from hcmr_app.nodes.local import LocalNetwork
 from hcmr_app.nodes.network import Network
-from hcmr_app.nodes.radios import check_radio, open_medium
+from hcmr_app.nodes.radios import check_radio, medium_versions, open_medium
 from hcmr_app.parts import part_name
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
@@ -112,7 +112,11 @@ def run_with(
 
         checkpoint = folder.checkpoint if folder else Checkpoint(None, 0)
         recordings = folder.new_recordings() if folder and settings.record else None
-        with _nodes(settings, cluster.nodes, recordings) as network, show_progress(progress) as bar:
+        with (
+            open_medium(settings, cluster.nodes) as medium,
+            _nodes(settings, cluster.nodes, medium, recordings) as network,
+            show_progress(progress) as bar,
+        ):
             coordinator = Coordinator(network, placement, settings, checkpoint, bar)
             outcome = loaded.execute(dataset, coordinator.shares, coordinator.run_stage)
             report = build_report(
@@ -124,17 +128,19 @@ def run_with(
                 files=[*map(part_name, range(len(outcome.outputs))), *outcome.files],
                 digests=identity,
             )
+            report["versions"] |= medium_versions(medium)
         if folder:
             folder.publish(_files(outcome), report)
     return _result(path, report, outcome)
 
 
 @contextmanager
-def _nodes(settings: Settings, count: int, recordings: Path | None) -> Iterator[Network]:
+def _nodes(
+    settings: Settings, count: int, medium: Any, recordings: Path | None
+) -> Iterator[Network]:
     """Start the nodes and open their radios. Every way out closes them all."""
     nodes = range(1, count + 1)
     with ExitStack() as stack:
-        medium = stack.enter_context(open_medium(settings, count))
         network: Network
         if settings.dask:
             from hcmr_app.nodes.dask import DaskNetwork

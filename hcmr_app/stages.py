@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from hcmr_app.codec import (
+    Buffer,
     Pair,
     canonical,
     decode_columns,
@@ -22,7 +23,17 @@ from hcmr_app.codec import (
 )
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
 from hcmr_app.job_errors import blame, brief
-from hcmr_app.keys import Groups, add_pairs, hash_partition, sort_by_key, sort_values, unbox
+from hcmr_app.keys import (
+    Groups,
+    Hashes,
+    add_pairs,
+    canonical_order,
+    hash_keys,
+    hash_partition,
+    sort_by_key,
+    sort_values,
+    unbox,
+)
 from hcmr_app.parts import render_pairs
 from phy.arrays import Indices
 
@@ -55,19 +66,24 @@ class Stage:
         if self.combine:
             mapped = self._combine(self.combine, mapped)
         with blame("combine" if self.combine else "map", None):
-            keys = canonical(mapped)
-            functions = self._partition(keys, shares)
-            order = np.argsort(functions, kind="stable").tolist()
-            stops = np.cumsum(np.bincount(functions, minlength=len(shares))).tolist()
+            keys = list(mapped)
+            hashes = hash_keys(keys)
+            functions = self._partition(keys, hashes, shares)
+            order = canonical_order(keys, hashes)
+            order = order[np.argsort(functions[order], kind="stable")]
+            stops = np.cumsum(np.bincount(functions, minlength=len(shares)))
+            key_array = np.fromiter(keys, object, len(keys))
+            value_array = np.fromiter(mapped.values(), object, len(keys))
+            lay_out = _encode_groups if isinstance(mapped, defaultdict) else _encode_singles
             return [
-                _encode_groups([keys[index] for index in order[start:stop]], mapped)
-                for start, stop in zip([0, *stops], stops, strict=False)
+                lay_out(key_array[part].tolist(), value_array[part].tolist()) if len(part) else b""
+                for part in np.split(order, stops[:-1])
             ]
 
-    def reduce_function(self, intermediate: Sequence[bytes]) -> bytes:
+    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
         """Reduce one function's intermediate values, one from each chunk, to encoded pairs."""
         groups: Groups = defaultdict(list)
-        for data in filter(None, intermediate):
+        for data in filter(len, intermediate):
             keys, counts, values = decode_columns(data)
             if counts:
                 stops = np.cumsum(counts).tolist()
@@ -125,9 +141,9 @@ class Stage:
                 add_pairs(combined, combine(unbox(key), canonical(values) if grouped else [values]))
         return combined
 
-    def _partition(self, keys: list[Any], shares: Sequence[float]) -> Indices:
+    def _partition(self, keys: list[Any], hashes: Hashes, shares: Sequence[float]) -> Indices:
         if self.partition is None:
-            return hash_partition(keys, shares)
+            return hash_partition(hashes, shares)
         functions = np.empty(len(keys), np.intp)
         with blame("partition", self.partition, lambda: f"The key was {brief(unbox(key))}"):
             for index, key in enumerate(keys):
@@ -138,17 +154,16 @@ class Stage:
         return functions
 
 
-def _encode_groups(keys: list[Any], mapped: Mapping[Any, Any]) -> bytes:
+def _encode_groups(keys: list[Any], groups: list[list[Any]]) -> bytes:
     """Lay out keys, their counts of values (left out if all are 1), and all the values."""
-    if not keys:
-        return b""
-    values = list(map(mapped.__getitem__, keys))
-    if not isinstance(mapped, defaultdict):
-        return encode_columns(keys, [], values)
-    counts = list(map(len, values))
+    counts = list(map(len, groups))
     if max(counts) == 1:
-        return encode_columns(keys, [], list(chain.from_iterable(values)))
-    return encode_columns(keys, counts, list(chain.from_iterable(map(canonical, values))))
+        return _encode_singles(keys, list(chain.from_iterable(groups)))
+    return encode_columns(keys, counts, list(chain.from_iterable(map(canonical, groups))))
+
+
+def _encode_singles(keys: list[Any], values: list[Any]) -> bytes:
+    return encode_columns(keys, [], values)
 
 
 def _show_group(key: Any, values: Any) -> str:
@@ -160,11 +175,11 @@ class ByteStage:
     """A round on raw lines, for jobs that lay out their own intermediate values.
 
     `split` turns a chunk's lines into bytes for each reduce function. `merge` turns one
-    function's bytes, from all chunks, into its part file.
+    function's bytes, from each chunk in turn, into its part file.
     """
 
     split: Callable[[list[Any]], Sequence[bytes]]
-    merge: Callable[[Sequence[bytes]], bytes]
+    merge: Callable[[Iterable[bytes]], bytes]
 
     def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
         _, values = chunk.records()
@@ -174,9 +189,9 @@ class ByteStage:
                 raise TypeError(f"{brief(pieces)} for {len(shares)} functions")
         return pieces
 
-    def reduce_function(self, intermediate: Sequence[bytes]) -> bytes:
+    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
         with blame("merge", self.merge):
-            output = self.merge(intermediate)
+            output = self.merge(map(bytes, intermediate))
             if type(output) is not bytes:
                 raise TypeError(brief(output))
         return output

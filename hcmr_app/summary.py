@@ -9,6 +9,8 @@ def summarise(report: dict[str, Any], out: Path) -> str:
     stages = f", {report['stage_count']} stages" if report["stage_count"] > 1 else ""
     channel = report["channel"]
     air = f" ({report['settings']['preset']}, {channel['snr_db']:g} dB)" if channel else ""
+    if report["settings"]["replay"]:
+        air = f" of {report['settings']['replay']}"
     rows = [
         ("airtime", _airtime(report)),
         ("load", _load(report)),

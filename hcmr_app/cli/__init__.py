@@ -3,9 +3,8 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from types import FrameType
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +23,7 @@ COMMANDS = (
     "emulate",
 )
 SIGNAL_STATUS_BASE = 128
+UsageError: Any = typer.BadParameter.__base__  # Click's, or that of Typer's own copy of Click
 
 
 class Stopped(SystemExit):
@@ -51,14 +51,12 @@ def build_app() -> typer.Typer:
         name="hcmr",
         callback=_overview,
         add_completion=False,
-        no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            app.command(name)(import_module(f"{__name__}.{name}").command)
+        app.command(name)(import_module(f"{__name__}.{name}").command)
     return app
 
 
@@ -73,7 +71,11 @@ def main() -> None:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _unwind)
     try:
-        build_app()()
+        sys.exit(build_app()(sys.argv[1:] or ["--help"], "hcmr", standalone_mode=False))
+    except UsageError as error:
+        path = error.ctx.command_path if error.ctx else "hcmr"
+        print(f"hcmr: {error.format_message()}\nSee `{path} --help`.", file=sys.stderr)
+        sys.exit(2)
     except (BadInput, RunFailed, OSError, MemoryError) as error:
         print(f"hcmr: {str(error) or 'out of memory; use less input'}", file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)

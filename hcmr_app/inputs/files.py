@@ -51,9 +51,9 @@ def _walk(folder: Path, passed_over: set[Path]) -> Iterator[Path]:
         entries = [path for path in entries if path.name.startswith("part-")]
     passed_over = passed_over | {folder.resolve()}  # a link may lead back here
     for path in entries:
-        if not path.is_dir():
+        if path.is_file() or not path.exists():  # a broken link is an error, when it is read
             yield path
-        elif path.resolve() not in passed_over:
+        elif path.is_dir() and path.resolve() not in passed_over:
             yield from _walk(path, passed_over)
 
 

@@ -5,7 +5,7 @@ are the lines themselves, so the shuffle carries exactly their bytes.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import accumulate, pairwise
 
@@ -38,7 +38,7 @@ def split(splitters: list[Splitter], lines: list[bytes]) -> list[bytes]:
     return [join(lines[start:stop]) for start, stop in pairwise([0, *cuts, len(lines)])]
 
 
-def merge(runs: Sequence[bytes]) -> bytes:
+def merge(runs: Iterable[bytes]) -> bytes:
     return join(sorted(line for run in runs for line in run.split(b"\n")[:-1]))
 
 

@@ -10,10 +10,10 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import lru_cache
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, BinaryIO
 
 from hcmr_app.nodes.shipping import UNPICKLABLE, pickled
 from hcmr_app.nodes.worker import compute_here
@@ -21,12 +21,14 @@ from hcmr_app.stages import AnyStage
 from phy.errors import RunFailed
 
 STANDARD_ERROR = 2
+_BROKEN = (EOFError, OSError, ValueError, pickle.UnpicklingError)  # a connection, ended or closed
 
 
 class Pool:
     def __init__(self) -> None:
         self._processes: list[subprocess.Popen[bytes]] = []
-        self._idle: SimpleQueue[Connection] = SimpleQueue()
+        self._connections: list[BinaryIO] = []
+        self._idle: SimpleQueue[BinaryIO] = SimpleQueue()
         self._stage: AnyStage | None = None
         self._pickled = b""
 
@@ -51,9 +53,9 @@ class Pool:
     def compute(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
         connection = self._idle.get()
         try:
-            connection.send((self._pickled, method, arguments))
-            reply = connection.recv()
-        except (EOFError, OSError):
+            _send(connection, (self._pickled, method, arguments))
+            reply = pickle.load(connection)
+        except _BROKEN:
             raise RunFailed(
                 "A process that ran the job ended suddenly: it crashed, or memory ran out. "
                 "Try less input, or --set processes=1."
@@ -69,6 +71,9 @@ class Pool:
             process.kill()
         for process in self._processes:
             process.communicate()
+        for connection in self._connections:
+            with suppress(OSError):
+                connection.close()
 
     def _add_process(self) -> None:
         ours, theirs = socket.socketpair()
@@ -88,7 +93,19 @@ class Pool:
                     process_group=0,  # Ctrl-C is for the parent to handle
                 )
             )
-        self._idle.put(Connection(ours.detach()))
+        with ours:
+            self._connections.append(_stream(ours))
+        self._idle.put(self._connections[-1])
+
+
+def _stream(end: socket.socket) -> Any:
+    return end.makefile("rwb")
+
+
+def _send(connection: BinaryIO, message: Any) -> None:
+    """Pickle straight into the socket, so that large values are not copied."""
+    pickle.dump(message, connection, pickle.HIGHEST_PROTOCOL)
+    connection.flush()
 
 
 def _exit_with_parent() -> None:
@@ -96,22 +113,22 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: BinaryIO) -> None:
     load_stage = lru_cache(1)(pickle.loads)
     while True:
-        stage, method, arguments = connection.recv()
+        stage, method, arguments = pickle.load(connection)
         reply: Any
         try:
             reply = compute_here(load_stage(stage), method, *arguments)
         except Exception as error:
             reply = error
-        connection.send(reply)
+        _send(connection, reply)
         del arguments, reply
 
 
 if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
-        _serve(Connection(int(sys.argv[1])))
-    except (EOFError, OSError):
+        _serve(_stream(socket.socket(fileno=int(sys.argv[1]))))
+    except _BROKEN:
         os._exit(0)

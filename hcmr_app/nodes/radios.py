@@ -19,13 +19,15 @@ def uses_plutos(settings: Settings) -> bool:
 
 
 def is_simulated(settings: Settings) -> bool:
-    return settings.radio in ("sim", "gnuradio")
+    return settings.radio in ("sim", "gnuradio") and not settings.replay
 
 
 def check_radio(settings: Settings, node_count: int) -> None:
     """Refuse settings that the back end cannot serve, before anything is opened."""
     if settings.radio == "wired" and (settings.record or settings.replay):
         raise BadInput("The wired link has no samples to record or replay. Use --radio sim.")
+    if settings.record and settings.replay:
+        raise BadInput("A replay is recorded already. Leave out --record.")
     if settings.radio == "pluto" and (
         settings.preset != "indoor" or settings.snr is not None or settings.channel
     ):
@@ -44,7 +46,7 @@ def open_medium(settings: Settings, node_count: int) -> Iterator[Any]:
         from mac.wired.network import WiredNetwork
 
         yield WiredNetwork()
-    elif is_simulated(settings) and not settings.replay:
+    elif is_simulated(settings):
         from phy.radio import backends
         from phy.radio.scenario import draw_scenario
 
@@ -54,6 +56,11 @@ def open_medium(settings: Settings, node_count: int) -> Iterator[Any]:
             yield air
     else:
         yield None
+
+
+def medium_versions(medium: Any) -> dict[str, str]:
+    flowgraph = getattr(medium, "flowgraph", None)
+    return {"gnuradio": flowgraph.version} if flowgraph else {}
 
 
 def open_port(

@@ -1,5 +1,6 @@
 """One node. It holds its own intermediate values and its own radio, and answers commands."""
 
+import gc
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -23,6 +24,8 @@ from mac.store import Store
 # Runs a stage's method, and gives its result and the CPU seconds that it took.
 Compute = Callable[..., tuple[Any, float]]
 
+COLLECT_AFTER_OBJECTS = 1_000_000  # jobs keep most of what they make, so collecting finds little
+
 # Nodes may share a process, and a job need not be thread-safe.
 _ONE_JOB_AT_A_TIME = threading.Lock()
 
@@ -41,9 +44,12 @@ class Mapped(NamedTuple):
 
 def compute_here(stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
     with _ONE_JOB_AT_A_TIME:
-        start_s = time.thread_time()
-        result = getattr(stage, method)(*arguments)
-        return result, time.thread_time() - start_s
+        start_s, thresholds = time.thread_time(), gc.get_threshold()
+        gc.set_threshold(COLLECT_AFTER_OBJECTS)
+        try:
+            return getattr(stage, method)(*arguments), time.thread_time() - start_s
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 def value_id(chunk: int, function: int, functions: int) -> int:
@@ -108,7 +114,7 @@ class Worker:
 
     def reduce(self, stage: AnyStage, values: Sequence[int]) -> tuple[bytes, float]:
         held, arriving = self.store.held, self.store.arriving
-        data = [(held[value] if value in held else arriving[value]).tobytes() for value in values]
+        data = [held[value] if value in held else arriving[value] for value in values]
         return self.compute(stage, "reduce_function", data)
 
     def forget(self, saved: Path | None) -> None:

@@ -104,6 +104,14 @@ def test_a_straggler_is_not_waited_for(wired, prose, counts):
     ]
 
 
+def test_a_node_with_a_larger_share_is_no_straggler(wired, prose):
+    """Node 1 maps all eight chunks, and each other node one, all at the same pace."""
+    cluster = {"k1": 1, "gamma1": 1, "k2": 8, "gamma2": "1/8"}
+    slow = [f"{node}@0.1" for node in range(1, 10)]
+    result = wired("wordcount", prose, slow=slow, straggler_grace_s=0.3, **cluster)
+    assert result.report["failures"] == []
+
+
 def test_a_slow_node_is_waited_for_if_no_other_has_its_chunk(wired, prose, counts):
     result = wired("wordcount", prose, scheme="mr", slow="2@0.4", straggler_grace_s=0)
     assert (result.pairs(), result.report["failures"]) == (counts, [])

@@ -1,11 +1,16 @@
 from fractions import Fraction
+from itertools import permutations
 
 import numpy as np
 import pytest
 
-from hcmr_app.keys import function_shares, hash_partition, sort_values
+from hcmr_app.keys import canonical_order, function_shares, hash_keys, hash_partition, sort_values
 
 SHARES = function_shares(50, 7)
+
+
+def partition(keys, shares):
+    return hash_partition(hash_keys(keys), shares)
 
 
 @pytest.mark.parametrize(
@@ -19,22 +24,32 @@ SHARES = function_shares(50, 7)
 )
 @pytest.mark.parametrize("functions", [7, 10])
 def test_nodes_get_even_shares_of_the_keys(keys, functions):
-    nodes = hash_partition(keys, function_shares(functions, 7)) % 7
+    nodes = partition(keys, function_shares(functions, 7)) % 7
     np.testing.assert_allclose(np.bincount(nodes), 5000, rtol=0.05)
 
 
 def test_equal_keys_meet_in_one_function():
     ones = [1, 1.0, True, Fraction(1), 1 + 0j, np.int8(1), np.float32(1), np.True_]
-    assert len(set(hash_partition(ones, SHARES))) == 1
-    assert len(set(hash_partition([("a", one) for one in ones], SHARES))) == 1
+    assert len(set(partition(ones, SHARES))) == 1
+    assert len(set(partition([("a", one) for one in ones], SHARES))) == 1
 
 
 def test_a_key_goes_the_same_way_whatever_is_beside_it():
     words = ["a", "b", "é", ""]
-    assert list(hash_partition([*words, 5], SHARES)[:-1]) == list(hash_partition(words, SHARES))
+    assert list(partition([*words, 5], SHARES)[:-1]) == list(partition(words, SHARES))
 
 
 def test_mixed_kinds_sort_by_kind_and_then_by_value():
     values = [(1, "a"), "b", None, 10, b"x", (1, 2), 2.5, "a"]
     sort_values(values)
     assert values == [2.5, 10, "a", "b", b"x", (1, 2), (1, "a"), None]
+
+
+def test_keys_whose_hashes_collide_still_have_one_order():
+    keys = ["plumless", "buckeroo", -1, -2, "other"]
+    assert len(set(hash_keys(keys))) == 3
+    orders = {
+        tuple(given[index] for index in canonical_order(given, hash_keys(given)))
+        for given in permutations(keys)
+    }
+    assert len(orders) == 1

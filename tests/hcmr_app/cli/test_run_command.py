@@ -83,6 +83,12 @@ def test_a_signal_leaves_no_process_behind(hcmr_command, job_file, write, tmp_pa
     assert not list(tmp_path.glob("out/part-*"))
 
 
+def test_a_mistyped_option_is_two_lines(run_hcmr):
+    done = run_hcmr("run", "wordcount", "in.txt", "--out", "out", "--shceme", "mr")
+    cause, cure = done.stderr.splitlines()
+    assert (done.returncode, "--scheme" in cause, cure) == (2, True, "See `hcmr run --help`.")
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, hcmr_app.cli as cli; cli.build_app(); print(*sys.modules)"
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
