@@ -66,7 +66,10 @@ class Recording:
             raise
         except (*_UNREADABLE, AttributeError) as error:
             cause = str(error).partition("\n")[0]
-            raise BadInput(f"cannot read {path}: {type(error).__name__}: {cause}") from None
+            raise BadInput(
+                f"cannot read {path} ({type(error).__name__}: {cause}): "
+                "mend it, or give its samples with --format and --rate"
+            ) from None
         _check_format(self._file.get_global_field("core:datatype"))
         if not 0 < self.sample_rate_hz < math.inf:
             raise BadInput(f"{path} needs a sample rate above zero: give one, as in --rate 20e6")
