@@ -24,7 +24,7 @@ from mac.schemes import SCHEME_NAMES, Groups, Scheme
 from mac.schemes.paper import Setting
 from phy.errors import BadInput
 
-MAX_PIECES = 2_000_000  # in a schedule; that many take about 20 s and 1 GB to build
+MAX_PIECES = 2_000_000  # in a schedule
 
 
 class Chunk(NamedTuple):
@@ -87,9 +87,9 @@ class Placement:
         pieces = self.piece_count(functions)
         if pieces > MAX_PIECES:
             cure = (
-                "Use --scheme packed, which needs at most one chunk a node."
+                "Use --scheme packed, which needs only about one chunk a node."
                 if self.scheme.groups and self.piece_count() > MAX_PIECES
-                else "Use fewer nodes, functions or distinct speeds, or --scheme mr."
+                else "Use fewer functions, nodes or distinct speeds, or less redundancy."
             )
             raise BadInput(
                 f"{self.scheme.name} would need {count(self.chunk_count)} chunks and "

@@ -71,7 +71,8 @@ def _options(cluster: Cluster) -> str:
 def text_lines(summary: Summary) -> Iterator[str]:
     yield f"Scheme   {summary['scheme']} on {summary['nodes']} nodes, t = {summary['redundancy']}"
     yield f"Shares   {_shares(summary['shares'])}"
-    too_large = "" if summary["can_run"] else " (too many to run; use --scheme packed)"
+    cure = "; use --scheme packed" if "sub_phase_slots" in summary else ""
+    too_large = "" if summary["can_run"] else f" (the schedule is too large to run{cure})"
     yield f"Chunks   {count(summary['chunk_count'])}{too_large}"
     if "sub_phase_slots" in summary:
         first, second = map(count, summary["sub_phase_slots"])
