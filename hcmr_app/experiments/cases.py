@@ -1,0 +1,159 @@
+"""The settings of one case of a sweep: checking them, and telling cases apart."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from hcmr_app.experiments.spec import Sweep, Values, located
+from hcmr_app.inputs.files import find_files
+from hcmr_app.job import load_job
+from hcmr_app.settings import Settings, setting_names, settings_from, unknown_name
+from phy.errors import BadInput
+from phy.mcs import mcs_named
+
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Run(Struct, frozen=True):
+    """A whole job."""
+
+    job: str = "sort"
+    input: str | list[str] | None = None
+    megabytes: Annotated[float, Meta(gt=0, le=2000)] | None = None  # of generated sort records
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else self.input or []
+
+
+class Link(Struct, frozen=True):
+    """Frames on one link."""
+
+    mcs: str = "16qam-1/2"
+    awgn: bool = False
+    payload_bytes: Count = 1000
+    target_errors: Count = 50
+    max_frames: Count = 1000
+
+
+class Model(Struct, frozen=True):
+    """The rate model, with no waveform."""
+
+    gap_db: Annotated[float, Meta(ge=0, le=30)] = 2.5
+    capped: bool = False
+
+
+Task = Run | Link | Model
+KINDS: dict[str, type[Task]] = {"run": Run, "link": Link, "model": Model}
+OWN_NAMES = ("kind", *(name for kind in KINDS.values() for name in kind.__struct_fields__))
+NOT_IN_SWEEPS = {
+    "record": "A sweep keeps no samples; record one point with hcmr run --record.",
+    "dask": "Give hcmr sweep --dask ADDRESS instead.",
+    "dask_workers": "Each point runs on one worker.",
+    "processes": "Each point runs in one process; give hcmr sweep --workers N instead.",
+}
+
+
+def build(values: Values, seed: int) -> tuple[Task, Settings]:
+    """Split a case into what is to be measured, and the settings that any run has."""
+    for name in values:
+        if name in NOT_IN_SWEEPS:
+            raise BadInput(f"A sweep cannot set {name}. {NOT_IN_SWEEPS[name]}")
+        if name not in _known_names() and not name.startswith("params."):
+            raise unknown_name("setting", name, _known_names())
+    kind = str(values.get("kind", "run"))
+    if kind not in KINDS:
+        raise unknown_name("kind", kind, KINDS)
+    try:
+        task = msgspec.convert(values, KINDS[kind], strict=False)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$.")
+        raise BadInput(f"Bad {place.rstrip('`')} in the sweep: {cause.replace('`', '')}.") from None
+    if isinstance(task, Link):
+        mcs_named(task.mcs)
+    if isinstance(task, Run) and bool(task.inputs) == bool(task.megabytes):
+        raise BadInput(
+            'A run needs one input: either input = "book.txt", or megabytes = 4 for generated '
+            "sort records. Give one of them under [settings] or [grid]."
+        )
+    common = {name: value for name, value in values.items() if name not in OWN_NAMES}
+    settings = settings_from(common | {"seed": seed, "processes": 1})
+    if not isinstance(task, Run) and settings.radio != "sim":
+        raise BadInput(f'kind = "{kind}" needs radio = "sim", not "{settings.radio}".')
+    return task, settings
+
+
+def identify(sweep: Sweep) -> Sweep:
+    """Check every case, and key it by its settings and the contents of its files."""
+    contents = Contents()
+    cases = {}
+    kinds = set()
+    for case in sweep.cases:
+        values = located(case.values, sweep.folder)
+        task, settings = build(values, 0)
+        kinds.add(type(task))
+        # 10 and 10.0 are one setting. Defaults are left out, so new settings keep old keys.
+        named = {name: _canonical(value) for name, value in case.values.items()}
+        text = json.dumps([named, contents.digest(task, settings)], sort_keys=True, default=str)
+        key = hashlib.sha256(text.encode()).hexdigest()[:20]
+        cases[case.grid, key] = replace(case, key=key)
+    for kind, fields in KINDS.items():
+        given = {name for case in sweep.cases for name in case.values}
+        for name in sorted(given.intersection(fields.__struct_fields__)):
+            if fields not in kinds:
+                raise BadInput(f'{name} applies only to kind = "{kind}". Set that, or remove it.')
+    return replace(sweep, cases=list(cases.values()))
+
+
+class Contents:
+    """Digests of the job's code and the files that a case reads, each worked out once."""
+
+    def __init__(self) -> None:
+        self._jobs: dict[str, str] = {}
+        self._files = cache(files_digest)
+
+    def digest(self, task: Task, settings: Settings) -> str:
+        channel = settings.channel.get("measured_channel")
+        digest = self._files((channel,)) if channel else ""
+        if isinstance(task, Run):
+            name = repr((task.job, settings.params))
+            if name not in self._jobs:
+                with load_job(task.job, settings.params) as job:
+                    self._jobs[name] = job.digest if task.job.endswith(".py") else ""
+            digest += self._jobs[name] + (self._files(tuple(task.inputs)) if task.inputs else "")
+        return digest
+
+
+def files_digest(paths: Iterable[str]) -> str:
+    digest = hashlib.sha256()
+    for file in find_files(paths):
+        state = file.stat()
+        digest.update(_file_digest(file, state.st_size, state.st_mtime_ns))
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=100_000)
+def _file_digest(file: Path, size_bytes: int, modified_ns: int) -> bytes:
+    if not file.is_file():
+        raise BadInput(f"A sweep reads its input many times, so {file} must be a regular file.")
+    try:
+        with file.open("rb") as opened:
+            return hashlib.file_digest(opened, "sha256").digest()
+    except OSError as error:
+        raise BadInput(f"Cannot read {file}: {error.strerror}.") from None
+
+
+@cache
+def _known_names() -> list[str]:
+    return [*OWN_NAMES, *setting_names()]
+
+
+def _canonical(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -1,0 +1,83 @@
+"""Picking curves out of a sweep's table."""
+
+from collections.abc import Callable, Hashable, Iterable
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import msgspec
+
+from hcmr_app.experiments.figures.drawing import SCHEME_PENS, Curve, Unfit
+from hcmr_app.experiments.table import Cell, Table
+from hcmr_app.planning.cluster import Cluster, ClusterSettings
+
+Key = TypeVar("Key", bound=Hashable)
+Position = str | Callable[[Cell], float]  # a setting's name, or a function of the settings
+
+INTERVALS = "Bars are 95 % confidence intervals of the mean over seeds."
+
+
+def cells_with(table: Table, metric: str, kind: str = "run") -> list[Cell]:
+    cells = [cell for cell in table.cells if cell["kind"] == kind and cell.samples(metric)]
+    if not cells:
+        raise Unfit(f'no point of kind "{kind}" has measured {metric}')
+    return cells
+
+
+def grouped(cells: Iterable[Cell], by: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+    groups: dict[Key, list[Cell]] = {}
+    for cell in cells:
+        groups.setdefault(by(cell), []).append(cell)
+    return groups
+
+
+def by_scheme(cells: Iterable[Cell], but: str | None = None) -> dict[str, list[Cell]]:
+    groups = grouped(cells, lambda cell: cell["scheme"])
+    return {scheme: groups[scheme] for scheme in SCHEME_PENS if scheme in groups and scheme != but}
+
+
+def along(cells: Iterable[Cell], x: Position) -> list[tuple[float, Cell]]:
+    """Order cells by x. Two at one place mean that something varies which no axis shows."""
+    placed: dict[float, Cell] = {}
+    for cell in cells:
+        position = cell[x] if isinstance(x, str) else x(cell)
+        if not is_number(position):
+            raise Unfit(f"it needs a number for {x} in every point")
+        other = placed.setdefault(position, cell)
+        if other.case.key != cell.case.key:
+            names = {**other.case.values, **cell.case.values}
+            varying = ", ".join(name for name in names if other[name] != cell[name])
+            raise Unfit(f"it has no axis for {varying}")
+    return sorted(placed.items())
+
+
+def curve(cells: Iterable[Cell], x: Position, metric: str) -> Curve:
+    return [(place, found) for place, cell in along(cells, x) if (found := cell.estimate(metric))]
+
+
+def crossing(points: Iterable[tuple[float, float]], level: float) -> float | None:
+    """Interpolate the x above which y stays at or over a level, if it rises through it."""
+    for (x0, y0), (x1, y1) in reversed(list(pairwise(points))):
+        if y1 < level:
+            return None
+        if y0 < level:
+            return x0 + (x1 - x0) * (level - y0) / (y1 - y0)
+    return None
+
+
+def cluster_of(cell: Cell) -> Cluster:
+    given = {name: cell[name] for name in ClusterSettings.__struct_fields__}
+    return Cluster.from_settings(msgspec.convert(given, ClusterSettings, strict=False))
+
+
+def gain_limit(table: Table, cells: Iterable[Cell]) -> float:
+    """Give the best ratio of planned loads: the gain with one rate and no overhead."""
+    cells = list(cells)
+    loads = [load for cell in cells for load in cell.samples("load") if load]
+    baseline = [cell for cell in cells if cell["scheme"] == table.sweep.baseline]
+    if not loads or not baseline:
+        raise Unfit(f"it needs runs of the baseline, {table.sweep.baseline}, that send something")
+    return baseline[0].samples("load")[0] / min(loads)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

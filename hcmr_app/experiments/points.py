@@ -1,0 +1,140 @@
+"""Measuring one point of a sweep. This is what runs on a worker."""
+
+import gc
+import threading
+import time
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
+from hcmr_app.experiments.metrics import RESULTS
+from hcmr_app.experiments.spec import Values
+from hcmr_app.generate import write_sort_records
+from hcmr_app.runner import run_with
+from hcmr_app.settings import Settings
+from phy.errors import BadInput, RunFailed
+from phy.mcs import MCS_TABLE
+
+Measured = dict[str, Any]  # by the names in `metrics`
+MEDIANS = ("evm_db", "phase_error_deg", "null_depth_db", "cancellation_depth_db")
+
+# Loading a job file and reading CPU time both concern the whole process.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Point(Struct, frozen=True):
+    key: str
+    seed: int
+    values: Values  # with absolute paths
+    contents: str  # the digest that its files had when the sweep began
+
+
+class Outcome(Struct, frozen=True):
+    key: str
+    seed: int
+    measured: Measured = field(default_factory=dict)
+    error: str = ""
+    version: str = ""
+
+
+def measure(point: Point, scratch: Path) -> Outcome:
+    """Never raise, except to stop: whatever goes wrong is this point's error."""
+    with _ONE_AT_A_TIME:
+        # Set the libraries' objects aside, or collecting them would be timed as the job's work.
+        gc.collect()
+        gc.freeze()
+        start_cpu_s, start_s = time.process_time(), time.perf_counter()
+        try:
+            measured = _measure(point, scratch)
+        except Exception as error:
+            expected = isinstance(error, BadInput | RunFailed)
+            text = str(error) if expected else f"{type(error).__name__}: {error}"
+            return Outcome(point.key, point.seed, error=text.encode(errors="replace").decode())
+        measured["cpu_s"] = time.process_time() - start_cpu_s
+        measured["wall_s"] = time.perf_counter() - start_s
+    measured = {name: value for name, value in measured.items() if value is not None}
+    return Outcome(point.key, point.seed, measured)
+
+
+def _measure(point: Point, scratch: Path) -> Measured:
+    task, settings = build(point.values, point.seed)
+    if Contents().digest(task, settings) != point.contents:
+        raise BadInput("The job or its input has changed, or differs on this worker's host.")
+    if isinstance(task, Link):
+        return _frames(task, settings)
+    if isinstance(task, Model):
+        from hcmr_app.experiments.rate_model import model_airtime_s
+
+        return {"airtime_s": model_airtime_s(settings, task.gap_db, task.capped)}
+    return _from_report(run_with(settings, task.job, _inputs(task, scratch)).report)
+
+
+def _inputs(run: Run, scratch: Path) -> list[str]:
+    """Generate each size of records once. Every seed sorts the same ones."""
+    if run.megabytes is None:
+        return run.inputs
+    size_bytes = round(run.megabytes * 1e6)
+    path = scratch / f"records-{size_bytes}.txt"
+    if not path.exists():
+        write_sort_records(path.with_suffix(".draft"), size_bytes, overwrite=True).rename(path)
+    return [str(path)]
+
+
+def _frames(link: Link, settings: Settings) -> Measured:
+    from phy.error_rate import measure_error_rate, white_noise
+    from phy.waveform import Waveform
+
+    channel = settings.channel_settings()
+    result = measure_error_rate(
+        link.mcs,
+        channel.snr_db,
+        white_noise(channel) if link.awgn else channel,
+        payload_bytes=link.payload_bytes,
+        target_errors=link.target_errors,
+        max_frames=link.max_frames,
+        seed=settings.seed,
+        waveform=Waveform(settings.link.fft_size, settings.link.prefix_samples),
+    )
+    return {"frames": result.frames, "frame_errors": result.errors, "frame_loss": result.rate}
+
+
+def _from_report(report: dict[str, Any]) -> Measured:
+    parts_s, times_s = report["airtime_parts_s"], report["total_time_s"]
+    copied = ("airtime_s", "transmit_energy", "chunk_count", "slot_count")
+    sizes = (name for name in RESULTS if name.endswith("_bytes"))
+    measured: Measured = {
+        **{name: report[name] for name in (*copied, *sizes)},
+        **{f"{part}_s": time_s for part, time_s in parts_s.items()},
+        "load": float(Fraction(report["load"])),
+        "coherent": int(report["coherent"]),
+        "total_time_s": times_s["total"],
+        "map_time_s": times_s["map"],
+        "reduce_time_s": times_s["reduce"],
+    }
+    if report["radio"] == "wired":
+        whole_s = 8 * report["intermediate_bytes"] / report["settings"]["link"]["wired_rate_bps"]
+        slots_s = parts_s["payload"] + parts_s["padding"] + parts_s["retransmission"]
+        return measured | {"measured_load": _ratio(slots_s, whole_s)}
+
+    air, samples = report["measurements"], report["airtime_s"] * report["sample_rate_hz"]
+    sending_s = report["airtime_s"] - parts_s["control"] - parts_s["idle"]
+    return measured | {
+        "bits_per_sample": _ratio(8 * report["delivered_bytes"], samples),
+        "mean_power": _ratio(report["transmit_energy"], sending_s),
+        "top_mcs_share": _top_mcs_share(report["timeline"]),
+        "block_loss": _ratio(air["blocks_lost"], air["blocks_sent"]),
+        **{name: air[name]["median"] for name in MEDIANS if air[name]},
+    }
+
+
+def _top_mcs_share(timeline: list[dict[str, Any]]) -> float | None:
+    streams = [(s["rate"], slot["duration_s"]) for slot in timeline for s in slot["streams"]]
+    top_s = sum(time_s for rate, time_s in streams if rate == MCS_TABLE[-1].name)
+    return _ratio(top_s, sum(time_s for _, time_s in streams))
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

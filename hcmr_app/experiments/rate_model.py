@@ -1,0 +1,81 @@
+"""A model of a shuffle's airtime, with no waveform, no overhead and perfect channel knowledge.
+
+It takes the true channel of the seed, the scheme's own slots for even values, and the link's
+precoder. A stream carries the mean over carriers of log2(1 + SINR/gap) bits a cell to its worst
+listener. Its results are never to be shown as measurements.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from hcmr_app.planning.cluster import Cluster
+from hcmr_app.planning.placement import place
+from hcmr_app.planning.schedule import even_schedule
+from hcmr_app.settings import Settings
+from mac.ofdm.channels import cast_of
+from mac.schemes.forecast import durations_s
+from mac.schemes.passes import scheme_slots
+from mac.slots import SlotShape
+from phy.arrays import Floats
+from phy.errors import RunFailed
+from phy.mcs import MCS_TABLE
+from phy.multisender.precoding import WANTS, precode
+from phy.radio.scenario import Scenario, draw_scenario
+from phy.waveform import Waveform
+
+INTERMEDIATE_BYTES = 1_000_000  # the airtime is given for so many
+FINENESS = 10_000  # sizes are scaled up, so that rounding them to bytes costs nothing
+TOP_BITS = float(MCS_TABLE[-1].bits_per_symbol * MCS_TABLE[-1].code_rate)
+
+
+class IdealLink:
+    coherent = True
+    slot_overhead_s = 0.0
+
+    def __init__(self, scenario: Scenario, waveform: Waveform, gap_db: float, capped: bool) -> None:
+        self.gap = 10 ** (gap_db / 10)
+        self.most_bits = TOP_BITS if capped else math.inf
+        frequencies = waveform.carriers[waveform.data_columns] / waveform.fft_size
+        symbol_rate_hz = scenario.settings.sample_rate_hz / waveform.symbol_samples
+        self.cells_per_s = len(frequencies) * symbol_rate_hz
+        # Noise fills the whole band, and signal only the used carriers.
+        scale = math.sqrt(waveform.fft_size / len(waveform.carriers)) / scenario.noise_amplitude
+        self.responses = {
+            link: (scale * scenario.frequency_response(*link, frequencies)).astype(np.complex64)
+            for link in scenario.links
+        }
+        self._known_rates = cache(self._rates)
+
+    def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
+        return [self._known_rates(shape) for shape in shapes]
+
+    def _rates(self, shape: SlotShape) -> Floats:
+        cast = cast_of(shape)
+        channel = np.array([[self.responses[m, k] for m in cast.senders] for k in cast.listeners])
+        weights = precode(channel, cast.roles)  # [stream, sender, carrier]
+        # Nulls and cancellation are perfect, so only noise is left.
+        sinr = np.abs(np.einsum("kmc,jmc->jkc", channel, weights), dtype=float) ** 2
+        bits = np.log2(1 + sinr / self.gap).mean(axis=2)  # [stream, listener]
+        worst = np.where(cast.roles.hears == WANTS, bits, np.inf).min(axis=1)
+        return np.minimum(worst, self.most_bits) * self.cells_per_s / 8
+
+
+def model_airtime_s(settings: Settings, gap_db: float, capped: bool) -> float:
+    """Give the time to shuffle what is needed of INTERMEDIATE_BYTES."""
+    cluster = Cluster.from_settings(settings)
+    placement = place(settings.scheme, cluster, max_listeners=settings.max_listeners)
+    scenario = draw_scenario(settings.channel_settings(), cluster.nodes, settings.seed)
+    waveform = Waveform(settings.link.fft_size, settings.link.prefix_samples)
+    link = IdealLink(scenario, waveform, gap_db, capped)
+    even = even_schedule(placement)
+    values = {key: replace(one, size=one.size * FINENESS) for key, one in even.values.items()}
+    slots = scheme_slots(placement.scheme, values, link)
+    airtime_s = float(sum(durations_s(slots, link)))
+    served = sum(piece.size for slot in slots for s in slot.streams for piece in s.pieces)
+    if airtime_s == math.inf or served < sum(value.size for value in values.values()):
+        raise RunFailed("A link that the scheme needs carries nothing in the rate model.")
+    return airtime_s * INTERMEDIATE_BYTES / (even.unit * FINENESS * cluster.nodes)

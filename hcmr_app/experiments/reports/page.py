@@ -1,0 +1,43 @@
+"""Filling in a page. Every value is escaped, and the page may neither run nor fetch anything."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hcmr_app.experiments.figures.drawing import Drawing
+from hcmr_app.experiments.store import write_whole
+from hcmr_app.experiments.table import shown
+
+PAGE = "report.html"
+PIXELS_AN_INCH = 140
+
+
+class Picture(NamedTuple):
+    uri: str
+    width_px: int
+    caption: str
+
+    @classmethod
+    def of(cls, drawing: Drawing) -> "Picture":
+        width_px = round(PIXELS_AN_INCH * drawing.figure.get_figwidth())
+        return cls(drawing.data_uri(), width_px, drawing.caption)
+
+
+def write_page(folder: Path, template: str, **values: Any) -> Path:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"shown": shown, "duration": duration, "percent": "{:.1%}".format}
+    write_whole(folder / PAGE, environment.get_template(template).render(values))
+    return folder / PAGE
+
+
+def duration(time_s: float | None) -> str:
+    if time_s is None:
+        return "unbounded"
+    return f"{time_s:.4g} s" if time_s >= 1 else f"{1e3 * time_s:.4g} ms"

@@ -1,0 +1,156 @@
+"""The page of one run, from its report.json."""
+
+from collections import Counter
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from matplotlib.ticker import MaxNLocator
+
+from hcmr_app.experiments.figures.drawing import paper_style
+from hcmr_app.experiments.metrics import FLATTERY
+from hcmr_app.experiments.reports import run_plots
+from hcmr_app.experiments.reports.page import Picture, duration, write_page
+from hcmr_app.experiments.store import read_stored
+from hcmr_app.run_report import FORMAT
+from hcmr_app.settings import flatten
+from phy.errors import BadInput
+
+Report = dict[str, Any]
+MAX_MARKS = 20_000  # in the timeline or the placement, which keeps the page light
+MAX_SLOT_ROWS = 300
+NOTABLE_SHARE = 0.05
+
+ADVICE = {
+    "padding": "A slot lasts as long as its longest stream. --scheme adaptive evens them out.",
+    "training": "Beacons, sounding and each burst's training weigh less in a larger job.",
+    "control": "Schedules, feedback and acknowledgements weigh less in a larger job, or with the "
+    "fewer slots of --scheme packed.",
+    "retransmission": "A higher link.rate_margin_db trades rate for fewer lost blocks.",
+    "idle": "The air waited for the radios' lead time, or for feedback.",
+}
+SUMMARIES = {
+    "evm_db": "EVM (dB)",
+    "phase_error_deg": "Phase error between senders (°)",
+    "null_depth_db": "Null depth (dB)",
+    "null_noise_rise_db": "Noise rise at a null (dB)",
+    "cancellation_depth_db": "Cancellation depth (dB)",
+    "cancellation_noise_rise_db": "Noise rise after cancellation (dB)",
+}
+
+
+class Mark(NamedTuple):
+    """What one node did in one slot."""
+
+    node: int
+    sends: bool
+    cancels: bool
+    nulled: bool
+
+
+def write_run_page(folder: Path) -> Path:
+    report = read_stored(folder / "report.json", FORMAT)
+    try:
+        return write_page(folder, "run.html", **_contents(report))
+    except (KeyError, TypeError, ValueError) as error:
+        raise BadInput(f"{folder / 'report.json'} is damaged or incomplete ({error!r}).") from error
+
+
+def _contents(report: Report) -> dict[str, Any]:
+    air, nodes = report["measurements"], report["nodes"]
+    with paper_style():
+        plots = (run_plots.constellations, run_plots.depths, run_plots.phase_tracking)
+        pictures = {plot.__name__: (drawn := plot(air)) and Picture.of(drawn) for plot in plots}
+    chunks = report["chunks"][: MAX_MARKS // nodes]
+    slots = report["timeline"][: MAX_MARKS // nodes]
+    end_s = max((slot["start_s"] + slot["duration_s"] for slot in slots), default=0)
+    ticks_s = MaxNLocator(10 + len(slots) // 30, steps=[1, 2, 5, 10]).tick_values(0, end_s)
+    snrs_db = [snr for row in air.get("link_snr_db", ()) for snr in row if snr is not None]
+    return {
+        "title": f"{report['job']}: {report['scheme']} on {nodes} nodes",
+        "report": report,
+        "air": air,
+        "nodes": range(1, nodes + 1),
+        "findings": list(_findings(report)),
+        "chunks": [chunk | {"width": float(Fraction(chunk["size"]))} for chunk in chunks],
+        "slots": [slot | {"marks": marks(slot), "text": _describe(slot)} for slot in slots],
+        "slot_rows": MAX_SLOT_ROWS,
+        "end_s": end_s,
+        "ticks_s": [tick_s for tick_s in ticks_s if 0 <= tick_s < 0.97 * end_s],
+        "snr_range_db": (min(snrs_db), max(snrs_db)) if snrs_db else None,
+        "summaries": {label: air[name] for name, label in SUMMARIES.items() if air.get(name)},
+        "settings": _settings(report),
+        "pictures": pictures,
+    }
+
+
+def marks(slot: dict[str, Any]) -> list[Mark]:
+    """A listener cancels each stream that it neither wants nor is nulled for."""
+    streams = slot["streams"]
+    senders = sorted({node for stream in streams for node in stream["senders"]})
+    found = [Mark(node, True, False, False) for node in senders]
+    for node in sorted({node for stream in streams for node in stream["wanted_by"]}):
+        nulled = [node in s["nulled"] for s in streams if node not in s["wanted_by"]]
+        found.append(Mark(node, False, not all(nulled), any(nulled)))
+    return found
+
+
+def _describe(slot: dict[str, Any]) -> list[str]:
+    def listed(nodes: list[int]) -> str:
+        return ", ".join(map(str, nodes))
+
+    return [
+        f"{listed(stream['senders'])} → {listed(stream['wanted_by'])} at {stream['rate']}"
+        + (f", null at {listed(stream['nulled'])}" if stream["nulled"] else "")
+        for stream in slot["streams"]
+    ]
+
+
+def _findings(report: Report) -> Iterator[str]:
+    """Say where the time went, most first."""
+    total_s, air = report["airtime_s"], report["measurements"]
+    if not total_s or not report["delivered_bytes"]:
+        yield "No intermediate bytes had to be sent."
+        return
+    if not report["coherent"]:
+        yield "The senders could not hold their phases, so zero-forcing was given up."
+    for part, time_s in sorted(report["airtime_parts_s"].items(), key=lambda pair: -pair[1]):
+        if part in ADVICE and time_s > NOTABLE_SHARE * total_s:
+            yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {ADVICE[part]}"
+    if air.get("blocks_sent"):
+        rates = Counter[str]()
+        for slot in report["timeline"]:
+            for stream in slot["streams"]:
+                rates[stream["rate"]] += slot["duration_s"]
+        used = ", ".join(f"{r} ({s / rates.total():.0%})" for r, s in rates.most_common(3))
+        yield (
+            f"Streams spent most time at {used}. "
+            f"Of {air['blocks_sent']:,} blocks, {air['blocks_lost']:,} had to be sent again."
+        )
+    if rescheduled := report["rescheduled_bytes"]:
+        yield f"{rescheduled:,} bytes left the scheme's own slots for simpler ones."
+    for event in report["failures"]:
+        fate = "was left behind" if event["kind"] == "straggler" else "went silent"
+        yield f"Node {event['node']} {fate} during {event['phase']}."
+    load, uncoded = Fraction(report["load"]), Fraction(report["theory"]["uncoded"])
+    if 0 < load < uncoded:
+        yield (
+            f"In theory the load is {load}, against {uncoded} for uncoded: a gain of "
+            f"{float(uncoded / load):.3g}. Run uncoded on the same seed to measure it. "
+            f"{FLATTERY}"
+        )
+    if (times_s := report["total_time_s"])["total"] and times_s["shuffle"] < times_s["total"] / 2:
+        yield f"Mapping and reducing took longer than the shuffle's {duration(total_s)}."
+
+
+def _settings(report: Report) -> dict[str, Any]:
+    """Show the whole channel, not just its changes, and leave out what the run did not use."""
+    settings = flatten(report["settings"] | {"channel": report["channel"] or {}})
+    return {
+        name: value
+        for name, value in settings.items()
+        if value is not None
+        and value != []
+        and (report["radio"] == "pluto" or not name.startswith("pluto."))
+    }

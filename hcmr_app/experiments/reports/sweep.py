@@ -1,0 +1,87 @@
+"""The page of a sweep, or of several, and the figure files that go with it."""
+
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hcmr_app.experiments.figures import curves
+from hcmr_app.experiments.figures.drawing import Drawing, Unfit, paper_style
+from hcmr_app.experiments.metrics import FLATTERY
+from hcmr_app.experiments.reports.page import Picture, write_page
+from hcmr_app.experiments.table import Table, shown
+
+MAX_ROWS = 2000
+MAX_ERRORS = 20
+
+
+class Section(NamedTuple):
+    title: str
+    pictures: list[Picture]
+    has_figure: bool  # the one that the sweep file names
+    notes: list[str]
+    fixed: dict[str, Any]
+    rows: list[list[str]]  # the first is the heading
+    errors: list[tuple[str, int]]
+    counts: str
+    flattery: str
+
+
+def build_section(table: Table, figure_folder: Path | None = None) -> Section:
+    """Draw the sweep's own figure, saving it if given a folder, or else its plain curves."""
+    notes, drawings = [], []
+    with paper_style():
+        if name := table.sweep.figure:
+            try:
+                drawings = [_named_figure(name, table)]
+            except Unfit as cause:
+                notes.append(f"The figure {name} was not drawn: {cause}.")
+            if drawings and figure_folder:
+                drawings[0].save(figure_folder / name)
+        pictures = list(map(Picture.of, drawings or curves.draw_all(table)))
+    if table.failed:
+        notes.append(f"Failed points: {table.failed}. The means leave them out.")
+    if table.missing:
+        notes.append(f"{table.missing} points are still to run. The same command resumes them.")
+    if len(table.cells) > MAX_ROWS:
+        notes.append(f"The table stops at {MAX_ROWS:,} rows. summary.csv has all of them.")
+    return Section(
+        table.sweep.title,
+        pictures,
+        bool(drawings),
+        notes,
+        table.fixed,
+        summary_rows(table, MAX_ROWS),
+        common_errors(table, MAX_ERRORS),
+        f"Points measured: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
+        FLATTERY if "gain" in table.headline else "",
+    )
+
+
+def write_sweep_page(folder: Path, title: str, sections: list[Section], note: str = "") -> Path:
+    return write_page(folder, "sweep.html", title=title, sections=sections, note=note)
+
+
+def summary_rows(table: Table, most: int) -> list[list[str]]:
+    """Give a heading, and then each case's means with their intervals."""
+    rows = [[*table.label(table.cells[0]), "seeds", *table.headline]]
+    for cell in table.cells[:most]:
+        seeds = f"{len(cell.runs)}" + (f" ({len(cell.errors)} failed)" if cell.errors else "")
+        means = (str(cell.estimate(metric) or "") for metric in table.headline)
+        rows.append([*map(shown, table.label(cell).values()), seeds, *means])
+    return rows
+
+
+def common_errors(table: Table, most: int) -> list[tuple[str, int]]:
+    errors = Counter(error for cell in table.cells for error in cell.errors.values())
+    return errors.most_common(most)
+
+
+def _named_figure(name: str, table: Table) -> Drawing:
+    return import_module(f"hcmr_app.experiments.figures.{name.replace('-', '_')}").draw(table)
+
+
+def _seeds(seeds: list[int]) -> str:
+    if len(seeds) > 2 and seeds == list(range(len(seeds))):
+        return f"0 to {seeds[-1]}"
+    return ", ".join(map(str, seeds))

@@ -1,0 +1,205 @@
+"""A sweep file: grids of settings, times seeds."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from hcmr_app.experiments import FIGURES
+from hcmr_app.planning.cluster import number
+from hcmr_app.settings import flatten, read_toml, unknown_name
+from mac.schemes import SCHEME_NAMES
+from phy.errors import BadInput
+
+FORMAT = 1
+MAX_POINTS = 200_000
+FRACTIONS = ("gamma1", "gamma2", "redundancy")
+PATHS = ("input", "job", "replay", "channel.measured_channel")
+
+Values = dict[str, Any]  # settings, by dotted name
+Seeds = Annotated[int, Meta(ge=1, le=MAX_POINTS)] | list[Annotated[int, Meta(ge=0)]]
+
+
+class Plot(Struct, frozen=True):
+    x: str | None = None
+    y: str | list[str] = field(default_factory=list)
+    log_x: bool = False
+    log_y: bool = False
+
+    @property
+    def metrics(self) -> list[str]:
+        return [self.y] if isinstance(self.y, str) else self.y
+
+
+class Quick(Struct, frozen=True):
+    """What `--quick` replaces."""
+
+    seeds: Seeds | None = None
+    settings: Values = field(default_factory=dict)
+    grid: Values | list[Values] | None = None
+
+
+class SweepFile(Struct, frozen=True):
+    format: int = FORMAT
+    title: str = ""
+    seeds: Seeds = 1
+    baseline: str = "uncoded"
+    figure: str | None = None
+    settings: Values = field(default_factory=dict)
+    grid: Values | list[Values] = field(default_factory=dict)
+    plot: Plot = Plot()
+    quick: Quick = Quick()
+
+
+class Range(Struct, frozen=True, forbid_unknown_fields=True):
+    first: int | float = field(name="from")
+    last: int | float = field(name="to")
+    step: int | float = 1
+
+
+class Case(Struct, frozen=True):
+    """One combination of settings. With a seed, it is a point."""
+
+    grid: int  # from 1
+    values: Values
+    key: str = ""  # equal for cases that must give equal results
+
+
+class Sweep(Struct, frozen=True):
+    title: str
+    baseline: str
+    figure: str | None
+    plot: Plot
+    seeds: list[int]
+    axes: list[list[str]]  # for each grid, the settings that it names
+    cases: list[Case]
+    folder: str  # from which relative paths start
+    format: int = FORMAT
+
+
+def read_sweep(path: str | os.PathLike[str], quick: bool = False) -> Sweep:
+    """Expand a file's grids. `cases.identify` checks the settings in them."""
+    file = _parse(read_toml(path), path)
+    changes = file.quick if quick else Quick()
+    seeds = file.seeds if changes.seeds is None else changes.seeds
+    seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
+    tables = file.grid if changes.grid is None else changes.grid
+    tables = tables if isinstance(tables, list) else [tables]
+    grids = [[_axis(name, given) for name, given in flatten(grid).items()] for grid in tables]
+    count = len(seeds) * sum(math.prod(map(len, grid)) for grid in grids)
+    if not 0 < count <= MAX_POINTS:
+        raise BadInput(
+            f"{path} has {count:,} points, but a sweep takes from 1 to {MAX_POINTS:,}. "
+            "Change its grid or its seeds."
+        )
+    fixed = _tidy(flatten(file.settings) | flatten(changes.settings))
+    return Sweep(
+        title=file.title or Path(path).name.encode(errors="replace").decode(),
+        baseline=file.baseline,
+        figure=file.figure,
+        plot=file.plot,
+        seeds=seeds,
+        axes=[list({name: 0 for axis in grid for step in axis for name in step}) for grid in grids],
+        cases=[
+            Case(index, values)
+            for index, grid in enumerate(grids, 1)
+            for values in _combinations(fixed, grid)
+        ],
+        folder=str(Path(path).absolute().parent),
+    )
+
+
+def located(values: Values, folder: str) -> Values:
+    """Make paths absolute, so that they mean the same on every worker."""
+
+    def locate(path: Any) -> Any:
+        return str(Path(folder, path)) if isinstance(path, str) else path
+
+    paths = {}
+    for name in PATHS:
+        if isinstance(given := values.get(name), list):
+            paths[name] = list(map(locate, given))
+        elif given and (name != "job" or str(given).endswith(".py")):
+            paths[name] = locate(given)
+    return values | paths
+
+
+def _parse(tables: dict[str, Any], path: object) -> SweepFile:
+    if tables.get("format", FORMAT) != FORMAT:
+        raise BadInput(f"{path} has format {tables['format']!r}; this hcmr reads format {FORMAT}.")
+    for given, kind in (
+        (tables, SweepFile),
+        (tables.get("plot"), Plot),
+        (tables.get("quick"), Quick),
+    ):
+        for name in given if isinstance(given, dict) else ():
+            if name not in kind.__struct_fields__:
+                error = unknown_name("entry", name, kind.__struct_fields__)
+                raise BadInput(f"{path}: {error} Settings go under [settings] or [grid].")
+    try:
+        file = msgspec.convert(tables, SweepFile)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace("`", "")
+        raise BadInput(f"{path}: {cause}. docs/experiments.md has the format.") from None
+    if file.baseline not in SCHEME_NAMES:
+        raise unknown_name("baseline", file.baseline, SCHEME_NAMES)
+    if file.figure is not None and file.figure not in FIGURES:
+        raise unknown_name("figure", file.figure, FIGURES)
+    return file
+
+
+def _axis(name: str, given: Any) -> list[Values]:
+    """Give each step's settings. A list of tables changes several settings together."""
+    if isinstance(given, Mapping):
+        given = _range(name, given)
+    steps = given if isinstance(given, list) else [given]
+    if not steps:
+        raise BadInput(f"The grid lists no values for {name}. Give some, or take the line out.")
+    together = all(isinstance(step, Mapping) for step in steps) and "." not in name
+    return [_tidy(flatten(step) if together else {name: step}) for step in steps]
+
+
+def _range(name: str, given: Mapping[str, Any]) -> list[float]:
+    try:
+        span = msgspec.convert(given, Range)
+        count = math.floor((span.last - span.first) / span.step + 1e-9) + 1
+    except (ValueError, ArithmeticError, msgspec.ValidationError):
+        count = 0
+    if not 0 < count <= MAX_POINTS:
+        raise BadInput(
+            f"The grid's {name} is neither a table of settings (link, channel, pluto, params) nor "
+            f"a range of at most {MAX_POINTS:,} values, such as {{ from = 5, to = 35, step = 5 }}."
+        )
+    values = (span.first + index * span.step for index in range(count))
+    return [value if isinstance(value, int) else float(f"{value:.12g}") for value in values]
+
+
+def _tidy(values: Values) -> Values:
+    """Make fractions numbers, and "none" None, for which TOML has no word."""
+    for name in values.keys() & {"seed", "seeds"}:
+        raise BadInput(
+            f"A sweep's {name} cannot be under [settings] or [grid]. Above the first table, "
+            "write seeds = 5 or seeds = [3, 4]."
+        )
+    tidy = {}
+    for name, value in values.items():
+        if value == "none" and name != "channel.fading" and not name.startswith("params."):
+            value = None
+        elif name in FRACTIONS and isinstance(value, str):
+            value = float(number(name, value))
+        tidy[name] = value
+    return tidy
+
+
+def _combinations(fixed: Values, grid: list[list[Values]]) -> Iterator[Values]:
+    for steps in product(*grid):
+        chosen = [pair for step in steps for pair in step.items()]
+        if len(dict(chosen)) < len(chosen):
+            names = [name for name, _ in chosen]
+            raise BadInput(f"One grid sets {max(names, key=names.count)} twice. Keep one.")
+        yield fixed | dict(chosen)

@@ -1,0 +1,79 @@
+"""Running sweeps: check everything first, measure what is missing, and write the tables."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from hcmr_app.experiments.cases import Contents, build, identify
+from hcmr_app.experiments.execution import Executor
+from hcmr_app.experiments.metrics import METRICS
+from hcmr_app.experiments.points import Outcome, Point
+from hcmr_app.experiments.spec import Sweep, located, read_sweep
+from hcmr_app.experiments.store import Journal, claimed
+from hcmr_app.experiments.table import Table
+from hcmr_app.experiments.tally import Tally
+from hcmr_app.settings import unknown_name
+
+PathLike = str | os.PathLike[str]
+
+
+def run_sweep(
+    file: PathLike,
+    out: PathLike,
+    *,
+    workers: int | None = None,
+    dask: str | None = None,
+    quick: bool = False,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Table:
+    """Run a sweep file, or the rest of it, and write its CSV files."""
+    sweep = load(file, quick)
+    with closing(Executor(workers, dask)) as executor, claimed(Path(out)):
+        return finish(Journal(Path(out), sweep, overwrite), executor, progress)
+
+
+def load(file: PathLike, quick: bool) -> Sweep:
+    sweep = identify(read_sweep(file, quick))
+    for metric in sweep.plot.metrics:
+        if metric not in METRICS:
+            raise unknown_name("metric to plot named", metric, METRICS)
+    axes = dict.fromkeys(name for names in sweep.axes for name in names)
+    if sweep.plot.x is not None and sweep.plot.x not in axes:
+        raise unknown_name("setting in the grid named", sweep.plot.x, axes)
+    return sweep
+
+
+def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
+    """Measure each point that has not succeeded yet."""
+    sweep = journal.sweep
+    points = list(_waiting_points(journal))
+    total = len({case.key for case in sweep.cases}) * len(sweep.seeds)
+    tally = Tally(sweep.figure or sweep.title, total - len(points), total, progress)
+
+    def record(outcome: Outcome) -> None:
+        journal.record(outcome)
+        tally.add(failed=bool(outcome.error))
+
+    if points:
+        executor.start()
+    journal.begin()
+    try:
+        with tally:
+            executor.run(points, record)
+    finally:
+        table = Table(sweep, journal.outcomes)
+        table.write(journal.folder)
+    return table
+
+
+def _waiting_points(journal: Journal) -> Iterator[Point]:
+    """Go a seed at a time, so that an unfinished sweep has whole curves."""
+    sweep, contents = journal.sweep, Contents()
+    cases = {case.key: located(case.values, sweep.folder) for case in sweep.cases}
+    digests = {key: contents.digest(*build(values, 0)) for key, values in cases.items()}
+    for seed in sweep.seeds:
+        for key, values in cases.items():
+            if not journal.is_done(key, seed):
+                yield Point(key, seed, values, digests[key])

@@ -1,0 +1,67 @@
+"""The theory that figures draw, against closed forms and published values."""
+
+import math
+
+import numpy as np
+import pytest
+
+from hcmr_app.experiments.figures.frame_loss import least_frame_loss, pam_information
+from hcmr_app.experiments.figures.gain_snr import at_equal_power
+from hcmr_app.experiments.figures.select import crossing
+from hcmr_app.experiments.rate_model import model_airtime_s
+from hcmr_app.experiments.spec import Case
+from hcmr_app.experiments.table import Cell
+from hcmr_app.settings import settings_from
+from phy.mcs import mcs_named
+
+
+def airtime_s(scheme, snr, capped=False, **settings):
+    return model_airtime_s(settings_from({"scheme": scheme, "snr": snr, **settings}), 2.5, capped)
+
+
+def test_the_model_of_a_flat_channel_is_shannons_formula():
+    bits = math.log2(1 + 10 ** ((20 - 2.5) / 10) * 64 / 56)
+    rate_bps = bits * 52 / 80 * 20e6
+    flat = {"preset": "ideal", "channel.fading": "none"}
+    assert airtime_s("uncoded", 20, **flat) == pytest.approx(3 / 7 * 8e6 / rate_bps)
+    assert airtime_s("cmr", 20, **flat) == pytest.approx(3 / 28 * 8e6 / rate_bps)
+
+
+@pytest.mark.parametrize("scheme", ["hcmr", "packed", "adaptive"])
+def test_only_the_cap_brings_the_models_gain_to_the_redundancy(scheme):
+    capped, uncapped = (
+        airtime_s("uncoded", 45, cap) / airtime_s(scheme, 45, cap) for cap in (True, False)
+    )
+    assert capped == pytest.approx(4, rel=1e-3)
+    assert 3 < uncapped < 3.95
+
+
+def test_bpsk_carries_half_a_bit_at_the_known_limit():
+    """Rate 1/2 on the binary-input Gaussian channel needs an Eb/N0 of 0.187 dB."""
+    capacity, _ = pam_information(2, np.array([10**0.0187]))
+    assert capacity == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("mcs", "ideal_receiver_db"),
+    [("qpsk-1/2", 0.8), ("16qam-1/2", 6.2), ("64qam-3/4", 15.3), ("256qam-5/6", 22.3)],
+)
+def test_the_best_code_is_a_little_better_than_ldpc(mcs, ideal_receiver_db):
+    snrs_db = ideal_receiver_db - np.array([1.5, 0.2])
+    worse, better = least_frame_loss(mcs_named(mcs), snrs_db, 1000)
+    assert worse > 0.1 > better
+
+
+def test_power_alone_gives_no_gain_at_equal_power():
+    def cell(snr_db, power):
+        run = {"airtime_s": 1 / (power * 10 ** (snr_db / 10)), "mean_power": power}
+        return Cell(Case(1, {"snr": snr_db}, str(snr_db)), {0: run}, {})
+
+    points = at_equal_power([cell(10, 4), cell(19, 4)], [cell(10, 1), cell(20, 1)])
+    assert [(snr_db, gain.mean) for snr_db, gain in points] == [pytest.approx((16.0206, 1))]
+
+
+def test_a_crossing_is_the_last_rise_through_a_level():
+    assert crossing([(0, 2), (1, 0), (3, 4), (4, 5)], 1) == 1.5
+    assert crossing([(0, 0), (1, 2), (2, 0)], 1) is None
+    assert crossing([(0, 2), (1, 3)], 1) is None

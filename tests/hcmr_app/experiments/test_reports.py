@@ -1,0 +1,185 @@
+"""The pages, in a real browser."""
+
+import json
+import os
+import select
+import shutil
+import socket
+import subprocess
+from itertools import count
+
+import pytest
+
+import hcmr_app
+from hcmr_app.experiments.reports.folder import write_report
+from hcmr_app.experiments.reports.run import Mark, marks
+from hcmr_app.generate import write_sort_records
+from phy.errors import BadInput
+
+PATIENCE_S = 180
+AWKWARD = "<script>alert(1)<img src=x> =1+1 $\\bad{$ 雪"
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --remote-debugging-pipe"
+)
+
+
+class Browser:
+    """Chromium's DevTools protocol, which it speaks on descriptors 3 and 4."""
+
+    def __init__(self, channel):
+        self._channel, self._unread, self._ids, self._events = channel, b"", count(1), []
+        self._session = {}
+        target = self.call("Target.createTarget", url="about:blank")
+        self._session = self.call("Target.attachToTarget", flatten=True, **target)
+        for domain in ("Page", "Network", "Log", "Runtime"):
+            self.call(f"{domain}.enable")
+
+    def call(self, method, **params):
+        message = {"id": next(self._ids), "method": method, "params": params, **self._session}
+        self._channel.sendall(json.dumps(message).encode() + b"\0")
+        while (reply := self._receive()).get("id") != message["id"]:
+            pass
+        return reply["result"]
+
+    def evaluate(self, expression):
+        return self.call("Runtime.evaluate", expression=expression, returnByValue=True)["result"][
+            "value"
+        ]
+
+    def open(self, page):
+        """Give the addresses that a page asked for, and all that it put on the console."""
+        self._events.clear()
+        self.call("Page.navigate", url=page.as_uri())
+        while not self.evaluate(
+            f"document.readyState == 'complete' && document.URL == '{page.as_uri()}'"
+        ):
+            self._receive()
+        asked = [e["request"]["url"] for e in self._seen("Network.requestWillBeSent")]
+        console = self._seen(
+            "Log.entryAdded", "Runtime.exceptionThrown", "Runtime.consoleAPICalled"
+        )
+        return [url for url in asked if url != page.as_uri() and url[:5] != "data:"], console
+
+    def _seen(self, *methods):
+        return [event["params"] for event in self._events if event.get("method") in methods]
+
+    def _receive(self):
+        while b"\0" not in self._unread:
+            assert select.select([self._channel], [], [], PATIENCE_S)[0], "Chromium is silent"
+            received = self._channel.recv(1 << 20)
+            assert received, "Chromium has ended"
+            self._unread += received
+        message, _, self._unread = self._unread.partition(b"\0")
+        self._events.append(json.loads(message))
+        return self._events[-1]
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
+    flags = [*FLAGS.split(), f"--user-data-dir={tmp_path_factory.mktemp('profile')}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    ours, theirs = socket.socketpair()
+    command = ["sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null >/dev/null 2>&1', "sh", chromium, *flags]
+    with subprocess.Popen(command, stdin=theirs), ours:  # it ends when the channel closes
+        theirs.close()
+        yield Browser(ours)
+
+
+def check_page(browser, page, pictures):
+    assert browser.open(page) == ([], [])
+    assert browser.evaluate("document.scripts.length") == 0
+    assert (
+        browser.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * pictures
+    )
+    assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    return browser.evaluate("document.body.innerText")
+
+
+def test_the_browser_would_notice_a_request_or_an_error(browser, tmp_path):
+    (tmp_path / "bad.html").write_text("<img src=absent.png><script>oops()</script>")
+    requests, console = browser.open(tmp_path / "bad.html")
+    assert requests == [(tmp_path / "absent.png").as_uri()]
+    assert "oops" in str(console)
+
+
+def test_a_runs_page_shows_the_run_and_fetches_nothing(browser, tmp_path):
+    records = write_sort_records(tmp_path / AWKWARD, 100_000)
+    report = hcmr_app.run("sort", records, tmp_path / "out").report
+    text = check_page(browser, write_report(tmp_path / "out"), pictures=3)
+    assert AWKWARD in text
+    for heading in (
+        "Who mapped what",
+        "Link SNR",
+        "Constellations",
+        "Null depth",
+        "Phase tracking",
+    ):
+        assert heading in text
+    assert f"{report['measurements']['link_snr_db'][0][1]:.1f}" in text
+
+    def marked(selector):
+        return browser.evaluate(f"document.querySelectorAll('{selector}').length")
+
+    assert marked("#placement .maps") == 18 * 4
+    assert marked("#timeline g") == report["slot_count"] >= 45
+    assert marked("#timeline .cancels") >= 45 * 4 and marked("#timeline .nulled") >= 9 * 4
+
+
+def test_a_sweeps_page_keeps_users_text_as_text(browser, sweep, tmp_path):
+    write_sort_records(tmp_path / AWKWARD, 2000)
+    write_sort_records(tmp_path / "=1+1", 2000)
+    sweep(f"""
+        title = '</title>{AWKWARD}'
+        seeds = 2
+        settings = {{ radio = "wired", job = "grep" }}
+        [grid]
+        input = ['{AWKWARD}', "=1+1"]
+        params.pattern = ['<b>(', '$x^$']
+        scheme = ["uncoded", "hcmr"]
+    """)
+    text = check_page(browser, write_report(tmp_path / "out"), pictures=1)
+    assert browser.evaluate("document.title") == f"</title>{AWKWARD}"
+    assert f"{AWKWARD}\t<b>(" in text and "Failed points: 8" in text
+
+
+@pytest.mark.parametrize(
+    ("size_bytes", "settings", "words"),
+    [
+        (0, {}, "No intermediate bytes"),
+        (5000, {"gamma1": 1, "gamma2": 1}, "No intermediate bytes"),
+        (5000, {"radio": "wired", "fail": ["2@shuffle"]}, "Node 2 went silent during shuffle"),
+    ],
+)
+def test_unusual_runs_have_pages(tmp_path, size_bytes, settings, words):
+    records = write_sort_records(tmp_path / "records.txt", size_bytes)
+    hcmr_app.run("sort", records, tmp_path / "out", **settings)
+    assert words in write_report(tmp_path / "out").read_text("utf-8")
+
+
+def test_each_listeners_roles_follow_from_the_streams():
+    first = {"senders": [1, 2], "wanted_by": [4], "nulled": [5]}
+    second = {"senders": [1], "wanted_by": [5], "nulled": []}
+    assert marks({"streams": [first, second]}) == [
+        Mark(1, sends=True, cancels=False, nulled=False),
+        Mark(2, sends=True, cancels=False, nulled=False),
+        Mark(4, sends=False, cancels=True, nulled=False),
+        Mark(5, sends=False, cancels=False, nulled=True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("notes.txt", "", "no finished run and no sweep"),
+        ("report.json", "{", "damaged"),
+        ("report.json", '{"format": 1}', "incomplete"),
+        ("sweep.json", '{"format": 2}', "newer release"),
+    ],
+)
+def test_other_folders_are_refused(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(BadInput, match=message):
+        write_report(tmp_path)

@@ -1,0 +1,109 @@
+"""Every figure, from sweep files cut down as a user might change them."""
+
+import re
+
+import pytest
+
+from hcmr_app.experiments import FIGURES
+from hcmr_app.experiments.reports.folder import write_report
+from hcmr_app.experiments.reports.sweep import build_section
+from hcmr_app.experiments.reproduce import SHIPPED, reproduce
+from phy.errors import BadInput
+
+PAIR = 'scheme = ["uncoded", "hcmr"]'
+TINY = {
+    "load": f'megabytes = 0.5}}\ngrid = {{ gamma2 = ["1/4", "1/2"], {PAIR} }}',
+    "total-time": f"megabytes = 0.02}}\ngrid = {{ redundancy = [1, 3], {PAIR} }}",
+    "gain-snr": f"""megabytes = 0.02}}\ngrid = [{{ snr = [15, 35], {PAIR} }},
+        {{ kind = "model", capped = [true, false], snr = [15, 35], {PAIR} }}]""",
+    "job-size": f"snr = 30}}\ngrid = {{ megabytes = [0.003, 0.4], {PAIR} }}",
+    "impairments": f"megabytes = 0.02}}\ngrid = {{ link.feedback_bits = [4, 8], {PAIR} }}",
+    "frame-loss": 'max_frames = 5}\ngrid = { mcs = "qpsk-1/2", snr = [-1, 0.5, 9] }',
+    "complexity": 'megabytes = 0.3}\ngrid = { k1 = [3, 6], k2 = 3, scheme = ["hcmr", "packed"] }',
+}
+METRICS = {
+    "load": ["measured_load"],
+    "total-time": ["total_time_s"],
+    "gain-snr": ["gain"],
+    "impairments": ["gain"],
+    "frame-loss": ["frame_loss"],
+    "complexity": ["chunk_count", "slot_count"],
+}
+
+
+def words(page):
+    return re.sub("<[^>]*>", "", page.read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("figures")
+    (folder / "sweeps").mkdir()
+    for name, tiny in TINY.items():
+        full = (SHIPPED / f"{name}.toml").read_text("utf-8").partition("\n[quick]")[0]
+        text = f"{full}\n[quick]\nseeds = 1\nsettings = {{{tiny}\n"
+        (folder / f"sweeps/{name}.toml").write_text(text, "utf-8")
+    sections = reproduce(folder, workers=1, quick=True)
+    assert {name: section.notes for name, section in sections.items()} == {n: [] for n in FIGURES}
+    return folder
+
+
+def test_each_figure_is_a_png_and_a_vector_pdf_on_one_page(out):
+    for name in FIGURES:
+        assert (out / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        pdf = (out / f"{name}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF") and b"/Subtype /Image" not in pdf and b"/Type3" not in pdf
+    page = (out / "report.html").read_text("utf-8")
+    assert page.count("<img") == len(FIGURES)
+    assert "Two things flatter a gain" in page and "holds no measurement" in page
+
+
+def test_every_measured_point_is_a_run(out, read_csv):
+    for name, metrics in METRICS.items():
+        file = "timings.csv" if name == "total-time" else "results.csv"
+        runs = [r for r in read_csv(out / "sweeps" / name / file) if r.get("kind") != "model"]
+        drawn = read_csv(out / f"{name}.csv")
+        measured = {row["y"] for row in drawn if row["source"] == "measured"}
+        assert measured and measured <= {run[metric] for run in runs for metric in metrics}
+        assert "theory" in {row["source"] for row in drawn}
+
+
+def test_the_figures_hold_the_papers_example(out, read_csv):
+    def value(name, series, source, x, panel="a"):
+        wanted = {"series": series, "source": source, "x": x, "panel": panel}.items()
+        (row,) = (row for row in read_csv(out / f"{name}.csv") if row.items() >= wanted)
+        return float(row["y"])
+
+    assert value("load", "hcmr", "theory", "0.75") == pytest.approx(3 / 28)
+    assert value("load", "equal nodes (Remark 1)", "theory", "0.75") == pytest.approx(3 / 28)
+    assert value("load", "isolated groups (Remark 2)", "theory", "0.75") == pytest.approx(1 / 7)
+    assert value("load", "hcmr", "measured", "0.75") == pytest.approx(3 / 28, rel=0.25)
+    assert value("complexity", "hcmr", "measured", "9") == 15 * 3
+    assert value("complexity", "hcmr", "theory", "9", "b") == value(
+        "complexity", "hcmr", "measured", "9", "b"
+    )
+    sources = {row["source"] for row in read_csv(out / "gain-snr.csv") if row["panel"] == "c"}
+    assert sources == {"model", "theory"}
+    (even,) = (r for r in read_csv(out / "job-size.csv") if r["series"] == "break-even of hcmr")
+    assert 0.003 < float(even["x"]) < 0.4
+
+
+def test_a_rerun_keeps_results_and_the_full_version_does_not_replace_them(out):
+    journal, page = out / "sweeps/load/points.jsonl", out / "report.html"
+    before = journal.read_bytes(), words(page)
+    with pytest.raises(BadInput, match="holds the quick version"):
+        reproduce(out, workers=1)
+    page.unlink()
+    write_report(out)
+    assert (journal.read_bytes(), words(page)) == before
+
+
+def test_a_figure_never_averages_over_a_setting_that_it_does_not_show(sweep):
+    text = f"""
+        figure = "load"
+        settings = {{ radio = "wired", megabytes = 0.01 }}
+        grid = {{ functions = [7, 14], {PAIR} }}
+    """
+    section = build_section(sweep(text))
+    assert section.notes == ["The figure load was not drawn: it has no axis for functions."]
+    assert section.pictures and not section.has_figure

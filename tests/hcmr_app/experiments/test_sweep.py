@@ -1,0 +1,120 @@
+import pytest
+from scipy import stats
+
+import hcmr_app
+from hcmr_app.experiments.store import claimed
+from hcmr_app.generate import write_sort_records
+from phy.errors import BadInput
+
+WIRED = """
+    seeds = {seeds}
+    [settings]
+    radio = "wired"
+    job = "wordcount"
+    input = "words.txt"
+    [grid]
+    scheme = ["uncoded", "hcmr"]
+"""
+
+
+@pytest.fixture(autouse=True)
+def words(tmp_path):
+    (tmp_path / "words.txt").write_text("".join(f"w{n % 97} x{n}\n" for n in range(300)))
+    return tmp_path / "words.txt"
+
+
+def test_rows_are_plain_runs_and_gains_pair_up_seeds(sweep, tmp_path, read_csv):
+    sweep(
+        'seeds = 3\n[settings]\nmegabytes = 0.02\nsnr = 20\n[grid]\nscheme = ["uncoded", "packed"]'
+    )
+    records = write_sort_records(tmp_path / "records.txt", 20_000)
+    gains = []
+    for row in read_csv(tmp_path / "out/results.csv")[3:]:
+        uncoded_s, packed_s = (
+            hcmr_app.run("sort", records, scheme=scheme, snr=20, seed=row["seed"]).report[
+                "airtime_s"
+            ]
+            for scheme in ("uncoded", "packed")
+        )
+        gains.append(uncoded_s / packed_s)
+        assert float(row["airtime_s"]) == pytest.approx(packed_s)
+        assert float(row["gain"]) == pytest.approx(gains[-1])
+
+    summary = {(r["scheme"], r["metric"]): r for r in read_csv(tmp_path / "out/summary.csv")}
+    gain = summary["packed", "gain"]
+    expected = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert [float(gain["ci_low"]), float(gain["ci_high"])] == pytest.approx(expected)
+    assert len(set(gains)) == int(gain["seeds"]) == 3
+
+
+def test_failed_points_are_rows_and_the_rest_go_on(sweep, tmp_path, read_csv):
+    table = sweep(WIRED.format(seeds=1) + 'gamma2 = ["3/4", "1/2"]')
+    rows = read_csv(tmp_path / "out/results.csv")
+    assert [row["status"] for row in rows] == ["failed", "ok", "failed", "ok"]
+    assert "exceeds --gamma1" in rows[0]["error"]
+    assert (rows[0]["airtime_s"], table.failed) == ("", 2)
+    failures = {r["gamma2"]: r["failed"] for r in read_csv(tmp_path / "out/summary.csv")}
+    assert failures == {"0.75": "1", "0.5": "0"}
+
+
+def test_a_rerun_measures_only_what_is_missing(sweep, tmp_path):
+    sweep(WIRED.format(seeds=3), out="whole")
+    sweep(WIRED.format(seeds=2))
+    journal = tmp_path / "out/points.jsonl"
+    torn = journal.read_bytes()[:-20]
+    journal.write_bytes(torn)
+    sweep(WIRED.format(seeds=3))
+    assert journal.read_bytes().startswith(torn)
+    assert len(journal.read_bytes().splitlines()) == 7  # six points and the torn line
+    for name in ("results.csv", "summary.csv"):
+        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+@pytest.mark.parametrize("change", ["seeds", "setting", "input"])
+def test_earlier_results_are_dropped_only_when_asked(sweep, tmp_path, words, change):
+    sweep(WIRED.format(seeds=2))
+    before = (tmp_path / "out/results.csv").read_bytes()
+    text = WIRED.format(seeds=1 if change == "seeds" else 2)
+    text += "functions = 8" if change == "setting" else ""
+    if change == "input":
+        words.write_text("other words\n")
+    with pytest.raises(BadInput, match="--overwrite"):
+        sweep(text)
+    assert (tmp_path / "out/results.csv").read_bytes() == before
+    sweep(text, overwrite=True)
+    assert (tmp_path / "out/results.csv").read_bytes() != before
+
+
+def test_a_folder_in_other_use_is_left_alone(sweep, tmp_path):
+    with claimed(tmp_path / "out"), pytest.raises(BadInput, match="Another command"):
+        sweep(WIRED.format(seeds=1))
+    (tmp_path / "out/results.csv").write_text("mine")
+    with pytest.raises(BadInput, match="exists already"):
+        sweep(WIRED.format(seeds=1))
+    assert (tmp_path / "out/results.csv").read_text() == "mine"
+
+
+def test_error_rate_points_stop_at_their_target(sweep, tmp_path, read_csv):
+    sweep("""
+        seeds = 2
+        settings = { kind = "link", awgn = true, target_errors = 4, max_frames = 15 }
+        grid.snr = [0, 30]
+    """)
+    rows = read_csv(tmp_path / "out/results.csv")
+    assert [(r["frames"], r["frame_errors"]) for r in rows] == [("4", "4")] * 2 + [("15", "0")] * 2
+    clean = read_csv(tmp_path / "out/summary.csv")[-1]
+    expected = stats.binomtest(0, 30).proportion_ci(method="exact")
+    assert (clean["metric"], float(clean["ci_high"])) == (
+        "frame_loss",
+        pytest.approx(expected.high),
+    )
+
+
+def test_text_that_a_spreadsheet_would_run_stays_text(sweep, tmp_path, read_csv):
+    sweep("""
+        settings = { job = "grep", input = "words.txt", radio = "wired" }
+        grid = { params.pattern = ["=1+1", "@a", "-b", "x,\\"y\\"\\nz"], snr = -3 }
+    """)
+    rows = read_csv(tmp_path / "out/results.csv")
+    assert [row["params.pattern"] for row in rows] == ["'=1+1", "'@a", "'-b", 'x,"y"\nz']
+    assert rows[0]["snr"] == "-3"
