@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
 from fractions import Fraction
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -85,20 +86,33 @@ def decode_pairs(data: bytes) -> list[Pair]:
 
 def canonical(items: Iterable[Any]) -> list[Any]:
     """Put items in an order that does not depend on the order they came in."""
-    items = list(items)
-    if len(items) > 1:
-        types = set(map(type, items))
-        items.sort(key=None if types in ({str}, {int}, {bytes}) else encode)
-    return items
+    ordered = list(items)
+    sort_canonically([ordered])
+    return ordered
+
+
+def sort_canonically(groups: Iterable[list[Any]]) -> None:
+    """Sort each group in place, in the quickest way that suits them all."""
+    groups = [group for group in groups if len(group) > 1]
+    items = list(chain.from_iterable(groups))
+    key: Callable[[Any], bytes] | None = None
+    if set(map(type, items)) not in ({str}, {int}, {bytes}):
+        key = msgpack.encode if _is_native(items) else encode
+    for group in groups:
+        try:
+            group.sort(key=key)
+        except (OverflowError, UnicodeEncodeError):
+            group.sort(key=encode)
 
 
 def _is_native(items: Sequence[Any]) -> bool:
     types = set(map(type, items))
     if types <= SCALARS:
         return True
-    return types <= _SCALARS_AND_TUPLES and _is_native(
-        [part for item in items if type(item) is tuple for part in item]
-    )
+    if not types <= _SCALARS_AND_TUPLES:
+        return False
+    tuples = items if len(types) == 1 else [item for item in items if type(item) is tuple]
+    return _is_native(list(chain.from_iterable(tuples)))
 
 
 def _lower_each(items: Iterable[Any]) -> list[Any]:

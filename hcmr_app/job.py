@@ -13,15 +13,15 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-import cloudpickle
 import msgspec
 
 from hcmr_app.codec import Pair
+from hcmr_app.fingerprint import fingerprint, is_own
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
 from hcmr_app.job_errors import blame, describe
 from hcmr_app.jobs import JOB_NAMES
-from hcmr_app.nodes.shipping import UNPICKLABLE
+from hcmr_app.nodes.shipping import sent_whole
 from hcmr_app.settings import unknown_name
 from hcmr_app.stages import AnyStage, ByteStage, Stage
 from phy.errors import BadInput
@@ -123,7 +123,7 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
     """Load a built-in name, a path, stages, or an object that has a job file's attributes."""
     if isinstance(job, str) and job in JOB_NAMES:
         module = import_module(f"hcmr_app.jobs.{job.replace('-', '_')}")
-        yield _build(job, module, params, _sources([module]))
+        yield _build(job, module, params, inspect.getsource(module).encode())
     elif isinstance(job, str | os.PathLike):
         path = Path(job)
         if path.suffix != ".py":
@@ -132,10 +132,11 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
             yield _build(str(path), module, params, code)
     else:
         name = getattr(job, "__name__", type(job).__name__)
-        code = _sources([job]) if isinstance(job, ModuleType) else _pickled(job) + _code(job)
+        modules, code = _own_modules(job), fingerprint(job)
         if isinstance(job, AnyStage | list | tuple) or inspect.isroutine(job):
             job = SimpleNamespace(stages=[job] if isinstance(job, AnyStage) else job)
-        yield _build(name, job, params, code)
+        with sent_whole(modules):
+            yield _build(name, job, params, code)
 
 
 @contextmanager
@@ -153,13 +154,11 @@ def _job_file(path: Path) -> Iterator[tuple[ModuleType, bytes]]:
             for name, found in sorted(sys.modules.copy().items())
             if name not in before and _lies_in(folder, name, found)
         ]
-        for found in beside:
-            cloudpickle.register_pickle_by_value(found)
-        yield module, _sources([module, *beside])
+        with sent_whole(beside):
+            yield module, path.read_bytes() + fingerprint(beside)
     finally:
         sys.path.remove(str(folder))
         for found in beside:
-            cloudpickle.unregister_pickle_by_value(found)
             del sys.modules[found.__name__]
 
 
@@ -188,7 +187,7 @@ def _execute_file(path: Path, module: ModuleType) -> None:
 
 
 def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Job:
-    attributes = source if isinstance(source, Mapping) else _attributes(source)
+    attributes = _attributes(source)
     input_format = attributes.get("input_format", "text")
     if input_format not in FORMATS:
         raise unknown_name("input_format", str(input_format), FORMATS)
@@ -203,12 +202,14 @@ def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Jo
         stages = [Stage(**hooks)]
     stages = binder.bind(stages, 1) if callable(stages) else list(map(binder.bind_stage, stages))
     binder.check()
-    digest = hashlib.sha256(code + _pickled(sorted(binder.used.items()))).hexdigest()
+    digest = hashlib.sha256(code + fingerprint(sorted(binder.used.items()))).hexdigest()
     return Job(name, input_format, stages, digest)
 
 
 def _attributes(source: Any) -> dict[str, Any]:
     names = (*HOOKS, "stages", "input_format")
+    if isinstance(source, Mapping):
+        return {name: source[name] for name in names if name in source}
     return {name: getattr(source, name) for name in names if hasattr(source, name)}
 
 
@@ -275,20 +276,9 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
         raise BadInput(f"The parameter {parameter.name} must be {wanted}, not {value!r}.") from None
 
 
-def _sources(modules: Sequence[Any]) -> bytes:
-    files = [Path(getattr(module, "__file__", None) or "") for module in modules]
-    return b"\0".join(file.read_bytes() for file in files if file.is_file())
-
-
-def _code(job: Any) -> bytes:
-    """Read the modules of a job's functions, since pickles of importable ones hold names only."""
+def _own_modules(job: Any) -> list[ModuleType]:
+    """Find the user's modules that define a job's functions."""
     parts = job if isinstance(job, list | tuple) else [job]
     hooks = [hook for part in parts for hook in (part, *_attributes(part).values())]
-    return _sources([inspect.getmodule(hook) for hook in hooks if callable(hook)])
-
-
-def _pickled(item: Any) -> bytes:
-    try:
-        return cloudpickle.dumps(item)
-    except UNPICKLABLE:
-        return os.urandom(16)  # it cannot be recognised again, so no checkpoint will match
+    found = (inspect.getmodule(getattr(hook, "func", hook)) for hook in hooks)  # through partials
+    return [module for module in found if module and is_own(module)]

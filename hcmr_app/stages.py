@@ -15,11 +15,11 @@ import numpy as np
 from hcmr_app.codec import (
     Buffer,
     Pair,
-    canonical,
     decode_columns,
     decode_pairs,
     encode_columns,
     encode_pairs,
+    sort_canonically,
 )
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
 from hcmr_app.job_errors import blame, brief
@@ -135,10 +135,13 @@ class Stage:
     @staticmethod
     def _combine(combine: PairFunction, mapped: Mapping[Any, Any]) -> Groups:
         combined: Groups = defaultdict(list)
-        grouped = isinstance(mapped, defaultdict)
+        if not isinstance(mapped, defaultdict):
+            mapped = {key: [value] for key, value in mapped.items()}
+        with blame("map", None):
+            sort_canonically(mapped.values())
         with blame("combine", combine, lambda: _show_group(key, values)):
             for key, values in mapped.items():
-                add_pairs(combined, combine(unbox(key), canonical(values) if grouped else [values]))
+                add_pairs(combined, combine(unbox(key), values))
         return combined
 
     def _partition(self, keys: list[Any], hashes: Hashes, shares: Sequence[float]) -> Indices:
@@ -157,9 +160,10 @@ class Stage:
 def _encode_groups(keys: list[Any], groups: list[list[Any]]) -> bytes:
     """Lay out keys, their counts of values (left out if all are 1), and all the values."""
     counts = list(map(len, groups))
-    if max(counts) == 1:
-        return _encode_singles(keys, list(chain.from_iterable(groups)))
-    return encode_columns(keys, counts, list(chain.from_iterable(map(canonical, groups))))
+    sort_canonically(groups)
+    return encode_columns(
+        keys, counts if max(counts) > 1 else [], list(chain.from_iterable(groups))
+    )
 
 
 def _encode_singles(keys: list[Any], values: list[Any]) -> bytes:

@@ -64,7 +64,7 @@ class Pool:
             self._idle.put(connection)
         if isinstance(reply, Exception):
             raise reply
-        return reply
+        return reply or compute_here(stage, method, *arguments)
 
     def close(self) -> None:
         for process in self._processes:
@@ -118,10 +118,12 @@ def _serve(connection: BinaryIO) -> None:
     while True:
         stage, method, arguments = pickle.load(connection)
         reply: Any
+        loaded = None
         try:
-            reply = compute_here(load_stage(stage), method, *arguments)
+            loaded = load_stage(stage)
+            reply = compute_here(loaded, method, *arguments)
         except Exception as error:
-            reply = error
+            reply = error if loaded else None  # the parent runs a stage that only it can import
         _send(connection, reply)
         del arguments, reply
 

@@ -75,6 +75,19 @@ def test_errors_reach_the_user(on_dask, wired, prose):
         wired(Stage(lambda key, line: [(key, lock.locked())]), prose, **on_dask)
 
 
+def test_a_worker_that_dies_in_the_map(on_dask, client, wired, prose):
+    victim = max(client.run(os.getpid).items())[1]  # it has nodes 3 and 6
+
+    def deadly(key, line):
+        if os.getpid() == victim:
+            os.kill(victim, signal.SIGKILL)
+        yield "lines", 1
+
+    result = wired(Stage(deadly, lambda key, ones: [(key, sum(ones))]), prose, **on_dask)
+    assert result.pairs() == [("lines", 600)]
+    assert [(e["node"], e["phase"]) for e in result.report["failures"]] == [(3, "map"), (6, "map")]
+
+
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
 def test_losing_the_leads_worker_in_the_shuffle(on_dask, client, prose, counts, monkeypatch, how):
     victim = min(client.run(os.getpid).items())[1]  # it has nodes 1, 4 and 7

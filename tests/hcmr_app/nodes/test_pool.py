@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+from types import ModuleType
 
 import psutil
 import pytest
@@ -31,6 +32,20 @@ def test_other_processes_do_the_work_and_their_time_counts(wired, write):
 def test_failures_are_survived_with_a_pool(wired, prose, counts):
     fail = ["1@map", "2@shuffle", "4@reduce", "5@reduce"]
     assert wired("wordcount", prose, processes=2, fail=fail).pairs() == counts
+
+
+def process_id(key, values):
+    yield os.getpid(), None
+
+
+def test_functions_of_a_module_that_others_cannot_import_travel_whole(wired, prose):
+    assert os.getpid() not in dict(wired(Stage(reduce=process_id), prose, processes=2).pairs())
+
+
+def test_a_stage_that_cannot_be_loaded_elsewhere_runs_here(wired, prose, monkeypatch):
+    monkeypatch.setitem(sys.modules, "only_here", only_here := ModuleType("only_here"))
+    stage = Stage(reduce=lambda key, values: only_here and process_id(key, values))
+    assert dict(wired(stage, prose, processes=2).pairs()) == {os.getpid(): None}
 
 
 def test_a_crashed_process_is_a_clear_failure(wired, prose):
