@@ -104,16 +104,8 @@ class Executor:
 
     @cached_property
     def _client(self) -> "Client":
-        from distributed import Client
-
         address = self._address or self._start_cluster()
-        try:
-            client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise BadInput(
-                f"No Dask scheduler answers at {address} ({error}). Start one with "
-                "`dask scheduler`, or leave out --dask."
-            ) from None
+        client = _connect(address)
         self._resources.callback(client.close)
         try:
             client.wait_for_workers(1, CONNECT_TIMEOUT_S)
@@ -141,6 +133,20 @@ class Executor:
         )
         self._resources.callback(cluster.close)
         return cluster.scheduler_address
+
+
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    gc.collect()  # a half-made client that lives until exit hangs there
+    raise BadInput(
+        f"No Dask scheduler answers at {address} ({cause}). Start one with `dask scheduler`, "
+        "or leave out --dask."
+    )
 
 
 def _measure_on_worker(point: Point) -> Outcome:

@@ -1,6 +1,7 @@
 """Measuring one point of a sweep. This is what runs on a worker."""
 
 import gc
+import os
 import threading
 import time
 from fractions import Fraction
@@ -46,17 +47,23 @@ def measure(point: Point, scratch: Path) -> Outcome:
         # Set the libraries' objects aside, or collecting them would be timed as the job's work.
         gc.collect()
         gc.freeze()
-        start_cpu_s, start_s = time.process_time(), time.perf_counter()
+        start_cpu_s, start_s = _cpu_s(), time.perf_counter()
         try:
             measured = _measure(point, scratch)
         except Exception as error:
             expected = isinstance(error, BadInput | RunFailed)
             text = str(error) if expected else f"{type(error).__name__}: {error}"
             return Outcome(point.key, point.seed, error=text.encode(errors="replace").decode())
-        measured["cpu_s"] = time.process_time() - start_cpu_s
+        measured["cpu_s"] = _cpu_s() - start_cpu_s
         measured["wall_s"] = time.perf_counter() - start_s
     measured = {name: value for name, value in measured.items() if value is not None}
     return Outcome(point.key, point.seed, measured)
+
+
+def _cpu_s() -> float:
+    """Count children that have ended, such as GNU Radio."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def _measure(point: Point, scratch: Path) -> Measured:

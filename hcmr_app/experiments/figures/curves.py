@@ -94,6 +94,8 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
     sentences += [FLATTERY] if "gain" in metrics else []
     if any(cell["kind"] == "model" for cell in cells):
         sentences.append('Points of kind "model" are computed from a rate model, not measured.')
+    if "frame_loss" in metrics:
+        sentences.append("Points that lost no frame are only in the table.")
     if len(series) > MAX_SERIES:
         sentences.append(f"Only the first {MAX_SERIES} of {len(series)} curves are drawn.")
     drawing.caption = " ".join(sentences)

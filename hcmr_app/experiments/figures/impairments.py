@@ -1,5 +1,7 @@
 """Gain against one impairment at a time, a panel for each grid."""
 
+from operator import itemgetter
+
 from hcmr_app.experiments.figures.curves import axis_label, scale_x
 from hcmr_app.experiments.figures.drawing import LIMIT_PEN, SCHEME_PENS, Drawing, Unfit
 from hcmr_app.experiments.figures.select import (
@@ -33,9 +35,10 @@ def draw(table: Table) -> Drawing:
         (x,) = varied
         for scheme, points in by_scheme(runs, but=name).items():
             panel.points(scheme, curve(points, x, "gain"), SCHEME_PENS[scheme], joined=True)
-        places, limit = [cell[x] for cell in runs], gain_limit(table, runs)
-        panel.line("ratio of loads", [(min(places), limit), (max(places), limit)], LIMIT_PEN)
-        scale_x(panel, places)
+        places = grouped(runs, itemgetter(x))
+        limits = [(place, gain_limit(table, places[place])) for place in sorted(places)]
+        panel.line("ratio of loads", limits, LIMIT_PEN)
+        scale_x(panel, list(places))
         panel.label(axis_label(x), f"Gain over {name} (airtime ratio)", TITLES.get(x, x))
     drawing.panels[0].axes.set_ylim(bottom=0)
     pens = [(scheme, SCHEME_PENS[scheme]) for scheme in by_scheme(cells, but=name)]

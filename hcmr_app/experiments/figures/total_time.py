@@ -3,7 +3,7 @@
 from fractions import Fraction
 from statistics import median
 
-from hcmr_app.experiments.figures.drawing import SCHEME_PENS, Drawing, Pen, Unfit
+from hcmr_app.experiments.figures.drawing import GUIDE, SCHEME_PENS, Drawing, Pen, Unfit
 from hcmr_app.experiments.figures.select import INTERVALS, by_scheme, cells_with, cluster_of, curve
 from hcmr_app.experiments.table import Cell, Table
 from hcmr_app.planning.cluster import Cluster
@@ -26,7 +26,7 @@ def draw(table: Table) -> Drawing:
     drawing = Drawing(height_in=3.1)
     (panel,) = drawing.panels
     schemes = by_scheme(cells)
-    choices: list[str] = []
+    choices: dict[float, dict[str, float]] = {}  # each chosen t, and its schemes' times
     for scheme, runs in schemes.items():
         pen = SCHEME_PENS[scheme]
         clusters = (Cluster.of_speeds(cluster.speeds, t) for t in steps)
@@ -36,13 +36,15 @@ def draw(table: Table) -> Drawing:
         best = best_cluster(scheme, cluster, costs)
         t, total_s = float(best.redundancy), _planned(scheme, best).total_s(costs)
         panel.keep(f"planner's choice for {scheme}", "theory", t, total_s)
-        height = 0.04 + 0.055 * len(choices)  # of the axes, so that equal choices stack up
-        under = panel.axes.get_xaxis_transform()
+        choices.setdefault(t, {})[scheme] = total_s
+    for t, totals_s in choices.items():
+        panel.axes.plot([t, t], [0, min(totals_s.values())], color=GUIDE, linewidth=0.6)
         panel.axes.plot(
-            t, height, "*", color=pen.color, transform=under, markersize=CHOICE.size, mfc="none"
+            t, 0, "*", color=CHOICE.color, markersize=CHOICE.size, mfc="none", clip_on=False
         )
-        panel.axes.annotate(scheme, (t, height), (6, -2.5), under, "offset points", fontsize=8)
-        choices.append(f"{t:.3g} for {scheme}")
+        names = "\n".join(totals_s)
+        panel.axes.annotate(names, (t, 0), (4, 5), textcoords="offset points", fontsize=8)
+    chosen = "; ".join(f"t = {t:.3g} for {', '.join(names)}" for t, names in choices.items())
     panel.label("Redundancy $t$ (times that a record is mapped)", "Total time (s)")
     panel.axes.set_ylim(bottom=0)
     drawing.legend([*((s, SCHEME_PENS[s]) for s in schemes), ("planner's choice", CHOICE)], 3)
@@ -50,8 +52,8 @@ def draw(table: Table) -> Drawing:
         "Markers are runs: the slowest node's measured map time at its declared speed, plus "
         "airtime, plus reduce time. Lines are the planner's model, which has no overhead, with "
         f"costs measured in the runs of {table.sweep.baseline}: T_map {costs.map_s:.3g} s, T_shuf "
-        f"{costs.shuffle_s:.3g} s and reduce {costs.reduce_s:.3g} s. It chooses t = "
-        f"{', '.join(choices)}. {INTERVALS}"
+        f"{costs.shuffle_s:.3g} s and reduce {costs.reduce_s:.3g} s. It chooses "
+        f"{chosen}. {INTERVALS}"
     )
     return drawing
 

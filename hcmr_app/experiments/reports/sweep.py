@@ -10,6 +10,7 @@ from hcmr_app.experiments.figures.drawing import Drawing, Unfit, paper_style
 from hcmr_app.experiments.metrics import FLATTERY
 from hcmr_app.experiments.reports.page import Picture, write_page
 from hcmr_app.experiments.table import Table, shown
+from phy.errors import BadInput
 
 MAX_ROWS = 2000
 MAX_ERRORS = 20
@@ -34,8 +35,8 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         if name := table.sweep.figure:
             try:
                 drawings = [_named_figure(name, table)]
-            except Unfit as cause:
-                notes.append(f"The figure {name} was not drawn: {cause}.")
+            except (Unfit, BadInput) as cause:
+                notes.append(f"The figure {name} was not drawn: {str(cause).rstrip('.')}.")
             if drawings and figure_folder:
                 drawings[0].save(figure_folder / name)
         pictures = list(map(Picture.of, drawings or curves.draw_all(table)))
@@ -53,7 +54,7 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         table.fixed,
         summary_rows(table, MAX_ROWS),
         common_errors(table, MAX_ERRORS),
-        f"Points measured: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
+        f"Points: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
         FLATTERY if "gain" in table.headline else "",
     )
 

@@ -39,7 +39,9 @@ def grid(folder, *acts):
 
 def start(file, out):
     command = [sys.executable, "-m", "hcmr_app", "sweep", file, "--out", out, "--workers", "2"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
+    scratch = {"TMPDIR": str(file.parent)}  # which a killed sweep cannot clear
+    return subprocess.Popen(command, text=True, env=os.environ | scratch, **pipes)
 
 
 def wait_until(condition):
