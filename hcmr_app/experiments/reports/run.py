@@ -23,12 +23,18 @@ MAX_SLOT_ROWS = 300
 NOTABLE_SHARE = 0.05
 
 ADVICE = {
-    "padding": "A slot lasts as long as its longest stream. --scheme adaptive evens them out.",
+    "padding": "A slot lasts as long as its longest stream.",
     "training": "Beacons, sounding and each burst's training weigh less in a larger job.",
-    "control": "Schedules, feedback and acknowledgements weigh less in a larger job, or with the "
-    "fewer slots of --scheme packed.",
+    "control": "Schedules, feedback and acknowledgements weigh less in a larger job.",
     "retransmission": "A higher link.rate_margin_db trades rate for fewer lost blocks.",
     "idle": "The air waited for the radios' lead time, or for feedback.",
+}
+BETTER_SCHEMES = {  # by part and scheme
+    **{
+        ("padding", name): " --scheme adaptive evens them out."
+        for name in ("cmr", "hcmr", "packed")
+    },
+    **{("control", name): " --scheme packed needs fewer slots." for name in ("cmr", "hcmr")},
 }
 SUMMARIES = {
     "evm_db": "EVM (dB)",
@@ -117,7 +123,8 @@ def _findings(report: Report) -> Iterator[str]:
         yield "The senders could not hold their phases, so zero-forcing was given up."
     for part, time_s in sorted(report["airtime_parts_s"].items(), key=lambda pair: -pair[1]):
         if part in ADVICE and time_s > NOTABLE_SHARE * total_s:
-            yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {ADVICE[part]}"
+            advice = ADVICE[part] + BETTER_SCHEMES.get((part, report["scheme"]), "")
+            yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {advice}"
     if air.get("blocks_sent"):
         rates = Counter[str]()
         for slot in report["timeline"]:
