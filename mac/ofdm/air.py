@@ -31,7 +31,8 @@ from phy.waveform import Waveform
 Reports = Mapping[int, Report | None]
 
 LEADS_TRIED = 8
-LONGEST_SLACK_S = 2.0
+CLOCK_SPREAD = 4e-4  # the most by which two nodes' clocks may differ
+LONGEST_EXTRA_SLACK_S = 2.0
 
 
 class Air:
@@ -47,7 +48,7 @@ class Air:
             raise RunFailed("no node answers, so there is no radio to shuffle with")
         self.info = RadioInfo(*max(described.values(), key=lambda info: info[2]))
         self.symbol_s = waveform.symbol_samples / self.info.sample_rate_hz
-        needed_samples = self.info.lead_samples + 4 * WINDOW_MARGIN_SAMPLES
+        needed_samples = self.info.lead_samples * (1 + CLOCK_SPREAD) + 4 * WINDOW_MARGIN_SAMPLES
         self.slack = math.ceil(needed_samples / waveform.symbol_samples)
 
         # Any slot's training and one block at any rate must fit.
@@ -181,7 +182,8 @@ class Air:
             self.counts["late_rounds"] += 1
             self.slack += self.slack // 4 + 1
             self._earliest = max(self._earliest, max(late) + 2 * self.slack)
-            if self.slack * self.symbol_s > LONGEST_SLACK_S:
+            lead_time_s = self.info.lead_samples / self.info.sample_rate_hz
+            if self.slack * self.symbol_s > lead_time_s + LONGEST_EXTRA_SLACK_S:
                 raise RunFailed(
                     "the hosts keep queueing their sends too late; lower the sample rate, "
                     "or give the radios less busy hosts"
