@@ -27,6 +27,8 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/modem_speed.py
 	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/shuffle_speed.py
+	$(BIN)/python benchmarks/jobs.py
+	$(BIN)/python benchmarks/scaling.py
 
 lock: .venv/installed-dev
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

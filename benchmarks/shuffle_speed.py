@@ -8,9 +8,10 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from peers import gnuradio_loopback_rate
+
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from peers import gnuradio_loopback_rate
 
 
 def shuffle_rate(records: Path, radio: str) -> float:

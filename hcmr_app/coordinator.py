@@ -25,6 +25,7 @@ from hcmr_app.settings import Settings
 from hcmr_app.stages import AnyStage
 from mac.control import Control
 from mac.link import Airtime
+from mac.schemes.passes import UNICAST_SCHEMES
 from mac.shuffle import Route, Shuffle
 from phy.errors import RunFailed
 
@@ -106,7 +107,8 @@ class Coordinator:
 
     def count_energy(self) -> None:
         self.accounts.transmit_energy = self._earlier_energy + self.link.transmit_energy()
-        self.accounts.coherent &= self.link.coherent
+        if self.placement.scheme.name not in UNICAST_SCHEMES:  # which have no nulls to give up
+            self.accounts.coherent &= self.link.coherent
 
     def new_airtime(self, shuffle: Shuffle) -> Airtime:
         """Give the airtime spent since the last call."""

@@ -12,7 +12,7 @@ from mac.slots import Span
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex, Floats, Indices
-from phy.multisender.compare import decibels, mean_power, turned_onto
+from phy.multisender.compare import decibels, mean_power, turned_distance
 from phy.multisender.feedback import quantise
 from phy.multisender.memory import ChannelMemory, Estimate
 from phy.multisender.precoding import KNOWS
@@ -120,6 +120,6 @@ class Listener:
         change = -senders.error_variance
         for node, channel in zip(nodes, senders.channels, strict=True):
             if then := self.sounded.get(node):
-                change += mean_power(channel - turned_onto(channel, then.channel))
+                change += turned_distance(channel, then.channel)
                 change -= then.error_variance
         return decibels(change / len(nodes) / self.noise_power)

@@ -69,7 +69,8 @@ def _summary(values: Iterable[float | None]) -> dict[str, float] | None:
 
 
 def _row(burst: dict[str, Any], air: Air) -> dict[str, Any]:
-    row = burst | {name: round(x, 2) for name, x in burst.items() if isinstance(x, float)}
+    row = dict(burst)
+    row.update({name: round(x, 2) for name, x in burst.items() if isinstance(x, float)})
     errors_deg = row.pop("phase_errors_deg")
     time_s = air.origins_s[row.pop("synchronisation")] + row.pop("symbol") * air.symbol_s
     return {

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.arrays import Complex
-from phy.multisender.compare import aligned_onto, mean_power, relative_delay_samples
-from phy.multisender.phase_filter import PhaseFilter, wrap_rad
+from phy.multisender.compare import aligned_onto, mean_power
+from phy.multisender.phase_filter import PhaseFilter
 from phy.multisender.training import average_training
 from phy.ofdm import MAX_STRETCH_ERROR, Alignment, analyze
 from phy.radio.interface import Capture, RadioInfo
@@ -47,16 +47,19 @@ class Clock:
 
     def alignment(self, symbol: float) -> Alignment:
         """Say where and how a symbol lies in this node's samples."""
-        return Alignment(self.origin + symbol * self.waveform.symbol_samples)
+        return Alignment(self.position(symbol))
+
+    def position(self, symbol: float) -> float:
+        return self.origin + symbol * self.waveform.symbol_samples
 
     def sample_at(self, symbol: float) -> int:
-        return round(self.alignment(symbol).start)
+        return round(self.position(symbol))
 
     def symbol_at(self, sample: int) -> int:
         """Find the first symbol that starts after a sample."""
         symbol = 0.0
         for _ in range(3):
-            symbol += (sample - self.alignment(symbol).start) / self.waveform.symbol_samples
+            symbol += (sample - self.position(symbol)) / self.waveform.symbol_samples
         return math.ceil(symbol)
 
     def grid(self, capture: Capture, symbol: int, symbol_count: int) -> Complex:
@@ -92,15 +95,16 @@ class FollowerClock(Clock):
     def seconds(self, symbol: float) -> float:
         return symbol * self.waveform.symbol_samples / self.info.sample_rate_hz
 
+    def position(self, symbol: float) -> float:
+        gained_s = self.phase.phase_rad(self.seconds(symbol)) / math.tau / self.info.carrier_hz
+        return super().position(symbol) - gained_s * self.info.sample_rate_hz
+
     def alignment(self, symbol: float) -> Alignment:
-        phase_rad = self.phase.phase_rad(self.seconds(symbol))
-        carrier_cycles = phase_rad / math.tau
-        gained_samples = carrier_cycles * self.info.sample_rate_hz / self.info.carrier_hz
         stretch = sample_stretch(self.info, self.offset_hz)
         return Alignment(
-            super().alignment(symbol).start - gained_samples,
+            self.position(symbol),
             stretch,
-            wrap_rad(phase_rad),
+            math.remainder(self.phase.phase_rad(self.seconds(symbol)), math.tau),
             self.phase.rad_per_s / self.info.sample_rate_hz / stretch,
         )
 
@@ -118,8 +122,7 @@ class FollowerClock(Clock):
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
 
-        late_samples = relative_delay_samples(self.waveform, self.reference, channel)
+        aligned, late_samples = aligned_onto(self.waveform, self.reference, channel)
         self.origin += gain * late_samples
-        aligned = aligned_onto(self.waveform, self.reference, channel)
         self.reference = self.reference + LEAST_AVERAGING_GAIN * (aligned - self.reference)
         self.readings.append(Reading(time_s, error_rad, late_samples))

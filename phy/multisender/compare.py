@@ -1,10 +1,12 @@
 """Compare two estimates of one channel that differ by a phase and a small delay."""
 
+import cmath
 import math
 
 import numpy as np
 
-from phy.arrays import Complex
+from phy.arrays import Complex, Indices
+from phy.jit import kernel
 from phy.waveform import Waveform
 
 
@@ -17,12 +19,6 @@ def decibels(ratio: float) -> float:
     return 10 * math.log10(max(ratio, 1e-10))
 
 
-def delay_ramp(waveform: Waveform, delay_samples: float) -> Complex:
-    """Give the [carrier] response of a pure delay."""
-    slope = -math.tau * delay_samples / waveform.fft_size
-    return np.exp(1j * slope * waveform.carriers).astype(np.complex64)
-
-
 def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
     """Find the centre of the [carrier] channel's delay profile."""
     adjacent = np.diff(waveform.carriers) == 1
@@ -30,24 +26,42 @@ def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
     return -float(np.angle(turn)) * waveform.fft_size / math.tau
 
 
-def relative_delay_samples(waveform: Waveform, reference: Complex, channel: Complex) -> float:
-    """Fit how much later `channel` is than `reference`, both [carrier]; good to half a sample."""
-    products = channel * reference.conj()
-    total = products.sum()
-    weights = np.abs(reference) ** 2
-    if abs(total) == 0:
+def turned_distance(first: Complex, second: Complex) -> float:
+    """Give the mean power of the difference, once one common phase is taken out."""
+    return mean_power(first - second * cmath.exp(1j * cmath.phase(np.vdot(second, first))))
+
+
+def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tuple[Complex, float]:
+    """Shift and rotate a [carrier] channel to lie on `reference`.
+
+    Also gives how many samples later than the reference it was, up to half a sample.
+    """
+    aligned = channel.copy()
+    slope_rad = _align(waveform.carriers, reference, aligned, math.pi / waveform.fft_size)
+    return aligned, -slope_rad * waveform.fft_size / math.tau
+
+
+@kernel
+def _align(carriers: Indices, reference: Complex, channel: Complex, limit_rad: float) -> float:
+    """Fit the channel's phase slope against the reference, and remove slope and phase in place."""
+    match, energy, moment = 0j, 1e-30, 0.0
+    for at in range(len(carriers)):
+        match += channel[at] * np.conj(reference[at])
+        weight = abs(channel[at] * reference[at])
+        energy += weight
+        moment += weight * carriers[at]
+    if match == 0:
         return 0.0
-    offsets = waveform.carriers - weights @ waveform.carriers / weights.sum()
-    slope = offsets @ (products / total).imag * weights.sum() / (weights @ offsets**2)
-    return min(max(-float(slope) * waveform.fft_size / math.tau, -0.5), 0.5)
-
-
-def turned_onto(reference: Complex, channel: Complex) -> Complex:
-    """Rotate `channel` by the one phase that brings it nearest to `reference`."""
-    return channel * np.complex64(np.exp(1j * np.angle(np.vdot(channel, reference))))
-
-
-def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> Complex:
-    """Shift and rotate `channel` to lie on `reference`."""
-    delay_samples = relative_delay_samples(waveform, channel, reference)
-    return turned_onto(reference, channel * delay_ramp(waveform, delay_samples))
+    lean, spread = 0.0, 1e-30
+    for at in range(len(carriers)):
+        offset = carriers[at] - moment / energy
+        lean += offset * (channel[at] * np.conj(reference[at] * match)).imag
+        spread += offset * offset * abs(channel[at] * reference[at] * match)
+    slope_rad = min(max(lean / spread, -limit_rad), limit_rad)
+    match = 0j
+    for at in range(len(carriers)):
+        channel[at] *= np.exp(-1j * slope_rad * carriers[at])
+        match += channel[at] * np.conj(reference[at])
+    for at in range(len(carriers)):
+        channel[at] *= np.conj(match) / (abs(match) + 1e-30)
+    return slope_rad

@@ -27,7 +27,7 @@ class ChannelMemory:
         """Add a raw [carrier] estimate; return the best one, in the new one's phase and timing."""
         if sender in self._raw:
             earlier, earlier_variance = self._raw[sender]
-            earlier = aligned_onto(self.waveform, raw, earlier)
+            earlier, _ = aligned_onto(self.waveform, raw, earlier)
             difference = mean_power(raw - earlier)
             if difference > CHANGE_THRESHOLD * (variance + earlier_variance):
                 earlier_variance = difference - variance

@@ -1,17 +1,11 @@
 """Predict an oscillator's phase from noisy readings, without knowing how stable it is."""
 
-import math
-
 import numpy as np
 
 # One Kalman filter runs for each pair; the readings' likelihood weighs them.
 PHASE_WALKS_RAD2_PER_S = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2)
 FREQUENCY_WALKS_RAD2_PER_S3 = (0.0, 1e1, 1e3, 1e5, 1e7)
 LIKELIHOOD_MEMORY = 0.99
-
-
-def wrap_rad(angle_rad: float) -> float:
-    return math.remainder(angle_rad, math.tau)
 
 
 class PhaseFilter:
