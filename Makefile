@@ -28,6 +28,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/shuffle_speed.py
 	$(BIN)/python benchmarks/jobs.py
+	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/scaling.py
 
 lock: .venv/installed-dev
