@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-Positive = Annotated[float, Meta(gt=0)]
+BitRate = Annotated[float, Meta(ge=1, le=1e15)]
 
 
 class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    control_rate_bps: Positive = 24e6
-    wired_rate_bps: Positive = 100e6
+    control_rate_bps: BitRate = 24e6
+    wired_rate_bps: BitRate = 100e6
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
     fft_size: int = 64
     prefix_samples: int = 16
