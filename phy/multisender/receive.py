@@ -14,7 +14,8 @@ from phy.multisender.training import sender_codes, training_symbol_count
 from phy.multisender.transmit import cell_columns
 from phy.waveform import Waveform
 
-TRACKING_REACH_SYMBOLS = 28.0  # pilots this far away still count towards a symbol's phase
+TRACKING_REACHES_SYMBOLS = (28.0, 8.0, 2.0)  # how far away pilots count towards a symbol's phase
+CLEARLY_MORE = 1.25
 NOISE_PRIOR_CELLS = 48  # the weight of the expected noise against a burst's own pilots
 
 
@@ -65,18 +66,28 @@ def estimate_senders(
     matches[:, training:] = np.einsum("mp,sp->ms", at_pilots.conj(), pilots)
     matches[:, training:] *= codes[:, training:].conj()
     energies[:, training:] = (np.abs(at_pilots) ** 2).sum(axis=1, keepdims=True)
-    phasors = _track(matches, energies, times, training)
 
-    residual = pilots - np.einsum("mp,ms->sp", at_pilots, phasors * codes[:, training:])
-    measured_noise = (mean_power(residual) * residual.size + expected_noise * NOISE_PRIOR_CELLS) / (
-        residual.size + NOISE_PRIOR_CELLS
-    )
+    def fit(reach_symbols: float) -> tuple[Complex, float]:
+        phasors = _track(matches, energies, times, training, reach_symbols)
+        residual = pilots - np.einsum("mp,ms->sp", at_pilots, phasors * codes[:, training:])
+        total = mean_power(residual) * residual.size + expected_noise * NOISE_PRIOR_CELLS
+        return phasors, total / (residual.size + NOISE_PRIOR_CELLS)
+
+    # A long reach averages the most noise; a shorter one wins if the oscillators are restless.
+    phasors, measured_noise = fit(TRACKING_REACHES_SYMBOLS[0])
+    for reach_symbols in TRACKING_REACHES_SYMBOLS[1:]:
+        if measured_noise < CLEARLY_MORE * expected_noise:
+            break
+        quicker, noise_left = fit(reach_symbols)
+        if measured_noise < CLEARLY_MORE * noise_left:
+            break
+        phasors, measured_noise = quicker, noise_left
     error_variance = sum(estimate.error_variance for estimate in estimates)
     return Senders(channels, phasors, error_variance, measured_noise)
 
 
 @kernel
-def _track(matches: Complex, energies: Floats, times: Floats, first: int) -> Complex:
+def _track(matches: Complex, energies: Floats, times: Floats, first: int, reach: float) -> Complex:
     """Fit a line to the matches around each symbol from `first` on; keep its phase there."""
     sender_count, symbol_count = matches.shape
     periods = symbol_count // sender_count
@@ -84,7 +95,7 @@ def _track(matches: Complex, energies: Floats, times: Floats, first: int) -> Com
     centres = np.zeros(periods)
     for symbol in range(periods * sender_count):
         centres[symbol // sender_count] += times[symbol] / sender_count
-    reach = TRACKING_REACH_SYMBOLS + sender_count
+    reach += sender_count
     for m in range(sender_count):
         match = np.zeros(periods, np.complex128)
         energy = np.zeros(periods)

@@ -168,3 +168,10 @@ def test_the_lead_moves_away_from_a_weak_link(bench):
     air = bench(3, fading="none", path_loss_db=[[0, 0, 25], [0, 0, 0], [25, 0, 0]])
     assert air.send([air.unicast(500, 1, 3)]) == {3: 1}
     assert air.link.measurements()["lead"] == 2
+
+
+def test_restless_oscillators_are_tracked_through_a_burst(bench):
+    steady, restless = bench(4), bench(4, phase_walk_deg=16)
+    steady.send([steady.two_transmitters(100_000)])
+    assert min(restless.send([restless.two_transmitters(100_000)]).values()) > 0.9
+    assert airtime_s(restless.link) < 1.3 * airtime_s(steady.link)
