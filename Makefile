@@ -30,6 +30,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/jobs.py
 	$(BIN)/python benchmarks/features.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/packed.py
 
 lock: .venv/installed-dev
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
