@@ -4,7 +4,6 @@ import threading
 from collections import Counter
 from unittest.mock import patch
 
-import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -18,8 +17,8 @@ def cluster():
     """Three processes, each with a hash seed of its own."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
-        patch.dict(os.environ),  # Dask changes it
-        dask.config.set({"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": "random"}),
+        # Dask takes the seed from the environment, where any earlier cluster left a fixed one.
+        patch.dict(os.environ, PYTHONHASHSEED="random"),
         LocalCluster(n_workers=3, **options) as cluster,
     ):
         yield cluster
