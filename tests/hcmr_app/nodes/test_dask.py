@@ -4,6 +4,7 @@ import threading
 from collections import Counter
 from unittest.mock import patch
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -17,8 +18,9 @@ def cluster():
     """Three processes, each with a hash seed of its own."""
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
-        # Dask takes the seed from the environment, where any earlier cluster left a fixed one.
+        # The environment, where an earlier cluster leaves a fixed seed, overrides Dask's setting.
         patch.dict(os.environ, PYTHONHASHSEED="random"),
+        dask.config.set({"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": "random"}),
         LocalCluster(n_workers=3, **options) as cluster,
     ):
         yield cluster
