@@ -4,10 +4,10 @@
 >>> result = hcmr_app.run("wordcount", ["book.txt"], out="counts", snr=25)  # doctest: +SKIP
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from phy.errors import BadInput, RunFailed
+from phy.lazy import load_export
 
 if TYPE_CHECKING:
     from hcmr_app.job import JobInput
@@ -26,7 +26,4 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that the command line starts without NumPy."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return load_export(globals(), _HOMES, name)

@@ -5,8 +5,9 @@
 b'payload'
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from phy.lazy import load_export
 
 if TYPE_CHECKING:
     from phy.frames import modulate
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Frame", "Receiver", "Waveform", "demodulate", "modulate"]
 
-# Loaded on first use, so that commands which need no samples start without NumPy and Numba.
 _HOMES = {
     "Frame": "receiver",
     "Receiver": "receiver",
@@ -26,10 +26,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
+    return load_export(globals(), _HOMES, name)
 
 
 def __dir__() -> list[str]:
