@@ -17,3 +17,7 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     feedback_bits: Annotated[int, Meta(ge=2, le=16)] = 8
     feedback_delay_s: Annotated[float, Meta(ge=0, le=1)] = 0.0
     rate_margin_db: Annotated[float, Meta(ge=-10, le=30)] = 0.0
+
+    def control_s(self, byte_count: int) -> float:
+        """Give the airtime charged for so many bytes of control messages."""
+        return 8 * byte_count / self.control_rate_bps

@@ -112,7 +112,7 @@ class Shuffle:
 
     def airtime(self) -> Airtime:
         """Add the control messages' time to the link's."""
-        control_s = self.control.byte_count * 8 / self.settings.control_rate_bps
+        control_s = self.settings.control_s(self.control.byte_count)
         return replace(self.link.airtime, control=self.link.airtime.control + control_s)
 
     def _first_attempt(self, untried: Sequence[Piece]) -> None:

@@ -60,15 +60,10 @@ class Air:
         self.broken = True  # there is no shared clock
         self.end = 0  # of the last round
         self._earliest = 0  # for the next one
-        self.symbols: dict[str, float] = dict.fromkeys(
-            Airtime.__struct_fields__, 0.0
-        )  # by part of the airtime
+        self.symbols = dict.fromkeys(Airtime.__struct_fields__, 0.0)  # by part of the airtime
         self.energy_symbols = 0.0
         self.counts: Counter[str] = Counter()
         self.origins_s: list[float] = []  # the airtime at each synchronisation's symbol 0
-
-    def control_s(self, byte_count: int) -> float:
-        return 8 * byte_count / self.settings.control_rate_bps
 
     @property
     def origin_s(self) -> float:

@@ -58,7 +58,7 @@ class OfdmLink:
 
     @property
     def slot_overhead_s(self) -> float:
-        control_s = self._air.control_s(TYPICAL_SLOT_CONTROL_BYTES)
+        control_s = self.settings.control_s(TYPICAL_SLOT_CONTROL_BYTES)
         return TYPICAL_SLOT_SYMBOLS * self._air.symbol_s + control_s
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:

@@ -26,7 +26,7 @@ class Sounding:
         for listener, feedback in self.feedback.items():
             for sender, message in feedback.channels.items():
                 self.channels.learn(sender, listener, message)
-        feedback_s = air.control_s(air.control.byte_count - bytes_before)
+        feedback_s = air.settings.control_s(air.control.byte_count - bytes_before)
         self._cost_s = air.elapsed_s - began_s + 2 * feedback_s
         self._lost_to_drift_s = 0.0
         self._shared: set[tuple[int, int]] = set()

@@ -32,7 +32,7 @@ class WiredLink:
         self.airtime = Airtime()
         self.timeline: list[SlotRecord] = []
         self.sample_rate_hz = settings.wired_rate_bps / 8
-        self.slot_overhead_s = SLOT_CONTROL_BYTES * 8 / settings.control_rate_bps
+        self.slot_overhead_s = settings.control_s(SLOT_CONTROL_BYTES)
         self.sent_bytes = 0
         self.redraws = 0
         self._seed = seed
