@@ -6,7 +6,7 @@ Both use BPSK and at most 20 layered iterations. Source: github.com/aff3ct/error
 import numpy as np
 
 from phy.coding import ldpc
-from phy.jit import kernel
+from phy.kernels.jit import kernel
 
 CODE, LENGTH, INFORMATION = 3, 648, 540
 ITERATIONS = 20

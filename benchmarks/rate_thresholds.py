@@ -1,14 +1,14 @@
 """Find the mean information at which each MCS loses 1 % of its blocks in `indoor` fading.
 
-The results are the source of NEEDED_INFORMATION in phy/multisender/quality.py.
+The results are the source of NEEDED_INFORMATION in phy/coding/quality.py.
 """
 
 import numpy as np
 
 from phy import coding
-from phy.mcs import MCS_TABLE
-from phy.multisender.quality import SNR_GRID_DB, bit_information
-from phy.waveform import Waveform
+from phy.coding.mcs import MCS_TABLE
+from phy.coding.quality import SNR_GRID_DB, bit_information
+from phy.ofdm.waveform import Waveform
 
 CHANNELS = 120
 BLOCKS = 8

@@ -10,18 +10,18 @@ from phy.errors import BadInput, RunFailed
 from phy.lazy import load_export
 
 if TYPE_CHECKING:
-    from hcmr_app.job import JobInput
-    from hcmr_app.runner import Result, run
-    from hcmr_app.stages import ByteStage, Stage
+    from hcmr_app.mapreduce.job import JobInput
+    from hcmr_app.mapreduce.stages import ByteStage, Stage
+    from hcmr_app.runtime.runner import Result, run
 
 __all__ = ["BadInput", "ByteStage", "JobInput", "Result", "RunFailed", "Stage", "run"]
 
 _HOMES = {
-    "ByteStage": "stages",
-    "JobInput": "job",
-    "Result": "runner",
-    "Stage": "stages",
-    "run": "runner",
+    "ByteStage": "mapreduce.stages",
+    "JobInput": "mapreduce.job",
+    "Result": "runtime.runner",
+    "Stage": "mapreduce.stages",
+    "run": "runtime.runner",
 }
 
 

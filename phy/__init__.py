@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 from phy.lazy import load_export
 
 if TYPE_CHECKING:
-    from phy.frames import modulate
-    from phy.receiver import Frame, Receiver, demodulate
-    from phy.waveform import Waveform
+    from phy.modem.frames import modulate
+    from phy.modem.receiver import Frame, Receiver, demodulate
+    from phy.ofdm.waveform import Waveform
 
 __all__ = ["Frame", "Receiver", "Waveform", "demodulate", "modulate"]
 
 _HOMES = {
-    "Frame": "receiver",
-    "Receiver": "receiver",
-    "Waveform": "waveform",
-    "demodulate": "receiver",
-    "modulate": "frames",
+    "Frame": "modem.receiver",
+    "Receiver": "modem.receiver",
+    "Waveform": "ofdm.waveform",
+    "demodulate": "modem.receiver",
+    "modulate": "modem.frames",
 }
 
 

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from scipy.special import betaincinv
 
 from phy.arrays import Complex
+from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
-from phy.frames import check_payload_size, modulate
-from phy.mcs import mcs_named
+from phy.modem.frames import check_payload_size, modulate
+from phy.modem.receiver import demodulate
+from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import PRESETS, ChannelSettings
-from phy.radio.sim import SimMedium
-from phy.receiver import demodulate
-from phy.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.radio.sim.medium import SimMedium
 
 CONFIDENCE = 0.95
 LOWEST_SNR_DB, HIGHEST_SNR_DB = -50.0, 200.0

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from phy.errors import BadInput
-from phy.radio.flowgraph import interpreters
+from phy.radio.gnuradio.flowgraph import interpreters
 
 _PROGRAM = Path(__file__).with_name("gnuradio_program.py")
 # A 1000-byte frame overflows the default buffers. The best of these sizes counts.

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from phy.errors import RunFailed
-from phy.radio.emulator.faults import KINDS, check_fault, parse_fault
+from phy.radio.pluto.emulator.faults import KINDS, check_fault, parse_fault
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     for one in faults:
         check_fault(one, nodes)
 
-    from phy.radio.emulator.lab import Lab
+    from phy.radio.pluto.emulator.lab import Lab
 
     channel = {} if snr is None else {"snr_db": snr}
     with Lab(nodes, preset, seed, realtime, channel, port) as lab:

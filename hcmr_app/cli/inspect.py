@@ -29,8 +29,8 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
     """Find and measure the bursts in a recording."""
-    from phy.inspection import Recording, inspect_recording
-    from phy.waveform import Waveform
+    from phy.modem.inspection import Recording, inspect_recording
+    from phy.ofdm.waveform import Waveform
 
     source = Recording(recording, datatype, rate, channel)
     bursts = inspect_recording(source, Waveform(fft_size, prefix_samples), max_offset)

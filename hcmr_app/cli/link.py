@@ -10,8 +10,8 @@ import msgspec
 from typer import Option
 
 from hcmr_app.cli.options import Config, Preset, Seed, Set, settings_from_options
+from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
-from phy.mcs import mcs_named
 
 MAX_POINTS = 1000
 _ROW = "{:<11} {:>7} {:>8} {:>7} {:>10}  {}"
@@ -44,7 +44,7 @@ def command(
     points = [point for item in _items(snr or []) for point in _snr_points(item)]
 
     from phy.error_rate import measure_error_rate, waterfall, white_noise
-    from phy.waveform import Waveform
+    from phy.ofdm.waveform import Waveform
 
     channel = white_noise(settings.channel_settings()) if awgn else settings.channel_settings()
     if not points and (settings.snr is not None or "snr_db" in settings.channel):

@@ -118,7 +118,7 @@ def _costs(
         if not 0 <= time_s < inf:
             raise BadInput(f"--{stage}-time must be a number of seconds from 0 up, not {time_s}.")
     if job and inputs:
-        from hcmr_app.sampling import sample_job
+        from hcmr_app.planning.sampling import sample_job
 
         if link_rate_bps is None:
             wired = settings.radio == "wired"

@@ -89,8 +89,8 @@ def command(
             "Add --radio pluto, or leave them out."
         )
 
-    from hcmr_app.runner import run_with
-    from hcmr_app.summary import summarise
+    from hcmr_app.cli.summary import summarise
+    from hcmr_app.runtime.runner import run_with
 
     with redirect_stdout(sys.stderr):  # whatever the job prints
         result = run_with(settings, job, inputs, out, overwrite, resume, progress=not quiet)

@@ -58,7 +58,7 @@ def _check_modem(lines: list[str]) -> None:
 
 
 def _check_gnuradio(settings: Settings, lines: list[str]) -> None:
-    from phy.radio.gnuradio import GnuRadioMedium
+    from phy.radio.gnuradio.medium import GnuRadioMedium
     from phy.radio.scenario import draw_scenario
     from phy.radio.settings import PRESETS
 

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from hcmr_app.experiments.spec import Sweep, Values, located
 from hcmr_app.inputs.files import find_files
-from hcmr_app.job import load_job
+from hcmr_app.mapreduce.job import load_job
 from hcmr_app.settings import Settings, setting_names, settings_from, unknown_name
+from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
-from phy.mcs import mcs_named
 
 Count = Annotated[int, Meta(ge=1)]
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from hcmr_app.experiments.points import Outcome, Point, measure
-from hcmr_app.nodes.local import usable_cores
+from hcmr_app.runtime.nodes.local import usable_cores
 from phy.errors import BadInput, RunFailed
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
 from hcmr_app.experiments.metrics import RESULTS
 from hcmr_app.experiments.spec import Values
 from hcmr_app.generate import write_sort_records
-from hcmr_app.runner import run_with
+from hcmr_app.runtime.runner import run_with
 from hcmr_app.settings import Settings
+from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed
-from phy.mcs import MCS_TABLE
 
 Measured = dict[str, Any]  # by the names in `metrics`
 MEDIANS = ("evm_db", "phase_error_deg", "null_depth_db", "cancellation_depth_db")
@@ -92,7 +92,7 @@ def _inputs(run: Run, scratch: Path) -> list[str]:
 
 def _frames(link: Link, settings: Settings) -> Measured:
     from phy.error_rate import measure_error_rate, white_noise
-    from phy.waveform import Waveform
+    from phy.ofdm.waveform import Waveform
 
     channel = settings.channel_settings()
     result = measure_error_rate(

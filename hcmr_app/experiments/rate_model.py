@@ -21,11 +21,11 @@ from mac.schemes.forecast import durations_s
 from mac.schemes.passes import scheme_slots
 from mac.slots import SlotShape
 from phy.arrays import Floats
+from phy.coding.mcs import MCS_TABLE
 from phy.errors import RunFailed
-from phy.mcs import MCS_TABLE
-from phy.multisender.precoding import WANTS, precode
+from phy.ofdm.waveform import Waveform
+from phy.precoding.precoders import WANTS, precode
 from phy.radio.scenario import Scenario, draw_scenario
-from phy.waveform import Waveform
 
 INTERMEDIATE_BYTES = 1_000_000  # the airtime is given for so many
 FINENESS = 10_000  # sizes are scaled up, so that rounding them to bytes costs nothing

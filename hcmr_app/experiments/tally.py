@@ -6,7 +6,7 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from hcmr_app.progress import LINE_INTERVAL_S
+from hcmr_app.runtime.progress import LINE_INTERVAL_S
 
 
 class Tally:

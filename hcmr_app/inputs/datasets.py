@@ -12,9 +12,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hcmr_app.codec import Pair, decode_columns, encode_pairs
 from hcmr_app.inputs.web_log import parse_requests
-from hcmr_app.job_errors import brief
+from hcmr_app.mapreduce.codec import Pair, decode_columns, encode_pairs
+from hcmr_app.mapreduce.job_errors import brief
 
 LineFormat = Literal["text", "bytes", "log"]
 Records = tuple[Iterable[Any], list[Any]]  # keys and values

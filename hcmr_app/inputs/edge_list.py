@@ -4,8 +4,8 @@ import csv
 import math
 import re
 
-from hcmr_app.codec import Pair
-from hcmr_app.job_errors import brief
+from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.mapreduce.job_errors import brief
 from phy.errors import BadInput
 
 SAMPLED_LINES = 1000

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hcmr_app.codec import Pair
 from hcmr_app.inputs.datasets import Dataset, Lines, Pairs
 from hcmr_app.inputs.edge_list import parse_edges
 from hcmr_app.inputs.files import Reader
+from hcmr_app.mapreduce.codec import Pair
 from hcmr_app.settings import Settings
 
 FORMATS = ("text", "bytes", "log", "edges", "matrix")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from hcmr_app.job_errors import brief
+from hcmr_app.mapreduce.job_errors import brief
 from phy.errors import BadInput
 
 # Old servers did not escape quotes in a request, so it ends at the quote before the status.

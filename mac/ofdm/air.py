@@ -23,10 +23,10 @@ from mac.ofdm.port import WINDOW_MARGIN_SAMPLES, sync_delay_samples
 from mac.ofdm.rates import BLOCK_CELLS
 from mac.settings import LinkSettings
 from phy.errors import RunFailed
-from phy.multisender.clock import BEACON_SYMBOLS
-from phy.multisender.sync import SyncBurst
+from phy.ofdm.waveform import Waveform
 from phy.radio.interface import RadioInfo
-from phy.waveform import Waveform
+from phy.sync.burst import SyncBurst
+from phy.sync.clock import BEACON_SYMBOLS
 
 Reports = Mapping[int, Report | None]
 

@@ -6,7 +6,7 @@ from mac.ofdm.messages import Burst
 from mac.ofdm.rates import BLOCK_CELLS, BYTES_PER_CELL, fastest_mcs
 from phy import coding
 from phy.arrays import Floats
-from phy.mcs import MCS_TABLE
+from phy.coding.mcs import MCS_TABLE
 
 SHORTEST_FRAGMENT_CELLS = 2000  # less of a long slot is not worth its training
 

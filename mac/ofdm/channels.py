@@ -10,10 +10,10 @@ import numpy as np
 
 from mac.slots import SlotShape
 from phy.arrays import Complex
-from phy.multisender.feedback import dequantise
-from phy.multisender.precoding import NULLED, WANTS, Roles, precode
-from phy.multisender.transmit import cell_columns
-from phy.waveform import Waveform
+from phy.ofdm.transmit import cell_columns
+from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import dequantise
+from phy.precoding.precoders import NULLED, WANTS, Roles, precode
 
 
 class Cast(NamedTuple):

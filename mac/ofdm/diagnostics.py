@@ -7,9 +7,9 @@ import numpy as np
 from mac.ofdm.segment import Share
 from phy import coding
 from phy.arrays import Bytes, Complex, Floats
-from phy.multisender.compare import decibels, mean_power
-from phy.multisender.precoding import KNOWS, NULLED, WANTS
-from phy.multisender.receive import Equalised
+from phy.precoding.precoders import KNOWS, NULLED, WANTS
+from phy.receiver.compare import decibels, mean_power
+from phy.receiver.slot import Equalised
 
 BURSTS_KEPT = 256  # by each node; past that, every other one is dropped
 MEASURED_BLOCKS = 3

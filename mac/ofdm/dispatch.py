@@ -20,8 +20,8 @@ from mac.ofdm.sounding import Sounding
 from mac.slots import Piece, Slot, Stream
 from phy import coding
 from phy.arrays import Floats
-from phy.mcs import MCS_TABLE
-from phy.multisender.training import training_symbol_count
+from phy.coding.mcs import MCS_TABLE
+from phy.ofdm.training import training_symbol_count
 
 
 @dataclass

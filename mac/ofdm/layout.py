@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.arrays import Indices
-from phy.multisender.clock import BEACON_SYMBOLS
+from phy.sync.clock import BEACON_SYMBOLS
 
 SOUNDING_SYMBOLS = 4  # for each sender
 

@@ -18,8 +18,8 @@ from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, StreamShape
 from phy.arrays import Floats
 from phy.errors import RunFailed
-from phy.multisender.rehearsal import rehearse
-from phy.waveform import Waveform
+from phy.ofdm.waveform import Waveform
+from phy.receiver.rehearsal import rehearse
 
 SET_UP_TRIES = 12
 TYPICAL_SLOT_SYMBOLS = 4.5  # training, and half a symbol of rounding

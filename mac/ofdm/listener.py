@@ -12,14 +12,14 @@ from mac.slots import Span
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex, Floats, Indices
-from phy.multisender.compare import decibels, mean_power, turned_distance
-from phy.multisender.feedback import quantise
-from phy.multisender.memory import ChannelMemory, Estimate
-from phy.multisender.precoding import KNOWS
-from phy.multisender.receive import Senders, equalise, estimate_senders
-from phy.multisender.training import average_training, training_symbol_count
-from phy.multisender.transmit import cell_columns
-from phy.waveform import Waveform
+from phy.ofdm.training import average_training, training_symbol_count
+from phy.ofdm.transmit import cell_columns
+from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import quantise
+from phy.precoding.precoders import KNOWS
+from phy.receiver.compare import decibels, mean_power, turned_distance
+from phy.receiver.memory import ChannelMemory, Estimate
+from phy.receiver.slot import Senders, equalise, estimate_senders
 
 PHASE_READING_SYMBOLS = 16  # how often the senders' phases are compared
 

@@ -11,8 +11,8 @@ from mac.ofdm.air import Air
 from mac.ofdm.messages import Diagnose
 from mac.ofdm.sounding import Sounding
 from phy.arrays import Complex
-from phy.multisender.compare import decibels, mean_power
-from phy.radio.measured import MeasuredChannel, MeasuredLink
+from phy.radio.sim.measured import MeasuredChannel, MeasuredLink
+from phy.receiver.compare import decibels, mean_power
 
 COUNTS = ("synchronisations", "soundings", "late_rounds", "blocks_sent", "blocks_lost")
 

@@ -25,14 +25,14 @@ from mac.ofdm.segment import Segment
 from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex, Indices
-from phy.multisender.clock import BEACON_SYMBOLS, Clock, FollowerClock
-from phy.multisender.rehearsal import rehearse
-from phy.multisender.sync import SyncBurst
-from phy.multisender.training import repeated_training
-from phy.multisender.transmit import sender_grid
-from phy.ofdm import synthesize
+from phy.ofdm.symbols import synthesize
+from phy.ofdm.training import repeated_training
+from phy.ofdm.transmit import sender_grid
+from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Capture, Radio, SamplesLost
-from phy.waveform import Waveform
+from phy.receiver.rehearsal import rehearse
+from phy.sync.burst import SyncBurst
+from phy.sync.clock import BEACON_SYMBOLS, Clock, FollowerClock
 
 WINDOW_MARGIN_SAMPLES = 8  # a window is placed before the last beacon corrects its timing
 SYNC_GUARD_SAMPLES = 128

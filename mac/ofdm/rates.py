@@ -13,10 +13,10 @@ from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DB, STEPS_PER_DEGREE, Ackn
 from mac.slots import SlotShape
 from phy import coding
 from phy.arrays import Floats
-from phy.mcs import MCS_TABLE
-from phy.multisender.feedback import quantisation_error
-from phy.multisender.precoding import WANTS, predict_sinr
-from phy.multisender.quality import headroom_db
+from phy.coding.mcs import MCS_TABLE
+from phy.coding.quality import headroom_db
+from phy.precoding.feedback import quantisation_error
+from phy.precoding.precoders import WANTS, predict_sinr
 
 BLOCK_CELLS = np.array([coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE])
 BYTES_PER_CELL = np.array([mcs.block_bytes for mcs in MCS_TABLE]) / BLOCK_CELLS

@@ -8,10 +8,10 @@ from mac.slots import Piece, Slot
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex
-from phy.mcs import MCS_TABLE, Mcs
-from phy.multisender.training import training_symbol_count
-from phy.multisender.transmit import lay_out
-from phy.waveform import Waveform
+from phy.coding.mcs import MCS_TABLE, Mcs
+from phy.ofdm.training import training_symbol_count
+from phy.ofdm.transmit import lay_out
+from phy.ofdm.waveform import Waveform
 
 
 class Share(NamedTuple):

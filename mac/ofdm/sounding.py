@@ -7,7 +7,7 @@ from statistics import median
 from mac.ofdm.air import Air
 from mac.ofdm.channels import Cast, ChannelTable
 from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DEGREE, Feedback
-from phy.multisender.compare import decibels, mean_power
+from phy.receiver.compare import decibels, mean_power
 
 TYPICAL_BITS_PER_CARRIER = 6  # turns lost SINR into a share of the rate
 RMS_OVER_MEDIAN = 1.48  # for the size of a Gaussian error

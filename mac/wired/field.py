@@ -3,7 +3,7 @@
 import numpy as np
 
 from phy.arrays import Bytes, Indices
-from phy.jit import kernel
+from phy.kernels.jit import kernel
 
 POLYNOMIAL = 0x11D
 

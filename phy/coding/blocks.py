@@ -7,13 +7,13 @@ bits. Unused information bits are zeros that are not sent. Each block starts on 
 import numpy as np
 from numpy.typing import NDArray
 
-from phy import simd
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.coding import ldpc
 from phy.coding.checksum import crc32, scramble
+from phy.coding.mcs import CODE_RATES, CODEWORD_BITS, CRC_BYTES, MCS_TABLE, Mcs
 from phy.coding.qam import demap, map_bits
-from phy.jit import kernel, read_only, subkernel
-from phy.mcs import CODE_RATES, CODEWORD_BITS, CRC_BYTES, MCS_TABLE, Mcs
+from phy.kernels import simd
+from phy.kernels.jit import kernel, read_only, subkernel
 
 _CODEWORD_ROOM = 272
 _SEED_MASK = 2**63 - 1

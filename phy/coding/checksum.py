@@ -3,9 +3,9 @@
 import numpy as np
 from numba import types
 
-from phy import simd
 from phy.arrays import Bytes, Indices
-from phy.jit import subkernel
+from phy.kernels import simd
+from phy.kernels.jit import subkernel
 
 _load_word = simd.loader(types.int64, 1)
 _POLYNOMIAL = 0xEDB88320

@@ -11,10 +11,10 @@ on sixteen of a layer's z checks at once, so one codeword decodes as efficiently
 import numpy as np
 from numba import types
 
-from phy import simd
 from phy.arrays import Bytes, Indices
 from phy.coding.prototypes import PROTOTYPES
-from phy.jit import subkernel
+from phy.kernels import simd
+from phy.kernels.jit import subkernel
 
 COLUMNS = 24
 LLR_SCALE = 32

@@ -8,10 +8,10 @@ half of the levels. These are 802.11's constellations with every bit complemente
 import numpy as np
 from numba import types
 
-from phy import simd
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.coding.ldpc import LLR_LANES, LLR_LIMIT, LLR_SCALE
-from phy.jit import subkernel
+from phy.kernels import simd
+from phy.kernels.jit import subkernel
 
 _MAX_SNR = 1e7
 _load_word = simd.loader(types.int64, 1)

@@ -3,7 +3,7 @@
 from phy.errors import BadInput
 from phy.radio.medium import Medium
 from phy.radio.scenario import Scenario
-from phy.radio.sim import SimMedium
+from phy.radio.sim.medium import SimMedium
 
 
 def open_medium(
@@ -13,7 +13,7 @@ def open_medium(
     if radio_name == "sim":
         return SimMedium(scenario)
     if radio_name == "gnuradio":
-        from phy.radio.gnuradio import GnuRadioMedium
+        from phy.radio.gnuradio.medium import GnuRadioMedium
 
         return GnuRadioMedium(scenario, python=gnuradio_python)
     raise BadInput(f"{radio_name!r} is not a simulated radio: choose sim or gnuradio")

@@ -17,8 +17,8 @@ import numpy as np
 from phy.arrays import Complex, Floats
 from phy.errors import RunFailed
 from phy.radio.interface import Capture, RadioInfo
-from phy.radio.propagation import Link
 from phy.radio.scenario import Scenario
+from phy.radio.sim.propagation import Link
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.errors import BadInput
-from phy.radio.frontend import FrontEnd, amplitude, draw_front_end
 from phy.radio.interface import RadioInfo
-from phy.radio.interpolation import MAX_WIDTH, interpolator_width
-from phy.radio.measured import MeasuredChannel, load_measured_channel
-from phy.radio.oscillator import Oscillator, draw_oscillator
-from phy.radio.propagation import Link, draw_link, fit_link, fixed_link
 from phy.radio.settings import ChannelSettings
+from phy.radio.sim.frontend import FrontEnd, amplitude, draw_front_end
+from phy.radio.sim.interpolation import MAX_WIDTH, interpolator_width
+from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
+from phy.radio.sim.oscillator import Oscillator, draw_oscillator
+from phy.radio.sim.propagation import Link, draw_link, fit_link, fixed_link
 
 # Interpolators look ahead. With this much notice, no send can reach a window that has ended.
 MIN_LEAD_SAMPLES = 2 * MAX_WIDTH

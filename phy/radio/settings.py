@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from phy.errors import BadInput
-from phy.radio.measured import load_measured_channel
+from phy.radio.sim.measured import load_measured_channel
 
 MAX_DELAY_SAMPLES = 1000
 

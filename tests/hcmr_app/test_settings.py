@@ -6,7 +6,7 @@ import pytest
 
 from hcmr_app import BadInput
 from hcmr_app.cli.options import settings_from_options
-from hcmr_app.run_report import settings_as_data
+from hcmr_app.runtime.run_report import settings_as_data
 from hcmr_app.settings import setting_names, settings_from
 
 

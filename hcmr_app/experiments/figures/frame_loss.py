@@ -10,8 +10,8 @@ from hcmr_app.experiments.figures.drawing import PENS, Drawing, Pen, key
 from hcmr_app.experiments.figures.select import cells_with, curve, grouped
 from hcmr_app.experiments.table import Table
 from phy.arrays import Floats
-from phy.mcs import CODE_RATES, CODEWORD_BITS, MODULATIONS, Mcs, mcs_named
-from phy.waveform import DEFAULT_WAVEFORM
+from phy.coding.mcs import CODE_RATES, CODEWORD_BITS, MODULATIONS, Mcs, mcs_named
+from phy.ofdm.waveform import DEFAULT_WAVEFORM
 
 RATE_PENS = dict(zip(CODE_RATES, PENS, strict=False))
 LIMIT_COLOR = "0.55"

@@ -13,7 +13,7 @@ from hcmr_app.experiments.metrics import FLATTERY
 from hcmr_app.experiments.reports import run_plots
 from hcmr_app.experiments.reports.page import Picture, duration, write_page
 from hcmr_app.experiments.store import read_stored
-from hcmr_app.run_report import FORMAT
+from hcmr_app.runtime.run_report import FORMAT
 from hcmr_app.settings import flatten
 from phy.errors import BadInput
 

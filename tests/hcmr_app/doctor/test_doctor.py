@@ -7,7 +7,7 @@ import pytest
 
 from hcmr_app.doctor.radios import examine_radios
 from hcmr_app.settings import settings_from
-from phy.radio.emulator.lab import Lab
+from phy.radio.pluto.emulator.lab import Lab
 
 FLAT = {"fading": "none", "delay_spread_s": 0.0}
 STAGES = [

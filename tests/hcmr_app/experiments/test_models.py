@@ -12,7 +12,7 @@ from hcmr_app.experiments.rate_model import model_airtime_s
 from hcmr_app.experiments.spec import Case
 from hcmr_app.experiments.table import Cell
 from hcmr_app.settings import settings_from
-from phy.mcs import mcs_named
+from phy.coding.mcs import mcs_named
 
 
 def airtime_s(scheme, snr, capped=False, **settings):

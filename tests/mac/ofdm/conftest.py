@@ -10,7 +10,7 @@ from mac.station import Station
 from mac.store import Store
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
-from phy.radio.sim import MediumRadio, SimMedium
+from phy.radio.sim.medium import MediumRadio, SimMedium
 
 
 class Bench:

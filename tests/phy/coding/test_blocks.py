@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.offset_channel import white_noise
 from phy.coding import decode, encode, symbol_count
+from phy.coding.mcs import MCS_TABLE, mcs_named
 from phy.errors import BadInput
-from phy.mcs import MCS_TABLE, mcs_named
 
 
 def random_bytes(count, seed=0):

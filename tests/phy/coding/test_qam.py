@@ -4,8 +4,8 @@ from scipy.special import erfc
 
 from benchmarks.offset_channel import white_noise
 from phy.coding import decode, encode
+from phy.coding.mcs import mcs_named
 from phy.coding.qam import CONSTELLATIONS
-from phy.mcs import mcs_named
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 6, 8])

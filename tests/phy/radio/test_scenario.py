@@ -10,7 +10,7 @@ from scipy import special, stats
 from phy.errors import BadInput
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import PRESETS, channel_settings
-from phy.radio.sim import SimMedium
+from phy.radio.sim.medium import SimMedium
 
 
 def scenario(preset="indoor", nodes=2, seed=0, **overrides):

@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from phy.radio.emulator.lab import Lab
 from phy.radio.pluto.bring_up import bring_up
+from phy.radio.pluto.emulator.lab import Lab
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
 

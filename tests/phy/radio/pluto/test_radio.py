@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from phy.errors import BadInput, RunFailed
-from phy.radio.emulator.air import FILTER_DELAY_SAMPLES
-from phy.radio.emulator.description import PHY, RX, TONES
 from phy.radio.interface import SamplesLost
 from phy.radio.pluto.bring_up import bring_up
+from phy.radio.pluto.emulator.air import FILTER_DELAY_SAMPLES
+from phy.radio.pluto.emulator.description import PHY, RX, TONES
 from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings

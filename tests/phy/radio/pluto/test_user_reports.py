@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 
 import phy
-from phy.acquisition import find_bursts
 from phy.errors import BadInput
-from phy.radio.emulator.description import TX, TX_LO
+from phy.ofdm.waveform import Waveform
 from phy.radio.interface import SamplesLost
+from phy.radio.pluto.emulator.description import TX, TX_LO
 from phy.radio.pluto.hosted import open_radio
 from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.settings import PlutoSettings, check_settings
-from phy.waveform import Waveform
+from phy.sync.acquisition import find_bursts
 
 FLAT = {"fading": "none", "delay_spread_s": 0.0}
 PAYLOAD = bytes(range(60))

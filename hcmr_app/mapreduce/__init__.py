@@ -1,0 +1,1 @@
+"""Jobs as users write them: stages, keys and serialisation."""

@@ -1,0 +1,95 @@
+"""Recognising a job given from Python, so that a checkpoint is used only by the job that made it.
+
+A pickle will not do: it changes with the hash seed and with the lines above a function.
+"""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from hashlib import sha256
+from logging import Logger
+from pathlib import Path
+from threading import Lock, RLock
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from hcmr_app.mapreduce.codec import Unsupported, encode
+from hcmr_app.runtime.nodes.shipping import UNPICKLABLE, pickled
+
+_INSTALLED = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
+_PLUMBING = (Logger, type(Lock()), type(RLock()))  # cannot change a job's results
+
+
+def is_own(module: ModuleType | None) -> bool:
+    """Whether a module is the user's own rather than installed."""
+    if file := getattr(module, "__file__", None):
+        return not any(map(Path(file).is_relative_to, _INSTALLED))
+    return module is None or module.__name__ == "__main__"
+
+
+def fingerprint(item: Any) -> bytes:
+    """Digest data, or the user's code with all the data and code that it refers to."""
+    try:
+        return _digest(item, {})
+    except (*UNPICKLABLE, RuntimeError):
+        return os.urandom(16)  # it cannot be recognised again, so no checkpoint will match
+
+
+def _digest(item: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
+    if id(item) in seen:
+        return b"seen as number %d" % seen[id(item)][0]
+    with suppress(Unsupported, RecursionError):
+        return sha256(encode(item)).digest()
+    seen[id(item)] = len(seen), item  # which keeps its id from being used again
+    parts = [_digest(part, seen) for part in _parts(item)]
+    return sha256(b"".join(sorted(parts) if isinstance(item, set | frozenset) else parts)).digest()
+
+
+def _parts(item: Any) -> list[Any]:
+    if isinstance(item, list | tuple | set | frozenset):
+        return list(item)
+    if isinstance(item, Mapping):
+        return list(item.items())
+    if isinstance(item, partial):
+        return [item.func, item.args, item.keywords]
+    if isinstance(item, MethodType):
+        return [item.__func__, item.__self__]
+    if isinstance(item, CodeType):
+        return [item.co_code, item.co_names, *item.co_consts]
+    if isinstance(item, ModuleType):
+        file = Path(getattr(item, "__file__", None) or "")
+        return [item.__name__, file.read_bytes() if is_own(item) and file.is_file() else None]
+    if isinstance(item, FunctionType):
+        return _function_parts(item)
+    if isinstance(item, type):
+        own = is_own(sys.modules.get(item.__module__))
+        return _class_parts(item) if own else [item.__module__, item.__qualname__]
+    if isinstance(item, _PLUMBING):
+        return []
+    if hasattr(item, "__wrapped__"):  # such as a static method or a cached function
+        return [item.__wrapped__]
+    if isinstance(item, property):
+        return [item.fget]
+    if getattr(item, "__dict__", None) or is_own(sys.modules.get(type(item).__module__)):
+        return [type(item), item.__getstate__()]
+    return [pickled(item)]
+
+
+def _function_parts(function: FunctionType) -> list[Any]:
+    names: set[str] = set()
+    codes = [function.__code__] if is_own(sys.modules.get(function.__module__)) else []
+    for code in codes:
+        names.update(code.co_names)
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    parts = [function.__code__, function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # the cell is still empty
+            parts.append(cell.cell_contents)
+    return parts + [function.__globals__.get(name) for name in sorted(names)]
+
+
+def _class_parts(kind: type) -> list[Any]:
+    members = vars(kind).items()
+    return [*kind.__bases__, *(m for m in members if not m[0].startswith("_") or callable(m[1]))]

@@ -1,0 +1,284 @@
+"""A job: found by name, file or object, given its parameters, and run stage by stage."""
+
+import hashlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import msgspec
+
+from hcmr_app.inputs.datasets import Dataset
+from hcmr_app.inputs.formats import FORMATS
+from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.mapreduce.fingerprint import fingerprint, is_own
+from hcmr_app.mapreduce.job_errors import blame, describe
+from hcmr_app.mapreduce.stages import AnyStage, ByteStage, Stage
+from hcmr_app.runtime.nodes.shipping import sent_whole
+from hcmr_app.settings import unknown_name
+from phy.errors import BadInput
+
+HOOKS = ("map", "reduce", "combine", "partition", "map_batch")
+HOOK_ARGUMENTS = 2  # any further ones are the job's parameters
+FILE_MODULE = "hcmr_job_file"  # never in sys.modules, so its functions travel with their code
+
+RunStage = Callable[[AnyStage, Dataset], list[bytes]]
+
+
+class JobInput:
+    """What a job's `stages` function may ask about its input."""
+
+    def __init__(self, dataset: Dataset, shares: Sequence[float]) -> None:
+        self._dataset = dataset
+        self.shares = tuple(shares)  # of the keys, for each reduce function, to load nodes evenly
+        self.shapes: list[tuple[int, int]] = getattr(dataset, "shapes", [])
+
+    def sample(self, count: int) -> list[Any]:
+        """Draw up to `count` lines, long ones more often, or pairs. Every run draws the same."""
+        return self._dataset.sample(count)
+
+    def records(self) -> Iterator[Pair]:
+        return zip(*self._dataset.whole().records(), strict=True)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    stage: AnyStage  # the last one
+    outputs: list[bytes]  # of each reduce function
+    files: Mapping[str, bytes]  # what `stages` returned
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    input_format: str
+    stages: Callable[[JobInput], Any] | list[AnyStage]
+    digest: str  # of its code and parameters
+
+    def execute(self, dataset: Dataset, shares: Sequence[float], run_stage: RunStage) -> Outcome:
+        """Run the stages in turn, each on the output of the one before."""
+        last: Outcome | None = None
+
+        def advance(stage: AnyStage) -> Outcome:
+            if not isinstance(stage, AnyStage):
+                raise BadInput(f"The job's stages must be Stage objects, not {stage!r}.")
+            data = last.stage.as_input(last.outputs) if last else dataset
+            return Outcome(stage, run_stage(stage, data), {})
+
+        if isinstance(self.stages, list):
+            for stage in self.stages:
+                last = advance(stage)
+        else:
+            with blame("stages", self.stages):
+                steps = _as_generator(self.stages(JobInput(dataset, shares)))
+            while True:
+                with blame("stages", self.stages):
+                    try:
+                        stage = steps.send(_LazyPairs(last) if last else None)
+                    except StopIteration as stop:
+                        last = last and replace(last, files=dict(stop.value or {}))
+                        break
+                last = advance(stage)
+        if last is None:
+            raise BadInput(f"The job {self.name} has no stages. Give it at least one.")
+        return last
+
+
+def _as_generator(steps: Any) -> Generator[AnyStage, Any, Any]:
+    return steps if isinstance(steps, Generator) else (stage for stage in steps)
+
+
+class _LazyPairs(Sequence[Pair]):
+    """A stage's output, decoded only if the job looks at it."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self._read = partial(outcome.stage.read, outcome.outputs)
+        self._pairs: list[Pair] | None = None
+
+    def _all(self) -> list[Pair]:
+        if self._pairs is None:
+            self._pairs = self._read()
+        return self._pairs
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all()[index]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return iter(self._all())
+
+
+@contextmanager
+def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
+    """Load a built-in name, a path, stages, or an object that has a job file's attributes."""
+    if isinstance(job, str) and job in JOB_NAMES:
+        module = import_module(f"hcmr_app.jobs.{job.replace('-', '_')}")
+        yield _build(job, module, params, inspect.getsource(module).encode())
+    elif isinstance(job, str | os.PathLike):
+        path = Path(job)
+        if path.suffix != ".py":
+            raise unknown_name("built-in job", str(job), JOB_NAMES)
+        with _job_file(path) as (module, code):
+            yield _build(str(path), module, params, code)
+    else:
+        name = getattr(job, "__name__", type(job).__name__)
+        modules, code = _own_modules(job), fingerprint(job)
+        if isinstance(job, AnyStage | list | tuple) or inspect.isroutine(job):
+            job = SimpleNamespace(stages=[job] if isinstance(job, AnyStage) else job)
+        with sent_whole(modules):
+            yield _build(name, job, params, code)
+
+
+@contextmanager
+def _job_file(path: Path) -> Iterator[tuple[ModuleType, bytes]]:
+    """Run a job file, and give it with all its source. It may import modules beside it."""
+    module = ModuleType(FILE_MODULE)
+    module.__file__ = str(path.absolute())
+    folder, before = path.resolve().parent, set(sys.modules)
+    beside: list[ModuleType] = []
+    sys.path.append(str(folder))
+    try:
+        _execute_file(path, module)
+        beside = [
+            found
+            for name, found in sorted(sys.modules.copy().items())
+            if name not in before and _lies_in(folder, name, found)
+        ]
+        with sent_whole(beside):
+            yield module, path.read_bytes() + fingerprint(beside)
+    finally:
+        sys.path.remove(str(folder))
+        for found in beside:
+            del sys.modules[found.__name__]
+
+
+def _lies_in(folder: Path, name: str, module: ModuleType) -> bool:
+    package = name.partition(".")[0]
+    file = Path(getattr(module, "__file__", None) or "")
+    own = file == folder / f"{package}.py" or file.is_relative_to(folder / package)
+    return own and file.suffix == ".py" and package not in ("hcmr_app", "mac", "phy")
+
+
+def _execute_file(path: Path, module: ModuleType) -> None:
+    try:
+        code = compile(path.read_bytes(), str(path.absolute()), "exec")
+    except OSError as error:
+        raise BadInput(f"Cannot read the job {path}: {error.strerror}. Check its name.") from None
+    except (SyntaxError, ValueError) as error:
+        line = f", line {error.lineno}" if isinstance(error, SyntaxError) else ""
+        raise BadInput(f"{path}{line} is not valid Python: {error.args[0]}.") from None
+    sys.modules[FILE_MODULE] = module  # dataclasses look their module up as they are made
+    try:
+        exec(code, vars(module))
+    except Exception as error:
+        raise BadInput(f"Loading the job raised {describe(error, code.co_filename)}") from error
+    finally:
+        sys.modules.pop(FILE_MODULE, None)
+
+
+def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Job:
+    attributes = _attributes(source)
+    input_format = attributes.get("input_format", "text")
+    if input_format not in FORMATS:
+        raise unknown_name("input_format", str(input_format), FORMATS)
+    binder = _Binder(name, params)
+    stages = attributes.get("stages")
+    if stages is None:
+        hooks = {hook: attributes[hook] for hook in HOOKS if attributes.get(hook)}
+        if not hooks.keys() & {"map", "map_batch"}:
+            raise BadInput(f"The job {name} has no map. Define map(key, value), or stages.")
+        if "reduce" not in hooks:
+            raise BadInput(f"The job {name} has no reduce. Define reduce(key, values).")
+        stages = [Stage(**hooks)]
+    stages = binder.bind(stages, 1) if callable(stages) else list(map(binder.bind_stage, stages))
+    binder.check()
+    digest = hashlib.sha256(code + fingerprint(sorted(binder.used.items()))).hexdigest()
+    return Job(name, input_format, stages, digest)
+
+
+def _attributes(source: Any) -> dict[str, Any]:
+    names = (*HOOKS, "stages", "input_format")
+    if isinstance(source, Mapping):
+        return {name: source[name] for name in names if name in source}
+    return {name: getattr(source, name) for name in names if hasattr(source, name)}
+
+
+class _Binder:
+    """Gives each of a job's functions the parameters that its signature names."""
+
+    def __init__(self, job: str, params: Mapping[str, Any]) -> None:
+        self.job = job
+        self.params = params
+        self.known: dict[str, bool] = {}  # whether each is needed
+        self.used: dict[str, Any] = {}
+
+    def bind_stage(self, stage: Any) -> Any:
+        if isinstance(stage, ByteStage) or not isinstance(stage, Stage):
+            return stage
+        hooks = {hook: getattr(stage, hook) for hook in HOOKS if getattr(stage, hook)}
+        return Stage(**{hook: self.bind(f, HOOK_ARGUMENTS) for hook, f in hooks.items()})
+
+    def bind(self, function: Any, arguments: int) -> Any:
+        if not callable(function):
+            raise BadInput(f"The job {self.job} has {function!r} where a function belongs.")
+        signature = inspect.signature(function)
+        with suppress(Exception):  # annotations that cannot be evaluated convert nothing
+            signature = inspect.signature(function, eval_str=True)
+        values = {}
+        for name, parameter in list(signature.parameters.items())[arguments:]:
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                self.known[name] = self.known.get(name) or parameter.default is parameter.empty
+                if name in self.params:
+                    values[name] = _convert(parameter, self.params[name])
+        self.used |= values
+        return partial(function, **values) if values else function
+
+    def check(self) -> None:
+        for name in self.params:
+            if name not in self.known:
+                raise unknown_name(f"parameter of {self.job} named", name, self.known)
+        for name, needed in self.known.items():
+            if needed and name not in self.params:
+                raise BadInput(f"The job {self.job} needs a parameter. Add --param {name}=VALUE.")
+
+
+def _convert(parameter: inspect.Parameter, value: Any) -> Any:
+    """Give text the type of the parameter's annotation, or else of its default."""
+    kind = parameter.annotation
+    if kind is parameter.empty and parameter.default not in (parameter.empty, None):
+        kind = type(parameter.default)
+    if kind is parameter.empty or isinstance(kind, str):
+        return value
+    if kind is str and isinstance(value, int | float):
+        return str(value)
+    if not isinstance(value, str):
+        return value
+    try:
+        if kind in (int, float, Path):
+            return kind(value)
+        with suppress(msgspec.DecodeError):
+            return msgspec.convert(value, kind, strict=False)
+        if value.startswith(("[", "{")):
+            return msgspec.json.decode(value, type=kind)
+        return msgspec.convert(value, kind, strict=False)
+    except (ValueError, TypeError, msgspec.DecodeError):
+        wanted = inspect.formatannotation(kind)
+        raise BadInput(f"The parameter {parameter.name} must be {wanted}, not {value!r}.") from None
+
+
+def _own_modules(job: Any) -> list[ModuleType]:
+    """Find the user's modules that define a job's functions."""
+    parts = job if isinstance(job, list | tuple) else [job]
+    hooks = [hook for part in parts for hook in (part, *_attributes(part).values())]
+    found = (inspect.getmodule(getattr(hook, "func", hook)) for hook in hooks)  # through partials
+    return [module for module in found if module and is_own(module)]

@@ -1,0 +1,85 @@
+"""Errors in a user's job, told in terms of the user's own code and data."""
+
+import inspect
+import reprlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from hcmr_app.mapreduce.codec import Unsupported
+from phy.errors import BadInput, RunFailed
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 120
+MAX_MESSAGE_CHARACTERS = 300
+
+
+class JobError(RunFailed):
+    """The job's own code failed."""
+
+
+def brief(item: Any) -> str:
+    return _BRIEF.repr(item)
+
+
+def describe(error: BaseException, file: str | None) -> str | None:
+    """Name the error and the last line of `file` that it passed through, if there is one."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    if not frames:
+        return None
+    frame = frames[-1]
+    source = f": {frame.line}" if frame.line else ""
+    return f"{_headline(error)} at {frame.filename}, line {frame.lineno}, in {frame.name}{source}"
+
+
+@contextmanager
+def blame(
+    role: str, function: Callable[..., Any] | None, record: Callable[[], str] = str
+) -> Iterator[None]:
+    """Turn an exception from the job's function into a JobError that shows `record()`."""
+    try:
+        yield
+    except (BadInput, RunFailed, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and type(error) is not SystemExit:
+            raise  # the command line's answer to a signal, not the job's sys.exit()
+        if isinstance(error, Unsupported):
+            cause = (
+                f"The job's {role} gave {error}, which cannot be shuffled. Use text, bytes, "
+                "numbers, tuples, lists, dicts, sets or NumPy arrays."
+            )
+        elif place := describe(error, source_file(function)):
+            cause = f"The job raised {place}"
+        else:
+            cause = f"The job's {role} {_CONTRACTS[role]}, but this led to {_headline(error)}."
+        raise JobError(f"{cause}\n{record()}".rstrip()) from error
+
+
+def source_file(function: Any) -> str | None:
+    while isinstance(function, partial):
+        function = function.func
+    if code := getattr(inspect.unwrap(function), "__code__", None):
+        return code.co_filename
+    return getattr(sys.modules.get(type(function).__module__), "__file__", None)
+
+
+def _headline(error: BaseException) -> str:
+    text = " ".join(str(error).split())[:MAX_MESSAGE_CHARACTERS]
+    return f"{type(error).__name__} ({text})" if text else type(error).__name__
+
+
+_YIELDS_PAIRS = "must take two arguments and yield (key, value) pairs"
+_CONTRACTS = {
+    "map": _YIELDS_PAIRS,
+    "map_batch": "must take keys and values, and yield pairs or return a dict",
+    "combine": _YIELDS_PAIRS,
+    "reduce": _YIELDS_PAIRS,
+    "partition": "must take a key and a count, and return an integer from 0 to count - 1",
+    "split": "must return a bytes object for each reduce function",
+    "merge": "must return bytes",
+    "stages": "must take the input and yield Stage objects",
+}

@@ -1,0 +1,220 @@
+"""One round of map and reduce: from a chunk to bytes for each function, and from those to output.
+
+A node runs these methods, and the shuffle carries their bytes without looking inside.
+"""
+
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
+from hcmr_app.mapreduce.codec import (
+    Buffer,
+    Pair,
+    decode_columns,
+    decode_pairs,
+    encode_columns,
+    encode_pairs,
+    sort_canonically,
+)
+from hcmr_app.mapreduce.job_errors import blame, brief
+from hcmr_app.mapreduce.keys import (
+    Groups,
+    Hashes,
+    add_pairs,
+    canonical_order,
+    hash_keys,
+    hash_partition,
+    sort_by_key,
+    sort_values,
+    unbox,
+)
+from hcmr_app.mapreduce.parts import render_pairs
+from phy.arrays import Indices
+
+PairFunction = Callable[[Any, Any], Iterable[Pair]]
+
+
+def _pass_record(key: Any, value: Any) -> Iterator[Pair]:
+    yield key, value
+
+
+def _pass_values(key: Any, values: list[Any]) -> Iterator[Pair]:
+    for value in values:
+        yield key, value
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A round on keys and values. `map` and `reduce` pass their input on if left out."""
+
+    map: PairFunction = _pass_record
+    reduce: PairFunction = _pass_values
+    _: KW_ONLY
+    combine: PairFunction | None = None
+    partition: Callable[[Any, int], int] | None = None
+    map_batch: Callable[[Iterable[Any], list[Any]], Iterable[Pair] | Mapping] | None = None
+
+    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+        """Give the chunk's intermediate value for each reduce function."""
+        mapped = self._map(chunk)
+        if self.combine:
+            mapped = self._combine(self.combine, mapped)
+        with blame("combine" if self.combine else "map", None):
+            keys = list(mapped)
+            hashes = hash_keys(keys)
+            functions = self._partition(keys, hashes, shares)
+            order = canonical_order(keys, hashes)
+            order = order[np.argsort(functions[order], kind="stable")]
+            stops = np.cumsum(np.bincount(functions, minlength=len(shares)))
+            key_array = np.fromiter(keys, object, len(keys))
+            value_array = np.fromiter(mapped.values(), object, len(keys))
+            lay_out = _encode_groups if isinstance(mapped, defaultdict) else _encode_singles
+            return [
+                lay_out(key_array[part].tolist(), value_array[part].tolist()) if len(part) else b""
+                for part in np.split(order, stops[:-1])
+            ]
+
+    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
+        """Reduce one function's intermediate values, one from each chunk, to encoded pairs."""
+        groups: Groups = defaultdict(list)
+        for data in filter(len, intermediate):
+            keys, counts, values = decode_columns(data)
+            if counts:
+                stops = np.cumsum(counts).tolist()
+                for key, count, stop in zip(keys, counts, stops, strict=True):
+                    groups[key] += values[stop - count : stop]
+            else:
+                add_pairs(groups, zip(keys, values, strict=True))
+        pairs: list[Pair] = []
+        with blame("reduce", self.reduce, lambda: _show_group(key, values)):
+            for key, values in groups.items():
+                sort_values(values)
+                for result_key, result in self.reduce(unbox(key), values):
+                    pairs.append((result_key, result))
+        with blame("reduce", None):
+            sort_by_key(pairs)
+            return encode_pairs(pairs)
+
+    @staticmethod
+    def read(outputs: Sequence[bytes]) -> list[Pair]:
+        """Join the functions' outputs, sorted by key."""
+        pairs = list(chain.from_iterable(map(decode_pairs, outputs)))
+        sort_by_key(pairs)
+        return pairs
+
+    @classmethod
+    def as_input(cls, outputs: Sequence[bytes]) -> Dataset:
+        return Pairs(cls.read(outputs), sum(map(len, outputs)))
+
+    @staticmethod
+    def render(output: bytes) -> bytes:
+        return render_pairs(*decode_columns(output))
+
+    def _map(self, chunk: Chunk) -> Mapping[Any, Any]:
+        """Give Groups, or map_batch's own dict, which has one value for each key."""
+        keys, values = chunk.records()
+        groups: Groups = defaultdict(list)
+        if self.map_batch:
+            with blame("map_batch", self.map_batch):
+                batch = self.map_batch(keys, values)
+                if isinstance(batch, Mapping):
+                    return dict(batch)
+                add_pairs(groups, batch)
+            return groups
+        with blame("map", self.map, lambda: f"The record was {chunk.locate(key)}: {brief(value)}"):
+            for key, value in zip(keys, values, strict=True):
+                add_pairs(groups, self.map(key, value))
+        return groups
+
+    @staticmethod
+    def _combine(combine: PairFunction, mapped: Mapping[Any, Any]) -> Groups:
+        combined: Groups = defaultdict(list)
+        if not isinstance(mapped, defaultdict):
+            mapped = {key: [value] for key, value in mapped.items()}
+        with blame("map", None):
+            sort_canonically(mapped.values())
+        with blame("combine", combine, lambda: _show_group(key, values)):
+            for key, values in mapped.items():
+                add_pairs(combined, combine(unbox(key), values))
+        return combined
+
+    def _partition(self, keys: list[Any], hashes: Hashes, shares: Sequence[float]) -> Indices:
+        if self.partition is None:
+            return hash_partition(hashes, shares)
+        functions = np.empty(len(keys), np.intp)
+        with blame("partition", self.partition, lambda: f"The key was {brief(unbox(key))}"):
+            for index, key in enumerate(keys):
+                function = operator.index(self.partition(unbox(key), len(shares)))
+                if not 0 <= function < len(shares):
+                    raise IndexError(f"{function} for a count of {len(shares)}")
+                functions[index] = function
+        return functions
+
+
+def _encode_groups(keys: list[Any], groups: list[list[Any]]) -> bytes:
+    """Lay out keys, their counts of values (left out if all are 1), and all the values."""
+    counts = list(map(len, groups))
+    sort_canonically(groups)
+    return encode_columns(
+        keys, counts if max(counts) > 1 else [], list(chain.from_iterable(groups))
+    )
+
+
+def _encode_singles(keys: list[Any], values: list[Any]) -> bytes:
+    return encode_columns(keys, [], values)
+
+
+def _show_group(key: Any, values: Any) -> str:
+    return f"The key was {brief(unbox(key))}, with the values {brief(values)}"
+
+
+@dataclass(frozen=True)
+class ByteStage:
+    """A round on raw lines, for jobs that lay out their own intermediate values.
+
+    `split` turns a chunk's lines into bytes for each reduce function. `merge` turns one
+    function's bytes, from each chunk in turn, into its part file.
+    """
+
+    split: Callable[[list[Any]], Sequence[bytes]]
+    merge: Callable[[Iterable[bytes]], bytes]
+
+    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+        _, values = chunk.records()
+        with blame("split", self.split):
+            pieces = list(self.split(values))
+            if len(pieces) != len(shares) or any(type(piece) is not bytes for piece in pieces):
+                raise TypeError(f"{brief(pieces)} for {len(shares)} functions")
+        return pieces
+
+    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
+        with blame("merge", self.merge):
+            output = self.merge(map(bytes, intermediate))
+            if type(output) is not bytes:
+                raise TypeError(brief(output))
+        return output
+
+    @classmethod
+    def read(cls, outputs: Sequence[bytes]) -> list[Pair]:
+        """Give the output's lines as keys, in order, with None for values."""
+        return [(line, None) for line in cls.as_input(outputs).whole().records()[1]]
+
+    @staticmethod
+    def as_input(outputs: Sequence[bytes]) -> Dataset:
+        lines = Lines("bytes")
+        for function, output in enumerate(outputs):
+            lines.append(f"part {function}", [output])
+        return lines
+
+    @staticmethod
+    def render(output: bytes) -> bytes:
+        return output
+
+
+AnyStage = Stage | ByteStage

@@ -1,0 +1,174 @@
+"""Nodes as actors on a Dask cluster. Dask carries their commands, never intermediate values."""
+
+import asyncio
+import os
+import pickle
+import socket
+import time
+import weakref
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+from distributed import Client
+from distributed.comm import get_address_host
+
+from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
+from hcmr_app.runtime.nodes.network import Network, Process
+from hcmr_app.runtime.nodes.shipping import UNPICKLABLE, pickled
+from hcmr_app.runtime.nodes.worker import Silent, Worker
+from hcmr_app.settings import Settings
+from phy.errors import BadInput, RunFailed
+
+CONNECT_TIMEOUT_S = 10
+START_TIMEOUT_S = 120
+CLOSE_TIMEOUT_S = 5
+POLL_S = 0.1
+PING_INTERVAL_S = 1.0
+
+
+class NodeActor:
+    """A Worker with a thread of its own, so that the actor answers pings while it works."""
+
+    def __init__(self, node: int, settings: Settings) -> None:
+        self._worker = Worker(node, settings)
+        self._thread = ThreadPoolExecutor(1, f"node-{node}")
+        weakref.finalize(self, self._worker.close)  # Dask drops the actors of a killed client
+
+    async def handle(self, request: bytes) -> bytes:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, request)
+
+    async def ping(self) -> None:
+        """Answer, to show that the process is alive."""
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._worker.close)
+
+    def _run(self, request: bytes) -> bytes:
+        try:
+            method, arguments = pickle.loads(request)
+            reply = self._worker.handle(method, *arguments)
+        except ImportError as error:
+            reply = BadInput(f"A Dask worker lacks a module: {error}. Install it on every worker.")
+        except Exception as error:
+            reply = error
+        return pickle.dumps((reply, (socket.gethostname(), os.getpid()), time.process_time()))
+
+
+class DaskNetwork(Network):
+    def __init__(self, nodes: Sequence[int], settings: Settings) -> None:
+        super().__init__(nodes)
+        self._liveness_s = settings.liveness_s
+        self._cpu_s: dict[Process, float] = {}
+        self._silenced: dict[int, Any] = {}  # each with the answer to its closing, if awaited
+        self._actors: dict[int, Any] = {}
+        with ExitStack() as resources:
+            self._client = resources.enter_context(closing(_connect(settings.dask)))
+            self._futures = {
+                node: self._client.submit(
+                    NodeActor, node, settings, actor=True, pure=False, workers=[worker]
+                )
+                for node, worker in zip(nodes, self._hosts(settings, len(nodes)), strict=True)
+            }
+            try:
+                self._actors = {n: f.result(START_TIMEOUT_S) for n, f in self._futures.items()}
+            except Exception as error:
+                raise RunFailed(
+                    f"The Dask workers could not start the nodes ({error!r}). Each needs the "
+                    "same Python and the same release of hcmr as this host."
+                ) from error
+            self._resources = resources.pop_all()
+
+    def serve(self, medium: Any) -> MediumProxy:
+        """Serve a simulated medium from this host, where no worker's death can take it along."""
+        stream: Any = self._client.scheduler_comm
+        host = get_address_host(stream.comm.local_address)
+        host = "127.0.0.1" if "/" in host else host  # Dask's in-process transport has no socket
+        return self._resources.enter_context(closing(MediumServer(medium, host))).proxy()
+
+    def remote_cpu_s(self) -> Mapping[Process, float]:
+        return self._cpu_s.copy()
+
+    def silence(self, node: int) -> None:
+        if node not in self._silenced:
+            self._silenced[node] = None
+            with suppress(RuntimeError):  # its worker is gone
+                self._silenced[node] = self._actors[node].close()
+
+    def close(self) -> None:
+        super().close()
+        with self._resources:
+            live = self._actors.keys() - self._silenced.keys()
+            for node in live:
+                self.silence(node)
+            deadline_s = time.monotonic() + CLOSE_TIMEOUT_S
+            for answer in filter(None, (self._silenced[node] for node in live)):
+                with suppress(Exception):
+                    answer.result(max(deadline_s - time.monotonic(), POLL_S))
+
+    def _hosts(self, settings: Settings, count: int) -> list[str]:
+        """Choose each node's worker: as named, or else in turn."""
+        with suppress(TimeoutError):
+            self._client.wait_for_workers(1, CONNECT_TIMEOUT_S)
+        addresses = sorted(self._client.nthreads())
+        if not addresses:
+            raise BadInput(f"The Dask cluster has no workers. Start `dask worker {settings.dask}`.")
+        if not settings.dask_workers:
+            return [addresses[index % len(addresses)] for index in range(count)]
+        names = self._client.run(lambda dask_worker: str(dask_worker.name))
+        known = {name: address for address, name in names.items()} | {a: a for a in addresses}
+        if len(settings.dask_workers) != count or not known.keys() >= set(settings.dask_workers):
+            raise BadInput(
+                f"dask_workers must name a worker for each of the {count} nodes. The cluster has "
+                f"{', '.join(sorted(names.values()))}."
+            )
+        return [known[name] for name in settings.dask_workers]
+
+    def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
+        try:
+            request = pickled((method, arguments))
+        except UNPICKLABLE as error:
+            raise BadInput(
+                f"The job cannot be sent to Dask workers: {error}. Open files, locks and "
+                "connections inside its functions, not beside them."
+            ) from None
+        try:
+            answer = self._await(node, request)
+        except (OSError, RuntimeError, KeyError, CancelledError):  # Dask's ways to lose an actor
+            answer = None
+        if answer is None:
+            self.silence(node)
+            raise Silent
+        reply, process, self._cpu_s[process] = pickle.loads(answer)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def _await(self, node: int, request: bytes) -> bytes | None:
+        """Wait for an answer as long as the node's worker exists and answers pings."""
+        actor = self._actors[node]
+        answer = ping = None
+        pinged_s = time.monotonic()
+        while node not in self._silenced and self._futures[node].status == "finished":
+            answer = answer or actor.handle(request)
+            try:
+                return answer.result(POLL_S)
+            except TimeoutError:
+                waited_s = time.monotonic() - pinged_s
+            if ping and not ping.done():
+                if waited_s > self._liveness_s:
+                    break
+            elif waited_s > PING_INTERVAL_S:
+                ping, pinged_s = actor.ping(), time.monotonic()
+        return None
+
+
+def _connect(address: str | None) -> Client:
+    try:
+        return Client(address, timeout=CONNECT_TIMEOUT_S, direct_to_workers=True)
+    except (OSError, ValueError) as error:
+        raise BadInput(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
+            "or leave out --dask."
+        ) from None

@@ -1,0 +1,70 @@
+"""Nodes in the coordinator's own process."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from hcmr_app.mapreduce.stages import AnyStage
+from hcmr_app.runtime.nodes.network import Network
+from hcmr_app.runtime.nodes.pool import Pool
+from hcmr_app.runtime.nodes.radios import uses_plutos
+from hcmr_app.runtime.nodes.worker import Worker, compute_here
+from hcmr_app.settings import Settings
+
+# Starting processes pays for more input than this, or for more work than this.
+POOL_INPUT_BYTES = 8_000_000
+POOL_WORK_S = 1.5
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class LocalNetwork(Network):
+    def __init__(self, nodes: Sequence[int], settings: Settings) -> None:
+        super().__init__(nodes)
+        self.workers = {node: Worker(node, settings, self._compute) for node in nodes}
+        self._radios_block = uses_plutos(settings)
+        self._cores = min(settings.processes or usable_cores(), len(nodes))
+        self._pool: Pool | None = None
+
+    def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
+        return self.workers[node].handle(method, *arguments)
+
+    def _takes_turns(self, node: int, method: str) -> bool:
+        if method in ("map", "reduce", "fail"):
+            return not self._pool and not self.workers[node].delay_s
+        return not self._radios_block
+
+    def _compute(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
+        return (self._pool.compute if self._pool else compute_here)(stage, method, *arguments)
+
+    def paced(self, stage: AnyStage, batches: Sequence[int], size_bytes: int) -> Iterator[int]:
+        if self._pool and not self._pool.accept(stage):
+            self._close_pool()
+        start_s, may_start = time.monotonic(), self._cores > 1
+        for done, batch in enumerate(batches):
+            spent_s = time.monotonic() - start_s
+            lasts_long = spent_s * (len(batches) - done) > POOL_WORK_S * max(done, 1)
+            if may_start and not self._pool and (size_bytes > POOL_INPUT_BYTES or lasts_long):
+                self._pool, may_start = Pool.start(self._cores, stage), False
+            yield batch
+
+    def silence(self, node: int) -> None:
+        self.workers[node].close()
+
+    def close(self) -> None:
+        super().close()
+        with ExitStack() as everything:  # one failure must not leave other radios open
+            everything.callback(self._close_pool)
+            for worker in self.workers.values():
+                everything.callback(worker.close)
+
+    def _close_pool(self) -> None:
+        if self._pool:
+            self._pool.close()
+            self._pool = None

@@ -1,0 +1,1 @@
+"""The Numba decorators, and the short vectors and FFTs that kernels share."""

@@ -1,0 +1,1 @@
+"""Single frames, streams of them, and inspection of recordings."""

@@ -1,0 +1,147 @@
+"""Finding and decoding frames in a capture, whole or in pieces."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from phy.arrays import Complex
+from phy.coding import decode
+from phy.coding.mcs import CRC_BYTES
+from phy.modem import frames
+from phy.modem.stream import BurstStream
+from phy.ofdm.preamble import LONG_PERIOD, PREAMBLE_SAMPLES
+from phy.ofdm.symbols import MAX_STRETCH_ERROR
+from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.receiver.equaliser import Equaliser
+from phy.sync.acquisition import DEFAULT_MAX_OFFSET, Burst
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """A frame that passed its check, and what the receiver measured on it."""
+
+    payload: bytes = field(repr=False)
+    mcs: str
+    start: int
+    """The preamble's first sample, counted from the start of the capture."""
+    snr_db: float
+    cfo_cycles_per_sample: float
+    """The carrier's offset; times the sample rate, it is in hertz."""
+    clock_error_ppm: float
+    """How much faster the receiver samples than the sender. Short frames show little of it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reception:
+    """A burst, with as much of it as could be decoded."""
+
+    burst: Burst
+    layout: frames.Layout | None
+    frame: Frame | None
+
+
+class Receiver:
+    """Decodes a capture that arrives in pieces, keeping no more than the frame in progress.
+
+    >>> samples, receiver = frames.modulate(b"in two"), Receiver()
+    >>> found = receiver.feed(samples[:500]) + receiver.feed(samples[500:]) + receiver.finish()
+    >>> found[0].payload
+    b'in two'
+    """
+
+    def __init__(
+        self,
+        waveform: Waveform = DEFAULT_WAVEFORM,
+        max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
+    ) -> None:
+        self._waveform = waveform
+        self._stream = BurstStream(max_offset_cycles_per_sample)
+        self._equaliser = Equaliser(waveform)
+        self._training = frames.training_grid(waveform)
+        self._header_symbols = frames.header_symbols(waveform)
+        head_symbols = frames.TRAINING_SYMBOLS + self._header_symbols
+        self._head_samples = PREAMBLE_SAMPLES + head_symbols * waveform.symbol_samples
+        self._progress = self._receive()
+
+    def feed(self, samples: ArrayLike) -> list[Frame]:
+        """Take the next samples, and return the frames that they complete."""
+        return [each.frame for each in self.receptions(samples) if each.frame]
+
+    def finish(self) -> list[Frame]:
+        """End the capture, and return any frame that reaches its very end."""
+        return [each.frame for each in self.receptions(None) if each.frame]
+
+    def receptions(self, samples: ArrayLike | None) -> list[Reception]:
+        """`feed`, or `finish` if given None, with the bursts that could not be decoded as well."""
+        if samples is None:
+            self._stream.end()
+        elif not self._stream.append(samples):
+            return []
+        found = list(iter(self._progress.__next__, None))
+        self._stream.release()
+        return found
+
+    def _receive(self) -> Iterator[Reception | None]:
+        """Yields each burst in turn, and None whenever it needs more samples."""
+        stream = self._stream
+        while True:
+            while (burst := stream.next_burst()) is None:
+                yield None
+            while not stream.has(burst.start + self._head_samples):
+                yield None
+            layout, frame = self._read_header(burst), None
+            if layout:
+                end = burst.start + math.ceil(layout.sample_count * (1 + MAX_STRETCH_ERROR))
+                while not stream.has(end):
+                    yield None
+                frame = self._read_body(burst, layout)
+            yield Reception(burst, layout, frame)
+
+    def _train(self, burst: Burst, known: Complex) -> bool:
+        start = burst.start + PREAMBLE_SAMPLES - self._stream.origin
+        return self._equaliser.train(self._stream.samples, start, known)
+
+    def _read_header(self, burst: Burst) -> frames.Layout | None:
+        self._equaliser.lock(burst)
+        if not self._train(burst, self._training):
+            return None
+        symbols, snr = self._equaliser.read(self._stream.samples, self._header_symbols, 0)
+        header, passed = decode(
+            symbols, snr, frames.HEADER_BYTES, frames.HEADER_MCS, frames.HEADER_SEED
+        )
+        return frames.parse_header(self._waveform, header) if passed[0] else None
+
+    def _read_body(self, burst: Burst, layout: frames.Layout) -> Frame | None:
+        stream, equaliser = self._stream, self._equaliser
+        present = stream.origin + len(stream.samples) - burst.start
+        # The header, now known, triples the training.
+        if 2 * present < layout.sample_count or not self._train(burst, layout.head):
+            return None
+        symbols, snr = equaliser.read(stream.samples, layout.body_symbols, self._header_symbols)
+        byte_count = layout.payload_bytes + CRC_BYTES
+        body = decode(symbols, snr, byte_count, layout.mcs, frames.BODY_SEED)[0].tobytes()
+        payload = body[:-CRC_BYTES]
+        if frames.checksum(payload) != body[-CRC_BYTES:]:
+            return None
+        end = stream.origin + round(equaliser.position)
+        stream.position = max(end - LONG_PERIOD, stream.position)
+        return Frame(
+            payload,
+            layout.mcs.name,
+            burst.start,
+            10 * math.log10(equaliser.snr),
+            equaliser.rad_per_sample / (2 * math.pi),
+            1e6 * (equaliser.stretch - 1),
+        )
+
+
+def demodulate(
+    capture: ArrayLike,
+    waveform: Waveform = DEFAULT_WAVEFORM,
+    max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
+) -> list[Frame]:
+    """Every frame in complex[sample] that passes its check, in order."""
+    receiver = Receiver(waveform, max_offset_cycles_per_sample)
+    return receiver.feed(capture) + receiver.finish()

@@ -1,1 +1,0 @@
-"""Several nodes on the air at once: one shared clock, precoding and cancellation."""

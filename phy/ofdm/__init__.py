@@ -1,0 +1,1 @@
+"""The waveform: carriers, symbols, the preamble and training."""

@@ -1,0 +1,222 @@
+"""Grids of carrier values to samples and back, at any timing, clock rate and frequency.
+
+Fractional timing and clock error are applied to each symbol as a whole-sample slip and a phase
+ramp over the carriers, exact at the middle of the FFT window. Each symbol runs `taper_samples`
+past its end, and cross-fades there with the start of the next one's prefix.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from phy.arrays import Complex
+from phy.kernels import simd
+from phy.kernels.fourier import LANE_NUMBERS, fft, phasor, ramp, twiddles
+from phy.kernels.jit import kernel, read_only, subkernel
+from phy.kernels.simd import LANES, load, store
+from phy.ofdm.waveform import Waveform
+
+MAX_STRETCH_ERROR = 0.001
+SPARE_SAMPLES = 32
+"""Room on each side of a symbol for its taper, slips and a vector's overrun."""
+
+
+@dataclass(frozen=True, slots=True)
+class Alignment:
+    """Where a signal s(t), whose first prefix begins at t = 0, lies in a node's own samples.
+
+    Sample n is s((n - start) / stretch) · exp(j(phase_rad + rad_per_sample · (n - start))).
+    """
+
+    start: float
+    stretch: float = 1.0
+    phase_rad: float = 0.0
+    rad_per_sample: float = 0.0
+
+
+Geometry = tuple[int, int, int, int]
+"""A waveform as kernels see it: FFT size, prefix, taper and backoff."""
+Timing = tuple[float, float, float, float]
+"""An alignment as kernels see it."""
+
+
+@cache
+def geometry(waveform: Waveform) -> Geometry:
+    return (
+        waveform.fft_size,
+        waveform.prefix_samples,
+        waveform.taper_samples,
+        waveform.backoff_samples,
+    )
+
+
+def _timing(alignment: Alignment) -> Timing:
+    start, stretch = float(alignment.start), float(alignment.stretch)
+    phase, frequency = float(alignment.phase_rad), float(alignment.rad_per_sample)
+    if not (abs(stretch - 1) <= MAX_STRETCH_ERROR and abs(start) + abs(phase + frequency) < 2**53):
+        raise ValueError(f"{alignment} must be finite, with stretch within 1 ± {MAX_STRETCH_ERROR}")
+    return start, stretch, phase, frequency
+
+
+def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple[int, Complex]:
+    """Turn grid[symbol, carrier] into samples, and give the index of the first, ceil(start).
+
+    A unit-power grid gives unit-power samples, except in the tapers. The last `taper_samples` are
+    a tail, which adds to the start of whatever follows.
+    """
+    grid = np.ascontiguousarray(grid, np.complex64)
+    if grid.ndim != 2 or grid.shape[1] != len(waveform.carriers):
+        raise ValueError(f"the grid must be [symbol, {len(waveform.carriers)}], not {grid.shape}")
+    start, stretch, phase, frequency = _timing(alignment)
+    first = math.ceil(start)
+    lead = max(start - first, -1 + 2**-30)  # Rounding must not make it a whole sample.
+    shape = geometry(waveform)
+    end = lead + len(grid) * waveform.symbol_samples * stretch
+    length = math.ceil(end) + shape[2] if len(grid) else 0
+    samples = np.empty(length + SPARE_SAMPLES, np.complex64)
+    timing = lead, stretch, phase, frequency
+    synthesize_into(samples, grid, shape, timing, twiddles(shape[0]))
+    return first, samples[:length]
+
+
+def analyze(
+    waveform: Waveform, samples: Complex, alignment: Alignment, symbol_count: int
+) -> Complex:
+    """The inverse of `synthesize`: grid[symbol, carrier], with `start` counted from `samples[0]`.
+
+    Samples outside the array count as zero. White noise of power 1 a sample has power 7/8 on
+    each carrier.
+    """
+    samples = read_only(samples, np.complex64)
+    grid = np.empty((symbol_count, len(waveform.carriers)), np.complex64)
+    shape = geometry(waveform)
+    analyze_into(grid, samples, shape, _timing(alignment), 0j, twiddles(shape[0]))
+    return grid
+
+
+@subkernel
+def _window(shape: Geometry, timing: Timing, symbol: int) -> tuple[int, float]:
+    """The first sample of a symbol's FFT window, and how much later that is than it should be."""
+    size, prefix, _, backoff = shape
+    half = (size - 1) / 2
+    exact = timing[0] + (symbol * (size + prefix) + prefix - backoff + half) * timing[1] - half
+    first = np.rint(exact)
+    return int(first), first - exact
+
+
+@subkernel
+def _carrier_turns(timing: Timing, sample: int) -> float:
+    return (timing[2] + timing[3] * (sample - timing[0])) / (2 * np.pi)
+
+
+@subkernel
+def _conjugate_and_turn(
+    source: Complex,
+    first: int,
+    target: Complex,
+    to: int,
+    count: int,
+    gain: float,
+    turns: float,
+    slope: float,
+) -> None:
+    """target[to + n] = gain · conj(source[first + n]) · exp(2πj(turns + slope · n))."""
+    if turns == 0 and slope == 0:
+        for at in range(0, count, LANES):
+            store(target, to + at, simd.conjugate(load(source, first + at)) * gain)
+        return
+    factor, step = ramp(turns, slope)
+    factor = factor * gain
+    for at in range(0, count, LANES):
+        store(target, to + at, simd.conjugate(load(source, first + at)) * factor)
+        factor = factor * step
+
+
+@kernel
+def synthesize_into(
+    samples: Complex, grid: Complex, shape: Geometry, timing: Timing, table: Complex
+) -> None:
+    """`synthesize` for kernels. It writes from ceil(start) on, and needs `SPARE_SAMPLES` more."""
+    size, prefix, taper, backoff = shape
+    symbols, used = grid.shape
+    half, period = used // 2, (size + prefix) * timing[1]
+    body = 2 * size + prefix + SPARE_SAMPLES
+    tail = body + size + SPARE_SAMPLES
+    work = np.empty(tail + SPARE_SAMPLES, np.complex64)
+    lanes = load(LANE_NUMBERS, 0)
+    zero = simd.complex_zero()
+    scale = 1 / math.sqrt(used)
+    for at in range(0, taper, LANES):
+        store(work, tail + at, zero)
+
+    first = math.ceil(timing[0])
+    for symbol in range(symbols + 1):
+        edge = timing[0] + symbol * period
+        if symbol < symbols:
+            # The inverse DFT is the conjugate of the DFT of the conjugate.
+            window, late = _window(shape, timing, symbol)
+            for at in range(half, size - half, LANES):
+                store(work, at, zero)
+            work[0] = 0
+            for side, (lowest, to) in enumerate(((-half, size - half), (1, 1))):
+                column = symbol * used + side * half
+                slope = -late / size
+                _conjugate_and_turn(grid, column, work, to, half, scale, lowest * slope, slope)
+            fft(work, size, table, body)
+
+            source = body + first - window - backoff
+            count = math.ceil(edge + period) - first
+            for at in range(body - LANES, source - LANES, -LANES):
+                store(work, at, load(work, at + size))
+            for at in range(0, taper + 2 * LANES, LANES):
+                store(work, body + size + at, load(work, body + at))
+            turns, step = _carrier_turns(timing, first), timing[3] / (2 * np.pi)
+            length = count + taper + LANES - 1
+            _conjugate_and_turn(work, source, samples, first, length, 1.0, turns, step)
+        else:
+            count = 0
+            for at in range(0, taper + 1, LANES):
+                store(samples, first + at, zero)
+
+        for at in range(0, taper, LANES):
+            progress = simd.minimum((lanes + (at + first - edge)) * (1 / taper), 1)
+            rise = 0.5 - 0.5 * simd.split(phasor(progress * 0.5))[0]
+            old, new = load(work, tail + at), load(samples, first + at)
+            store(work, tail + at, load(samples, first + count + at))
+            store(samples, first + at, new * rise + old * (1 - rise))
+        first += count
+
+
+@kernel
+def analyze_into(
+    grid: Complex, samples: Complex, shape: Geometry, timing: Timing, dc: complex, table: Complex
+) -> None:
+    """`analyze` for kernels, which first takes `dc` from every sample."""
+    size, _, _, backoff = shape
+    symbols, used = grid.shape
+    half, spectrum = used // 2, 2 * size
+    work = np.empty(3 * size, np.complex64)
+    scale, offset = math.sqrt(used) / size, np.complex64(dc)
+    for symbol in range(symbols):
+        window, late = _window(shape, timing, symbol)
+        carrier, step = ramp(-_carrier_turns(timing, window), -timing[3] / (2 * np.pi))
+        if 0 <= window <= len(samples) - size:
+            for at in range(0, size, LANES):
+                store(work, at, (load(samples, window + at) - offset) * carrier)
+                carrier = carrier * step
+        else:
+            for at in range(size):
+                work[at] = samples[window + at] if 0 <= window + at < len(samples) else offset
+            for at in range(0, size, LANES):
+                store(work, at, (load(work, at) - offset) * carrier)
+                carrier = carrier * step
+        fft(work, size, table, spectrum)
+        slope = (backoff - late) / size
+        rising, step = ramp(slope, slope)
+        rising, falling = rising * scale, ramp(-half * slope, slope)[0] * scale
+        for at in range(0, half, LANES):
+            store(grid, symbol * used + at, load(work, spectrum + size - half + at) * falling)
+            store(grid, symbol * used + half + at, load(work, spectrum + 1 + at) * rising)
+            rising, falling = rising * step, falling * step

@@ -1,0 +1,1 @@
+"""Precoders, and the channel feedback that they work from."""

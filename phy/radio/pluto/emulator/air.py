@@ -1,0 +1,80 @@
+"""Carries the emulated units' samples through the simulated medium, a step at a time."""
+
+import dataclasses
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from phy.arrays import Complex
+from phy.radio.pluto.emulator.description import RX, RX_LO, TX_LO
+from phy.radio.pluto.emulator.device import Device
+from phy.radio.scenario import MIN_LEAD_SAMPLES, draw_scenario
+from phy.radio.settings import ChannelSettings
+from phy.radio.sim.frontend import FrontEnd
+from phy.radio.sim.medium import SimMedium
+
+FILTER_DELAY_SAMPLES = MIN_LEAD_SAMPLES + 8  # from the transmit queue to the antenna
+
+
+class Air:
+    """One sample rate and one carrier. A unit tuned elsewhere is offset, or not heard at all."""
+
+    def __init__(self, devices: list[Device], channel: ChannelSettings, seed: int) -> None:
+        self.devices = devices
+        self.rate_hz, self.carrier_hz = channel.sample_rate_hz, channel.carrier_hz
+        # The devices have their own converters, and their own queues in place of a lead time.
+        channel = replace(channel, lead_time_s=0.0, clip_headroom_db=None, converter_bits=None)
+        self.scenario = draw_scenario(channel, len(devices), seed)
+        # Transmit impairments come before the gain, so `_transmit` applies them.
+        receivers = {node: _receive_only(end) for node, end in self.scenario.front_ends.items()}
+        self._medium = SimMedium(
+            dataclasses.replace(self.scenario, front_ends=receivers), hear_self=True
+        )
+        self._time = 0.0  # in nominal samples
+        self._counts = [self._medium.now(device.node) for device in devices]
+
+    def advance(self, samples: float) -> None:
+        self._time += samples
+        counts = [
+            math.floor(self.scenario.clock(device.node, self._time) + 0.01)
+            for device in self.devices
+        ]
+        spans = list(zip(self.devices, self._counts, counts, strict=True))
+        self._counts = counts
+        for device, start, stop in spans:
+            if stop > start:
+                self._transmit(device, start, stop - start)
+                if device.rx is not None:
+                    self._medium.capture(device.node, start, stop - start)
+        for device, _, stop in spans:
+            for start, heard in self._medium.collect(device.node, stop):
+                if not self._shift(device, RX_LO, start, heard, 1.0):
+                    heard[:] = 0
+                    self.scenario.front_ends[device.node].add_noise(start, heard)
+                device.adc_input(heard)
+
+    def _transmit(self, device: Device, start: int, count: int) -> None:
+        samples = device.dac_output(start, count)
+        if amplitude := device.tx_amplitude:
+            self.scenario.front_ends[device.node].transmit(start, samples)
+            if self._shift(device, TX_LO, start, samples, amplitude):
+                self._medium.send(device.node, start + FILTER_DELAY_SAMPLES, samples)
+
+    def _shift(
+        self, device: Device, oscillator: str, start: int, samples: Complex, amplitude: float
+    ) -> bool:
+        """Mix with one of the unit's two oscillators, in place. False if it is off the channel."""
+        chip = device.chip
+        step = (chip.number(oscillator, "frequency") - self.carrier_hz) / self.rate_hz
+        if abs(step) >= 0.5 or chip.number(RX, "sampling_frequency") != self.rate_hz:
+            return False
+        turns = chip.phases[oscillator] + (step and step * np.arange(start, start + len(samples)))
+        direction = 1 if oscillator == TX_LO else -1
+        samples *= (amplitude * np.exp(direction * 2j * np.pi * turns)).astype(np.complex64)
+        return True
+
+
+def _receive_only(front_end: FrontEnd) -> FrontEnd:
+    perfect = dataclasses.replace(front_end.transmitter, image=0, offset=0)
+    return dataclasses.replace(front_end, transmitter=perfect, evm=0.0)

@@ -1,0 +1,140 @@
+"""A unit's settings: what it accepts, what it reads back, and its status registers."""
+
+import errno
+import math
+
+import numpy as np
+
+from phy.radio.pluto.emulator import description
+from phy.radio.pluto.emulator.description import ADC, DAC, PHY, RAILS, RX, RX_LO, TX, TX_LO
+
+STATUS_REGISTER = 0x80000088
+LOSS_FLAGS = {ADC: 0x4, DAC: 0x1}  # overflow and underflow
+LOWEST_RATE_HZ = {"0": 2_083_333, "1": 520_833}  # with the FIR off and on
+SYNTHESISER_STEP_HZ = 2.4
+LOWEST_TX_GAIN_DB = -89.75
+
+
+def refusal(number: int = errno.EINVAL) -> OSError:
+    """The server answers an OSError with its negated number."""
+    return OSError(number, errno.errorcode[number])
+
+
+class Chip:
+    def __init__(self, generator: np.random.Generator) -> None:
+        self.generator = generator
+        self.attributes = description.power_on_attributes()
+        self.status = dict.fromkeys(LOSS_FLAGS, 0)
+        self.phases = {place: self._draw_phase() for place in (RX_LO, TX_LO)}  # in turns
+        self._addresses = dict.fromkeys(LOSS_FLAGS, 0)
+
+    def number(self, place: str, name: str) -> float:
+        return float(self.attributes[place][name].split()[0])
+
+    @property
+    def is_muted(self) -> bool:
+        quietest = self.number(TX, "hardwaregain") <= LOWEST_TX_GAIN_DB
+        return quietest and self.number(TX_LO, "powerdown") == 1
+
+    @property
+    def is_gain_manual(self) -> bool:
+        return self.attributes[RX]["gain_control_mode"] == "manual"
+
+    def flag_loss(self, device: str) -> None:
+        self.status[device] |= LOSS_FLAGS[device]
+
+    def steer_gain(self, gain_db: float) -> None:
+        """The automatic gain control's own way of setting the gain."""
+        lowest, _, highest = self._range(RX, "hardwaregain")
+        self.attributes[RX]["hardwaregain"] = f"{round(min(max(gain_db, lowest), highest)):.6f} dB"
+
+    def read(self, place: str, name: str) -> str:
+        if name not in self.attributes.get(place, {}):
+            raise refusal(errno.ENOENT)
+        if name == "direct_reg_access":
+            device = place.split()[0]
+            return hex(self.status[device] if self._addresses[device] == STATUS_REGISTER else 0)
+        return self.attributes[place][name]
+
+    def write(self, place: str, name: str, text: str) -> None:
+        self.read(place, name)
+        if name.endswith(("_available", "_rates", "_bytes")):
+            raise refusal(errno.EACCES)
+        try:
+            self.attributes[place][name] = self._accept(place, name, text.strip())
+        except (ValueError, IndexError, OverflowError):
+            raise refusal() from None
+
+    def _accept(self, place: str, name: str, text: str) -> str:
+        """Act on a write, and return what the attribute reads from now on."""
+        match name:
+            case "direct_reg_access":
+                self._access_register(place.split()[0], text)
+            case "filter_fir_config":
+                taps = sum("," in line for line in text.splitlines())
+                factor = int(text.splitlines()[0].split()[-1])
+                return f"FIR Rx: {taps},{factor} Tx: {taps},{factor}"
+            case "voltage_filter_fir_en":
+                loaded = not self.attributes[PHY]["filter_fir_config"].endswith(" 0,0")
+                lowest_hz = LOWEST_RATE_HZ[_one_of(text, "0 1" if loaded else "0")]
+                if self.number(RX, "sampling_frequency") < lowest_hz:
+                    raise refusal()
+                self.attributes[RX]["sampling_frequency_available"] = f"[{lowest_hz} 1 61440000]"
+            case "sampling_frequency" if place in (RX, TX):
+                self._set_rate(int(self._within(RX, name, int(text))))
+            case "sampling_frequency" | "gain_control_mode":
+                _one_of(text, self.attributes[place][f"{name}_available"])
+            case "rf_bandwidth":
+                self._within(place, name, int(text))
+            case "hardwaregain":
+                if place == RX and not self.is_gain_manual:
+                    raise refusal()
+                return f"{self._within(place, name, float(text.removesuffix('dB'))):.6f} dB"
+            case "frequency" if place in self.phases:
+                return self._tune(place, self._within(place, name, int(text)))
+            case "powerdown":
+                if _one_of(text, "0 1") != self.attributes[place][name]:
+                    self.phases[place] = self._draw_phase()
+            case "loopback":
+                _one_of(text, "0 1 2")
+            case _:
+                float(text)
+        return text
+
+    def _access_register(self, device: str, text: str) -> None:
+        address, *value = (int(word, 0) for word in text.split())
+        self._addresses[device] = address
+        if value and address == STATUS_REGISTER:
+            self.status[device] &= ~value[0]  # writing a one clears the flag
+
+    def _set_rate(self, rate_hz: int) -> None:
+        for place in (RX, TX, *RAILS[ADC], *RAILS[DAC]):
+            self.attributes[place]["sampling_frequency"] = str(rate_hz)
+        for place in (*RAILS[ADC], *RAILS[DAC]):
+            self.attributes[place]["sampling_frequency_available"] = f"{rate_hz} {rate_hz // 8} "
+        self.attributes[PHY]["tx_path_rates"] = description.path_rates(rate_hz)
+
+    def _tune(self, place: str, frequency_hz: float) -> str:
+        self.phases[place] = self._draw_phase()
+        if place == RX_LO:
+            low_band = frequency_hz < 1.3e9
+            self.attributes[RX]["hardwaregain_available"] = "[-1 1 73]" if low_band else "[-3 1 71]"
+        return str(int(SYNTHESISER_STEP_HZ * math.floor(frequency_hz / SYNTHESISER_STEP_HZ)))
+
+    def _range(self, place: str, name: str) -> list[float]:
+        return [float(word) for word in self.attributes[place][f"{name}_available"][1:-1].split()]
+
+    def _within(self, place: str, name: str, value: float) -> float:
+        lowest, step, highest = self._range(place, name)
+        if not lowest <= value <= highest:
+            raise refusal()
+        return step * round(value / step)
+
+    def _draw_phase(self) -> float:
+        return float(self.generator.random())
+
+
+def _one_of(text: str, choices: str) -> str:
+    if text not in choices.split():
+        raise refusal()
+    return text

@@ -1,0 +1,1 @@
+"""Recording a radio as SigMF, and playing it back."""

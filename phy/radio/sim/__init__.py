@@ -1,0 +1,1 @@
+"""The embedded channel: paths, oscillators and front ends."""

@@ -1,0 +1,28 @@
+"""The embedded medium, computed in this process."""
+
+import numpy as np
+
+from phy.arrays import Complex
+from phy.radio.medium import Arrival, Conversion, MediumRadio, SimulatedMedium
+from phy.radio.scenario import Scenario
+from phy.radio.sim.interpolation import weights_at
+from phy.radio.sim.kernels import add_filtered, resample_and_mix
+
+__all__ = ["MediumRadio", "SimMedium"]
+
+_FRACTIONS = 128
+
+
+class SimMedium(SimulatedMedium):
+    def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
+        super().__init__(scenario, hear_self)
+        fractions = np.linspace(0, 1, _FRACTIONS + 1)
+        self._table = weights_at(fractions, scenario.interpolator_width).astype(np.float32)
+
+    def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
+        for (source, places, turns, _), output in zip(conversions, outputs, strict=True):
+            resample_and_mix(source.view("f"), places, turns, self._table, output.view("f"))
+
+    def _propagate(self, arrivals: list[Arrival]) -> None:
+        for source, taps, target in arrivals:
+            add_filtered(source.view("f"), taps.view("f"), target.view("f"))

@@ -1,0 +1,1 @@
+"""Estimating, tracking, subtracting and equalising."""

@@ -1,0 +1,1 @@
+"""Acquisition, and keeping clocks and phases together between nodes."""

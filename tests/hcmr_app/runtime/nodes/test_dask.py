@@ -1,0 +1,110 @@
+import os
+import signal
+import threading
+from collections import Counter
+from unittest.mock import patch
+
+import dask
+import pytest
+from distributed import Client, LocalCluster
+
+import hcmr_app
+from hcmr_app import BadInput, RunFailed, Stage
+from hcmr_app.runtime.coordinator import _StageRun
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """Three processes, each with a hash seed of its own."""
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with (
+        # The environment, where an earlier cluster leaves a fixed seed, overrides Dask's setting.
+        patch.dict(os.environ, PYTHONHASHSEED="random"),
+        dask.config.set({"distributed.nanny.pre-spawn-environ.PYTHONHASHSEED": "random"}),
+        LocalCluster(n_workers=3, **options) as cluster,
+    ):
+        yield cluster
+
+
+@pytest.fixture
+def on_dask(cluster):
+    cluster.wait_for_workers(3, timeout=120)
+    return {"dask": cluster.scheduler_address, "straggler_grace_s": 600}
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.mark.parametrize("radio", ["wired", "sim"])
+def test_actors_equal_one_process(on_dask, prose, counts, radio):
+    here, there = (hcmr_app.run("wordcount", prose, radio=radio, **o) for o in ({}, on_dask))
+    assert there.pairs() == counts
+    assert there.report["airtime_parts_s"] == pytest.approx(here.report["airtime_parts_s"])
+
+
+def test_a_map_over_a_set_agrees_across_hash_seeds(on_dask, client, wired, prose):
+    assert len(set(client.run(hash, "word").values())) == 3
+
+    def neighbours(key, line):
+        words = set(line.split())
+        return ((word[0], dict.fromkeys(words, 0.1)) for word in words)
+
+    stage = Stage(neighbours, lambda letter, found: [(letter, len(found))])
+    lines = prose.read_text("utf-8").splitlines()
+    expected = Counter(word[0] for line in lines for word in set(line.split()))
+    assert dict(wired(stage, prose, **on_dask).pairs()) == expected
+
+
+def test_nodes_run_on_the_workers_named(on_dask, client, wired, prose):
+    process = client.run(os.getpid)
+    first, second, _ = process
+    stage = Stage(reduce=lambda key, values: [(os.getpid(), None)])
+    result = wired(stage, prose, dask_workers=[first] * 6 + [second], **on_dask)
+    assert {key for key, _ in result.pairs()} == {process[first], process[second]}
+    with pytest.raises(BadInput, match="a worker for each of the 7 nodes"):
+        wired(stage, prose, dask_workers=[first], **on_dask)
+
+
+def test_errors_reach_the_user(on_dask, wired, prose):
+    with pytest.raises(RunFailed, match=r"(?s)ZeroDivisionError.*test_dask\.py.*The record was"):
+        wired(Stage(lambda key, line: 1 / 0), prose, **on_dask)
+    lock = threading.Lock()
+    with pytest.raises(BadInput, match="cannot be sent to Dask workers"):
+        wired(Stage(lambda key, line: [(key, lock.locked())]), prose, **on_dask)
+
+
+def test_a_worker_that_dies_in_the_map(on_dask, client, wired, prose):
+    victim = max(client.run(os.getpid).items())[1]  # it has nodes 3 and 6
+
+    def deadly(key, line):
+        if os.getpid() == victim:
+            os.kill(victim, signal.SIGKILL)
+        yield "lines", 1
+
+    result = wired(Stage(deadly, lambda key, ones: [(key, sum(ones))]), prose, **on_dask)
+    assert result.pairs() == [("lines", 600)]
+    assert [(e["node"], e["phase"]) for e in result.report["failures"]] == [(3, "map"), (6, "map")]
+
+
+@pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
+def test_losing_the_leads_worker_in_the_shuffle(on_dask, client, prose, counts, monkeypatch, how):
+    victim = min(client.run(os.getpid).items())[1]  # it has nodes 1, 4 and 7
+    delivered, signals = _StageRun._delivered, [how]
+
+    def strike(run, *progress):
+        if signals:
+            os.kill(victim, signals.pop())
+        delivered(run, *progress)
+
+    monkeypatch.setattr(_StageRun, "_delivered", strike)
+    try:
+        liveness_s = 4 if how == signal.SIGSTOP else 600
+        result = hcmr_app.run("wordcount", prose, liveness_s=liveness_s, **on_dask)
+    finally:
+        if how == signal.SIGSTOP:
+            os.kill(victim, signal.SIGCONT)
+    assert result.pairs() == counts
+    assert {event["node"] for event in result.report["failures"]} >= {1, 4, 7}
