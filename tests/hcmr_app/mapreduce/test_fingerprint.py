@@ -54,9 +54,7 @@ def test_any_change_that_the_job_can_reach_shows(old, new):
 
 
 def test_the_hash_seed_does_not_show():
-    script = (
-        SCRIPT + "from hcmr_app.mapreduce.fingerprint import *; print(fingerprint(job))"
-    )
+    script = SCRIPT + "from hcmr_app.mapreduce.fingerprint import *; print(fingerprint(job))"
     one, two = (
         subprocess.check_output(
             [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
