@@ -7,6 +7,9 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.extending import is_jitted
+
+from phy.kernels.cache import KernelCache
 
 _NOTICE = "hcmr: compiling signal-processing code for this machine; this happens once."
 # Fused multiply-adds and reordered sums, but NaN and infinity keep their meaning.
@@ -31,18 +34,19 @@ class _CompilationNotice(event.Listener):
 event.register("numba:compile", _CompilationNotice())
 
 
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+def kernel(function: Callable[..., Any] | None = None, cache: bool = True, **options: Any) -> Any:
     """Compile on first use and cache on disk: `@kernel`, or `@kernel(**njit_options)`."""
     if function is None:
-        return lambda function: kernel(function, **options)
+        return lambda function: kernel(function, cache, **options)
     defaults = {
-        "cache": True,
         "nogil": True,
         "error_model": "numpy",
         "fastmath": _FAST_MATH,
         "no_cfunc_wrapper": True,
     }
     compiled = numba.jit(function, nopython=True, **(defaults | options))
+    if is_jitted(compiled):
+        compiled._cache = KernelCache(compiled, on_disk=cache)
     _kernels.add(compiled)
     return compiled
 

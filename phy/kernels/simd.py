@@ -135,21 +135,25 @@ def excess(left: Any, right: Any) -> Any:
     raise TypeError("only kernels can call this")
 
 
-for _definition in (
-    (operator.add, "add", "fadd"),
-    (operator.sub, "sub", "fsub"),
-    (operator.mul, "mul", "fmul"),
-    (operator.truediv, "sdiv", "fdiv"),
-    (operator.and_, "and_", ""),
-    (operator.or_, "or_", ""),
-    (operator.xor, "xor", ""),
-    (operator.lshift, "shl", ""),
-    (operator.rshift, "ashr", ""),
-    (minimum, "smin", "minnum"),
-    (maximum, "smax", "maxnum"),
-    (excess, "usub.sat", ""),
-):
-    _define_binary(*_definition)
+def _define_operators() -> None:
+    for definition in (
+        (operator.add, "add", "fadd"),
+        (operator.sub, "sub", "fsub"),
+        (operator.mul, "mul", "fmul"),
+        (operator.truediv, "sdiv", "fdiv"),
+        (operator.and_, "and_", ""),
+        (operator.or_, "or_", ""),
+        (operator.xor, "xor", ""),
+        (operator.lshift, "shl", ""),
+        (operator.rshift, "ashr", ""),
+        (minimum, "smin", "minnum"),
+        (maximum, "smax", "maxnum"),
+        (excess, "usub.sat", ""),
+    ):
+        _define_binary(*definition)
+
+
+_define_operators()
 
 
 def _primitive(emit: Callable[..., Any], result: Any, *kinds: Any) -> Any:
