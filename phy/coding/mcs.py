@@ -7,7 +7,15 @@ from phy.errors import BadInput
 
 CODEWORD_BITS = 1944
 CRC_BYTES = 4
-MODULATIONS = {"bpsk": 1, "qpsk": 2, "16qam": 4, "64qam": 6, "256qam": 8}
+MODULATIONS = {
+    "bpsk": 1,
+    "qpsk": 2,
+    "16qam": 4,
+    "64qam": 6,
+    "256qam": 8,
+    "1024qam": 10,
+    "4096qam": 12,
+}
 CODE_RATES = (Fraction(1, 2), Fraction(2, 3), Fraction(3, 4), Fraction(5, 6))
 
 

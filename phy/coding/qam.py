@@ -14,13 +14,14 @@ from phy.kernels import simd
 from phy.kernels.jit import subkernel
 
 _MAX_SNR = 1e7
+_LABELS = 4096
 _load_word = simd.loader(types.int64, 1)
 _load_axes = simd.loader(types.float32, LLR_LANES)
 _load_half = simd.loader(types.float32, LLR_LANES // 2)
 _load_symbols = simd.loader(types.complex64, LLR_LANES)
 
 HALF_SPACING = np.array(
-    [1.0 if bits < 2 else (1.5 / (2**bits - 1)) ** 0.5 for bits in range(9)], np.float32
+    [1.0 if bits < 2 else (1.5 / (2**bits - 1)) ** 0.5 for bits in range(13)], np.float32
 )
 """Half the distance between neighbouring points, by bits per symbol."""
 
@@ -34,10 +35,10 @@ def _levels(labels: Indices, bits: int) -> Indices:
 
 
 def _constellations() -> Complex:
-    labels = np.arange(256)
-    points = np.zeros((9, 256), np.complex64)
+    labels = np.arange(_LABELS)
+    points = np.zeros((13, _LABELS), np.complex64)
     points[1] = _levels(labels, 1)
-    for axis_bits in range(1, 5):
+    for axis_bits in range(1, 7):
         levels = _levels(labels, axis_bits) + 1j * _levels(labels >> axis_bits, axis_bits)
         points[2 * axis_bits] = levels * HALF_SPACING[2 * axis_bits]
     return points
@@ -51,17 +52,17 @@ _POINT_WORDS = CONSTELLATIONS.view(np.int64)
 @subkernel
 def map_bits(packed: Bytes, bits: int, symbols: Complex, first: int, count: int) -> None:
     """Write `count` symbols from `symbols[first]` on. `packed` has 8 bytes to spare."""
-    table = 256 * bits
+    table, mask = _LABELS * bits, (1 << bits) - 1
     whole = count & ~3
     for symbol in range(0, whole, 4):
         at = symbol * bits
         word = simd.total(_load_word(packed, at >> 3)) >> (at & 7)
         for lane in range(4):
-            point = _load_word(_POINT_WORDS, table + ((word >> (lane * bits)) & 255))
+            point = _load_word(_POINT_WORDS, table + ((word >> (lane * bits)) & mask))
             simd.store(symbols, first + symbol + lane, point)
     for symbol in range(whole, count):
         at = symbol * bits
-        label = (simd.total(_load_word(packed, at >> 3)) >> (at & 7)) & 255
+        label = (simd.total(_load_word(packed, at >> 3)) >> (at & 7)) & mask
         simd.store(symbols, first + symbol, _load_word(_POINT_WORDS, table + label))
 
 
@@ -71,9 +72,10 @@ def _quantise(llr: simd.Vector) -> simd.Vector:
 
 
 @subkernel
-def _sign_llr(level: simd.Vector, gain: simd.Vector) -> simd.Vector:
-    """The max-log LLR of the sign of one of four or more levels; exact up to ±4."""
-    return _quantise((level + level - simd.maximum(simd.minimum(level, 2), -2)) * gain)
+def _fold(level: simd.Vector, gain: simd.Vector, middle: int) -> tuple[simd.Vector, simd.Vector]:
+    """The max-log LLR of a level's sign, and the same problem with half as many levels."""
+    size = simd.magnitude(level)
+    return _quantise(level * gain * simd.maximum(size * 0.25 + 0.5, 1)), middle - size
 
 
 @subkernel
@@ -95,16 +97,21 @@ def demap(symbols: Complex, snr: Floats, first: int, count: int, bits: int, llrs
         if bits == 2:
             simd.store(llrs, at, _quantise(level * gain))
             continue
-        # Folding an axis about zero leaves the same problem with half as many levels.
-        sign = _sign_llr(level, gain)
-        level = (1 << (bits // 2 - 1)) - simd.magnitude(level)
+        a, level = _fold(level, gain, 1 << (bits // 2 - 1))
         if bits == 4:
-            simd.store(llrs, at, (sign, _quantise(level * gain)))
+            simd.store(llrs, at, (a, _quantise(level * gain)))
             continue
-        second = _sign_llr(level, gain)
-        level = (1 << (bits // 2 - 2)) - simd.magnitude(level)
+        b, level = _fold(level, gain, 1 << (bits // 2 - 2))
         if bits == 6:
-            simd.store(llrs, at, (sign, second, _quantise(level * gain)))
+            simd.store(llrs, at, (a, b, _quantise(level * gain)))
             continue
-        last = _quantise((2 - simd.magnitude(level)) * gain)
-        simd.store(llrs, at, (sign, second, _sign_llr(level, gain), last))
+        c, level = _fold(level, gain, 1 << (bits // 2 - 3))
+        if bits == 8:
+            simd.store(llrs, at, (a, b, c, _quantise(level * gain)))
+            continue
+        d, level = _fold(level, gain, 1 << (bits // 2 - 4))
+        if bits == 10:
+            simd.store(llrs, at, (a, b, c, d, _quantise(level * gain)))
+            continue
+        e, level = _fold(level, gain, 2)
+        simd.store(llrs, at, (a, b, c, d, e, _quantise(level * gain)))

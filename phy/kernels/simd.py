@@ -191,20 +191,21 @@ load = loader(None, LANES)
 
 
 def _interleave(builder: Any, parts: list[Any]) -> Any:
-    """One to four vectors as a0 b0 ... a1 b1 ..."""
+    """Vectors as a0 b0 ... a1 b1 ..."""
     lanes, count = parts[0].type.count, len(parts)
     if count == 1:
         return parts[0]
-    if count > 2:
-        both = range(2 * lanes)
-        parts = [_shuffle(builder, parts[a], parts[b], both) for a, b in ((0, 1), (2, -1))]
+    while len(parts) > 2:
+        both = range(2 * parts[0].type.count)
+        pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
+        parts = [_shuffle(builder, first, second, both) for first, second in pairs]
     order = [part * lanes + lane for lane in range(lanes) for part in range(count)]
     return _shuffle(builder, parts[0], parts[1], order)
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write a vector, or a tuple of up to four real vectors with their elements interleaved."""
+    """Write a vector, or a tuple of real vectors with their elements interleaved."""
 
     def emit(context: Any, builder: Any, data: Any, at: Any, stored: Any) -> None:
         several = isinstance(stored.type, ir.ArrayType)

@@ -16,7 +16,9 @@ def random_bytes(count, seed=0):
 
 
 def test_the_table_has_every_modulation_at_every_rate():
-    assert len({mcs.name for mcs in MCS_TABLE}) == 20
+    assert len({mcs.name for mcs in MCS_TABLE}) == 28
+    released = [(bits, rate) for bits in (1, 2, 4, 6, 8) for rate in ("1/2", "2/3", "3/4", "5/6")]
+    assert [(mcs.bits_per_symbol, str(mcs.code_rate)) for mcs in MCS_TABLE[:20]] == released
     assert [mcs.block_bytes for mcs in MCS_TABLE[:4]] == [117, 158, 178, 198]
     assert mcs_named("64QAM-3/4").bits_per_symbol == 6
     with pytest.raises(BadInput, match="as in 16qam-1/2"):
@@ -29,7 +31,7 @@ def test_every_block_length_corrects_erasures(mcs):
         data = random_bytes(count, count)
         symbols = encode(data, mcs, seed=count)
         assert len(symbols) == symbol_count(count, mcs) >= symbol_count(max(count - 1, 0), mcs)
-        snr = np.full(len(symbols), 1e3)
+        snr = np.full(len(symbols), 1e5)
         symbols[1::37], snr[1::37] = 1 + 1j, 0
         decoded, passed = decode(symbols, snr, count, mcs, seed=count)
         assert passed.all() and np.array_equal(decoded, data)
@@ -40,7 +42,7 @@ def test_a_prefix_of_whole_blocks_stands_alone(mcs, blocks, more, seed):
     data = random_bytes(blocks * mcs.block_bytes + more)
     whole, prefix = encode(data, mcs, seed), encode(data[: len(data) - more], mcs, seed)
     assert np.array_equal(whole[: len(prefix)], prefix)
-    assert decode(whole, np.full(len(whole), 1e3), len(data) - more, mcs, seed)[1].all()
+    assert decode(whole, np.full(len(whole), 1e5), len(data) - more, mcs, seed)[1].all()
 
 
 def test_a_block_carries_zlibs_crc():

@@ -8,7 +8,7 @@ from phy.coding.mcs import mcs_named
 from phy.coding.qam import CONSTELLATIONS
 
 
-@pytest.mark.parametrize("bits", [1, 2, 4, 6, 8])
+@pytest.mark.parametrize("bits", [1, 2, 4, 6, 8, 10, 12])
 def test_constellations_have_unit_power_and_gray_labels(bits):
     points = CONSTELLATIONS[bits, : 2**bits]
     assert np.mean(abs(points) ** 2) == pytest.approx(1)
@@ -19,7 +19,15 @@ def test_constellations_have_unit_power_and_gray_labels(bits):
 
 @pytest.mark.parametrize(
     ("name", "snr_db"),
-    [("bpsk", 7.0), ("qpsk", 10.0), ("16qam", 17.0), ("64qam", 23.0), ("256qam", 29.0)],
+    [
+        ("bpsk", 7.0),
+        ("qpsk", 10.0),
+        ("16qam", 17.0),
+        ("64qam", 23.0),
+        ("256qam", 29.0),
+        ("1024qam", 35.0),
+        ("4096qam", 41.0),
+    ],
 )
 def test_bit_error_rate_before_correction_matches_theory(name, snr_db):
     """With no weight on the parity symbols, the decoder can only return the raw decisions."""
