@@ -37,6 +37,8 @@ def sender_grid(
 
     `cells` is [stream, symbol, data carrier], and `weights` is [stream, data carrier].
     """
+    if weights.shape[1] == len(waveform.carriers):
+        weights = weights[:, cell_columns(waveform)]
     training = training_symbol_count(sender_count)
     data_symbols = cells.shape[1]
     code = sender_codes(sender_count, training + data_symbols)[sender, :, None]

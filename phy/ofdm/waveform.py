@@ -68,6 +68,10 @@ class Waveform:
         """How far the receiver's FFT window starts before the end of the prefix."""
         return max(3 * self.prefix_samples // 16, 1)
 
+    def training_symbols(self, sender_count: int) -> int:
+        """How many symbols open a slot's burst."""
+        return max(2, sender_count)
+
     @cached_property
     def carriers(self) -> Indices:
         """The signed indices of the used carriers, ascending. They label a grid's columns."""

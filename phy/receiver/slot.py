@@ -134,6 +134,8 @@ def equalise(
     `weights` is [stream, sender, data carrier] and `hears` is this listener's [stream] roles.
     `known` is [known stream, symbol, data carrier], in the streams' order.
     """
+    if weights.shape[2] == len(waveform.carriers):
+        weights = weights[:, :, cell_columns(waveform)]
     paths = np.ascontiguousarray(weights * senders.channels[:, cell_columns(waveform)])
     cells = np.array(data, order="C")
     sinr = np.full(data.shape, senders.noise_power, np.float32)
