@@ -42,6 +42,10 @@ class RateModel(Protocol):
     def slot_overhead_s(self) -> float:
         """Roughly the fixed airtime of one more slot, control included."""
 
+    @property
+    def steady_s(self) -> float:
+        """For how long the links keep their present strengths; infinite in a still room."""
+
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         """Give each shape's [stream] rates in payload bytes a second; 0 where none will work."""
 
@@ -60,18 +64,22 @@ class Link(RateModel, Protocol):
     def prepare(self) -> None:
         """Make `rates` and `send` ready for the live nodes. Call it before planning each pass."""
 
+    def sound_again(self) -> None:
+        """Say that planning took time, so that what is known of the channels is too old to use."""
+
     def send(
         self,
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        stop_if_stale: bool = False,
-    ) -> None:
+        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+    ) -> list[Slot]:
         """Send slots once, and report each part of a piece that its receiver acknowledged.
 
         Attempts after 0 count as retransmission, and use safer rates as the number grows.
-        The link passes over slots that it cannot serve, and returns early when a node goes
-        silent. With `stop_if_stale` it also does so once `rates` has proved clearly wrong.
+        The link passes over slots that it cannot serve. It stops early when a node goes silent,
+        when coherence is lost, or when `is_stale` says so of the slots that are waiting, which
+        it asks whenever `rates` has changed. It returns all that never went on the air.
         """
 
     def dead_links(self) -> list[tuple[int, int]]:

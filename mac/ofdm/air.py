@@ -6,19 +6,18 @@ from collections.abc import Mapping
 
 from mac.control import Control
 from mac.link import Airtime
-from mac.ofdm.layout import SOUNDING_SYMBOLS, RoundLayout, lay_out_round, lay_out_sounding
-from mac.ofdm.messages import (
+from mac.ofdm.commands import (
     Acquire,
     Describe,
     Drain,
-    Feedback,
     GiveFeedback,
     ReadClock,
-    Report,
     Round,
     SendSync,
     Sound,
 )
+from mac.ofdm.layout import SOUNDING_SYMBOLS, RoundLayout, lay_out_round, lay_out_sounding
+from mac.ofdm.messages import Feedback, Report
 from mac.ofdm.port import WINDOW_MARGIN_SAMPLES, sync_delay_samples
 from mac.ofdm.rates import BLOCK_CELLS
 from mac.settings import LinkSettings

@@ -10,7 +10,6 @@ import numpy as np
 
 from mac.slots import SlotShape
 from phy.arrays import Complex
-from phy.ofdm.transmit import cell_columns
 from phy.ofdm.waveform import Waveform
 from phy.precoding.feedback import dequantise
 from phy.precoding.precoders import NULLED, WANTS, Roles, precode
@@ -51,33 +50,31 @@ class ChannelTable:
     def __init__(self, waveform: Waveform, feedback_bits: int) -> None:
         self.waveform, self.feedback_bits = waveform, feedback_bits
         self.responses: dict[tuple[int, int], Complex] = {}  # [carrier], by (sender, listener)
-        self._at_data: dict[tuple[int, int], Complex] = {}
         self.weights = lru_cache(maxsize=64)(self._weights)
 
     def learn(self, sender: int, listener: int, message: bytes) -> None:
         response = dequantise(self.waveform, message, self.feedback_bits)
         self.responses[sender, listener] = response
-        self._at_data[sender, listener] = response[cell_columns(self.waveform)]
         self.weights.cache_clear()
 
     def covers(self, cast: Cast) -> bool:
         return all((m, k) in self.responses for m in cast.senders for k in cast.listeners)
 
     def matrix(self, cast: Cast) -> Complex:
-        """Give the [listener, sender, data carrier] channel."""
+        """Give the [listener, sender, carrier] channel."""
         return np.array(
             [
-                [self._at_data[sender, listener] for sender in cast.senders]
+                [self.responses[sender, listener] for sender in cast.senders]
                 for listener in cast.listeners
             ]
         )
 
     def _weights(self, shape: SlotShape) -> Complex:
-        """Give [stream, sender, data carrier] weights. Lone senders need no feedback."""
+        """Give [stream, sender, carrier] weights. Lone senders need no feedback."""
         cast = cast_of(shape)
         if cast.precoded:
             return precode(self.matrix(cast), cast.roles)
         shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
         return np.repeat(
-            shares[:, :, None].astype(np.complex64), len(self.waveform.data_columns), axis=2
+            shares[:, :, None].astype(np.complex64), len(self.waveform.carriers), axis=2
         )

@@ -25,13 +25,13 @@ class BurstLog:
         self.node = node
         self.bursts: list[dict[str, Any]] = []
         self.constellations: dict[str, dict[str, Any]] = {}  # one of each kind
-        self.synchronisation = -1  # which one the symbols are counted from
+        self.synchronisation = -1  # which one the times are counted from
         self._seen = 0
         self._stride = 1
 
     def add(
         self,
-        symbol: int,
+        time_s: float,
         share: Share,
         sinr_db: float,
         phase_errors_deg: Floats,
@@ -48,7 +48,7 @@ class BurstLog:
         known, wanted, leaked = (float(equalised.powers[role]) for role in (KNOWS, WANTS, NULLED))
         row: dict[str, Any] = {
             "synchronisation": self.synchronisation,
-            "symbol": symbol,
+            "time_s": time_s,
             "listener": self.node,
             "mcs": share.mcs.name,
             "sinr_db": sinr_db,

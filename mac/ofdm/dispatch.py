@@ -12,16 +12,15 @@ from mac.link import SlotRecord
 from mac.ofdm.air import Air, Reports
 from mac.ofdm.bursts import plan_burst
 from mac.ofdm.channels import Cast, cast_of
-from mac.ofdm.listener import decoded_spans
-from mac.ofdm.messages import Acknowledgement, Round
+from mac.ofdm.commands import Round
+from mac.ofdm.messages import Acknowledgement
 from mac.ofdm.rates import RateControl, fastest_mcs
-from mac.ofdm.segment import Segment, Share
+from mac.ofdm.segment import Segment, Share, decoded_spans
 from mac.ofdm.sounding import Sounding
 from mac.slots import Piece, Slot, Stream
 from phy import coding
 from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
-from phy.ofdm.training import training_symbol_count
 
 
 @dataclass
@@ -63,7 +62,8 @@ class Dispatch:
     ) -> None:
         self.air, self.rate_control, self.timeline = air, rate_control, timeline
         self.on_delivered, self.attempt = on_delivered, attempt
-        self._waiting = deque(slots)
+        self.waiting = deque(slots)
+        self.passed_over: list[Slot] = []
         self._current: Progress | None = None
         self._in_flight: dict[int, deque[InFlight]] = defaultdict(deque)  # by listener
         self._late_rounds: set[int] = set()
@@ -93,28 +93,29 @@ class Dispatch:
         self._in_flight.clear()
         self._late_rounds.clear()
         if self._current:  # it starts afresh, after whatever comes between
-            self._waiting.appendleft(self._current.rest())
+            self.waiting.appendleft(self._current.rest())
             self._current = None
 
     def _next_segment(self, round_start: int, used: int, room: int) -> Segment | None:
-        while self._current or self._waiting:
+        while self._current or self.waiting:
             if self._current is None:
-                slot = self._waiting.popleft()
+                slot = self.waiting.popleft()
                 self._current = Progress(slot, (0,) * len(slot.streams))
             slot, offsets = self._current.slot, self._current.offsets
             remaining = [s.size - sent for s, sent in zip(slot.streams, offsets, strict=True)]
             headroom_db = self.rate_control.headroom_db(slot.shape, self.attempt)
             if headroom_db is None or not any(remaining):
+                self.passed_over += [self._current.rest()] * any(remaining)
                 self._current = None
                 continue
             cast = cast_of(slot.shape)
-            room -= training_symbol_count(len(cast.senders))
+            room -= self.air.waveform.training_symbols(len(cast.senders))
             burst = plan_burst(remaining, headroom_db, room, len(self.air.waveform.data_columns))
             if burst is None:
                 return None
             if self._current.record is None:
                 burst = replace(burst, slot=slot)
-            segment = Segment(slot, cast, offsets, burst)
+            segment = Segment(slot, cast, offsets, burst, self.air.waveform)
             self._current.offsets = segment.next_offsets
             self._await(
                 segment, round_start, self._record(self._current, segment, round_start + used)
@@ -167,7 +168,7 @@ class Dispatch:
             air.symbols["padding"] += burst.data_symbols - payload
 
         weights = self.rate_control.channels.weights(segment.slot.shape)
-        powers = (np.abs(weights) ** 2).sum(axis=(1, 2)) / data_carriers  # [stream]
+        powers = (np.abs(weights) ** 2).sum(axis=1).mean(axis=1)  # [stream]
         energy = len(cast.senders) * burst.data_symbols * len(air.waveform.pilot_columns)
         for power, size, mcs in zip(powers.tolist(), burst.sizes, burst.mcs, strict=True):
             energy += power * coding.symbol_count(size, MCS_TABLE[mcs])

@@ -11,7 +11,7 @@ from mac.link import Airtime, SlotRecord
 from mac.ofdm.air import Air
 from mac.ofdm.channels import ChannelTable
 from mac.ofdm.dispatch import Dispatch
-from mac.ofdm.measurements import gather
+from mac.ofdm.findings import findings
 from mac.ofdm.rates import BYTES_PER_CELL, RateControl, fastest_mcs
 from mac.ofdm.sounding import Sounding
 from mac.settings import LinkSettings
@@ -24,11 +24,11 @@ from phy.receiver.rehearsal import rehearse
 SET_UP_TRIES = 12
 TYPICAL_SLOT_SYMBOLS = 4.5  # training, and half a symbol of rounding
 TYPICAL_SLOT_CONTROL_BYTES = 90
-STALE_PHASE_RATIO = 2.5
-STALE_PHASE_ERROR_DEG = 2.5
 
 
 class OfdmLink:
+    steady_s = float("inf")
+
     def __init__(self, control: Control, settings: LinkSettings) -> None:
         self.control, self.settings = control, settings
         self.waveform = Waveform(settings.fft_size, settings.prefix_samples)
@@ -85,35 +85,38 @@ class OfdmLink:
         return self._air.energy_symbols * self._air.symbol_s
 
     def measurements(self) -> dict[str, Any]:
-        return gather(self._air, self._sounding) if self._sounding else {}
+        return findings(self._air, self._sounding) if self._sounding else {}
 
     def prepare(self) -> None:
         self._ready()
+
+    def sound_again(self) -> None:
+        self._sounding = None
 
     def send(
         self,
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        stop_if_stale: bool = False,
-    ) -> None:
+        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+    ) -> list[Slot]:
         air, rate_control = self._air, self._rate_control
         alive_count, was_coherent = len(self.control.alive), self.coherent
-        stale_deg = STALE_PHASE_RATIO * rate_control.assumed_phase_error_deg
 
         def must_stop() -> bool:
-            stale = rate_control.assumed_phase_error_deg > max(stale_deg, STALE_PHASE_ERROR_DEG)
-            stale |= self.coherent != was_coherent
-            return len(self.control.alive) < alive_count or (stop_if_stale and stale)
+            return len(self.control.alive) < alive_count or self.coherent != was_coherent
 
         dispatch = Dispatch(air, rate_control, self.timeline, slots, on_delivered, attempt)
         more = True
         while more and (sounding := self._ready()) and not must_stop():
+            if callable(is_stale) and is_stale(dispatch.waiting):
+                break
             air.catch_up()
             while more and not (air.broken or sounding.is_due or must_stop()):
                 more = dispatch.play_round(sounding)
             dispatch.settle(sounding)
             more &= not must_stop()
+        return [*dispatch.passed_over, *dispatch.waiting]
 
     def _ready(self) -> Sounding | None:
         """Synchronise and sound as far as is needed. None if no node is left."""

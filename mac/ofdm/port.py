@@ -11,7 +11,7 @@ import numpy as np
 
 from mac.ofdm.channels import ChannelTable, cast_of
 from mac.ofdm.layout import RoundLayout, lay_out_round, lay_out_sounding
-from mac.ofdm.listener import Listener, missed
+from mac.ofdm.listener import Listener
 from mac.ofdm.messages import (
     STEPS_PER_DEGREE,
     Acknowledgement,
@@ -19,8 +19,8 @@ from mac.ofdm.messages import (
     Feedback,
     Lock,
     Report,
-    Round,
 )
+from mac.ofdm.reporter import Reporter
 from mac.ofdm.segment import Segment
 from mac.settings import LinkSettings
 from mac.store import Store
@@ -59,7 +59,8 @@ class RadioPort:
         self.node, self.radio, self.settings = node, radio, settings
         self.waveform = Waveform(settings.fft_size, settings.prefix_samples)
         rehearse(self.waveform)
-        self.listener = Listener(node, self.waveform)
+        self.listener = Listener(node, settings)
+        self.reporter = Reporter(self.waveform)
         self.channels = ChannelTable(self.waveform, settings.feedback_bits)
         self.clock = Clock(self.waveform, 0)
         self._leads = False
@@ -116,7 +117,7 @@ class RadioPort:
                 if sender == self.node:
                     sends.append((times, repeated_training(self.waveform, len(times))))
                 else:
-                    windows.append(Window(times, partial(self.listener.hear_sounding, sender)))
+                    windows.append(Window(times, partial(self.reporter.hear_sounding, sender)))
         report = self._advance(start - slack, layout, sends, windows)
         for times, _ in sends:
             self._sounded_at = int(times[0]), self.clock.alignment(int(times[0])).phase_rad
@@ -129,44 +130,67 @@ class RadioPort:
             symbol, phase_rad = self._sounded_at
             self._phase_bias_rad = phase_rad - self.clock.alignment(symbol).phase_rad
             self._sounded_at = None
-        channels = self.listener.feedback(self.settings.feedback_bits)
+        channels = self.reporter.feedback(self.settings.feedback_bits)
         if not isinstance(self.clock, FollowerClock):
             return Feedback(channels)
         error_deg = abs(math.degrees(self.clock.readings[-1].phase_error_rad))
         return Feedback(channels, round(self.clock.offset_hz), round(error_deg * STEPS_PER_DEGREE))
 
-    def play_round(self, command: Round, store: Store) -> Report | None:
-        for sender, listener, message in command.channels:
+    def play_round(
+        self,
+        start: int,
+        slack: int,
+        bursts: Sequence[Burst],
+        channels: Sequence[tuple[int, int, bytes]],
+        store: Store,
+    ) -> Report | None:
+        for sender, listener, message in channels:
             self.channels.learn(sender, listener, message)
-        segments = [self._follow(burst) for burst in command.bursts]
+        segments = [self._follow(burst) for burst in bursts]
         lengths = [segment.symbol_count for segment in segments]
-        layout = lay_out_round(command.start, command.slack, lengths)
+        layout = lay_out_round(start, slack, lengths)
         sends, windows = [], []
         for segment, times in zip(segments, layout.bursts, strict=True):
             if self.node in segment.cast.senders:
                 sends.append((times, self._grid_to_send(segment, store)))
             elif self.node in segment.cast.listeners and (share := segment.shares().get(self.node)):
                 weights = self.channels.weights(segment.slot.shape)
-                decode = partial(self.listener.hear_burst, segment, weights, store, times)
-                windows.append(Window(times, decode, missed(share)))
-        return self._advance(command.start - command.slack, layout, sends, windows)
+                decode = partial(self._hear, segment, weights, store, times)
+                lost = np.packbits(np.ones(share.block_count, bool)).tobytes()
+                windows.append(Window(times, decode, Acknowledgement(lost=lost)))
+        return self._advance(start - slack, layout, sends, windows)
 
     def drain(self, until: int) -> Report | None:
         return self._advance(until, None, [], [])
 
     def diagnostics(self) -> dict[str, Any]:
         readings = self.clock.readings if isinstance(self.clock, FollowerClock) else ()
-        return {
-            "bursts": self.listener.log.bursts,
-            "constellations": list(self.listener.log.constellations.values()),
-            "readings": [tuple(reading) for reading in readings],
-        }
+        return self.listener.notes() | {"readings": [tuple(reading) for reading in readings]}
+
+    def _hear(
+        self, segment: Segment, weights: Complex, store: Store, times: Indices, grid: Complex
+    ) -> Acknowledgement:
+        time_s = int(times[0]) * self.waveform.symbol_samples / self.radio.info.sample_rate_hz
+        reporter = self.reporter
+        hearing = self.listener.hear_burst(
+            segment,
+            weights,
+            store,
+            times.astype(float),
+            grid,
+            reporter.noise_power,
+            reporter.sounded,
+            time_s,
+        )
+        return reporter.acknowledge(segment.cast.senders, hearing)
 
     def _follow(self, burst: Burst) -> Segment:
         """Place a burst in its slot: a new one, or the one that the last burst belonged to."""
         if burst.slot:
             offsets = (0,) * len(burst.sizes)
-            self._segment = Segment(burst.slot, cast_of(burst.slot.shape), offsets, burst)
+            self._segment = Segment(
+                burst.slot, cast_of(burst.slot.shape), offsets, burst, self.waveform
+            )
         else:
             assert self._segment is not None
             self._segment = self._segment._replace(offsets=self._segment.next_offsets, burst=burst)

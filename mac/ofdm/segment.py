@@ -1,15 +1,17 @@
 """One burst of a slot, as a node that takes part sees it."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from mac.ofdm.channels import Cast
 from mac.ofdm.messages import Burst
-from mac.slots import Piece, Slot
+from mac.slots import Piece, Slot, Span
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex
 from phy.coding.mcs import MCS_TABLE, Mcs
-from phy.ofdm.training import training_symbol_count
 from phy.ofdm.transmit import lay_out
 from phy.ofdm.waveform import Waveform
 
@@ -32,15 +34,27 @@ class Share(NamedTuple):
         return -(-self.size // self.mcs.block_bytes)
 
 
+def decoded_spans(share: Share, lost: bytes) -> Iterator[Span]:
+    """Give the runs of a share's bytes that an acknowledgement's bit map leaves."""
+    start = 0
+    for block in np.flatnonzero(np.unpackbits(np.frombuffer(lost, np.uint8))).tolist():
+        if start < block * share.mcs.block_bytes:
+            yield start, block * share.mcs.block_bytes
+        start = (block + 1) * share.mcs.block_bytes
+    if start < share.size:
+        yield start, share.size
+
+
 class Segment(NamedTuple):
     slot: Slot
     cast: Cast
     offsets: tuple[int, ...]  # [stream], the bytes that earlier bursts carried
     burst: Burst
+    waveform: Waveform
 
     @property
     def symbol_count(self) -> int:
-        return training_symbol_count(len(self.cast.senders)) + self.burst.data_symbols
+        return self.waveform.training_symbols(len(self.cast.senders)) + self.burst.data_symbols
 
     @property
     def next_offsets(self) -> tuple[int, ...]:
