@@ -1,23 +1,47 @@
-"""Settings of the links."""
+"""Settings of the links. docs/air.md explains each one."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from phy.coding.mcs import mcs_named
+
+if TYPE_CHECKING:
+    from phy.ofdm.waveform import Waveform
+
 BitRate = Annotated[float, Meta(ge=1, le=1e15)]
+Delay = Annotated[float, Meta(ge=0, le=1)]
 
 
 class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     control_rate_bps: BitRate = 24e6
+    control_round_trip_s: Delay = 200e-6
     wired_rate_bps: BitRate = 100e6
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
     fft_size: int = 64
     prefix_samples: int = 16
     round_samples: Annotated[int, Meta(ge=4_000, le=1_000_000)] = 28_000
     feedback_bits: Annotated[int, Meta(ge=2, le=16)] = 8
-    feedback_delay_s: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    feedback_delay_s: Delay = 0.0
     rate_margin_db: Annotated[float, Meta(ge=-10, le=30)] = 0.0
+    mcs: str | None = None
+    top_mcs: str | None = None
+    power: Literal["per-node", "total"] = "per-node"
+    precoder: str = "zf"
+    estimator: str = "wiener"
+
+    def __post_init__(self) -> None:
+        for name in (self.mcs, self.top_mcs):
+            if name is not None:
+                mcs_named(name)
 
     def control_s(self, byte_count: int) -> float:
         """Give the airtime charged for so many bytes of control messages."""
         return 8 * byte_count / self.control_rate_bps
+
+    def frame_waveform(self) -> "Waveform":
+        """Give the waveform for where nothing is measured: 802.11's, but for what is given."""
+        from phy.ofdm.waveform import Waveform
+
+        given = {"fft_size": self.fft_size, "prefix_samples": self.prefix_samples}
+        return Waveform(**{name: size for name, size in given.items() if size is not None})

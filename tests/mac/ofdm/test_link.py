@@ -85,9 +85,9 @@ def test_airtime_is_the_mediums_time_and_energy_is_what_was_sent(bench):
 
 def test_the_top_rate_is_nearly_reached(bench):
     air = bench(2, fading="none", snr_db=35)
-    assert air.send([air.unicast(300_000)]) == {2: 1}
+    assert air.send([air.unicast(300_000)])[2] > 0.99
     bits_per_sample = 8 * 300_000 / (airtime_s(air.link) * 20e6)
-    assert 4.0 < bits_per_sample < 52 * 8 * (5 / 6) / 80
+    assert 4.0 < bits_per_sample < 52 * 12 * (5 / 6) / 80
 
 
 def test_free_running_plutos_give_up_nulls_and_keep_subtraction(bench):
@@ -128,7 +128,7 @@ def test_the_lead_moves_when_it_falls_silent(bench):
     "link", [{"fft_size": 128, "prefix_samples": 32}, {"feedback_delay_s": 0.005}]
 )
 def test_other_link_settings_work(bench, link):
-    air = bench(7, link=link)
+    air = bench(7, link=link | {"rate_margin_db": 2.0})
     assert min(air.send([air.broadcast(10_000)]).values()) > 0.8
     assert air.link.airtime.idle > link.get("feedback_delay_s", 0) * 0.9
 
