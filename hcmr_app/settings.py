@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +14,7 @@ from msgspec import Meta, field
 from hcmr_app.planning.cluster import ClusterSettings
 from mac.schemes import SCHEME_NAMES
 from mac.settings import LinkSettings
-from phy.errors import BadInput
+from phy.errors import BadInput, unknown_name
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
 
@@ -137,22 +136,6 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
             entries = [(ALIASES.get(name, name), value)]
         flat |= {key.replace("-", "_"): entry for key, entry in entries}
     return flat
-
-
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> BadInput:
-    """Refuse a name, and offer the nearest one."""
-    known = list(known)
-    last_parts = {option.rpartition(".")[2]: option for option in reversed(known)}
-    nearest = get_close_matches(name.lower(), known, 1, 0.8) or [
-        last_parts[part] for part in get_close_matches(name.lower().split(".")[-1], last_parts, 1)
-    ]
-    if nearest:
-        cure = f"Did you mean {nearest[0]!r}?"
-    elif len(known) > 20:
-        cure = "docs/settings.md lists them."
-    else:
-        cure = f"Choose from {', '.join(known)}." if known else "There are none."
-    return BadInput(f"There is no {kind} {name!r}. {cure}")
 
 
 def _overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ Sent samples of unit mean power are the node's full working power. Captures have
 from typing import NamedTuple, Protocol
 
 from phy.arrays import Complex
+from phy.errors import RunFailed
 
 
 class Capture(NamedTuple):
@@ -18,10 +19,15 @@ class RadioInfo(NamedTuple):
     sample_rate_hz: float
     carrier_hz: float
     lead_samples: int  # how long before its start a send must be queued
+    turnaround_samples: int = 0  # how long after its own send the radio is still deaf
 
 
 class SamplesLost(Exception):
     """The sample count broke. Queued work is void, and the radio runs again on a new count."""
+
+
+class RadioGone(RunFailed):
+    """The device no longer answers. Its node has failed, and the job goes on without it."""
 
 
 class Radio(Protocol):
@@ -40,8 +46,7 @@ class Radio(Protocol):
     def collect(self, until: int) -> list[Capture]:
         """Wait until the clock reads `until`; return the windows that ended by then, as queued.
 
-        Only this call advances simulated time. Raises SamplesLost, or RunFailed if the radio
-        is gone.
+        Only this call advances simulated time. Raises SamplesLost or RadioGone.
         """
 
     def close(self) -> None:

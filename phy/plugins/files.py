@@ -1,0 +1,72 @@
+"""Running a user's Python file, and telling its errors in terms of its own lines."""
+
+import inspect
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from phy.errors import BadInput
+
+MAX_MESSAGE_CHARACTERS = 300
+
+_PACKAGES = Path(__file__).parents[2]
+_INSTALLED = (sys.prefix, sys.base_prefix, *(_PACKAGES / p for p in ("hcmr_app", "mac", "phy")))
+
+
+def is_own(module: ModuleType | None) -> bool:
+    """Whether a module is the user's own rather than installed."""
+    if file := getattr(module, "__file__", None):
+        return not any(map(Path(file).is_relative_to, _INSTALLED))
+    return module is None or module.__name__ == "__main__"
+
+
+def run_file(path: Path, kind: str) -> tuple[ModuleType, bytes]:
+    """Give the file's module and source. It is not in `sys.modules`, so it pickles by value."""
+    module = ModuleType(f"hcmr_{kind}_file")
+    module.__file__ = str(path.absolute())
+    try:
+        source = path.read_bytes()
+        code = compile(source, module.__file__, "exec")
+    except OSError as error:
+        raise BadInput(
+            f"Cannot read the {kind} {path}: {error.strerror}. Check its name."
+        ) from None
+    except (SyntaxError, ValueError) as error:
+        line = f", line {error.lineno}" if isinstance(error, SyntaxError) else ""
+        raise BadInput(f"{path}{line} is not valid Python: {error.args[0]}.") from None
+    sys.modules[module.__name__] = module  # dataclasses look their module up as they are made
+    try:
+        exec(code, vars(module))
+    except Exception as error:
+        raise BadInput(f"Loading the {kind} raised {describe(error, module.__file__)}") from error
+    finally:
+        sys.modules.pop(module.__name__, None)
+    return module, source
+
+
+def source_file(item: Any) -> str | None:
+    """Find where a function, a module or an object's class is written."""
+    while isinstance(item, partial):
+        item = item.func
+    if code := getattr(inspect.unwrap(item), "__code__", None):
+        return code.co_filename
+    module = item if isinstance(item, ModuleType) else sys.modules.get(type(item).__module__)
+    return getattr(module, "__file__", None)
+
+
+def describe(error: BaseException, file: str | None) -> str | None:
+    """Name the error and the last line of `file` that it passed through, if there is one."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+    if not frames:
+        return None
+    frame = frames[-1]
+    source = f": {frame.line}" if frame.line else ""
+    return f"{headline(error)} at {frame.filename}, line {frame.lineno}, in {frame.name}{source}"
+
+
+def headline(error: BaseException) -> str:
+    text = " ".join(str(error).split())[:MAX_MESSAGE_CHARACTERS]
+    return f"{type(error).__name__} ({text})" if text else type(error).__name__

@@ -1,0 +1,127 @@
+"""A seam is a place where a user's part can stand in for a built-in one."""
+
+import hashlib
+import inspect
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from phy.errors import BadInput, RunFailed, unknown_name
+from phy.plugins.files import describe, headline, is_own, run_file, source_file
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """One part: a module or an object, built in or a user's."""
+
+    kind: str
+    name: str  # a built-in name, a file's path, or an object's name
+    source: Any
+    file: str | None = None  # where its mistakes are looked for
+    built_in: bool = False
+    digest: str = ""  # SHA-256 of a user's file and the user's modules that it loaded
+    helpers: tuple[ModuleType, ...] = ()  # which travel with it
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get(self, attribute: str, default: Any = None) -> Any:
+        return getattr(self.source, attribute, default)
+
+    def call(self, function: str, *arguments: Any, **keywords: Any) -> Any:
+        with self.blamed():
+            return getattr(self.source, function)(*arguments, **keywords)
+
+    @contextmanager
+    def blamed(self, *expected: type[Exception]) -> Iterator[None]:
+        """Turn a user's exception into BadInput that shows its line. Ours pass unchanged."""
+        try:
+            yield
+        except (BadInput, RunFailed, MemoryError, *expected):
+            raise
+        except (Exception, SystemExit) as error:
+            signalled = isinstance(error, SystemExit) and type(error) is not SystemExit
+            if self.built_in or signalled:
+                raise
+            cause = describe(error, self.file) or f"{headline(error)}. Check it against the manual."
+            raise BadInput(f"The {self.kind} {self.name} raised {cause}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Carry a user's code along, since other hosts may lack its files."""
+        from phy.plugins.shipping import UNPICKLABLE, pickled, sent_whole
+
+        try:
+            with sent_whole(self.helpers):
+                return _arrive, (pickled(vars(self)),)
+        except UNPICKLABLE as error:
+            raise BadInput(
+                f"The {self.kind} {self.name} cannot be sent to other processes: {error}. "
+                "Open files, locks and connections inside its functions, not beside them."
+            ) from None
+
+
+def _arrive(fields: bytes) -> Plugin:
+    return Plugin(**pickle.loads(fields))
+
+
+@dataclass(frozen=True)
+class Seam:
+    kind: str
+    built_in: Mapping[str, str]  # each name's module, imported when it is first asked for
+    needs: tuple[str, ...]  # a part must define at least one of these
+
+    def load(self, given: Any) -> Plugin:
+        """Take a built-in name, the path of a .py file, a module, an object or a function."""
+        if isinstance(given, Plugin):
+            return given
+        if isinstance(given, str) and given in self.built_in:
+            return Plugin(self.kind, given, import_module(self.built_in[given]), built_in=True)
+        is_path = isinstance(given, str | os.PathLike)
+        plugin = self._from_file(os.fspath(given)) if is_path else self._from_object(given)
+        if not any(callable(plugin.get(name)) for name in self.needs):
+            raise BadInput(f"The {self.kind} {plugin} must define {' or '.join(self.needs)}.")
+        return plugin
+
+    def _from_file(self, name: str) -> Plugin:
+        if not name.endswith(".py"):
+            raise unknown_name(self.kind, name, self.built_in, ", or give a .py file")
+        path = Path(name).expanduser()
+        with _importing_beside(path) as helpers:
+            module, source = run_file(path, self.kind)
+        for helper in helpers:
+            source += Path(str(helper.__file__)).read_bytes()
+        digest = hashlib.sha256(source).hexdigest()
+        return Plugin(self.kind, name, module, module.__file__, digest=digest, helpers=(*helpers,))
+
+    def _from_object(self, given: Any) -> Plugin:
+        name = getattr(given, "__name__", type(given).__name__)
+        if inspect.isfunction(given):
+            function, given = given, ModuleType(name)
+            setattr(given, name if name in self.needs else self.needs[0], function)
+        functions = [getattr(given, need) for need in self.needs if hasattr(given, need)]
+        modules = (inspect.getmodule(item) for item in (given, *functions))
+        helpers = tuple(module for module in modules if module and is_own(module))
+        file = source_file(functions[0]) if functions else None
+        return Plugin(self.kind, name, given, file, helpers=helpers)
+
+
+@contextmanager
+def _importing_beside(path: Path) -> Iterator[list[ModuleType]]:
+    """List the user's modules that get imported, and forget them, so that edits are seen."""
+    folder, before = str(path.resolve().parent), set(sys.modules)
+    helpers: list[ModuleType] = []
+    sys.path.append(folder)
+    try:
+        yield helpers
+    finally:
+        sys.path.remove(folder)
+        for name in sorted(sys.modules.keys() - before):
+            if is_own(sys.modules[name]) and str(source_file(sys.modules[name])).endswith(".py"):
+                helpers.append(sys.modules.pop(name))
