@@ -102,12 +102,15 @@ class SimulatedMedium(ABC):
     """A window is computed as soon as time passes its end, whoever moved time there.
 
     So a node that stops collecting holds on to nothing but the windows that it queued.
+
+    A node is half duplex: while it sends, and for the turnaround after, it captures only its own
+    noise. With `hear_self` it is never deaf, and hears its own sends over a link of gain 1.
     """
 
     def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
         self._scenario = scenario
         self._hear_self = hear_self
-        self._info = scenario.info
+        self._info = scenario.info._replace(turnaround_samples=0) if hear_self else scenario.info
         self._time = 0.0
         self._lock = threading.Lock()
         self._closed = False
@@ -202,7 +205,7 @@ class SimulatedMedium(ABC):
             self._render(ended)
             self._open_windows = [w for w in self._open_windows if w.samples is None]
         needed = min([self._time] + [window.first for window in self._open_windows])
-        needed -= self._latest + self._tail + 2 * self._block
+        needed -= self._latest + self._tail + 2 * self._block + 2 * self._info.turnaround_samples
         for node, bursts in self._bursts.items():
             if bursts:
                 self._bursts[node] = [burst for burst in bursts if burst.last > needed]
@@ -240,8 +243,20 @@ class SimulatedMedium(ABC):
         self._propagate(arrivals)
         self._convert(conversions, outputs)
         for window, samples in zip(windows, results, strict=True):
+            if self._info.turnaround_samples:
+                self._deafen(window, samples)
             self._scenario.front_ends[window.node].receive(samples)
             window.samples = samples
+
+    def _deafen(self, window: _Window, samples: Complex) -> None:
+        """Leave only noise wherever the window's node was sending or turning round."""
+        for burst in self._bursts[window.node]:
+            first = max(burst.start - window.start, 0)
+            last = burst.start + burst.count + self._info.turnaround_samples - window.start
+            if burst.count and first < min(last, window.count):
+                samples[first:last] = 0
+                front_end = self._scenario.front_ends[window.node]
+                front_end.add_noise(window.start + first, samples[first:last])
 
     def _radiate(self, senders: dict[_Burst, int]) -> None:
         conversions, airs, padding = [], [], self._air_padding

@@ -56,7 +56,8 @@ class Scenario:
     def info(self) -> RadioInfo:
         settings = self.settings
         lead = max(round(settings.lead_time_s * settings.sample_rate_hz), MIN_LEAD_SAMPLES)
-        return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead)
+        turnaround = math.ceil(round(settings.turnaround_s * settings.sample_rate_hz, 6))
+        return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead, turnaround)
 
     def frequency_response(
         self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0

@@ -29,6 +29,7 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     carrier_hz: Annotated[float, Meta(ge=1e6, le=1e11)] = 2.4e9
     snr_db: Annotated[float, Meta(ge=-50, le=200)] = 30.0
     lead_time_s: Annotated[float, Meta(ge=0, le=10)] = 150e-6
+    turnaround_s: Annotated[float, Meta(ge=0, le=0.1)] = 0.0
 
     # Multipath
     fading: Literal["rayleigh", "none"] = "rayleigh"
@@ -91,6 +92,7 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 _PLUTO_SHARED = ChannelSettings(
     sample_rate_hz=2e6,
     lead_time_s=25e-3,
+    turnaround_s=0.0,
     clock_error_ppm=25.0,
     shared_reference=True,
     phase_walk_deg=1.0,
@@ -108,6 +110,7 @@ _PLUTO_SHARED = ChannelSettings(
 PRESETS: dict[str, ChannelSettings] = {
     "indoor": ChannelSettings(),
     "ideal": ChannelSettings(
+        turnaround_s=0.0,
         delay_spread_s=0.0,
         clock_error_ppm=0.0,
         start_spread_s=0.0,

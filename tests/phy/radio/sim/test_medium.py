@@ -1,6 +1,8 @@
 """The medium against closed forms. Sums of tones can be evaluated exactly at any time."""
 
+import os
 import pickle
+import shutil
 import tracemalloc
 from itertools import pairwise
 
@@ -11,11 +13,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from phy.errors import RunFailed
+from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
 from phy.radio.sim.medium import MediumRadio, SimMedium
 
 EDGE = 28 / 64 + 0.005
+
+needs_gnuradio = pytest.mark.skipif(
+    not shutil.which("grcc") and not os.environ.get("CI"), reason="GNU Radio is not installed"
+)
 
 
 def scenario(preset="indoor", nodes=3, seed=1, **overrides):
@@ -168,7 +175,7 @@ def test_time_moves_only_forward_and_only_by_collect():
     medium = SimMedium(scenario())
     radio, other = MediumRadio(medium, 1), MediumRadio(medium, 2)
     now, other_now = radio.now(), other.now()
-    assert radio.info == (20e6, 2.4e9, 3000)
+    assert radio.info[:3] == (20e6, 2.4e9, 3000)
     assert not radio.send(now + 2999, noise(10))
     assert radio.send(now + 3000, noise(10))
     assert not radio.capture(now - 1, 10)
@@ -193,6 +200,38 @@ def test_a_node_hears_itself_only_on_request(hear_self):
     medium.capture(1, start + 100, 800)
     got = medium.collect(1, start + 1000)[0].samples
     assert db(got - hear_self * tone[100:900], tone) < -50
+
+
+def heard_around_a_send(medium, truth):
+    """What node 1 hears of node 2's steady tone, from 100 samples before its own send of 300."""
+    start = reading(truth, 1, 5000)
+    medium.send(2, reading(truth, 2, 4000), np.ones(4000))
+    medium.send(1, start, noise(300))
+    heard = []
+    for first in range(start - 100, start + 900, 50):
+        medium.capture(1, first, 50)
+        heard.append(medium.collect(1, first + 50)[0].samples)
+    medium.close()
+    return np.concatenate(heard)
+
+
+@pytest.mark.parametrize("radio", ["sim", pytest.param("gnuradio", marks=needs_gnuradio)])
+@pytest.mark.parametrize(("turnaround_s", "deaf_after"), [(2e-6, 40), (20.01e-6, 401)])
+def test_a_node_hears_nothing_while_it_sends_or_turns_round(radio, turnaround_s, deaf_after):
+    truth = scenario(turnaround_s=turnaround_s, fading="none", delay_spread_s=0, snr_db=60)
+    medium = {"sim": SimMedium, "gnuradio": GnuRadioMedium}[radio](truth)
+    assert medium.info().turnaround_samples == deaf_after
+    heard = heard_around_a_send(medium, truth)
+    deaf = np.abs(heard) < 0.01
+    assert np.flatnonzero(deaf).tolist() == list(range(100, 400 + deaf_after))
+    assert db(heard[deaf], heard[~deaf]) == pytest.approx(-60, abs=1)
+
+
+def test_a_node_that_hears_itself_is_never_deaf():
+    truth = scenario(turnaround_s=2e-6, fading="none", delay_spread_s=0)
+    medium = SimMedium(truth, hear_self=True)
+    assert medium.info().turnaround_samples == 0
+    assert np.abs(heard_around_a_send(medium, truth)[416:]) == pytest.approx(1, abs=0.01)
 
 
 def test_memory_stays_flat_though_a_node_goes_silent():
