@@ -18,11 +18,10 @@ from phy.arrays import Complex, Floats
 from phy.errors import RunFailed
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
-from phy.radio.sim.propagation import Link
+from phy.radio.sim.link import Link
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
-_MAX_FADE_RAD = 0.05  # that a path may turn between two evaluations of its taps
 _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
 
 
@@ -280,22 +279,22 @@ class SimulatedMedium(ABC):
         sent_at = first - link.first_delay - memory
         source = burst.samples[sent_at - burst.first + self._air_padding :][: last - first + memory]
         target = air[first - air_first : last - air_first]
-        if self._scenario.settings.doppler_hz:
-            return list(self._fading_arrivals(source, sent_at, link, target))
+        if link.knot_step:
+            return list(_fading_arrivals(source, sent_at, link, link.knot_step, target))
         return [Arrival(source, link.taps, target)]
 
-    def _fading_arrivals(
-        self, source: Complex, sent_at: int, link: Link, target: Complex
-    ) -> Iterator[Arrival]:
-        """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
-        settings, memory = self._scenario.settings, len(link.taps) - 1
-        step = _MAX_FADE_RAD * settings.sample_rate_hz / (math.tau * settings.doppler_hz)
-        step = int(min(max(step, 4), 2**30))
-        for peak in range(sent_at // step * step, sent_at + len(source) + step, step):
-            first = max(peak - step - sent_at - memory, 0)
-            last = min(peak + step - sent_at, len(target))
-            if first < last:
-                distance = np.abs(np.arange(first, last + memory) + (sent_at - peak))
-                triangle = np.maximum(1 - distance / step, 0).astype(np.float32)
-                piece = source[first : last + memory] * triangle
-                yield Arrival(piece, link.taps_at(peak), target[first:last])
+
+def _fading_arrivals(
+    source: Complex, sent_at: int, link: Link, step: float, target: Complex
+) -> Iterator[Arrival]:
+    """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
+    memory = len(link.taps) - 1
+    for knot in range(math.floor(sent_at / step), math.ceil((sent_at + len(source)) / step) + 1):
+        peak = knot * step - sent_at
+        first = max(math.floor(peak - step) - memory, 0)
+        last = min(math.ceil(peak + step), len(target))
+        if first < last:
+            distance = np.abs(np.arange(first, last + memory) - peak)
+            triangle = np.maximum(1 - distance / step, 0).astype(np.float32)
+            piece = source[first : last + memory] * triangle
+            yield Arrival(piece, link.taps_at(knot * step), target[first:last])

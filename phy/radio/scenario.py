@@ -10,18 +10,21 @@ Time is in nominal samples, and nodes are numbered from 1.
 
 import math
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.errors import BadInput
 from phy.radio.interface import RadioInfo
-from phy.radio.settings import ChannelSettings
+from phy.radio.settings import ChannelSettings, is_channel_file
+from phy.radio.sim.channel_file import ChannelFile, load_channel_file
 from phy.radio.sim.frontend import FrontEnd, amplitude, draw_front_end
 from phy.radio.sim.interpolation import MAX_WIDTH, interpolator_width
+from phy.radio.sim.link import Link, fixed_link
 from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
 from phy.radio.sim.oscillator import Oscillator, draw_oscillator
-from phy.radio.sim.propagation import Link, draw_link, fit_link, fixed_link
+from phy.radio.sim.propagation import Room, fit_link
 
 # Interpolators look ahead. With this much notice, no send can reach a window that has ended.
 MIN_LEAD_SAMPLES = 2 * MAX_WIDTH
@@ -63,8 +66,7 @@ class Scenario:
         self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0
     ) -> np.ndarray:
         """Of the paths alone, at `frequencies` in cycles a sample."""
-        link = self.links[sender, listener]
-        return np.exp(-2j * np.pi * np.multiply.outer(frequencies, link.delays)) @ link.gains(time)
+        return self.links[sender, listener].response(frequencies, time)
 
     def clock(self, node: int, time: float) -> float:
         return self.oscillators[node].clock(time)
@@ -88,17 +90,11 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
         raise BadInput(f"a simulated channel takes 1 to {MAX_NODES} nodes, not {node_count}")
     if seed < 0:
         raise BadInput(f"the seed must not be negative, but is {seed}")
-    measured = None
-    if settings.measured_channel:
-        measured = load_measured_channel(settings.measured_channel)
-    for name, rows in (
-        ("path_loss_db", settings.path_loss_db),
-        ("positions_m", settings.positions_m),
-        ("measured_channel", measured.clock_ppm if measured else ()),
-    ):
-        if rows and len(rows) != node_count:
+    measured = _measured(settings)
+    for name, count in _described_counts(settings, measured).items():
+        if count != node_count:
             raise BadInput(
-                f"{name} describes {len(rows)} nodes but the run has {node_count}: make them agree"
+                f"{name} describes {count} nodes but the run has {node_count}: make them agree"
             )
 
     def stream(*key: int) -> np.random.Generator:
@@ -106,25 +102,51 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
 
     nodes = range(1, node_count + 1)
     oscillators = {node: draw_oscillator(settings, stream(_OSCILLATOR, node)) for node in nodes}
-    if measured and not settings.shared_reference:
+    if isinstance(measured, MeasuredChannel) and not settings.shared_reference:
         for node, ppm in enumerate(measured.clock_ppm, 1):
             oscillators[node] = replace(oscillators[node], error=ppm * 1e-6)
     offsets = [0.0] + [one.error * one.carrier for one in oscillators.values()]
     width = interpolator_width(max(offsets) - min(offsets))
 
-    pairs = [(sender, listener) for sender in nodes for listener in nodes if sender != listener]
-    if measured:
+    pairs = list(permutations(nodes, 2))
+    links: dict[tuple[int, int], Link] = {}
+    if isinstance(measured, ChannelFile):
+        links = measured.links(settings.sample_rate_hz, width)
+    elif measured:
         links = _measured_links(measured, pairs, settings.sample_rate_hz, width)
     else:  # both directions share a stream, so links are reciprocal
-        links = {
-            pair: draw_link(settings, *pair, width, stream(_LINK, *sorted(pair))) for pair in pairs
-        }
+        room = Room(settings, width)
+        for pair in pairs:
+            reverse = None if settings.path_loss_db else links.get(pair[::-1])
+            links[pair] = reverse or room.draw_link(*pair, stream(_LINK, *sorted(pair)))
     front_ends = {}
     for node in nodes:
         heard_power = sum(links[other, node].power for other in nodes if other != node)
         front_ends[node] = draw_front_end(settings, heard_power or 1.0, stream(_FRONT_END, node))
         links[node, node] = fixed_link(np.zeros(1), np.ones(1, complex), width)
     return Scenario(settings, seed, links, oscillators, front_ends, width)
+
+
+def described_node_count(settings: ChannelSettings) -> int | None:
+    """How many nodes a scenario must have, if its settings place them or give their links."""
+    return next(iter(_described_counts(settings, _measured(settings)).values()), None)
+
+
+def _measured(settings: ChannelSettings) -> ChannelFile | MeasuredChannel | None:
+    if not (source := settings.measured_channel):
+        return None
+    return load_channel_file(source) if is_channel_file(source) else load_measured_channel(source)
+
+
+def _described_counts(
+    settings: ChannelSettings, measured: ChannelFile | MeasuredChannel | None
+) -> dict[str, int]:
+    counts = {
+        "path_loss_db": len(settings.path_loss_db),
+        "positions_m": len(settings.positions_m),
+        "measured_channel": measured.node_count if measured else 0,
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def _measured_links(

@@ -1,16 +1,19 @@
 """Settings of the simulated channel, and the presets. docs/channels.md explains each one."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeGuard
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from phy.errors import BadInput
-from phy.radio.sim.measured import load_measured_channel
+from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
+from phy.radio.sim.profiles import PROFILES
 
 MAX_DELAY_SAMPLES = 1000
+_STRENGTHS = ("path_loss_db", "positions_m", "near_far_db", "measured_channel")
+_PATHS = ("profile", "delay_profile", "rice_factor_db", "doppler_hz", "moving_share")
 
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 Impairment = Annotated[float, Meta(ge=-200, le=0)] | None  # dB; None is off
@@ -33,10 +36,14 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     # Multipath
     fading: Literal["rayleigh", "none"] = "rayleigh"
+    profile: str = "exponential"
     delay_spread_s: Annotated[float, Meta(ge=0, le=1)] = 50e-9
     delay_profile: Annotated[tuple[Path, ...], Meta(max_length=1000)] = ()  # (delay_s, power_db)
+    rice_factor_db: Annotated[float, Meta(ge=-100, le=100)] | None = None
     doppler_hz: Annotated[float, Meta(ge=0, le=2000)] = 0.0
-    measured_channel: str | None = None
+    doppler_spectrum: Literal["clarke", "bell"] = "clarke"
+    moving_share: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    measured_channel: str | MeasuredChannel | None = None
 
     # Path loss
     path_loss_db: tuple[tuple[Loss, ...], ...] = ()  # [sender, listener]
@@ -62,6 +69,8 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     dc_offset_dbc: Impairment = None
     lo_leakage_dbc: Impairment = None
     transmit_evm_db: Impairment = None
+    amplifier_backoff_db: Annotated[float, Meta(ge=-20, le=60)] | None = None
+    amplifier_smoothness: Annotated[float, Meta(ge=0.5, le=20)] = 3.0
     clip_headroom_db: Annotated[float, Meta(ge=0, le=60)] | None = None
     converter_bits: Annotated[int, Meta(ge=2, le=24)] | None = None
 
@@ -70,23 +79,35 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             raise BadInput("converter_bits needs a full scale: set clip_headroom_db too, say to 12")
         if self.doppler_hz and (self.fading != "rayleigh" or self.measured_channel):
             raise BadInput('doppler_hz needs fading = "rayleigh" and no measured_channel')
-        given = [
-            name
-            for name in ("path_loss_db", "positions_m", "near_far_db", "measured_channel")
-            if getattr(self, name)
-        ]
+        if self.profile != "exponential" and self.profile not in PROFILES:
+            known = ", ".join(["exponential", *PROFILES])
+            raise BadInput(f"there is no channel profile {self.profile!r}: choose from {known}")
+        given = [name for name in _STRENGTHS if getattr(self, name)]
         if len(given) > 1:
             raise BadInput(f"{' and '.join(given)} each set the links' strengths: keep one")
         if any(len(row) != len(self.path_loss_db) for row in self.path_loss_db):
             raise BadInput("path_loss_db must be square: a row a sender, a column a listener")
         if len({len(position) for position in self.positions_m}) > 1:
             raise BadInput("positions_m mixes two and three coordinates: use one kind")
-        longest_s = max((path[0] for path in self.delay_profile), default=10 * self.delay_spread_s)
+        longest_s = self._longest_delay_s()
         if longest_s * self.sample_rate_hz > MAX_DELAY_SAMPLES:
             raise BadInput(
                 f"echoes would last {longest_s:g} s, over the limit of {MAX_DELAY_SAMPLES} samples:"
                 " delay_spread_s and delay_profile are in seconds, so write 50 ns as 50e-9"
             )
+
+    def _longest_delay_s(self) -> float:
+        if self.delay_profile:
+            return max(delay_s for delay_s, _ in self.delay_profile)
+        if table := PROFILES.get(self.profile):
+            return max(table.delays) * (table.unit_s or self.delay_spread_s)
+        return 10 * self.delay_spread_s
+
+    def without_multipath(self) -> "ChannelSettings":
+        """The same radios and clocks, with one still path between each two nodes."""
+        still = {name: getattr(PRESETS["indoor"], name) for name in _PATHS}
+        flat = {"fading": "none", "delay_spread_s": 0.0, "near_far_db": 0.0}
+        return replace(self, **still | flat, measured_channel=None)
 
 
 _PLUTO_SHARED = ChannelSettings(
@@ -109,6 +130,14 @@ _PLUTO_SHARED = ChannelSettings(
 
 PRESETS: dict[str, ChannelSettings] = {
     "indoor": ChannelSettings(),
+    "office": ChannelSettings(
+        profile="tgn-d",
+        doppler_hz=2.67,
+        doppler_spectrum="bell",
+        near_far_db=10.0,
+        transmit_evm_db=-32.0,
+        jitter_deg=0.5,
+    ),
     "ideal": ChannelSettings(
         turnaround_s=0.0,
         delay_spread_s=0.0,
@@ -125,25 +154,83 @@ PRESETS: dict[str, ChannelSettings] = {
 def channel_settings(
     preset: str = "indoor", overrides: Mapping[str, Any] | None = None
 ) -> ChannelSettings:
-    """A preset with some settings changed, all checked.
+    """A preset with some settings changed, all checked. docs/channels.md explains each one.
 
-    A measured channel brings its own sample rate, carrier and SNR, which `overrides` may change.
+    A change displaces what it contradicts in the preset: positions, say, end `office`'s random
+    spread of links. A run's measured channel brings its own sample rate, carrier and SNR, which
+    `overrides` may change.
+
+    >>> room = channel_settings("office", {"snr_db": 25, "rice_factor_db": 3})
+    >>> room.profile, room.doppler_hz, room.snr_db
+    ('tgn-d', 2.67, 25.0)
     """
     if preset not in PRESETS:
         raise BadInput(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
-    overrides = dict(overrides or {})
+    overrides = msgspec.to_builtins(dict(overrides or {}), enc_hook=_plain)
     for name in overrides.keys() - ChannelSettings.__struct_fields__:
         raise BadInput(f"there is no channel setting {name!r}{_suggestion(name)}")
-    values = msgspec.structs.asdict(PRESETS[preset])
-    if isinstance(overrides.get("measured_channel"), str):
-        measured = load_measured_channel(overrides["measured_channel"])
-        values["sample_rate_hz"] = measured.sample_rate_hz
-        values["carrier_hz"] = measured.carrier_hz
-        values["snr_db"] = measured.snr_db
+    if isinstance(overrides.get("profile"), str):
+        overrides["profile"] = overrides["profile"].lower()
+    values = asdict(PRESETS[preset]) | _implied_by(overrides) | overrides
     try:
-        return msgspec.convert(values | overrides, ChannelSettings)
+        settings = msgspec.convert(values, ChannelSettings)
     except msgspec.ValidationError as error:
         raise BadInput(f"bad channel setting: {str(error).replace('`$.', '`')}") from None
+    _refuse_idle_changes(settings, changes_from_preset(preset, settings))
+    return settings
+
+
+def changes_from_preset(preset: str, settings: ChannelSettings) -> dict[str, Any]:
+    """Each setting that differs from the preset's, with its value.
+
+    >>> changes_from_preset("indoor", channel_settings("indoor", {"doppler_hz": 3, "snr_db": 30}))
+    {'doppler_hz': 3.0}
+    """
+    usual = asdict(PRESETS[preset])
+    changes = {name: value for name, value in asdict(settings).items() if value != usual[name]}
+    if isinstance(settings.measured_channel, MeasuredChannel):
+        changes["measured_channel"] = f"a table of {settings.measured_channel.node_count} nodes"
+    return changes
+
+
+def is_channel_file(source: object) -> TypeGuard[str]:
+    """Whether a `measured_channel` is a file of paths, and not what a run measured."""
+    return isinstance(source, str) and source.lower().endswith((".npz", ".mat"))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays become Python's, and a path becomes text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _implied_by(overrides: dict[str, Any]) -> dict[str, Any]:
+    implied: dict[str, Any] = {}
+    source = overrides.get("measured_channel")
+    if any(overrides.get(name) for name in _STRENGTHS):
+        implied["near_far_db"] = 0.0
+    if source or overrides.get("fading") == "none":
+        implied["doppler_hz"] = 0.0
+    if source and isinstance(source, str | dict) and not is_channel_file(source):
+        measured = load_measured_channel(source)
+        implied |= {
+            name: getattr(measured, name) for name in ("sample_rate_hz", "carrier_hz", "snr_db")
+        }
+    return implied
+
+
+def _refuse_idle_changes(settings: ChannelSettings, changes: dict[str, Any]) -> None:
+    """A change that did nothing would give a sweep equal rows with different labels."""
+    if settings.measured_channel:
+        for name in changes.keys() & {"profile", "rice_factor_db", "moving_share"}:
+            raise BadInput(f"measured_channel gives every path, so {name} does nothing: keep one")
+    elif settings.delay_profile:
+        if "profile" in changes and settings.profile in PROFILES:
+            raise BadInput("profile and delay_profile each give the paths: keep one")
+    elif "delay_spread_s" in changes and (table := PROFILES.get(settings.profile)) and table.unit_s:
+        raise BadInput(
+            f"delay_spread_s cannot change {settings.profile}, whose delays are fixed: set profile"
+            " to exponential, or to one of tdl-a to tdl-e"
+        )
 
 
 def _suggestion(name: str) -> str:

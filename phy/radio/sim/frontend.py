@@ -41,6 +41,18 @@ class Chain:
 
 
 @dataclass(frozen=True)
+class Amplifier:
+    """Rapp's model: x becomes x/(1 + (|x|/saturation)^2p)^(1/2p), where p is the smoothness."""
+
+    saturation: float
+    smoothness: float
+
+    def amplify(self, samples: Complex) -> None:
+        drive = np.abs(samples).astype(float) / self.saturation
+        samples *= (1 + drive ** (2 * self.smoothness)) ** (-0.5 / self.smoothness)
+
+
+@dataclass(frozen=True)
 class FrontEnd:
     """Noise depends on the clock reading `start` alone, so overlapping windows share it."""
 
@@ -48,6 +60,7 @@ class FrontEnd:
     receiver: Chain
     evm: float
     noise_amplitude: float
+    amplifier: Amplifier | None = None
 
     def transmit(self, start: int, samples: Complex) -> None:
         self.transmitter.convert(samples)
@@ -56,6 +69,8 @@ class FrontEnd:
             add_noise(gain.view(np.float32), self.transmitter.noise_key, start, self.evm)
             samples *= gain
         self.transmitter.mix(samples)
+        if self.amplifier:
+            self.amplifier.amplify(samples)
 
     def add_noise(self, start: int, samples: Complex) -> None:
         add_noise(samples.view(np.float32), self.receiver.noise_key, start, self.noise_amplitude)
@@ -89,9 +104,11 @@ def draw_front_end(
         )
 
     noise_amplitude = amplitude(-settings.snr_db)
+    saturation = amplitude(settings.amplifier_backoff_db)
     return FrontEnd(
         transmitter=chain(settings.lo_leakage_dbc, 1.0),
         receiver=chain(settings.dc_offset_dbc, heard_power + noise_amplitude**2),
         evm=amplitude(settings.transmit_evm_db),
         noise_amplitude=noise_amplitude,
+        amplifier=Amplifier(saturation, settings.amplifier_smoothness) if saturation else None,
     )

@@ -46,6 +46,10 @@ class MeasuredChannel(Struct, frozen=True, kw_only=True):
                 raise ValueError(f"{name} names a node that clock_ppm lacks")
 
     @property
+    def node_count(self) -> int:
+        return len(self.clock_ppm)
+
+    @property
     def snr_db(self) -> float:
         """The mean over the links."""
         return 10 * math.log10(sum(link.snr for link in self.links) / len(self.links))
@@ -59,15 +63,19 @@ class _Report(Struct):
     measurements: _Measurements | None = None
 
 
-def load_measured_channel(path: str | Path) -> MeasuredChannel:
-    """Read the channel from a run's report.json, or from the folder that holds it."""
-    file = Path(path).expanduser()
-    if file.is_dir():
-        file /= "report.json"
-    cure = "set measured_channel to the folder or report.json of a run over a radio"
+def load_measured_channel(source: str | Path | dict | MeasuredChannel) -> MeasuredChannel:
+    """Read the channel from a run's report.json or its folder, or from a table of its fields."""
+    if isinstance(source, MeasuredChannel):
+        return source
+    cure = "set measured_channel to an .npz or .mat file, or to the folder of a run over a radio"
+    name: str | Path = "the table measured_channel"
     try:
-        report = msgspec.json.decode(file.read_text("utf-8-sig"), type=_Report)
-        stored = report.measurements.channel if report.measurements else None
+        stored = source if isinstance(source, dict) else None
+        if not isinstance(source, dict):
+            name = Path(source).expanduser()
+            name = name / "report.json" if name.is_dir() else name
+            report = msgspec.json.decode(name.read_text("utf-8-sig"), type=_Report)
+            stored = report.measurements.channel if report.measurements else None
         if stored is None:
             raise ValueError("it holds no measured channel")
         if msgspec.convert(stored.get("format", FORMAT), int, strict=False) != FORMAT:
@@ -77,9 +85,9 @@ def load_measured_channel(path: str | Path) -> MeasuredChannel:
         if not any(link.snr for link in channel.links):
             raise ValueError("it holds no link that was heard")
     except OSError as error:
-        raise BadInput(f"cannot read {file} ({error.strerror}): {cure}") from None
+        raise BadInput(f"cannot read {name} ({error.strerror}): {cure}") from None
     except UnicodeError:
-        raise BadInput(f"{file} is not UTF-8 text: save it as UTF-8") from None
+        raise BadInput(f"{name} is not a report in UTF-8: {cure}") from None
     except (ValueError, msgspec.DecodeError) as error:
-        raise BadInput(f"cannot use {file} ({error}): {cure}") from None
+        raise BadInput(f"cannot use {name} ({error}): {cure}") from None
     return channel

@@ -1,63 +1,18 @@
-"""The paths between two antennas, as taps on the global sample grid."""
+"""Where a link's paths come from: a statistical model, or a run's measurement."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
 
 import numpy as np
 
-from phy.arrays import Complex, Floats
+from phy.arrays import Floats
 from phy.errors import BadInput
 from phy.radio.settings import MAX_DELAY_SAMPLES, ChannelSettings
-from phy.radio.sim.interpolation import pulse
-from phy.radio.sim.kernels import TAP_GROUP
+from phy.radio.sim.link import Link, RayLink, fixed_link
 from phy.radio.sim.measured import MeasuredChannel, MeasuredLink
+from phy.radio.sim.profiles import PROFILES, TDL_SIGHT_SHIFT
 
 LIGHT_M_PER_S = 299_792_458.0
 _RAYS = 16  # in each path, when it fades in time
-
-
-@dataclass(frozen=True)
-class Link:
-    """Path p has the gain Σ_r rays[p, r]·exp(2πj·shifts[p, r]·T), which is Clarke's model."""
-
-    delays: tuple[float, ...]  # [path] in samples
-    rays: np.ndarray  # [path, ray] complex
-    shifts: Floats  # [path, ray] in cycles a sample
-    width: int  # of the interpolator that places paths between samples
-
-    def gains(self, time: float) -> np.ndarray:
-        return (self.rays * np.exp(2j * np.pi * self.shifts * time)).sum(axis=1)
-
-    def taps_at(self, time: float) -> Complex:
-        return (self.gains(time) @ _pulses(self.delays, self.width)[1]).astype(np.complex64)
-
-    @cached_property
-    def taps(self) -> Complex:
-        return self.taps_at(0.0)
-
-    @cached_property
-    def first_delay(self) -> int:
-        """Of taps[0]; negative when a path lies between samples."""
-        return _pulses(self.delays, self.width)[0]
-
-    @property
-    def power(self) -> float:
-        return float(np.vdot(self.taps, self.taps).real)
-
-
-def fixed_link(delays: Floats, gains: np.ndarray, width: int) -> Link:
-    return Link(tuple(delays.tolist()), gains[:, None], np.zeros((len(gains), 1)), width)
-
-
-@lru_cache(maxsize=256)
-def _pulses(delays: tuple[float, ...], width: int) -> tuple[int, Floats]:
-    """The first tap's delay, and [path, tap]."""
-    places = np.round(delays, 9)
-    reach = np.where(places == np.rint(places), 0, width // 2 - 1)
-    first, last = int(np.floor(places - reach).min()), int(np.ceil(places + reach).max())
-    count = math.ceil((last - first + 1) / TAP_GROUP) * TAP_GROUP
-    return first, pulse(first + np.arange(count) - places[:, None], width)
 
 
 def delay_profile(settings: ChannelSettings) -> tuple[Floats, Floats]:
@@ -66,6 +21,9 @@ def delay_profile(settings: ChannelSettings) -> tuple[Floats, Floats]:
     if settings.delay_profile:
         delays_s, powers_db = np.array(settings.delay_profile).T
         delays, powers = delays_s * settings.sample_rate_hz, 10 ** (powers_db / 10)
+    elif table := PROFILES.get(settings.profile):
+        unit = table.unit_s * settings.sample_rate_hz if table.unit_s else spread
+        delays, powers = np.array(table.delays) * unit, 10 ** (np.array(table.powers_db) / 10)
     elif spread:
         # Powers r^k, one step apart, have an rms spread of √r/(1 - r) steps.
         steps = max(spread, 1.0)
@@ -77,22 +35,62 @@ def delay_profile(settings: ChannelSettings) -> tuple[Floats, Floats]:
     return delays, powers / powers.sum()
 
 
-def draw_link(
-    settings: ChannelSettings, sender: int, listener: int, width: int, rng: np.random.Generator
-) -> Link:
-    delays, powers = delay_profile(settings)
-    nearness = rng.random()
-    rays = rng.standard_normal((len(delays), 2 * _RAYS)).view(complex) / math.sqrt(2 * _RAYS)
-    shifts = np.cos(rng.uniform(0, np.pi, rays.shape))
-    shifts *= settings.doppler_hz / settings.sample_rate_hz
-    if settings.fading == "none":
-        rays /= np.abs(rays.sum(axis=1, keepdims=True))
-    if settings.path_loss_db:
-        powers *= 10 ** (-settings.path_loss_db[sender - 1][listener - 1] / 10)
-    elif settings.near_far_db:
-        span = settings.near_far_db * math.log(10) / 10
-        powers *= math.exp(nearness * span) * span / math.expm1(span)  # the mean stays 1
-    elif settings.positions_m:
+class Room:
+    """The model that the settings describe, from which links are drawn."""
+
+    def __init__(self, settings: ChannelSettings, width: int) -> None:
+        self._settings, self._width = settings, width
+        self._delays, self._powers = delay_profile(settings)
+        self._first_path = int(self._delays.argmin())
+        table = None if settings.delay_profile else PROFILES.get(settings.profile)
+        own_rice_db = table.rice_factor_db if table else None
+        rice_db = own_rice_db if settings.rice_factor_db is None else settings.rice_factor_db
+        self._sight_power = 0.0
+        if rice_db is not None:
+            self._powers[self._first_path] /= 1 + 10 ** (rice_db / 10)  # what is left is scattered
+            self._sight_power = 10 ** (rice_db / 10) * self._powers[self._first_path]
+        self._sight_shift = 0.0 if own_rice_db is None else TDL_SIGHT_SHIFT
+
+    def draw_link(self, sender: int, listener: int, rng: np.random.Generator) -> RayLink:
+        """Optional parts are drawn last, so that they leave the others' draws alone."""
+        settings = self._settings
+        loss, flight = self._path_loss(sender, listener, nearness=rng.random())
+        rays = self._scatter(rng)
+        if settings.fading == "none":
+            rays *= np.sqrt(self._powers)[:, None] / np.abs(rays.sum(axis=1, keepdims=True))
+        shifts = _doppler_shifts(settings.doppler_spectrum, rng.random(rays.shape))
+        sight = np.zeros((len(rays), 1 if self._sight_power else 0), complex)
+        sight[self._first_path] = math.sqrt(self._sight_power) * np.exp(2j * np.pi * rng.random())
+        rays = np.hstack([rays, sight])
+        shifts = np.hstack([shifts, np.full(sight.shape, self._sight_shift)])
+        if (share := settings.moving_share) < 1:
+            # Mixed with an unrelated draw, each ray parts into two that are uncorrelated.
+            unrelated = np.hstack([self._scatter(rng), 1j * sight])
+            moving = share * rays + math.sqrt(share * (1 - share)) * unrelated
+            rays = np.column_stack([moving, (rays - moving).sum(axis=1)])
+            shifts = np.column_stack([shifts * (share > 0), np.zeros(len(rays))])
+        return RayLink(
+            tuple((self._delays + flight).tolist()),
+            rays * math.sqrt(loss),
+            shifts * (settings.doppler_hz / settings.sample_rate_hz),
+            self._width,
+        )
+
+    def _scatter(self, rng: np.random.Generator) -> np.ndarray:
+        """[path, ray] complex Gaussian amplitudes, with the profile's powers."""
+        rays = rng.standard_normal((len(self._powers), 2 * _RAYS)).view(complex)
+        return rays * np.sqrt(self._powers / (2 * _RAYS))[:, None]
+
+    def _path_loss(self, sender: int, listener: int, nearness: float) -> tuple[float, float]:
+        """The link's mean power, and its time of flight in samples."""
+        settings = self._settings
+        if settings.path_loss_db:
+            return 10 ** (-settings.path_loss_db[sender - 1][listener - 1] / 10), 0.0
+        if settings.near_far_db:
+            span = settings.near_far_db * math.log(10) / 10
+            return math.exp(nearness * span) * span / math.expm1(span), 0.0  # the mean stays 1
+        if not settings.positions_m:
+            return 1.0, 0.0
         metres = math.dist(settings.positions_m[sender - 1], settings.positions_m[listener - 1])
         flight = metres / LIGHT_M_PER_S * settings.sample_rate_hz
         if metres < 0.01 or flight > MAX_DELAY_SAMPLES:
@@ -100,9 +98,14 @@ def draw_link(
                 f"positions_m puts nodes {sender} and {listener} {metres:g} m apart: keep them"
                 f" from 1 cm to {MAX_DELAY_SAMPLES} samples of flight apart"
             )
-        powers *= (settings.reference_distance_m / metres) ** settings.path_loss_exponent
-        delays = delays + flight
-    return Link(tuple(delays.tolist()), rays * np.sqrt(powers)[:, None], shifts, width)
+        return (settings.reference_distance_m / metres) ** settings.path_loss_exponent, flight
+
+
+def _doppler_shifts(spectrum: str, quantiles: Floats) -> Floats:
+    """Shifts over `doppler_hz`, from the inverse of the spectrum's cumulative distribution."""
+    if spectrum == "bell":  # S(f) ∝ 1/(1 + 9f²) for |f| ≤ 5
+        return np.tan((1 - 2 * quantiles) * math.atan(15)) / 3
+    return np.cos(np.pi * quantiles)
 
 
 def fit_link(channel: MeasuredChannel, link: MeasuredLink, rate_hz: float, width: int) -> Link:

@@ -5,11 +5,11 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 
 from phy.errors import BadInput
 from phy.radio.scenario import draw_scenario
-from phy.radio.settings import PRESETS, channel_settings
+from phy.radio.settings import PRESETS, changes_from_preset, channel_settings
 from phy.radio.sim.medium import SimMedium
 
 
@@ -55,11 +55,11 @@ def test_ideal_is_flat_with_perfect_clocks():
     assert (truth.clock(2, 1e9), truth.phase(2, 1e9)) == (1e9, 0)
 
 
-def test_doppler_follows_clarkes_autocorrelation():
-    drawn = links(scenario(nodes=60, delay_spread_s=0, doppler_hz=100))
-    for lag_s in (1e-3, 3.83e-3, 6e-3):
-        products = [link.gains(0) * link.gains(lag_s * 20e6).conj() for link in drawn]
-        assert np.mean(products) == pytest.approx(special.j0(2 * np.pi * 100 * lag_s), abs=0.07)
+def test_the_released_rooms_are_drawn_as_they_were():
+    truth = scenario(nodes=3, doppler_hz=3, near_far_db=10)
+    assert truth.frequency_response(1, 3, 0.2, time=1e6) == pytest.approx(
+        0.6816787 - 0.9417292j, abs=1e-6
+    )
 
 
 def test_path_loss_by_matrix_position_and_spread():
@@ -166,6 +166,31 @@ def test_clipping_and_quantisation_have_their_levels():
     assert db(np.var(heard - TONE)) == pytest.approx(db(2 * step**2 / 6), abs=0.3)  # two converters
 
 
+@pytest.mark.parametrize("smoothness", [1, 3])
+def test_the_amplifier_compresses_as_rapps_model_and_keeps_the_phase(smoothness):
+    amplifier = {"amplifier_backoff_db": 20 * np.log10(2), "amplifier_smoothness": smoothness}
+    for drive, gain in ((0.02, 1), (2, 2 ** (-0.5 / smoothness)), (200, 0.01)):
+        heard, _ = through_front_ends(drive * TONE[:500], **amplifier)
+        np.testing.assert_allclose(heard, gain * drive * TONE[:500], rtol=1e-3)
+
+
+def test_a_change_displaces_what_it_contradicts_and_every_change_is_listed():
+    placed = channel_settings("office", {"positions_m": [[0, 0], [1, 1]], "fading": "none"})
+    assert changes_from_preset("office", placed) == {
+        "fading": "none",
+        "doppler_hz": 0,
+        "positions_m": ((0, 0), (1, 1)),
+        "near_far_db": 0,
+    }
+    assert not any(changes_from_preset(name, channel_settings(name)) for name in PRESETS)
+
+
+def test_without_multipath_every_link_has_a_gain_of_one():
+    room = channel_settings("office", {"rice_factor_db": 3, "moving_share": 0.5})
+    truth = draw_scenario(room.without_multipath(), 2, seed=0)
+    assert np.abs(truth.frequency_response(1, 2, [0, 0.3], time=1e7)) == pytest.approx(1)
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -174,6 +199,11 @@ def test_clipping_and_quantisation_have_their_levels():
         ({"snr_db": float("nan")}, "snr_db"),
         ({"doppler_hz": -1}, "doppler_hz"),
         ({"delay_spread_s": 0.05}, "in seconds"),
+        ({"profile": "tdl-e", "delay_spread_s": 3e-6}, "in seconds"),
+        ({"profile": "tgn-c"}, "choose from exponential, tgn-b"),
+        ({"profile": "TGn-D", "delay_spread_s": 1e-7}, "delays are fixed"),
+        ({"profile": "tgn-d", "delay_profile": [[0, 0]]}, "keep one"),
+        ({"measured_channel": "room.npz", "rice_factor_db": 3}, "rice_factor_db does nothing"),
         ({"converter_bits": 12}, "clip_headroom_db"),
         ({"near_far_db": 3, "positions_m": [[0, 0], [1, 1]]}, "keep one"),
         ({"path_loss_db": [[0, 1]]}, "square"),

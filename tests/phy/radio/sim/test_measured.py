@@ -5,7 +5,7 @@ import pytest
 
 from phy.errors import BadInput
 from phy.radio.scenario import draw_scenario
-from phy.radio.settings import channel_settings
+from phy.radio.settings import changes_from_preset, channel_settings
 
 CARRIERS = np.array([k for k in range(-28, 29) if k])
 
@@ -52,6 +52,15 @@ def test_rate_carrier_snr_and_clocks_come_from_the_file(tmp_path):
     assert loaded.links[2, 1].power == pytest.approx(1, abs=0.01)
     assert loaded.links[1, 3].power == 0
     assert load(tmp_path, text, snr_db=5).noise_amplitude == pytest.approx(10**-0.25)
+
+
+def test_the_channel_may_be_a_table_among_the_settings():
+    table = json.loads(report({(1, 2): np.full(56, 10 + 0j)}))["measurements"]["channel"]
+    settings = channel_settings("office", {"measured_channel": table})
+    loaded = draw_scenario(settings, 3, seed=0)
+    assert (settings.snr_db, loaded.clock_ppm(3)) == pytest.approx((20, -31))
+    assert loaded.links[2, 1].power == pytest.approx(1, abs=0.01)
+    assert changes_from_preset("office", settings)["measured_channel"] == "a table of 3 nodes"
 
 
 @pytest.mark.parametrize(

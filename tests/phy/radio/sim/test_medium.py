@@ -83,6 +83,7 @@ def test_interpolation_degrades_gently_past_the_edge():
         {},
         {"sample_rate_hz": 2e6, "frequency_walk_hz": 20, "jitter_deg": 0.3},
         {"doppler_hz": 2000},
+        {"doppler_hz": 300, "doppler_spectrum": "bell", "profile": "tgn-e", "moving_share": 0.5},
         {"positions_m": [[0, 0], [3, 4], [20, 1]]},
         {"delay_profile": [[0, 0], [130e-9, -3], [2e-6, -6]]},
     ],

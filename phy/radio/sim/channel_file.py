@@ -1,0 +1,203 @@
+"""A user's own channel: the gains and delays of paths, in a NumPy or MATLAB file."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phy.arrays import Floats
+from phy.errors import BadInput
+from phy.radio.settings import MAX_DELAY_SAMPLES
+from phy.radio.sim.interpolation import SIGNAL_EDGE
+from phy.radio.sim.link import Link, SeriesLink, fixed_link, path_response
+
+MAX_FILE_BYTES = 2 * 10**9
+_NAMES = ("gains", "delays_s", "interval_s")
+_LEAST_DELAY_S = 1e-12  # a third of a millimetre
+_BAND = np.linspace(-SIGNAL_EDGE, SIGNAL_EDGE, 57)
+_POWER_SNAPSHOTS = 32  # at most, evenly spaced, over which drifting paths' power is averaged
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelFile:
+    name: str
+    gains: np.ndarray  # [snapshot, sender, listener, path] complex, with a diagonal of 0
+    delays_s: Floats  # [snapshot or 1, sender, listener, path]
+    interval_s: float  # 0 if there is one snapshot
+
+    @property
+    def node_count(self) -> int:
+        return self.gains.shape[1]
+
+    def links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
+        """By (sender, listener), scaled so that their mean power in the signal's band is 1."""
+        delays = self.delays_s * rate_hz
+        if delays.max() > MAX_DELAY_SAMPLES:
+            raise BadInput(
+                f"delays_s in {self.name} reaches {self.delays_s.max():g} s, over the limit of"
+                f" {MAX_DELAY_SAMPLES} samples: its unit is seconds, so write 50 ns as 50e-9, and"
+                " subtract any delay that all links share"
+            )
+        pairs = [(i, j) for i, j in np.ndindex(self.gains.shape[1:3]) if i != j]
+        power = np.mean([_band_power(delays[:, i, j], self.gains[:, i, j]) for i, j in pairs])
+        when_over = (
+            f"the series in {self.name} ends after {(len(self.gains) - 1) * self.interval_s:g} s,"
+            " and is shorter than the run: save more snapshots, or use a smaller input"
+        )
+        links: dict[tuple[int, int], Link] = {}
+        for i, j in pairs:
+            gains = self.gains[:, i, j] / np.sqrt(power)
+            links[i + 1, j + 1] = (
+                SeriesLink(delays[:, i, j], gains, self.interval_s * rate_hz, width, when_over)
+                if self.interval_s
+                else fixed_link(delays[0, i, j], gains[0], width)
+            )
+        return links
+
+
+def _band_power(delays: Floats, gains: np.ndarray) -> float:
+    if len(delays) == 1:
+        turns = path_response(_BAND, delays[0], np.eye(gains.shape[1]))
+        return np.vdot(gains, gains @ (turns.T @ turns.conj())).real / (len(gains) * len(_BAND))
+    some = slice(None, None, -(-len(gains) // _POWER_SNAPSHOTS))
+    responses = [path_response(_BAND, *one) for one in zip(delays[some], gains[some], strict=True)]
+    return float(np.mean(np.abs(responses) ** 2))
+
+
+def load_channel_file(path: str | Path) -> ChannelFile:
+    """Read and check an `.npz` or `.mat` file. docs/channels.md gives its form."""
+    file = Path(path).expanduser()
+    try:
+        status = file.stat()
+        if status.st_size > MAX_FILE_BYTES:
+            raise ValueError("it is over the limit of 2 GB; save fewer snapshots or paths")
+        return _load(file, (file.resolve(), status.st_mtime_ns, status.st_size))
+    except OSError as error:
+        if error.strerror:
+            raise BadInput(f"cannot read {file} ({error.strerror}): check its name") from None
+        raise BadInput(f"cannot use {file}: it is damaged ({error}); save it again") from None
+    except ValueError as error:
+        raise BadInput(f"cannot use {file}: {error}") from None
+
+
+@lru_cache(maxsize=1)  # a frame error rate draws a scenario for every frame
+def _load(file: Path, _version: object) -> ChannelFile:
+    arrays = _read_npz(file) if file.suffix.lower() == ".npz" else _read_mat(file)
+    for name in _NAMES[:2]:
+        if name not in arrays:
+            held = ", ".join(list(arrays)[:8]) or "nothing"
+            raise ValueError(f"it holds {held} but no {name}; save gains and delays_s by name")
+    for name in arrays.keys() & _NAMES:
+        kinds = "iufc" if name == "gains" else "iuf"
+        if arrays[name].dtype.kind not in kinds or not arrays[name].size:
+            kind = "numbers" if name == "gains" else "real numbers"
+            raise ValueError(f"{name} must be one plain array of {kind}")
+    gains, delays_s = _shaped(arrays["gains"], arrays["delays_s"], "interval_s" in arrays)
+    interval_s = _interval_s(arrays.get("interval_s")) if len(gains) > 1 else 0.0
+    gains = gains.astype(complex)
+    gains[:, np.eye(gains.shape[1], dtype=bool)] = 0
+    _check_finite("gains", gains)
+    if not gains.any():
+        raise ValueError("every gain between two nodes is 0")
+    gains /= np.abs(gains).max()
+    return ChannelFile(str(file), gains, _checked_delays(delays_s, gains), interval_s)
+
+
+def _read_npz(file: Path) -> dict[str, np.ndarray]:
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as saved:
+            return {name: saved[name] if name in _NAMES else np.empty(0) for name in saved}
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise ValueError("it is not a whole .npz file; write it with numpy.savez") from None
+    except ValueError:
+        raise ValueError("it holds Python objects; pad links with paths of gain 0") from None
+
+
+def _read_mat(file: Path) -> dict[str, np.ndarray]:
+    from scipy.io import matlab
+
+    try:
+        with file.open("rb") as stream:
+            if matlab.matfile_version(stream)[0] == 2:
+                return _read_hdf5_mat(file)
+            saved = matlab.loadmat(stream)
+    except (ValueError, IndexError, TypeError, zlib.error, matlab.MatReadError):
+        raise ValueError("it is not a whole MATLAB file; write it with save -v7") from None
+    return {name: np.asarray(value) for name, value in saved.items() if name[0] != "_"}
+
+
+def _read_hdf5_mat(file: Path) -> dict[str, np.ndarray]:
+    """Version 7.3 stores axes in reverse, and a complex number as a pair."""
+    import h5py  # type: ignore[import-untyped]
+
+    arrays = {}
+    with h5py.File(file) as saved:
+        for name, item in saved.items():
+            wanted = name in _NAMES and isinstance(item, h5py.Dataset)
+            value: Any = np.transpose(item[()]) if wanted else np.empty(0)
+            arrays[name] = value["real"] + 1j * value["imag"] if value.dtype.names else value
+    return arrays
+
+
+def _shaped(gains: np.ndarray, delays_s: Floats, timed: bool) -> tuple[np.ndarray, Floats]:
+    """Give both four axes. MATLAB has no vectors, and drops a last axis of length 1."""
+    given = gains.shape
+    if timed and gains.ndim == 3 and delays_s.shape == given == given[:1] * 3:
+        raise ValueError(
+            f"gains of {given} could be one snapshot or one path; drop interval_s, or add a path"
+            " of gain 0"
+        )
+    one_path = delays_s.size == 1 or delays_s.shape == given[-2:] or given[:1] != given[1:2]
+    if gains.ndim == 2 or (timed and gains.ndim == 3 and one_path):
+        gains = gains[..., None]
+        delays_s = delays_s[..., None] if delays_s.shape in (given, given[-2:]) else delays_s
+    if gains.ndim == 3:
+        gains = gains[None]
+    if gains.ndim != 4 or not 2 <= gains.shape[1] == gains.shape[2]:
+        raise ValueError(
+            f"gains has the shape {given}; it must be [sender, listener, path] or [time, sender,"
+            " listener, path], with every node as both a sender and a listener"
+        )
+    paths = gains.shape[3]
+    if delays_s.size == paths == max(delays_s.shape, default=1):
+        delays_s = np.broadcast_to(delays_s.ravel(), gains.shape[1:])
+    if delays_s.shape not in (gains.shape, gains.shape[1:]):
+        raise ValueError(
+            f"delays_s has the shape {delays_s.shape}; with gains of {given}, whose last axis is"
+            f" the path, it must be ({paths},) or {gains.shape[1:]}"
+        )
+    return gains, delays_s.reshape(-1, *gains.shape[1:])
+
+
+def _interval_s(stored: np.ndarray | None) -> float:
+    if stored is None or stored.size != 1 or not 0 < stored.item() < np.inf:
+        raise ValueError("a series needs interval_s, one positive number of seconds")
+    return float(stored.item())
+
+
+def _checked_delays(delays_s: Floats, gains: np.ndarray) -> Floats:
+    """A path of gain 0 is padding, whose delay means nothing: Sionna writes -1."""
+    if (delays_s == delays_s[:1]).all():
+        delays_s = delays_s[:1]
+    used = gains != 0 if len(delays_s) > 1 else gains.any(axis=0, keepdims=True)
+    _check_finite("delays_s", np.where(used, delays_s, 0))
+    least, most = delays_s[used].min(), delays_s[used].max()
+    if least < 0:
+        raise ValueError(f"delays_s has the negative delay {least:g}; subtract it from them all")
+    if 0 < most < _LEAST_DELAY_S:
+        raise ValueError(f"delays_s reaches only {most:g}; its unit is seconds, as in 50e-9")
+    earliest = np.where(used, delays_s, most).min(axis=(0, 3), keepdims=True)
+    return np.where(used, delays_s, earliest).astype(float)
+
+
+def _check_finite(name: str, values: np.ndarray) -> None:
+    if len(places := np.argwhere(~np.isfinite(values))):
+        snapshot, sender, listener, path = places[0] + 1
+        raise ValueError(
+            f"{name} is NaN or infinite from node {sender} to node {listener}, in path {path} of"
+            f" snapshot {snapshot}; give a missing path the gain 0"
+        )
