@@ -1,6 +1,6 @@
 """The channel as a GNU Radio flowgraph. `--radio gnuradio` runs this file as a program.
 
-It needs only GNU Radio and pyzmq. channel.grc draws the same graph for Companion. There are two
+It needs only GNU Radio. channel.grc draws the same graph for Companion. There are two
 chains, each between ZeroMQ sockets named `<address>/<name>`:
 
     converted = noise + exp(2πj·turns) · Σ_p fraction^p · (branches[p] * samples)
@@ -11,18 +11,13 @@ The second is one link. Every block gives one item for each that it takes, so th
 whole job and streams never slip. The stock `channel_model` cannot be told a clock's exact phase.
 """
 
-import json
 import math
-import os
-import shutil
-import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
-import zmq
 from gnuradio import analog, blocks, filter, gr, zeromq
 
-_POLL_MS = 200
 _SOCKET_WAIT_MS = 5000  # long, since the scheduler rests a source for 250 ms once it gives up
 _BUFFER_ITEMS = 262144
 _ALIGNMENT = 16  # batches come in multiples of this, so rounding need not depend on the scheduler
@@ -63,24 +58,14 @@ class Channel(gr.top_block):
         self._paths.set_taps(taps)
 
 
-def serve(flowgraph_class: Callable[..., Any]) -> None:
-    """Run the graph, and set its link's taps on request, for as long as the parent lives."""
-    folder, parent, parameters = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])
-    flowgraph = flowgraph_class(address=f"ipc://{folder}", **parameters)
-    flowgraph.start()
-    control: zmq.Socket = zmq.Context.instance().socket(zmq.PAIR)
-    control.connect(f"ipc://{folder}/control")
-    control.send_string(gr.version())
-    while os.getppid() == parent:
-        if control.poll(_POLL_MS):
-            rails = memoryview(control.recv()).cast("f")
-            flowgraph.set_link_taps(list(map(complex, rails[::2], rails[1::2])))
-            control.send(b"")
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)  # a socket with unsent samples would block an orderly exit
+class Server:
+    """Runs the graph between sockets in a private folder."""
 
+    def __init__(self, parameters: dict[str, Any], graph: Callable[..., Any] = Channel) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="hcmr-", dir="/tmp")  # a short path
+        flowgraph = graph(address=f"ipc://{self._folder.name}", **parameters)
+        flowgraph.start()
+        self.set_link_taps, self.close = flowgraph.set_link_taps, self._folder.cleanup
 
-if __name__ == "__main__":
-    if len(sys.argv) != 4:
-        sys.exit("hcmr starts this program itself: use `hcmr run --radio gnuradio`")
-    serve(Channel)
+    def describe(self) -> tuple[str, str]:
+        return gr.version(), self._folder.name

@@ -1,13 +1,8 @@
 """Starts flowgraphs/channel.py under an interpreter that has GNU Radio, and talks to it."""
 
-import json
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
-import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import accumulate
@@ -19,15 +14,16 @@ import zmq
 
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
+from phy.helper import Helper, HelperEnded
+from phy.radio.gnuradio import FLOWGRAPHS
 
-PROGRAM = Path(__file__).resolve().parents[3] / "flowgraphs" / "channel.py"
+PROGRAM = FLOWGRAPHS / "channel.py"
 
 _INPUTS = ("samples", "fraction", "turns", "noise", "radiated", "air")
 _OUTPUTS = ("converted", "arrived")
 _ALIGNMENT = 16  # of pieces, so that SIMD rounding does not depend on what else is in a batch
 _POLL_MS = 50
 _PATIENCE_S = 60
-_MAX_TEMP_PATH = 60  # a Unix socket's whole path must fit in about 104 bytes
 
 
 def interpreters() -> list[str]:
@@ -44,64 +40,37 @@ def start_flowgraph(
     failures = []
     for candidate in [os.path.expanduser(python)] if python else interpreters():
         try:
-            return Flowgraph(candidate, program, parameters)
-        except OSError as error:
-            failures.append(f"{candidate}: {error.strerror}")
-        except _Stopped as error:
-            failures.append(f"{candidate}: {error.reason}")
+            helper = Helper(candidate)
+            helper.open(f"{program}:Server", parameters, timeout_s=_PATIENCE_S)
+            return Flowgraph(helper)
+        except (OSError, ImportError, RuntimeError) as error:
+            failures.append(f"{candidate}: {getattr(error, 'strerror', error)}")
     raise BadInput(
         f"GNU Radio did not start ({'; '.join(failures)}).\nInstall it (apt install gnuradio),"
         " set gnuradio_python to an interpreter that has it, or use --radio sim."
     )
 
 
-class _Stopped(RunFailed):
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-    def __str__(self) -> str:
-        return f"GNU Radio stopped ({self.reason}): run again, or use --radio sim"
-
-
 class Flowgraph:
-    """The sockets lie in a private folder. The program ends by itself if this process dies."""
-
-    def __init__(self, python: str, program: Path, parameters: dict[str, Any]) -> None:
-        short = len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_PATH
-        folder = tempfile.mkdtemp(prefix="hcmr-", dir=None if short else "/tmp")
-        self._log = Path(folder, "log")
-        self._failure: str | None = None
+    def __init__(self, helper: Helper) -> None:
+        self._helper, self.process = helper, helper.process
+        self.version, self.folder = self._call("describe")
         self._buffers: dict[str, np.ndarray] = {}
-        context = zmq.Context()
-        context.sndtimeo = context.rcvtimeo = _POLL_MS
-        processes: list[subprocess.Popen] = []
-        self._sockets: dict[str, zmq.Socket] = {}
-        self.close = weakref.finalize(self, _release, processes, context, self._sockets, folder)
-        try:
-            for name in ("control", *_INPUTS):
-                self._sockets[name] = context.socket(zmq.PAIR if name == "control" else zmq.PUSH)
-                self._sockets[name].bind(f"ipc://{folder}/{name}")
-            with self._log.open("wb") as log:
-                self.process = subprocess.Popen(
-                    [python, program, folder, str(os.getpid()), json.dumps(parameters)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,  # Ctrl-C is for the parent to handle
-                )
-            processes.append(self.process)
-            self.version = self._wait(self._sockets["control"].recv_string)
-            for name in _OUTPUTS:
-                self._sockets[name] = context.socket(zmq.PULL)
-                self._sockets[name].connect(f"ipc://{folder}/{name}")
-        except BaseException:
-            self.close()
-            raise
+        self._context = zmq.Context()
+        self._context.sndtimeo = self._context.rcvtimeo = _POLL_MS
+        self._sockets = {name: self._context.socket(zmq.PUSH) for name in _INPUTS}
+        for name in _INPUTS:
+            self._sockets[name].bind(f"ipc://{self.folder}/{name}")
+        for name in _OUTPUTS:
+            self._sockets[name] = self._context.socket(zmq.PULL)
+            self._sockets[name].connect(f"ipc://{self.folder}/{name}")
+
+    def close(self) -> None:
+        self._context.destroy(linger=0)
+        self._helper.close()
 
     def set_link_taps(self, taps: Complex) -> None:
-        self._wait(self._sockets["control"].send, taps.tobytes())
-        self._wait(self._sockets["control"].recv)
+        self._call("set_link_taps", taps.tolist())
 
     def run(
         self, output: str, targets: Sequence[Complex], history: int, **inputs: Sequence[np.ndarray]
@@ -138,31 +107,14 @@ class Flowgraph:
 
     def _wait(self, transfer: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
         """Send or receive, for as long as the program lives."""
-        deadline = time.monotonic() + _PATIENCE_S
-        while self._failure is None:
+        for _ in range(1000 * _PATIENCE_S // _POLL_MS):
             with suppress(zmq.Again):
                 return transfer(*arguments, **options)
-            status = self.process.poll()
-            if status is not None and status < 0:
-                self._failure = f"killed by signal {-status}"
-            elif status is not None:
-                lines = self._log.read_text(errors="replace").strip().splitlines()
-                self._failure = lines[-1] if lines else f"exit status {status}"
-            elif time.monotonic() > deadline:
-                self._failure = f"no answer in {_PATIENCE_S} s"
-        raise _Stopped(self._failure)
+            self._call("describe")
+        raise RunFailed("GNU Radio gave no samples: run again, or use --radio sim")
 
-
-def _release(
-    processes: list[subprocess.Popen],
-    context: zmq.Context,
-    sockets: dict[str, zmq.Socket],
-    folder: str,
-) -> None:
-    for process in processes:
-        process.kill()
-        process.wait()
-    for socket in sockets.values():
-        socket.close(linger=0)
-    context.term()
-    shutil.rmtree(folder, ignore_errors=True)
+    def _call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._helper.call(method, *arguments, timeout_s=_PATIENCE_S)
+        except HelperEnded as end:
+            raise RunFailed(f"GNU Radio stopped ({end}): run again, or use --radio sim") from None

@@ -88,7 +88,10 @@ def test_the_companion_file_compiles_to_the_same_channel(tmp_path):
     subprocess.run(["grcc", "-o", tmp_path, PROGRAM.with_suffix(".grc")], check=True, timeout=120)
     shutil.copy(PROGRAM, tmp_path)
     program = tmp_path / "compiled.py"
-    program.write_text("import channel, hcmr_channel\nchannel.serve(hcmr_channel.hcmr_channel)\n")
+    program.write_text(
+        f"import sys; sys.path.append({str(tmp_path)!r}); import channel, hcmr_channel\n"
+        "Server = lambda parameters: channel.Server(parameters, hcmr_channel.hcmr_channel)\n"
+    )
     truth = scenario(snr_db=20)
     assert difference_db(GnuRadioMedium(truth, program=program), truth) < -58
 
@@ -96,8 +99,8 @@ def test_the_companion_file_compiles_to_the_same_channel(tmp_path):
 def test_a_missing_gnuradio_names_the_cure(tmp_path):
     with pytest.raises(BadInput, match=r"(?s)nowhere: No such file.*apt install gnuradio"):
         open_medium("gnuradio", scenario(), gnuradio_python=str(tmp_path / "nowhere"))
-    program = shutil.copy(PROGRAM, tmp_path)
-    (tmp_path / "gnuradio.py").write_text("raise ImportError('no gnuradio here')")
+    program = tmp_path / "channel.py"
+    program.write_text("raise ImportError('no gnuradio here')")
     with pytest.raises(BadInput, match=r"(?s)no gnuradio here.*gnuradio_python"):
         GnuRadioMedium(scenario(), python=sys.executable, program=program)
 
@@ -116,7 +119,7 @@ import time
 from phy.radio import scenario, settings
 from phy.radio.gnuradio import medium as gnuradio
 medium = gnuradio.GnuRadioMedium(scenario.draw_scenario(settings.channel_settings(), 2, 0))
-print(medium.flowgraph.process.pid, medium.flowgraph.process.args[2], flush=True)
+print(medium.flowgraph.process.pid, medium.flowgraph.folder, flush=True)
 time.sleep(100)
 """
 
