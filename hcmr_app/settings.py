@@ -15,10 +15,16 @@ from hcmr_app.planning.cluster import ClusterSettings
 from mac.schemes import SCHEME_NAMES
 from mac.settings import LinkSettings
 from phy.errors import BadInput, unknown_name
+from phy.plugins import Seam
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
 
-RADIOS = ("sim", "gnuradio", "pluto", "wired")
+RADIOS = Seam(
+    "radio",
+    {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
+    needs=("open_radio", "open_medium"),
+)
+SEAMS = {"radio": RADIOS}  # by setting
 PHASES = ("map", "shuffle", "reduce")
 MAX_FUNCTIONS = 10_000
 TABLES: dict[str, type[msgspec.Struct]] = {
@@ -37,16 +43,20 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
     scheme: str = "hcmr"
     max_listeners: Annotated[int, Meta(ge=1)] | None = None
 
-    radio: str = "sim"
+    radio: Any = "sim"  # a built-in name or a Plugin
     preset: str = "indoor"
     snr: float | None = None
     seed: Annotated[int, Meta(ge=0)] = 0
     record: bool = False
     replay: str | None = None
     gnuradio_python: str | None = None
+    gnuradio_transmit: str | None = None
+    gnuradio_receive: str | None = None
 
     params: dict[str, Any] = field(default_factory=dict)
     encoding: str | None = None
+    heading: bool | None = None
+    max_bad_records: Annotated[int, Meta(ge=0)] = 0
     max_input_bytes: Annotated[int, Meta(ge=1)] = 2_000_000_000
 
     dask: str | None = None
@@ -98,6 +108,8 @@ def settings_from(
             if name not in known:
                 raise unknown_name("setting", name, sorted(known))
             value = _builtin([value] if name in _REPEATABLE and isinstance(value, str) else value)
+        if (seam := SEAMS.get(name)) and not (isinstance(value, str) and value in seam.built_in):
+            value = seam.load(value)
         if rest:
             nested.setdefault(table, {})[rest] = value
         else:
@@ -156,7 +168,7 @@ def _builtin(value: Any) -> Any:
 
 
 def _check(settings: Settings) -> None:
-    for kind, known in (("scheme", SCHEME_NAMES), ("radio", RADIOS), ("preset", PRESETS)):
+    for kind, known in (("scheme", SCHEME_NAMES), ("preset", PRESETS)):
         if getattr(settings, kind) not in known:
             raise unknown_name(kind, getattr(settings, kind), known)
     settings.channel_settings()

@@ -18,6 +18,9 @@ COMMANDS = (
     "reproduce",
     "report",
     "link",
+    "modulate",
+    "demodulate",
+    "companion",
     "inspect",
     "doctor",
     "emulate",
@@ -67,9 +70,10 @@ def _unwind(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _unwind)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _unwind)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _unwind)
     try:
         sys.exit(build_app()(sys.argv[1:] or ["--help"], "hcmr", standalone_mode=False))
     except UsageError as error:

@@ -10,11 +10,16 @@ from typer import Option
 from hcmr_app.settings import RADIOS, Settings, settings_from
 from mac.schemes import SCHEME_NAMES
 from phy.errors import BadInput
+from phy.plugins import Seam
 from phy.radio.settings import PRESETS
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def _part(seam: Seam, default: str) -> Any:
+    return _option("NAME", f"{', '.join(seam.built_in)}, or a .py file. [default: {default}]")
 
 
 K1 = Annotated[int | None, _option("N", "Strong nodes. [default: 3]")]
@@ -24,9 +29,10 @@ Gamma2 = Annotated[str | None, _option("FRACTION", "What each of them maps. [def
 Speeds = Annotated[str | None, _option("LIST", "Instead of two groups, each node's speed: 4,4,3.")]
 Redundancy = Annotated[str | None, _option("T", "With --speeds, how many nodes map each chunk.")]
 Functions = Annotated[int | None, _option("Q", "Reduce functions. [default: one a node]")]
+ReduceShares = Annotated[str | None, _option("LIST", "even, best, or weights such as 6,6,1.")]
 Scheme = Annotated[str | None, _option("NAME", f"{', '.join(SCHEME_NAMES)}. [default: hcmr]")]
 MaxListeners = Annotated[int | None, _option("N", "The most listeners in a slot of adaptive.")]
-Radio = Annotated[str | None, _option("NAME", f"{', '.join(RADIOS)}. [default: sim]")]
+Radio = Annotated[str | None, _part(RADIOS, "sim")]
 Preset = Annotated[str | None, _option("NAME", f"{', '.join(PRESETS)}. [default: indoor]")]
 Snr = Annotated[float | None, _option("DB", "SNR of the simulation. [default: the preset's]")]
 Seed = Annotated[int | None, _option("N", "Seed of the simulation. [default: 0]")]

@@ -83,7 +83,9 @@ def command(
         slow=slow,
         dask=dask,
     )
-    if (uri or frequency) and settings.radio != "pluto":
+    from hcmr_app.runtime.backend import Backend
+
+    if (uri or frequency) and not (Backend(settings).exclusive or replay):
         raise BadInput(
             f"--uri and --frequency are for Plutos, but the radio is {settings.radio}. "
             "Add --radio pluto, or leave them out."

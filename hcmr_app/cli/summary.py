@@ -59,6 +59,7 @@ def _notes(report: dict[str, Any]) -> list[str]:
         f"node {event['node']} "
         + ("was left behind" if event["kind"] == "straggler" else "went silent")
         + f" during {event['phase']}"
+        + (f": {event['cause']}" if "cause" in event else "")
         for event in report["failures"]
     ]
     if report["failures"]:
@@ -70,7 +71,7 @@ def _notes(report: dict[str, Any]) -> list[str]:
         notes.append("the senders could not hold their phases, so zero-forcing was given up")
     if report["resumed"]:
         notes.append("resumed: the figures include the saved work, and may count some twice")
-    return notes
+    return notes + report["notes"]
 
 
 def _other_files(report: dict[str, Any]) -> list[str]:

@@ -92,7 +92,6 @@ def _inputs(run: Run, scratch: Path) -> list[str]:
 
 def _frames(link: Link, settings: Settings) -> Measured:
     from phy.error_rate import measure_error_rate, white_noise
-    from phy.ofdm.waveform import Waveform
 
     channel = settings.channel_settings()
     result = measure_error_rate(
@@ -103,7 +102,7 @@ def _frames(link: Link, settings: Settings) -> Measured:
         target_errors=link.target_errors,
         max_frames=link.max_frames,
         seed=settings.seed,
-        waveform=Waveform(settings.link.fft_size, settings.link.prefix_samples),
+        waveform=settings.link.frame_waveform(),
     )
     return {"frames": result.frames, "frame_errors": result.errors, "frame_loss": result.rate}
 

@@ -15,10 +15,10 @@ from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.mapreduce.keys import function_shares
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.planning.placement import Placement
+from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.mapping import MapPhase
 from hcmr_app.runtime.meter import Meter
 from hcmr_app.runtime.nodes.network import Call, Network
-from hcmr_app.runtime.nodes.radios import open_link, uses_plutos
 from hcmr_app.runtime.nodes.worker import Silent, value_id
 from hcmr_app.settings import Settings
 from hcmr_app.storage.accounts import Accounts, Event, StageAccount
@@ -52,13 +52,14 @@ class Coordinator:
         self.shares = function_shares(settings.functions or placement.nodes, placement.nodes)
         self.reducers = [function % placement.nodes + 1 for function in range(len(self.shares))]
         self.control = Control(network, self.nodes)
-        self.link = open_link(self.control, settings)
+        self.backend = Backend(settings)
+        self.link = self.backend.open_link(self.control)
         self.meter = Meter(network)
         self.accounts: Accounts = checkpoint.accounts()
         self.stage_number = 0
         self._failures = settings.failures()
         self._gone: set[int] = set()
-        self._radios_ready = not uses_plutos(settings)
+        self._radios_ready = False
         self._airtime_before = Airtime()
         self._earlier_energy = self.accounts.transmit_energy
 
@@ -76,13 +77,16 @@ class Coordinator:
         self.control.alive &= replies.keys()
         return replies
 
+    def ask_radios(self, method: str, *arguments: object) -> dict[int, Any]:
+        return self.ask_all("call_radio", method, *arguments)
+
     def doomed(self, phase: str) -> set[int]:
         """Give the nodes that `--fail` names for this phase, once."""
         nodes = {node for node, failing in self._failures.items() if failing == phase}
         self._failures = {n: p for n, p in self._failures.items() if n not in nodes}
         return nodes
 
-    def note(self, phase: str, kind: str, node: int, **details: int) -> None:
+    def note(self, phase: str, kind: str, node: int, **details: Any) -> None:
         self.accounts.events.append(Event(self.stage_number, phase, kind, node, **details))
 
     def take_roll(self, phase: str, stragglers: Iterable[int] = ()) -> None:
@@ -91,7 +95,8 @@ class Coordinator:
         for node in sorted(set(self.nodes) - self.control.alive - self._gone):
             self._gone.add(node)
             self.network.silence(node)
-            self.note(phase, "straggler" if node in stragglers else "silent", node)
+            kind = "straggler" if node in stragglers else "silent"
+            self.note(phase, kind, node, cause=self.network.last_words.get(node))
         if not self.control.alive:
             raise RunFailed(
                 f"All {len(self.nodes)} nodes went silent, the last during {phase}. "
@@ -100,9 +105,7 @@ class Coordinator:
 
     def bring_up_radios(self) -> None:
         if not self._radios_ready:
-            from phy.radio.pluto.bring_up import bring_up
-
-            bring_up(partial(self.ask_all, "prepare_radio"))
+            self.backend.bring_up(self.ask_radios)
             self._radios_ready = True
 
     def count_energy(self) -> None:

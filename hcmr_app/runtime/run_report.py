@@ -15,7 +15,6 @@ from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.planner import Costs, compare
 from hcmr_app.runtime.coordinator import Coordinator
-from hcmr_app.runtime.nodes.radios import is_simulated, uses_plutos
 from hcmr_app.settings import Settings
 from hcmr_app.storage.accounts import Accounts, StageAccount, total_airtime
 from mac.link import SlotRecord
@@ -25,9 +24,13 @@ PACKAGES = ("hcmr", "numpy", "scipy", "numba", "msgspec")
 MAX_LISTED = 2000  # chunks, slots, stages or events
 
 
-def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> dict[str, Any]:
+def build_report(
+    coordinator: Coordinator, cluster: Cluster, medium: Any, **fields: Any
+) -> dict[str, Any]:
     settings, placement, link = coordinator.settings, coordinator.placement, coordinator.link
-    accounts = coordinator.accounts
+    accounts, backend = coordinator.accounts, coordinator.backend
+    details = backend.describe(medium, coordinator.ask_radios)
+    measurements = link.measurements()
     airtime = asdict(total_airtime(*(stage.airtime_parts_s for stage in accounts.stages)))
     totals = {
         name: sum(getattr(stage, name) for stage in accounts.stages)
@@ -38,8 +41,8 @@ def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> d
     report = {
         "format": FORMAT,
         **fields,
-        "scheme": settings.scheme,
-        "radio": "replay" if settings.replay else settings.radio,
+        "scheme": str(settings.scheme),
+        "radio": backend.plugin.name,
         "seed": settings.seed,
         "nodes": cluster.nodes,
         "functions": len(coordinator.shares),
@@ -64,9 +67,12 @@ def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> d
         "stage_count": len(accounts.stages),
         "stages": accounts.stages[:MAX_LISTED],
         "settings": settings_as_data(settings),
-        "channel": settings.channel_settings() if is_simulated(settings) else None,
-        "plutos": coordinator.ask_all("radio_status") if uses_plutos(settings) else None,
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}},
+        "channel": settings.channel_settings() if backend.simulated else None,
+        "plutos": details.pop("plutos", None),
+        "notes": details.pop("notes", []),
+        "versions": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}}
+        | details.pop("versions", {}),
+        "radio_details": details,
         "shares": [str(share) for share in placement.shares],
         "speeds": [str(speed) for speed in cluster.speeds],
         "reducers": coordinator.reducers,
@@ -77,7 +83,8 @@ def build_report(coordinator: Coordinator, cluster: Cluster, **fields: Any) -> d
         ],
         "slot_count": len(link.timeline),
         "timeline": [_slot(record) for record in link.timeline[:MAX_LISTED]],
-        "measurements": link.measurements(),
+        "waveform": measurements.get("waveform"),
+        "measurements": measurements,
     }
     # msgspec writes what is not finite as null, which keeps the file valid JSON.
     return json.loads(msgspec.json.encode(_without_surrogates(report), enc_hook=_from_numpy))
@@ -87,7 +94,7 @@ def settings_as_data(settings: Settings) -> dict[str, Any]:
     """Give settings in the form that `hcmr_app.run` and `--config` take."""
     data = asdict(settings)
     data["params"] = {name: _plain(value) for name, value in settings.params.items()}
-    return msgspec.to_builtins(data)
+    return msgspec.to_builtins(data, enc_hook=str)  # a Plugin by its name
 
 
 def _measured_load(

@@ -17,10 +17,10 @@ from hcmr_app.mapreduce.job import Outcome, load_job
 from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
+from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.nodes.local import LocalNetwork
 from hcmr_app.runtime.nodes.network import Network
-from hcmr_app.runtime.nodes.radios import check_radio, medium_versions, open_medium
 from hcmr_app.runtime.progress import show_progress
 from hcmr_app.runtime.run_report import MAX_LISTED, build_report, settings_as_data
 from hcmr_app.settings import Settings, settings_from
@@ -93,7 +93,8 @@ def run_with(
     cluster = Cluster.from_settings(settings)
     _check_against_cluster(settings, cluster.nodes)
     placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
-    check_radio(settings, cluster.nodes)
+    backend = Backend(settings)
+    backend.check(cluster.nodes)
     if out is None and (resume or settings.record):
         raise BadInput("Resuming and recording need a results folder. Give `out`.")
     path = None if out is None else Path(out)
@@ -113,7 +114,7 @@ def run_with(
         checkpoint = folder.checkpoint if folder else Checkpoint(None, 0)
         recordings = folder.new_recordings() if folder and settings.record else None
         with (
-            open_medium(settings, cluster.nodes) as medium,
+            backend.open_medium(cluster.nodes) as medium,
             _nodes(settings, cluster.nodes, medium, recordings) as network,
             show_progress(progress) as bar,
         ):
@@ -122,13 +123,13 @@ def run_with(
             report = build_report(
                 coordinator,
                 cluster,
+                medium,
                 job=loaded.name,
                 inputs=[str(file) for file in files[:MAX_LISTED]],
                 input_bytes=reader.size_bytes,
                 files=[*map(part_name, range(len(outcome.outputs))), *outcome.files],
                 digests=identity,
             )
-            report["versions"] |= medium_versions(medium)
         if folder:
             folder.publish(_files(outcome), report)
     return _result(path, report, outcome)

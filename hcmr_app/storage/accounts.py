@@ -16,6 +16,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     node: int
     function: int | None = None
     chunk: int | None = None
+    cause: str | None = None  # of a silence, where the node could tell
 
 
 class StageAccount(Struct):

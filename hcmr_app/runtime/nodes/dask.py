@@ -16,10 +16,10 @@ from distributed.comm import get_address_host
 
 from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
 from hcmr_app.runtime.nodes.network import Network, Process
-from hcmr_app.runtime.nodes.shipping import UNPICKLABLE, pickled
 from hcmr_app.runtime.nodes.worker import Silent, Worker
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
+from phy.plugins.shipping import UNPICKLABLE, pickled
 
 CONNECT_TIMEOUT_S = 10
 START_TIMEOUT_S = 120

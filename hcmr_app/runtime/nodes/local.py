@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from hcmr_app.mapreduce.stages import AnyStage
+from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.nodes.network import Network
 from hcmr_app.runtime.nodes.pool import Pool
-from hcmr_app.runtime.nodes.radios import uses_plutos
 from hcmr_app.runtime.nodes.worker import Worker, compute_here
 from hcmr_app.settings import Settings
 
@@ -28,7 +28,7 @@ class LocalNetwork(Network):
     def __init__(self, nodes: Sequence[int], settings: Settings) -> None:
         super().__init__(nodes)
         self.workers = {node: Worker(node, settings, self._compute) for node in nodes}
-        self._radios_block = uses_plutos(settings)
+        self._radios_block = Backend(settings).blocks
         self._cores = min(settings.processes or usable_cores(), len(nodes))
         self._pool: Pool | None = None
 

@@ -4,7 +4,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any
 
 from hcmr_app.mapreduce.stages import AnyStage
@@ -45,6 +44,7 @@ class Network(ABC):
     """Each node takes its commands in order, and different nodes may work at the same time."""
 
     def __init__(self, nodes: Iterable[int]) -> None:
+        self.last_words: dict[int, str] = {}  # of nodes that could say why they went silent
         self._lanes = {node: ThreadPoolExecutor(1, f"node-{node}") for node in nodes}
 
     @abstractmethod
@@ -80,8 +80,11 @@ class Network(ABC):
         calls = [self.start(node, method, *arguments[node]) for node in sorted(arguments)]
         replies = {}
         for call in calls:
-            with suppress(Silent):
+            try:
                 replies[call.node] = call.result()
+            except Silent as silence:
+                if silence.args:
+                    self.last_words[call.node] = str(silence)
         return replies
 
     def call(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:

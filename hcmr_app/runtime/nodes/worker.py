@@ -14,12 +14,13 @@ from msgspec import msgpack
 
 from hcmr_app.inputs.datasets import Chunk
 from hcmr_app.mapreduce.stages import AnyStage
-from hcmr_app.runtime.nodes.radios import open_port
+from hcmr_app.runtime.backend import Backend
 from hcmr_app.settings import Settings
 from hcmr_app.storage.files import read_checked, write_checked
 from mac.control import Command
 from mac.station import Station
 from mac.store import Store
+from phy.radio.interface import RadioGone
 
 # Runs a stage's method, and gives its result and the CPU seconds that it took.
 Compute = Callable[..., tuple[Any, float]]
@@ -64,16 +65,22 @@ class Worker:
         self.delay_s = settings.delays_s().get(node, 0.0)
         self.store = Store(node)
         self.station: Station | None = None
-        self.radio: Any = None  # a Pluto, which has commands of its own
+        self.radio: Any = None
         self.closed = threading.Event()
 
     def handle(self, method: str, *arguments: Any) -> Any:
         if self.closed.is_set():
             raise Silent
-        return getattr(self, method)(*arguments)
+        try:
+            return getattr(self, method)(*arguments)
+        except RadioGone as error:
+            if not self.station:  # a radio that was never there is a mistake, not a failure
+                raise
+            self.close()
+            raise Silent(str(error)) from None
 
     def open(self, medium: Any, recordings: Path | None) -> None:
-        port, self.radio = open_port(self.node, self.settings, medium, recordings)
+        port, self.radio = Backend(self.settings).open_port(self.node, medium, recordings)
         self.station = Station(self.store, port)
         if self.closed.is_set():
             port.close()
@@ -95,11 +102,8 @@ class Worker:
         assert self.station
         return command.run(self.station)
 
-    def prepare_radio(self, step: str) -> Any:
-        return self.radio.prepare(step)
-
-    def radio_status(self) -> Any:
-        return self.radio.status()
+    def call_radio(self, method: str, *arguments: Any) -> Any:
+        return getattr(self.radio, method)(*arguments)
 
     def map(self, stage: AnyStage, index: int, chunk: Chunk, shares: Sequence[float]) -> Mapped:
         """Map a chunk and keep its values."""

@@ -1,0 +1,1 @@
+"""The built-in radios, a file each, written as a user's would be. docs/radios.md is the manual."""

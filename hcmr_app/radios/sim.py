@@ -1,0 +1,14 @@
+"""`sim`: the embedded channel."""
+
+from typing import Any
+
+from hcmr_app.settings import Settings
+
+simulated = True
+
+
+def open_medium(node_count: int, settings: Settings) -> Any:
+    from phy.radio.scenario import draw_scenario
+    from phy.radio.sim.medium import SimMedium
+
+    return SimMedium(draw_scenario(settings.channel_settings(), node_count, settings.seed))
