@@ -10,6 +10,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -18,6 +19,7 @@ from phy.arrays import Complex, Floats
 from phy.errors import RunFailed
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
+from phy.radio.sim.kernels import RUN
 from phy.radio.sim.link import Link
 
 _MAX_BLOCK = 64
@@ -77,6 +79,30 @@ class Arrival(NamedTuple):
     target: Complex
 
 
+class Fade(NamedTuple):
+    """An arrival whose taps go straight from each row of `knots` to the next."""
+
+    source: Complex
+    knots: Complex  # [knot, tap]
+    target: Complex
+    time: int  # of target[0]
+    origin: float  # the time of knots[0]
+    step: float  # between knots
+
+    def arrivals(self) -> Iterator[Arrival]:
+        """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
+        memory = self.knots.shape[1] - 1
+        for knot, taps in enumerate(self.knots):
+            peak = self.origin + knot * self.step - self.time + memory / 2
+            first = max(math.floor(peak - self.step) - memory, 0)
+            last = min(math.ceil(peak + self.step), len(self.target))
+            if first < last:
+                distance = np.abs(np.arange(first, last + memory) - peak)
+                triangle = np.maximum(1 - distance / self.step, 0).astype(np.float32)
+                piece = self.source[first : last + memory] * triangle
+                yield Arrival(piece, taps, self.target[first:last])
+
+
 @dataclass(slots=True, eq=False)
 class _Burst:
     start: int  # on the sender's clock
@@ -123,9 +149,11 @@ class SimulatedMedium(ABC):
             self._block //= 2
         self._tail = scenario.interpolator_width // 2 + 2
         self._source_padding = 2 * self._tail + 2 * self._block
-        self._air_padding = max(len(link.taps) for link in scenario.links.values())
+        longest = max(len(link.taps) for link in scenario.links.values())
+        self._air_padding = longest + RUN
         delays = [link.first_delay for link in scenario.links.values()]
-        self._earliest, self._latest = min(delays), max(delays) + self._air_padding
+        self._earliest, self._latest = min(delays), max(delays) + longest
+        self._knot_taps = lru_cache(4 * len(delays))(_knot_taps)
 
     @abstractmethod
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
@@ -134,6 +162,10 @@ class SimulatedMedium(ABC):
     @abstractmethod
     def _propagate(self, arrivals: list[Arrival]) -> None:
         """Add each arrival to its target, in order."""
+
+    def _fade(self, fades: list[Fade]) -> None:
+        """Add each fade to its target. A subclass may know a quicker way."""
+        self._propagate([arrival for fade in fades for arrival in fade.arrivals()])
 
     def info(self) -> RadioInfo:
         return self._info
@@ -150,9 +182,10 @@ class SimulatedMedium(ABC):
             padded = np.zeros(count + 2 * padding, np.complex64)
             padded[padding:-padding] = samples
             self._scenario.front_ends[node].transmit(start, padded[padding:-padding])
-            first, last = self._blocks_around(
+            first, last = _around(
                 self._scenario.time_at(node, start) - self._tail,
                 self._scenario.time_at(node, start + count) + self._tail,
+                self._block,
             )
             self._bursts[node].append(_Burst(start, count, first, last, padded))
             return True
@@ -193,11 +226,6 @@ class SimulatedMedium(ABC):
         if self._closed:
             raise RunFailed("the simulated medium has been closed")
 
-    def _blocks_around(self, first: float, last: float) -> tuple[int, int]:
-        """Blocks lie on a fixed grid, so a sample is the same in every window that holds it."""
-        block = self._block
-        return math.floor(first / block) * block, (math.floor(last / block) + 1) * block
-
     def _finish_windows(self) -> None:
         ended = [w for w in self._open_windows if w.last <= self._time + _ROUNDING]
         if ended:
@@ -221,10 +249,10 @@ class SimulatedMedium(ABC):
             )
         self._radiate({b: node for pairs in heard for node, b in pairs if not b.on_air})
 
-        arrivals: list[Arrival] = []
+        arrivals: list[Arrival | Fade | None] = []
         conversions, outputs, results = [], [], []
         for window, pairs in zip(windows, heard, strict=True):
-            first, last = self._blocks_around(window.start, window.start + window.count)
+            first, last = _around(window.start, window.start + window.count, self._block)
             output = np.zeros(last - first, np.complex64)
             results.append(output[window.start - first :][: window.count])
             self._scenario.front_ends[window.node].add_noise(window.start, results[-1])
@@ -232,14 +260,16 @@ class SimulatedMedium(ABC):
                 continue
             edges = np.arange(first, last + 1, self._block, dtype=float)
             times, turns = self._scenario.oscillators[window.node].at_readings(edges)
-            air_first = math.floor(times[0]) - self._tail
-            air = np.zeros(math.ceil(times[-1]) + self._tail - air_first, np.complex64)
+            air_first, air_last = _around(times[0] - self._tail, times[-1] + self._tail, RUN)
+            air = np.zeros(air_last - air_first, np.complex64)
             for sender, burst in pairs:
                 link = self._scenario.links[sender, window.node]
-                arrivals += self._arrivals(burst, link, air_first, air)
+                arrivals.append(self._arrival(burst, link, air_first, air))
             conversions.append(Conversion(air, times - air_first, -turns, self._block))
             outputs.append(output)
-        self._propagate(arrivals)
+        self._propagate([one for one in arrivals if isinstance(one, Arrival)])
+        if fades := [one for one in arrivals if isinstance(one, Fade)]:
+            self._fade(fades)
         self._convert(conversions, outputs)
         for window, samples in zip(windows, results, strict=True):
             if self._info.turnaround_samples:
@@ -269,32 +299,31 @@ class SimulatedMedium(ABC):
         for burst, air in zip(senders, airs, strict=True):
             burst.samples, burst.on_air = air, True
 
-    def _arrivals(self, burst: _Burst, link: Link, air_first: int, air: Complex) -> list[Arrival]:
+    def _arrival(
+        self, burst: _Burst, link: Link, air_first: int, air: Complex
+    ) -> Arrival | Fade | None:
         """What a burst adds to `air`, which starts at global time `air_first`."""
-        memory = len(link.taps) - 1
-        first = max(air_first, burst.first + link.first_delay)
-        last = min(air_first + len(air), burst.last + link.first_delay + memory)
+        memory, delay = len(link.taps) - 1, link.first_delay
+        first, last = _around(burst.first + delay, burst.last + delay + memory - 1, RUN)
+        first, last = max(first, air_first), min(last, air_first + len(air))
         if first >= last:
-            return []
-        sent_at = first - link.first_delay - memory
-        source = burst.samples[sent_at - burst.first + self._air_padding :][: last - first + memory]
+            return None
+        oldest = first - delay - memory - burst.first + self._air_padding
+        source = burst.samples[oldest : oldest + last - first + memory]
         target = air[first - air_first : last - air_first]
-        if link.knot_step:
-            return list(_fading_arrivals(source, sent_at, link, link.knot_step, target))
-        return [Arrival(source, link.taps, target)]
+        if not (step := link.knot_step):
+            return Arrival(source, link.taps, target)
+        knots = range(
+            math.floor((first - memory / 2) / step), math.ceil((last + memory / 2) / step) + 1
+        )
+        taps = np.array([self._knot_taps(link, knot * step) for knot in knots])
+        return Fade(source, taps, target, first, knots[0] * step, step)
 
 
-def _fading_arrivals(
-    source: Complex, sent_at: int, link: Link, step: float, target: Complex
-) -> Iterator[Arrival]:
-    """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
-    memory = len(link.taps) - 1
-    for knot in range(math.floor(sent_at / step), math.ceil((sent_at + len(source)) / step) + 1):
-        peak = knot * step - sent_at
-        first = max(math.floor(peak - step) - memory, 0)
-        last = min(math.ceil(peak + step), len(target))
-        if first < last:
-            distance = np.abs(np.arange(first, last + memory) - peak)
-            triangle = np.maximum(1 - distance / step, 0).astype(np.float32)
-            piece = source[first : last + memory] * triangle
-            yield Arrival(piece, link.taps_at(knot * step), target[first:last])
+def _knot_taps(link: Link, time: float) -> Complex:
+    return link.taps_at(time)
+
+
+def _around(first: float, last: float, block: int) -> tuple[int, int]:
+    """Blocks lie on a fixed grid, so a sample is the same in every window that holds it."""
+    return math.floor(first / block) * block, (math.floor(last / block) + 1) * block

@@ -8,17 +8,22 @@ views that alternate I and Q. Indices are unsigned, which lets the compiler vect
 import math
 
 import numpy as np
-from numba import float32, int32, uint32, uint64
+from numba import complex64, float32, int32, uint32, uint64
 
 from phy.arrays import Floats
 from phy.kernels.jit import kernel, subkernel
+from phy.kernels.simd import loader, split, store
 
 WALK_STEP = 64  # samples between the knots of a walk
 _WALK_LEVELS = 40  # a walk is defined for 2**40 knots: years, at 20 MS/s
 _WALK_START = -4096.0  # before any time that a filter reaches back to
-TAP_GROUP = 4  # link taps come in multiples of this
-WEIGHT_GROUP = 8  # and interpolation weights in multiples of this
+RUN = 16  # samples that a filter computes at once; any left over are slower
+WEIGHT_GROUP = 8  # interpolation weights come in multiples of this
 _CHUNK = 512
+
+_load_weights = loader(float32, WEIGHT_GROUP)
+_load_run, _load_two_runs = loader(float32, 2 * RUN), loader(float32, 4 * RUN)
+_load_samples = loader(complex64, RUN)
 
 
 @subkernel
@@ -142,19 +147,23 @@ def resample_and_mix(
         place = places[block] + (advance / step - 1) * (step - 1) / 2
         whole = int(place)
         fraction = (place - whole) * (table.shape[0] - 1)
-        row = uint64(fraction)
+        row = int(fraction)
         part = float32(fraction - row)
-        for k in range(uint64(width)):
-            weights[k] = table[row, k] + part * (table[row + uint64(1), k] - table[row, k])
-        for m in range(uint64(2 * step)):
-            total[m] = 0
-        for group in range(0, width, WEIGHT_GROUP):
-            at = uint64(2 * (whole - width // 2 + 1 + group))
-            for m in range(uint64(2 * step)):
-                value = total[m]
-                for k in range(WEIGHT_GROUP):
-                    value += weights[uint64(group + k)] * source[at + m + uint64(2 * k)]
-                total[m] = value
+        for k in range(0, width, WEIGHT_GROUP):
+            low = _load_weights(table, row * width + k)
+            store(weights, k, low + (_load_weights(table, (row + 1) * width + k) - low) * part)
+        oldest = 2 * (whole - width // 2 + 1)
+        if step >= 2 * RUN:
+            for done in range(0, 2 * step, 4 * RUN):
+                run = _load_two_runs(source, oldest + done) * weights[0]
+                for k in range(1, width):
+                    run = run + _load_two_runs(source, oldest + done + 2 * k) * weights[uint64(k)]
+                store(total, done, run)
+        else:  # clocks so poor that blocks are short
+            for m in range(2 * step):
+                total[m] = 0
+                for k in range(width):
+                    total[m] += weights[k] * source[oldest + m + 2 * k]
         start = float32(turns[block] - np.rint(turns[block]))
         slope = float32((turns[block + 1] - turns[block]) / step)
         at = uint64(2 * step * block)
@@ -165,27 +174,49 @@ def resample_and_mix(
             out[at + q] += total[i] * sine + total[q] * cosine
 
 
+@subkernel
+def _filter(source: Floats, taps: Floats, out: Floats, first: int, last: int, work: Floats) -> None:
+    """`add_filtered` for out[first:last], in rails. `work` has room for two runs."""
+    top = taps.size - 2
+    runs_end = last - (last - first) % (2 * RUN)
+    for done in range(first, runs_end, 2 * RUN):
+        value = _load_run(source, done)
+        by_real, by_imag = _load_run(out, done) + value * taps[top], value * taps[top + 1]
+        for k in range(2, taps.size, 2):
+            value = _load_run(source, done + k)
+            by_real = by_real + value * taps[uint64(top - k)]
+            by_imag = by_imag + value * taps[uint64(top - k + 1)]
+        store(work, 0, by_real)
+        store(work, 2 * RUN, by_imag)
+        real_i, real_q = split(_load_samples(work, 0))
+        imag_i, imag_q = split(_load_samples(work, 2 * RUN))
+        store(out, done, (real_i - imag_q, real_q + imag_i))
+    for n in range(runs_end, last, 2):
+        for k in range(0, taps.size, 2):
+            real, imag = taps[top - k], taps[top - k + 1]
+            out[n] += real * source[n + k] - imag * source[n + k + 1]
+            out[n + 1] += real * source[n + k + 1] + imag * source[n + k]
+
+
 @kernel
 def add_filtered(source: Floats, taps: Floats, out: Floats) -> None:
     """Add to `out` the part of `source` convolved with `taps` that needs no padding."""
-    count = taps.size // 2
-    by_real = np.empty(2 * _CHUNK, np.float32)
-    by_imag = np.empty(2 * _CHUNK, np.float32)
-    for done in range(0, out.size, 2 * _CHUNK):
-        size = uint64(min(2 * _CHUNK, out.size - done))
-        for m in range(size):
-            by_real[m] = by_imag[m] = 0
-        for group in range(0, count, TAP_GROUP):
-            at = uint64(done + 2 * group)
-            for m in range(size):
-                real, imag = by_real[m], by_imag[m]
-                for k in range(TAP_GROUP):
-                    tap = uint64(2 * (count - 1 - group - k))
-                    value = source[at + m + uint64(2 * k)]
-                    real += taps[tap] * value
-                    imag += taps[tap + uint64(1)] * value
-                by_real[m], by_imag[m] = real, imag
-        for n in range(size >> uint64(1)):
-            i, q = uint64(2) * n, uint64(2) * n + uint64(1)
-            out[uint64(done) + i] += by_real[i] - by_imag[q]
-            out[uint64(done) + q] += by_real[q] + by_imag[i]
+    _filter(source, taps, out, out.size * 0, out.size, np.empty(4 * RUN, np.float32))
+
+
+@kernel
+def add_faded(
+    source: Floats, knots: Floats, origin: float, step: float, time: int, hold: int, out: Floats
+) -> None:
+    """`add_filtered` with taps that go straight from row to row of `knots`.
+
+    Row n is at the time origin + n·step, and out[0] at `time`. Taps change at multiples of `hold`.
+    """
+    taps, work = np.empty(knots.shape[1], np.float32), np.empty(4 * RUN, np.float32)
+    for first in range(-(time % hold), out.size // 2, hold):
+        place = max((time + first + (hold - 1) / 2 - origin) / step, 0.0)
+        row = min(int(place), knots.shape[0] - 2)
+        part = float32(place - row)
+        for k in range(uint64(taps.size)):
+            taps[k] = knots[row, k] + part * (knots[row + 1, k] - knots[row, k])
+        _filter(source, taps, out, 2 * max(first, 0), min(2 * (first + hold), out.size), work)

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from phy.arrays import Complex, Floats
 from phy.errors import BadInput
 from phy.radio.sim.interpolation import pulse
-from phy.radio.sim.kernels import TAP_GROUP
 
-_MAX_FADE_RAD = 0.05  # that a ray may turn between two knots
+_MAX_FADE_RAD = 0.08  # that a ray may turn between two knots
 _MIN_KNOT_STEP, _MAX_KNOT_STEP = 4.0, 2.0**30
 
 
@@ -100,7 +99,7 @@ class SeriesLink(Link):
         taps = np.zeros(count, np.complex64)
         for delays, gains in self._around(time):
             start, pulses = _shared_pulses(tuple(delays.tolist()), self.width)
-            part = (gains @ pulses)[: count - (start - first)]
+            part = gains @ pulses
             taps[start - first :][: len(part)] += part
         return taps
 
@@ -143,7 +142,7 @@ def _tap_span(delays: ArrayLike, width: int) -> tuple[int, int]:
     places = np.round(np.asarray(delays), 9)
     reach = np.where(places == np.rint(places), 0, width // 2 - 1)
     first, last = int(np.floor(places - reach).min()), int(np.ceil(places + reach).max())
-    return first, math.ceil((last - first + 1) / TAP_GROUP) * TAP_GROUP
+    return first, last - first + 1
 
 
 @lru_cache(maxsize=256)

@@ -3,14 +3,16 @@
 import numpy as np
 
 from phy.arrays import Complex
-from phy.radio.medium import Arrival, Conversion, MediumRadio, SimulatedMedium
+from phy.radio.medium import Arrival, Conversion, Fade, MediumRadio, SimulatedMedium
 from phy.radio.scenario import Scenario
 from phy.radio.sim.interpolation import weights_at
-from phy.radio.sim.kernels import add_filtered, resample_and_mix
+from phy.radio.sim.kernels import RUN, add_faded, add_filtered, resample_and_mix
 
 __all__ = ["MediumRadio", "SimMedium"]
 
 _FRACTIONS = 128
+_HOLDS = 32  # at least, from knot to knot: held taps then err by under -62 dB
+_MAX_HOLD = 256
 
 
 class SimMedium(SimulatedMedium):
@@ -26,3 +28,13 @@ class SimMedium(SimulatedMedium):
     def _propagate(self, arrivals: list[Arrival]) -> None:
         for source, taps, target in arrivals:
             add_filtered(source.view("f"), taps.view("f"), target.view("f"))
+
+    def _fade(self, fades: list[Fade]) -> None:
+        for fade in fades:
+            source, knots, target, time, origin, step = fade
+            if hold := min(int(step / _HOLDS) // RUN * RUN, _MAX_HOLD):
+                add_faded(
+                    source.view("f"), knots.view("f"), origin, step, time, hold, target.view("f")
+                )
+            else:
+                super()._fade([fade])
