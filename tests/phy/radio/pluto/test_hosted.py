@@ -32,7 +32,7 @@ def test_samples_and_errors_cross_from_the_units_process(bench):
     with pytest.raises(SamplesLost, match="overflow"):
         radio.collect(radio.now() + 30_000)
     radio.close()
-    assert radio.process.returncode == 0
+    assert radio.helper.process.returncode == 0
     assert one.lab.muted() == [True]
     with pytest.raises(RunFailed, match="has ended"):
         radio.now()
@@ -58,7 +58,7 @@ def test_the_unit_is_muted_however_its_node_ends(bench, number):
 def test_the_node_mutes_the_unit_if_the_units_own_process_is_killed(bench):
     one = bench(1)
     (radio,) = one.start(open_radio, rx_gain_db=30)
-    radio.process.kill()
+    radio.helper.process.kill()
     with pytest.raises(RunFailed, match="has ended"):
         radio.collect(radio.now() + 1000)
     assert one.lab.muted() == [False]

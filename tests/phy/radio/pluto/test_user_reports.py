@@ -45,7 +45,7 @@ def phase_of_burst(samples):
 )
 def test_1_a_missing_or_mismatched_library_names_the_fix(bench, failure, tmp_path, monkeypatch):
     (tmp_path / "iio.py").write_text(f"raise {failure}")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BadInput, match=r"install libiio0.*pylibiio<1"):
         bench(1).open(1, open_radio)
 
