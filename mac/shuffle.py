@@ -1,6 +1,7 @@
 """The shuffle: passes of slots over a link, until every receiver has every value."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 
 from msgspec.structs import replace
 
@@ -8,8 +9,8 @@ from mac.control import Control
 from mac.digests import Disagreement, Expect, Fingerprint, Route, intact, survey
 from mac.ledger import Ledger, whole
 from mac.link import Airtime, Link
-from mac.schemes import Scheme
-from mac.schemes.passes import leftover_slots, scheme_slots, servable
+from mac.schemes.forecast import durations_s
+from mac.schemes.scheme import Scheme
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, Value
 from phy.errors import RunFailed
@@ -104,7 +105,7 @@ class Shuffle:
                 attempt += 1
                 if attempt >= self.settings.max_attempts or empty_passes >= MAX_EMPTY_PASSES:
                     raise RunFailed(self._explain(lost, attempt))
-                slots = leftover_slots(self.scheme, lost, self.values, self.link, attempt)
+                slots = self.scheme.leftovers(lost, self.values, self.link, attempt)
                 empty_passes = 0 if slots else empty_passes + 1
                 self.retransmissions += bool(slots)
                 self.retransmitted_bytes += sum(piece.size for piece in _pieces(slots))
@@ -116,14 +117,14 @@ class Shuffle:
         return replace(self.link.airtime, control=self.link.airtime.control + control_s)
 
     def _first_attempt(self, untried: Sequence[Piece]) -> None:
-        adaptive = self.scheme.name == "adaptive"
-        if not self.passes and not adaptive and self._untried.spans == whole(self.values).spans:
+        everyone = len(self.control.alive) == self.scheme.setup.nodes
+        if everyone and not self.passes and self._untried.spans == whole(self.values).spans:
             slots = self._scheme_slots()
         else:
-            slots = leftover_slots(self.scheme, untried, self.values, self.link, attempt=0)
+            slots = self.scheme.replan(untried, self.values, self.link)
 
         before = len(self.control.alive), self.link.coherent
-        stop_if_stale = adaptive and self._replans < MAX_REPLANS
+        stop_if_stale = self.scheme.adapts and self._replans < MAX_REPLANS
         self._send(slots, 0, stop_if_stale)
         disturbed = len(self.control.alive) < before[0] or self.link.coherent < before[1]
         unheard_bytes = self._untried.byte_count()
@@ -136,14 +137,14 @@ class Shuffle:
 
     def _scheme_slots(self) -> list[Slot]:
         """Keep the scheme's slots that the link can serve, and reschedule the other bytes."""
-        slots = servable(scheme_slots(self.scheme, self.values, self.link), self.link)
+        slots = self.scheme.schedule(self.values, self.link)
+        times_s = durations_s(slots, self.link)
+        slots = [slot for slot, time_s in zip(slots, times_s, strict=True) if time_s < inf]
         rest = whole(self.values)
         for piece in _pieces(slots):
             rest.strike(piece)
         self.rescheduled_bytes += rest.byte_count()
-        return slots + leftover_slots(
-            self.scheme, rest.pieces(self.values), self.values, self.link, attempt=0
-        )
+        return slots + self.scheme.leftovers(rest.pieces(self.values), self.values, self.link)
 
     def _send(self, slots: Sequence[Slot], attempt: int, stop_if_stale: bool = False) -> None:
         if slots:

@@ -97,3 +97,18 @@ class Slot(Struct, frozen=True, array_like=True):
     @property
     def listeners(self) -> list[int]:
         return sorted(piece.to for stream in self.streams for piece in stream.pieces)
+
+    def cut(self, start: int, stop: int) -> "Slot":
+        """Return bytes start..stop of each piece, without the listeners that then want nothing."""
+        idle = {p.to for stream in self.streams for p in stream.pieces if p.size <= start}
+        return Slot(
+            tuple(
+                Stream(
+                    stream.senders,
+                    tuple(piece.cut(start, stop) for piece in stream.pieces if piece.size > start),
+                    tuple(node for node in stream.nulled if node not in idle),
+                )
+                for stream in self.streams
+                if stream.size > start
+            )
+        )

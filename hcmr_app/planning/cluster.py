@@ -45,10 +45,6 @@ class Cluster(NamedTuple):
     def weak(self) -> tuple[int, ...]:
         return tuple(sorted(set(range(1, self.nodes + 1)).difference(self.strong or ())))
 
-    def mapped_by(self, group: Sequence[int]) -> Fraction:
-        """Give a group's redundancy, such as t1 = K1·γ1."""
-        return sum((self.shares[node - 1] for node in group), Fraction())
-
     @classmethod
     def from_settings(cls, settings: ClusterSettings) -> "Cluster":
         groups = settings.k1, settings.gamma1, settings.k2, settings.gamma2

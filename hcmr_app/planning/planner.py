@@ -1,12 +1,23 @@
 """Total times in the paper's terms, and the shares that make them least."""
 
+from contextlib import suppress
 from fractions import Fraction
-from math import floor, inf
-from typing import NamedTuple
+from functools import cache
+from math import ceil, floor, inf
+from typing import Any, NamedTuple
 
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.loads import one_shot_bound
 from hcmr_app.planning.placement import Placement, outline
+from phy.errors import BadInput
+
+YARDSTICKS = {
+    "mr": "mr (Eq. 1)",
+    "uncoded": "uncoded",
+    "cmr": "cmr (Eq. 2)",
+    "hcmr": "hcmr (Eq. 4)",
+    "packed": "packed",
+}
+CORNERS_AT_ONCE = 40
 
 
 class Costs(NamedTuple):
@@ -41,14 +52,8 @@ def estimate(name: str, placement: Placement, cluster: Cluster) -> Estimate:
 def compare(cluster: Cluster, costs: Costs | None = None) -> dict[str, Estimate]:
     """Estimate each scheme and each of the paper's yardsticks on one cluster."""
     rows = {}
-    for scheme, name in (
-        ("mr", "mr (Eq. 1)"),
-        ("uncoded", "uncoded"),
-        ("cmr", "cmr (Eq. 2)"),
-        ("hcmr", "hcmr (Eq. 4)"),
-        ("packed", "packed"),
-    ):
-        if scheme != "hcmr" or cluster.strong is not None:
+    for scheme, name in YARDSTICKS.items():
+        with suppress(BadInput):  # not every scheme serves every cluster
             rows[scheme] = estimate(name, outline(scheme, cluster), cluster)
     if costs and all(cluster.speeds):
         best = best_cluster("cmr", cluster, costs)
@@ -58,36 +63,33 @@ def compare(cluster: Cluster, costs: Costs | None = None) -> dict[str, Estimate]
     least, map_factor = min(cluster.shares), rows["packed"].map_factor
     isolated = (1 - least) / least / cluster.nodes if least else inf
     rows["isolated"] = Estimate("isolated groups (Remark 2)", map_factor, isolated)
-    rows["bound"] = Estimate("one-shot bound", map_factor, one_shot_bound(cluster.shares))
+    bound = max((cluster.nodes - cluster.redundancy) / cluster.redundancy, 1 - least)
+    rows["bound"] = Estimate("one-shot bound", map_factor, bound / cluster.nodes)
     return rows
 
 
-def best_cluster(scheme: str, cluster: Cluster, costs: Costs) -> Cluster:
+def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
     """Keep a cluster's speeds, and choose the shares with the least total time.
 
     Mapping more never raises the load, so every node should map for as long as the slowest
     does. That leaves t to choose. The total is piecewise linear in t, so a corner is best.
+    Where corners are many, the search closes in on the best of a few at a time.
     """
-    nodes = cluster.nodes
-    # `mr` and `cmr` give every node the same share, so the slowest sets the pace.
-    joint_speed = nodes * min(cluster.speeds) if scheme == "cmr" else sum(cluster.speeds)
-    if scheme == "mr" or not joint_speed:
-        return Cluster.of_speeds(cluster.speeds, Fraction(1))
 
-    def at_least_s(redundancy: Fraction) -> float:
-        t = float(redundancy)
-        load = (1 - t / nodes) / (1 if scheme == "uncoded" else t)
-        return t / joint_speed * costs.map_s + load * costs.shuffle_s
-
-    best, best_s = cluster, inf
-    for redundancy in sorted(_corners(cluster), key=lambda t: (at_least_s(t), t)):
-        if at_least_s(redundancy) + costs.reduce_s >= best_s:
-            break
+    @cache
+    def total_s(redundancy: Fraction) -> float:
         candidate = Cluster.of_speeds(cluster.speeds, redundancy)
-        total_s = estimate(scheme, outline(scheme, candidate), candidate).total_s(costs)
-        if total_s < best_s:
-            best, best_s = candidate, total_s
-    return best
+        with suppress(BadInput):
+            return estimate("", outline(scheme, candidate), candidate).total_s(costs)
+        return inf
+
+    corners = sorted(_corners(cluster))
+    while True:
+        step = ceil(len(corners) / CORNERS_AT_ONCE)
+        best = min(range(0, len(corners), step), key=lambda index: total_s(corners[index]))
+        if step == 1:
+            return Cluster.of_speeds(cluster.speeds, corners[best])
+        corners = corners[max(best - step, 0) : best + step + 1]
 
 
 def _corners(cluster: Cluster) -> set[Fraction]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from itertools import groupby
 from math import inf
 from typing import Any
 
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.placement import MAX_PIECES, Placement, count, outline
+from hcmr_app.planning.placement import MAX_PIECES, Placement, Schedule, count, outline
 from hcmr_app.planning.planner import Costs, Estimate, best_cluster, compare, estimate
-from hcmr_app.planning.schedule import even_schedule
 
 SHARES_SHOWN = 6
 FRACTION_WIDTH = 13  # longer fractions are shown as decimals
@@ -18,36 +18,59 @@ Summary = dict[str, Any]
 
 
 def summarise(placement: Placement, cluster: Cluster, costs: Costs | None, slots: bool) -> Summary:
-    scheme = placement.scheme.name
+    scheme = placement.scheme.plugin
     summary: Summary = {
-        "scheme": scheme,
+        "scheme": scheme.name,
         "nodes": placement.nodes,
         "load": str(placement.load),
         "redundancy": str(placement.redundancy),
         "shares": list(map(str, placement.shares)),
         "chunk_count": placement.chunk_count,
-        "can_run": placement.piece_count() <= MAX_PIECES,
+        "can_run": placement.outline.piece_count <= MAX_PIECES,
+        "sub_phase_slots": placement.outline.sub_phase_slots,
         "comparison": {key: _row(row, costs) for key, row in compare(cluster, costs).items()},
     }
-    if placement.scheme.groups:
-        counts = (setting.slot_counts for setting in placement.settings)
-        summary["sub_phase_slots"] = list(map(sum, zip(*counts, strict=True)))
     if costs:
         best = best_cluster(scheme, cluster, costs)
         summary["costs"] = costs._asdict()
-        summary["times"] = _row(estimate(scheme, placement, cluster), costs)
-        summary["best"] = _row(estimate(scheme, outline(scheme, best), best), costs) | {
+        summary["times"] = _row(estimate(scheme.name, placement, cluster), costs)
+        summary["best"] = _row(estimate(scheme.name, outline(scheme, best), best), costs) | {
             "redundancy": str(best.redundancy),
             "shares": list(map(str, best.shares)),
             "options": _options(best),
         }
     if slots:
-        schedule = even_schedule(placement)
+        listed = _slots(placement.even_schedule)
         summary["chunks"] = [
             {"nodes": sorted(holders), "size": str(size)} for holders, size in placement.chunks
         ]
-        summary["slots"] = schedule.describe()
+        summary["slots"] = listed
     return summary
+
+
+def _slots(schedule: Schedule) -> list[Summary]:
+    fraction = cache(lambda size: str(Fraction(size, schedule.unit)))
+    return [
+        {
+            "length": fraction(slot.size),
+            "streams": [
+                {
+                    "senders": stream.senders,
+                    "pieces": [
+                        {
+                            "to": piece.to,
+                            "chunk": schedule.values[piece.value].chunk,
+                            "size": fraction(piece.size),
+                        }
+                        for piece in stream.pieces
+                    ],
+                    "nulled": stream.nulled,
+                }
+                for stream in slot.streams
+            ],
+        }
+        for slot in schedule.slots
+    ]
 
 
 def _row(row: Estimate, costs: Costs | None) -> Summary:
@@ -71,15 +94,13 @@ def _options(cluster: Cluster) -> str:
 def text_lines(summary: Summary) -> Iterator[str]:
     yield f"Scheme   {summary['scheme']} on {summary['nodes']} nodes, t = {summary['redundancy']}"
     yield f"Shares   {_shares(summary['shares'])}"
-    cure = "; use --scheme packed" if "sub_phase_slots" in summary else ""
-    too_large = "" if summary["can_run"] else f" (the schedule is too large to run{cure})"
+    too_large = "" if summary["can_run"] else " (too large to run; try --scheme packed)"
     yield f"Chunks   {count(summary['chunk_count'])}{too_large}"
-    if "sub_phase_slots" in summary:
-        first, second = map(count, summary["sub_phase_slots"])
-        both = f"{first} in sub-phase 1, {second} in sub-phase 2"
-        yield f"Slots    {both if summary['scheme'] == 'hcmr' else first}"
-    note = ", at high SNR" if summary["scheme"] == "adaptive" else ""
-    yield f"Load     {_number(summary['load'])} of T_shuf{note}"
+    if summary["sub_phase_slots"]:
+        first, second = summary["sub_phase_slots"]
+        both = f" in sub-phase 1, {count(second)} in sub-phase 2" if second else ""
+        yield f"Slots    {count(first)}{both}"
+    yield f"Load     {_number(summary['load'])} of T_shuf"
     yield ""
 
     keys = ["map_s", "shuffle_s", "reduce_s", "total_s"] if "costs" in summary else []
@@ -92,7 +113,7 @@ def text_lines(summary: Summary) -> Iterator[str]:
         best = summary["best"]
         map_s, shuffle_s, reduce_s = summary["costs"].values()
         yield f"Costs    T_map {map_s:.4g} s, T_shuf {shuffle_s:.4g} s, reduce {reduce_s:.4g} s"
-        if best["total_s"] is not None and summary["scheme"] != "mr":
+        if best["total_s"] is not None:
             yield f"Best     {best['total_s']:.4g} s at t = {best['redundancy']}: {best['options']}"
     else:
         yield "For times and best shares, give --job and --input, or --map-time and --shuffle-time."

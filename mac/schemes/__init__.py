@@ -1,21 +1,51 @@
-"""Schemes: pure functions from who holds what, and how many bytes, to slots."""
+"""The scheme seam. A scheme is a module or an object with some of these names:
 
+- `place(shares)` yields each chunk's holders and its share of the input. Default: `packed`'s.
+- `schedule(values, link)` gives the slots. Default: the general scheduler.
+- `outline(setup)` gives an `Outline`, or None. Default: worked out from the other two.
+- `beamforms`, `codes` and `adapts`, as `mac.schemes.scheme.Scheme` explains them.
+
+`place` and `schedule` are also given the `Setup` if they have a last parameter named `setup`.
+"""
+
+from fractions import Fraction
 from typing import NamedTuple
 
+from phy.plugins import Seam
+
 SCHEME_NAMES = ("mr", "uncoded", "cmr", "hcmr", "packed", "adaptive")
+SCHEMES = Seam(
+    "scheme", {name: f"mac.schemes.{name}" for name in SCHEME_NAMES}, needs=("place", "schedule")
+)
 
 
-class Groups(NamedTuple):
-    """The paper's two groups, and the (t1, t2) of each integer setting that shares the data."""
+class Setup(NamedTuple):
+    """What a scheme is asked to serve. Node n is at index n - 1."""
 
-    strong: tuple[int, ...]
-    weak: tuple[int, ...]
-    settings: tuple[tuple[int, int], ...]
-
-
-class Scheme(NamedTuple):
-    """What a schedule depends on, apart from the values and the link."""
-
-    name: str
-    groups: Groups | None = None  # for `hcmr` and `cmr`
+    shares: tuple[Fraction, ...]  # γ: the fraction of the input that each node should map
+    strong: tuple[int, ...] | None = None  # the paper's first group; None if two will not do
     max_listeners: int | None = None
+
+    @property
+    def nodes(self) -> int:
+        return len(self.shares)
+
+    @property
+    def redundancy(self) -> Fraction:
+        return sum(self.shares, Fraction())
+
+
+class Chunk(NamedTuple):
+    holders: frozenset[int]
+    size: Fraction  # of the input
+
+
+class Outline(NamedTuple):
+    """A scheme's figures for even values, found without listing its chunks or slots."""
+
+    shares: tuple[Fraction, ...]  # what each node does map
+    load: Fraction
+    chunk_count: int
+    piece_count: int  # at most, with one function a node
+    grain: int = 1  # values whose sizes are multiples of this are cut with no rounding
+    sub_phase_slots: tuple[int, int] | None = None

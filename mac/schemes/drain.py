@@ -11,25 +11,23 @@ from math import ceil
 from typing import NamedTuple
 
 from mac.schemes.forecast import Forecast, Predictor, Rates
-from mac.schemes.layout import Backlog, Demand, Layout, can_null, lay_out, needs_no_nulls
+from mac.schemes.layout import Backlog, Demand, Layout, Limits, can_null, lay_out, needs_no_nulls
 from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
 
 
-def drain(
-    pieces: Iterable[Piece],
-    values: Values,
-    link: Predictor,
-    max_listeners: int | None = None,
-    beamform: bool = True,
-) -> list[Slot]:
-    """Schedule the pieces, except those that the link cannot carry even on their own.
-
-    Without `beamform`, or on a link that is not coherent, every stream has one sender.
-    """
+def drain(pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limits) -> list[Slot]:
+    """Schedule the pieces, except those that the link cannot carry even on their own."""
     backlog = Backlog(pieces, values)
-    forecast = Forecast(link, backlog.bytes, beamform)
+    forecast = Forecast(link, backlog.bytes, limits.beamforms)
+    if limits.listeners == 1 or not (forecast.coherent or limits.codes):
+        return [
+            slot
+            for demand, layout in sorted(forecast.alone.items(), key=lambda item: item[1][0].senders)
+            if forecast.rate_alone[demand] > 0
+            for slot in backlog.serve(layout, {demand: backlog.bytes[demand]})
+        ]
     waiting: dict[int, dict[Demand, None]] = {}  # each receiver's demands, in order
     lacking: Counter[int] = Counter()
     # Demands with equally many holders fill slots best together.
@@ -42,7 +40,7 @@ def drain(
     while waiting:
         receivers = sorted(waiting, key=lacking.__getitem__, reverse=True)
         queues = [waiting[receiver] for receiver in receivers]
-        option = _best_option(queues, backlog, forecast, max_listeners or len(queues))
+        option = _best_option(queues, backlog, forecast, limits.listeners)
         slots += backlog.serve(option.layout, option.amounts)
         for demand, amount in option.amounts.items():
             lacking[demand.to] -= amount

@@ -28,8 +28,10 @@ class HighSnr:
     coherent = True
     slot_overhead_s = 0.0
 
-    def rates(self, shapes: Sequence[SlotShape]) -> list[list[float]]:
-        return [[1.0] * len(shape) for shape in shapes]
+    def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
+        from numpy import ones  # as a real link gives them
+
+        return [ones(len(shape)) for shape in shapes]
 
 
 class Forecast:

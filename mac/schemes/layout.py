@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from mac.ledger import whole
 from mac.slots import Piece, Slot, SlotShape, Stream, StreamShape, Values
 
 
@@ -20,6 +21,14 @@ class Beam(NamedTuple):
     senders: tuple[int, ...]
     demands: tuple[Demand, ...]
     nulled: tuple[int, ...]
+
+
+class Limits(NamedTuple):
+    """What a scheme allows in a slot."""
+
+    listeners: int
+    beamforms: bool = True  # a stream may have several senders
+    codes: bool = True  # listeners may use what they hold
 
 
 Layout = tuple[Beam, ...]
@@ -84,6 +93,10 @@ class Backlog:
             self._queues.setdefault(demand, deque()).append((piece, size))
             self.bytes[demand] = self.bytes.get(demand, 0) + size
             self._taken[demand] = 0
+
+    @classmethod
+    def of(cls, values: Values) -> "Backlog":
+        return cls(whole(values).pieces(values), values)
 
     def next_size(self, demand: Demand) -> int:
         """Count the bytes that a demand can put in one slot, which takes from one value."""

@@ -1,24 +1,106 @@
 """`packed`: any t listeners share a slot, so scheduling is McNaughton's wrap-around rule."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from itertools import accumulate, pairwise
+from math import ceil, floor, lcm
+from typing import NamedTuple
 
+from mac.schemes import Chunk, Outline, Setup
+from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Backlog, Demand, lay_out
-from mac.slots import Piece, Slot, Values
+from mac.slots import Slot, Values
 
 MANY_DEMANDS = 1000  # from here on, building the slots takes noticeable time
 
 
-def packed_slots(
-    pieces: Iterable[Piece], values: Values, max_listeners: int | None = None
-) -> list[Slot]:
-    backlog = Backlog(pieces, values)
+class Part(NamedTuple):
+    """A fraction of the input, and each node's share of it. The shares add up to an integer."""
+
+    size: Fraction
+    shares: tuple[Fraction, ...]
+
+
+def place(shares: Sequence[Fraction]) -> Iterator[Chunk]:
+    """Lay the shares end to end over lanes of length 1, and cut wherever any lane changes."""
+    for part in whole_parts(shares):
+        unit = lcm(*(share.denominator for share in part.shares))
+        lengths = [int(share * unit) for share in part.shares]
+        starts = [end % unit for end in accumulate(lengths, initial=0)]
+        for cut, next_cut in pairwise([*sorted(set(starts)), unit]):
+            holders = frozenset(
+                node
+                for node, (start, length) in enumerate(zip(starts, lengths, strict=False), 1)
+                if (cut - start) % unit < length
+            )
+            yield Chunk(holders, part.size * Fraction(next_cut - cut, unit))
+
+
+def outline(setup: Setup) -> Outline:
+    parts, redundancy = whole_parts(setup.shares), setup.redundancy
+    chunk_count = sum(len({end % 1 for end in accumulate(part.shares)}) for part in parts)
+    lanes = min(ceil(redundancy), setup.max_listeners or setup.nodes)
+    piece_count = chunk_count * (setup.nodes - floor(redundancy)) * lanes
+    grain = lanes * max(lanes - 1, 1)
+    return Outline(setup.shares, load(parts, setup), chunk_count, piece_count, grain)
+
+
+def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+    backlog = Backlog.of(values)
     return [
         slot
-        for demands, length in wrap_around(dict(backlog.bytes), max_listeners)
+        for demands, length in wrap_around(dict(backlog.bytes), setup.max_listeners)
         for slot in backlog.serve(lay_out(demands), dict.fromkeys(demands, length))
     ]
+
+
+def load(parts: Sequence[Part], setup: Setup) -> Fraction:
+    """Each part meets its own one-shot bound."""
+    total = Fraction()
+    for size, shares in parts:
+        lacks = [(1 - share) / setup.nodes for share in shares]
+        lanes = min(sum(shares, Fraction()), setup.max_listeners or setup.nodes)
+        total += size * max(sum(lacks) / lanes, *lacks)
+    return total
+
+
+def whole_parts(shares: Sequence[Fraction]) -> tuple[Part, ...]:
+    """Split the input into a part with ⌊t⌋ holders and one with ⌈t⌉, for the least load.
+
+    What a node lacks is divided between the two. Each part sets a limit on that: the length
+    of its lanes, or more where the nodes could not otherwise lack all that they must.
+    """
+    nodes = len(shares)
+    fewer, upper = divmod(sum(shares, Fraction()), 1)
+    if not upper:
+        return (Part(Fraction(1), tuple(shares)),)
+    lower = 1 - upper
+    lacks = [1 - share for share in shares]
+    limits = []
+    for size, holders in (lower, fewer), (upper, fewer + 1):
+        total = size * (nodes - holders)
+        limits.append(max(min(total / holders, size), _level(lacks, total)))
+    lower_limit = min(lower, max(limits[0], max(lacks) - limits[1]))
+    upper_limit = max(limits[1], max(lacks) - lower_limit)
+
+    # Of the lower part, each node lacks the same proportion of the way from least to most.
+    least = [max(lack - upper_limit, Fraction()) for lack in lacks]
+    room = [min(lack, lower_limit) - low for lack, low in zip(lacks, least, strict=True)]
+    way = (lower * (nodes - fewer) - sum(least)) / (sum(room) or 1)
+    in_lower = [low + way * more for low, more in zip(least, room, strict=True)]
+    in_upper = [lack - part for lack, part in zip(lacks, in_lower, strict=True)]
+    return (
+        Part(lower, tuple(1 - lack / lower for lack in in_lower)),
+        Part(upper, tuple(1 - lack / upper for lack in in_upper)),
+    )
+
+
+def _level(amounts: Sequence[Fraction], total: Fraction) -> Fraction:
+    """Find the least level at which the amounts, cut off there, still add up to the total."""
+    below = accumulate(sorted(amounts), initial=Fraction())
+    counts = range(len(amounts), 0, -1)
+    return max((total - whole) / cut for whole, cut in zip(below, counts, strict=False))
 
 
 def wrap_around(

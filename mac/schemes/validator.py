@@ -1,13 +1,64 @@
-"""The rules that every schedule obeys, whichever scheme made it."""
+"""The rules that every placement and schedule obeys, whichever scheme made it."""
 
 from collections.abc import Iterable
+from fractions import Fraction
+from operator import index
+from reprlib import repr as brief
+from typing import Any
 
 from mac.ledger import Ledger, whole
-from mac.slots import Slot, Stream, Values
+from mac.schemes import Chunk
+from mac.slots import Piece, Slot, Stream, Values
+
+MAX_DENOMINATOR = 10**6  # so that the float 1/3 means a third
 
 
 class InvalidSchedule(ValueError):
     """A schedule that no link could carry, or that does not deliver each byte once."""
+
+
+def checked_chunks(placed: Iterable[Any], nodes: int) -> tuple[Chunk, ...]:
+    """Turn what `place` yielded into chunks, without the empty ones."""
+    chunks = []
+    for number, item in enumerate(placed):
+        try:
+            holders, size = frozenset(map(index, item[0])), Fraction(*item[1:])
+        except (TypeError, ValueError, LookupError, OverflowError):
+            raise InvalidSchedule(f"{brief(item)} is not like ({{1, 2}}, Fraction(1, 3))") from None
+        if size < 0 or (size and not (holders and 1 <= min(holders) <= max(holders) <= nodes)):
+            raise InvalidSchedule(
+                f"chunk {number} has the size {size} and the holders {sorted(holders)}, but needs "
+                f"a size above 0 and holders from 1 to {nodes}"
+            )
+        exact = size.limit_denominator(MAX_DENOMINATOR) if isinstance(item[-1], float) else size
+        chunks += [Chunk(holders, exact)] if exact else []
+    if (total := sum(chunk.size for chunk in chunks)) != 1:
+        raise InvalidSchedule(f"its chunks add up to {total} of the input, not to 1")
+    return tuple(chunks)
+
+
+def checked_slots(scheduled: Iterable[Any], values: Values) -> list[Slot]:
+    """Validate what `schedule` gave, in plain types and without pieces that have no bytes."""
+    slots = []
+    for number, slot in enumerate(scheduled):
+        try:
+            slots.append(Slot(tuple(map(_plain, slot.streams))).cut(0, slot.size))
+        except (TypeError, ValueError, AttributeError) as error:
+            raise InvalidSchedule(
+                f"slot {number} is no Slot of Streams of Pieces with whole numbers ({error})"
+            ) from None
+    slots = [slot for slot in slots if slot.streams]
+    validate(slots, values)
+    return slots
+
+
+def _plain(stream: Stream) -> Stream:
+    pieces = tuple(
+        Piece(index(p.value), index(p.to), tuple((index(a), index(b)) for a, b in p.spans))
+        for p in stream.pieces
+    )
+    senders, nulled = (sorted({*map(index, nodes)}) for nodes in (stream.senders, stream.nulled))
+    return Stream(tuple(senders), pieces, tuple(nulled))
 
 
 def validate(slots: Iterable[Slot], values: Values, missing: Ledger | None = None) -> None:
@@ -52,7 +103,8 @@ def _stream_fault(stream: Stream, listeners: set[int], values: Values) -> str | 
     if nulled - listeners.difference(piece.to for piece in stream.pieces):
         return "a null falls on a node that wants the stream or is not listening"
     for piece in stream.pieces:
-        value = values[piece.value]
+        if not (value := values.get(piece.value)):
+            return f"there is no value {piece.value}"
         if piece.to != value.to:
             return f"value {piece.value} is for node {value.to}, not {piece.to}"
         if not piece.spans or any(start >= stop for start, stop in piece.spans):

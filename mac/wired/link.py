@@ -133,22 +133,7 @@ def _batches(slots: Sequence[Slot]) -> Iterator[list[Slot]]:
             if held + needed > BATCH_BYTES or len(batch) == most_slots:
                 yield batch
                 batch, held = [], 0
-            batch.append(slot if size <= step else _cut(slot, start, start + step))
+            batch.append(slot if size <= step else slot.cut(start, start + step))
             held += needed
     if batch:
         yield batch
-
-
-def _cut(slot: Slot, start: int, stop: int) -> Slot:
-    listeners = {p.to for stream in slot.streams for p in stream.pieces if p.size > start}
-    return Slot(
-        tuple(
-            Stream(
-                stream.senders,
-                tuple(piece.cut(start, stop) for piece in stream.pieces if piece.to in listeners),
-                tuple(node for node in stream.nulled if node in listeners),
-            )
-            for stream in slot.streams
-            if stream.size > start
-        )
-    )

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 from hcmr_app.planning.placement import outline
 from hcmr_app.planning.planner import compare
-from hcmr_app.planning.schedule import even_schedule
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.validator import validate
 from phy.errors import BadInput
@@ -32,8 +31,8 @@ def groups(k1, t1, k2, t2):
 )
 def test_reference_figures(setting, paper, packed):
     first, second = (outline(name, groups(*setting)) for name in ("hcmr", "packed"))
-    assert (str(first.load), first.chunk_count, first.settings[0].slot_counts[0]) == paper
-    assert (str(second.load), second.chunk_count, len(even_schedule(second).slots)) == packed
+    assert (str(first.load), first.chunk_count, first.outline.sub_phase_slots[0]) == paper
+    assert (str(second.load), second.chunk_count, len(second.even_schedule.slots)) == packed
 
 
 def check_placement(placement):
@@ -41,10 +40,10 @@ def check_placement(placement):
     assert sum(chunk.size for chunk in placement.chunks) == 1
     for node, share in enumerate(placement.shares, 1):
         assert sum(size for holders, size in placement.chunks if node in holders) == share
-    schedule = even_schedule(placement)
+    schedule = placement.even_schedule
     validate(schedule.slots, schedule.values)
     assert schedule.length == placement.nodes * placement.load
-    assert sum(len(slot.listeners) for slot in schedule.slots) <= placement.piece_count()
+    assert sum(len(slot.listeners) for slot in schedule.slots) <= placement.outline.piece_count
 
 
 @pytest.mark.parametrize("name", SCHEME_NAMES)
@@ -75,7 +74,7 @@ def test_packed_is_never_slower_than_hcmr_and_mapping_more_never_hurts(k1, k2):
 
 def test_memory_sharing_may_swap_the_groups():
     placement = outline("hcmr", groups(2, "1/2", 3, "1/2"))
-    assert set(placement.groups.settings) == {(1, 0), (0, 1)}
+    assert {len(chunk.holders) for chunk in placement.chunks} == {1}
     assert placement.load == Fraction(4, 5)
     check_placement(placement)
 
@@ -107,7 +106,7 @@ def test_shares_are_capped_with_the_excess_shared_out():
     ],
 )
 def test_the_paper_cluster_can_be_written_in_other_ways(cluster):
-    assert placed("hcmr", **cluster) == placed("hcmr")
+    assert placed("hcmr", **cluster).chunks == placed("hcmr").chunks
 
 
 @pytest.mark.parametrize(

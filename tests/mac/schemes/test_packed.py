@@ -4,9 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcmr_app.planning.schedule import even_schedule
 from mac.schemes.forecast import HighSnr
-from mac.schemes.passes import scheme_slots
 from mac.schemes.validator import validate
 from tests.mac.harness import any_speeds, placed, uneven, values_of
 
@@ -15,7 +13,7 @@ from tests.mac.harness import any_speeds, placed, uneven, values_of
 def test_packed_meets_the_one_shot_bound_with_at_most_k_chunks(cluster):
     placement = placed("packed", **cluster)
     k, t = placement.nodes, int(cluster["redundancy"])
-    schedule = even_schedule(placement)
+    schedule = placement.even_schedule
     validate(schedule.slots, schedule.values)
     assert schedule.length == max((k - placement.redundancy) / t, 1 - min(placement.shares))
     assert len(placement.chunks) <= k
@@ -25,7 +23,7 @@ def test_packed_meets_the_one_shot_bound_with_at_most_k_chunks(cluster):
 @pytest.mark.parametrize(("redundancy", "most_slots"), [(4, 900), (7, 800), (40, 1400)])
 def test_many_nodes_meet_the_bound_in_few_slots(redundancy, most_slots):
     placement = placed("packed", speeds=tuple(range(40, 100)), redundancy=redundancy)
-    schedule = even_schedule(placement)
+    schedule = placement.even_schedule
     validate(schedule.slots, schedule.values)
     assert schedule.length == max((60 - placement.redundancy) / redundancy, 1 - placement.shares[0])
     assert len(schedule.slots) < most_slots
@@ -35,7 +33,7 @@ def test_many_nodes_meet_the_bound_in_few_slots(redundancy, most_slots):
 def test_uneven_values_need_no_padding(cluster, seed, extra_functions):
     placement = placed("packed", **cluster)
     values = values_of(placement, uneven(seed), placement.nodes + extra_functions)
-    slots = scheme_slots(placement.scheme, values, HighSnr())
+    slots = placement.scheme.schedule(values, HighSnr())
     validate(slots, values)
     lacking = Counter()
     for value in values.values():

@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import astuple
 
 from mac.schemes import SCHEME_NAMES
-from mac.schemes.passes import scheme_slots
 from mac.wired import link
 from tests.mac.harness import Bench, placed, values_of
 
@@ -47,7 +46,7 @@ def test_a_listener_with_the_wrong_side_information_decodes_garbage():
     placement = placed("hcmr")
     bench = Bench(placement, values_of(placement, lambda chunk: 400))
     bench.shuffle.add(bench.routes)
-    slots = scheme_slots(placement.scheme, bench.shuffle.values, bench.link)
+    slots = placement.scheme.schedule(bench.shuffle.values, bench.link)
     known = slots[0].streams[1].pieces[0].value
     bench.stations[2].store.hold(known, bytes(400))
     bench.link.send(slots[:1], lambda piece: None)

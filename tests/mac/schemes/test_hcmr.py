@@ -3,7 +3,6 @@ from itertools import product
 
 import pytest
 
-from hcmr_app.planning.schedule import even_schedule
 from mac.schemes.validator import validate
 from tests.mac.harness import placed
 
@@ -16,7 +15,7 @@ def paper_notation(schedule, piece):
 
 def test_example_has_18_chunks_36_and_9_slots_and_load_3_28():
     placement = placed("hcmr")
-    schedule = even_schedule(placement)
+    schedule = placement.even_schedule
     assert [chunk.size for chunk in placement.chunks] == [Fraction(1, 18)] * 18
     senders = [[len(stream.senders) for stream in slot.streams] for slot in schedule.slots]
     assert senders == [[1, 1]] * 36 + [[2, 2, 2, 2]] * 9
@@ -24,7 +23,7 @@ def test_example_has_18_chunks_36_and_9_slots_and_load_3_28():
 
 
 def test_example_starts_with_the_four_printed_pairs_of_xors():
-    schedule = even_schedule(placed("hcmr"))
+    schedule = placed("hcmr").even_schedule
     printed = [
         {
             stream.senders: " + ".join(paper_notation(schedule, piece) for piece in stream.pieces)
@@ -41,7 +40,7 @@ def test_example_starts_with_the_four_printed_pairs_of_xors():
 
 
 def test_example_ends_with_the_nine_printed_broadcasts():
-    schedule = even_schedule(placed("hcmr"))
+    schedule = placed("hcmr").even_schedule
     printed = [
         [(paper_notation(schedule, *s.pieces), s.senders, s.nulled) for s in slot.streams]
         for slot in schedule.slots[36:]
@@ -64,15 +63,15 @@ def test_every_small_setting_is_valid_and_has_the_load_of_equation_4(k1):
         for t2 in range(t1 * k2 // k1 + 1):
             gamma1, gamma2 = Fraction(t1, k1), Fraction(t2, k2 or 1)
             placement = placed("hcmr", k1=k1, gamma1=str(gamma1), k2=k2, gamma2=str(gamma2))
-            schedule = even_schedule(placement)
+            schedule = placement.even_schedule
             validate(schedule.slots, schedule.values)
             second = k2 * (1 - gamma2 / gamma1) / min(k2, t1 + t2) if k2 else 0
             assert schedule.length == (1 - gamma1) / gamma1 + second, (k1, t1, k2, t2)
             assert schedule.length == placement.load * (k1 + k2)
-            assert len(schedule.slots) == sum(placement.settings[0].slot_counts)
+            assert len(schedule.slots) == placement.slot_count
 
 
 def test_cmr_sends_one_xor_at_a_time():
-    schedule = even_schedule(placed("cmr"))
+    schedule = placed("cmr").even_schedule
     assert {(len(slot.senders), len(slot.listeners)) for slot in schedule.slots} == {(1, 4)}
     assert schedule.length / 7 == Fraction(7 - 4, 7 * 4)

@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from mac.ledger import Ledger, whole
-from mac.schemes import SCHEME_NAMES, Scheme
+from mac.schemes import SCHEME_NAMES
 from mac.schemes.drain import drain
 from mac.schemes.forecast import HighSnr, durations_s
-from mac.schemes.layout import Demand, lay_out, shape_of
-from mac.schemes.passes import leftover_slots, scheme_slots
+from mac.schemes.layout import Demand, Limits, lay_out, shape_of
 from mac.schemes.validator import validate
 from mac.slots import Value
 from tests.mac.harness import Fading, placed, values_of
@@ -35,7 +34,7 @@ def test_any_leftovers_with_any_holders_are_drained(name, seed, attempt, coheren
         to, *holders = draw.sample(range(1, 8), draw.randint(2, 7))
         values[number] = Value(number, to, frozenset(holders), 2000)
     missing, link = scattered(values, seed), Fading(seed, snr=1e6, coherent=coherent)
-    slots = leftover_slots(Scheme(name), missing.pieces(values), values, link, attempt)
+    slots = placed(name).scheme.leftovers(missing.pieces(values), values, link, attempt)
     validate(slots, values, missing)
     if not coherent or name in ("mr", "uncoded", "cmr"):
         assert {len(stream.senders) for slot in slots for stream in slot.streams} == {1}
@@ -44,7 +43,7 @@ def test_any_leftovers_with_any_holders_are_drained(name, seed, attempt, coheren
 def test_lost_blocks_share_few_slots_that_grow_simpler():
     values = values_of(placed("hcmr"), lambda chunk: 2000)
     pieces, link = scattered(values, 0).pieces(values), Fading(0, snr=1000)
-    passes = [leftover_slots(Scheme("hcmr"), pieces, values, link, n) for n in (1, 3, 5, 7)]
+    passes = [placed("hcmr").scheme.leftovers(pieces, values, link, n) for n in (1, 3, 5, 7)]
     assert len(passes[0]) < len(values) / 2
     assert [max(len(slot.listeners) for slot in slots) for slots in passes] == [4, 2, 1, 1]
     assert [max(len(slot.senders) for slot in slots) for slots in passes[2:]] == [4, 1]
@@ -54,13 +53,13 @@ def test_without_coherence_most_of_the_gain_is_kept():
     values = values_of(placed("hcmr"), lambda chunk: 1200)
     link = HighSnr()
     link.coherent = False
-    slots = drain(whole(values).pieces(values), values, link)
+    slots = drain(whole(values).pieces(values), values, link, Limits(7))
     assert 54 * 1200 / sum(slot.size for slot in slots) >= 3
 
 
 def test_uncoded_sends_from_the_best_placed_holder():
     values, link = values_of(placed("uncoded"), lambda chunk: 10), Fading(1)
-    slots = scheme_slots(Scheme("uncoded"), values, link)
+    slots = placed("uncoded").scheme.schedule(values, link)
     validate(slots, values)
     for (stream,) in (slot.streams for slot in slots):
         value = values[stream.pieces[0].value]
@@ -71,7 +70,7 @@ def test_uncoded_sends_from_the_best_placed_holder():
 def test_what_no_holder_can_reach_is_left_out(name):
     values, link = values_of(placed(name), lambda chunk: 5000), Fading(2)
     link.power.update({(sender, 5): 0 for sender in range(1, 8)})
-    slots = leftover_slots(Scheme(name), whole(values).pieces(values), values, link, 1)
+    slots = placed(name).scheme.leftovers(whole(values).pieces(values), values, link, 1)
     validate(slots, {number: value for number, value in values.items() if value.to != 5})
 
 
@@ -79,7 +78,7 @@ def test_what_no_holder_can_reach_is_left_out(name):
 def test_adaptive_is_as_quick_as_a_programme_over_every_slot(seed):
     placement, link = placed("adaptive"), Fading(seed, snr=10)
     values = values_of(placement, lambda chunk: int(chunk.size * 6e6))
-    slots = scheme_slots(placement.scheme, values, link)
+    slots = placement.scheme.schedule(values, link)
     validate(slots, values)
 
     demands = [Demand(value.to, value.holders) for value in values.values()]
@@ -99,8 +98,9 @@ def test_adaptive_beats_packed_on_16_nodes_and_can_be_held_to_one_listener():
     cluster, link = {"speeds": tuple(range(10, 26)), "redundancy": 4}, Fading(0)
     values = values_of(placed("adaptive", **cluster), lambda chunk: int(chunk.size * 1e6))
     times_s = []
-    for scheme in Scheme("adaptive"), Scheme("packed"), Scheme("adaptive", max_listeners=1):
-        slots = leftover_slots(scheme, whole(values).pieces(values), values, link, 0)
+    for name, max_listeners in ("adaptive", None), ("packed", None), ("adaptive", 1):
+        scheme = placed(name, max_listeners, **cluster).scheme
+        slots = scheme.replan(whole(values).pieces(values), values, link)
         validate(slots, values)
         times_s.append(sum(durations_s(slots, link)))
     assert times_s == sorted(times_s)

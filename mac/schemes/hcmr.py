@@ -1,98 +1,164 @@
-"""The paper's two sub-phases. With no weak nodes they are plain coded MapReduce, `cmr`.
+"""`hcmr`: the paper's placement and its two sub-phases.
 
 Lampiris, Jiménez Zorrilla and Elia, "Mapping Heterogeneity Does Not Affect Wireless Coded
 MapReduce", section III. Each value is cut in the paper's proportions of its own size.
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import combinations
-from math import comb
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import combinations, product
+from math import comb, floor, lcm
 from typing import NamedTuple
 
-from mac.schemes import Groups
+from mac.schemes import Chunk, Outline, Setup
+from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Demand
 from mac.slots import Piece, Slot, Stream, Values
+from phy.errors import BadInput
 
 Nodes = tuple[int, ...]
 
 
 class Setting(NamedTuple):
-    """An integer setting with γ1 >= γ2: each chunk is at t1 of k1 nodes and t2 of k2."""
+    """An integer setting: each chunk is at t1 of the strong nodes and t2 of the weak ones."""
 
-    k1: int
+    strong: Nodes
     t1: int
-    k2: int
+    weak: Nodes
     t2: int
 
-    @classmethod
-    def ordered(cls, k1: int, t1: int, k2: int, t2: int) -> "Setting":
+    @property
+    def counts(self) -> tuple[int, int, int, int]:
+        return len(self.strong), self.t1, len(self.weak), self.t2
+
+    def ordered(self) -> "Setting":
         """Put first the group that maps more. Memory sharing can make that the slow one."""
-        return cls(k1, t1, k2, t2) if t1 * k2 >= t2 * k1 else cls(k2, t2, k1, t1)
+        k1, t1, k2, t2 = self.counts
+        return self if t1 * k2 >= t2 * k1 else Setting(self.weak, t2, self.strong, t1)
+
+    @property
+    def load(self) -> Fraction:
+        """The shuffle terms of Eq. 4."""
+        k1, t1, k2, t2 = self.counts
+        second = (k2 - Fraction(t2 * k1, t1)) / min(k2, t1 + t2) if k2 else 0
+        return (Fraction(k1 - t1, t1) + second) / (k1 + k2)
 
     @property
     def chunk_count(self) -> int:
-        return comb(self.k1, self.t1) * comb(self.k2, self.t2)
+        return comb(len(self.strong), self.t1) * comb(len(self.weak), self.t2)
 
     @property
     def sub_packets(self) -> int:
         """How many sub-packets of sub-phase 1 make a whole value (Eqs. 8 and 9)."""
-        return self.t1 * max(self.k2 - self.t2, 1)
+        return self.t1 * max(len(self.weak) - self.t2, 1)
 
     @property
     def weak_sub_packets(self) -> int:
         """How many of those a weak node gets in sub-phase 1."""
-        return self.t2 * (self.k1 - self.t1)
+        return self.t2 * (len(self.strong) - self.t1)
 
     @property
     def broadcast_listeners(self) -> int:
         """g, the listeners of a slot in sub-phase 2, or 0 if there is none."""
-        return min(self.k2, self.t1 + self.t2) if self.t1 * self.k2 > self.t2 * self.k1 else 0
+        k1, t1, k2, t2 = self.counts
+        return min(k2, t1 + t2) if t1 * k2 > t2 * k1 else 0
 
     @property
     def broadcast_parts(self) -> int:
         """Into how many pieces sub-phase 2 cuts what is left of a value."""
         g = self.broadcast_listeners
-        return comb(self.k2 - self.t2 - 1, g - self.t2 - 1) if g else 1
+        return comb(len(self.weak) - self.t2 - 1, g - self.t2 - 1) if g else 1
 
     @property
     def slot_counts(self) -> tuple[int, int]:
         """The slots of each sub-phase, when Q = K."""
-        k1, t1, k2, t2 = self
+        k1, t1, k2, t2 = self.counts
         g = self.broadcast_listeners
         first = self.chunk_count * (k1 - t1) * max(k2 - t2, 1)
         return first, comb(k1, t1) * comb(k2, g) * comb(g - 1, t2) if g else 0
 
 
-def fits(groups: Groups, values: Values) -> bool:
-    """Whether every value still has the holders that the paper's placement gave it."""
-    return all(_counts(groups, value.holders) in groups.settings for value in values.values())
+def place(shares: Sequence[Fraction], setup: Setup) -> Iterator[Chunk]:
+    """One chunk for each τ1 and τ2, in each setting."""
+    for setting, share in _mixture(setup).items():
+        strong, t1, weak, t2 = setting
+        size = share / setting.chunk_count
+        for tau1, tau2 in product(combinations(strong, t1), combinations(weak, t2)):
+            yield Chunk(frozenset(tau1 + tau2), size)
 
 
-def paper_slots(groups: Groups, values: Values) -> list[Slot]:
+def outline(setup: Setup) -> Outline:
+    if setup.max_listeners:
+        raise BadInput(
+            "The paper's slots are fixed, so --max-listeners cannot apply. "
+            "Use --scheme adaptive or --scheme packed."
+        )
+    mixture = _mixture(setup)
+    settings = [setting.ordered() for setting in mixture]
+    first, second = map(sum, zip(*(setting.slot_counts for setting in settings), strict=True))
+    return Outline(
+        setup.shares,
+        _load(mixture),
+        sum(setting.chunk_count for setting in settings),
+        sum(sum(s.slot_counts) * (s.t1 + s.t2) + s.chunk_count for s in settings),
+        lcm(*(setting.sub_packets * setting.broadcast_parts for setting in settings)),
+        (first, second),
+    )
+
+
+def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     """Run both sub-phases for each setting, and again for each further value of a chunk."""
+    strong, weak = _groups(setup)
     repetitions: dict[tuple[int, int, int], dict[Demand, int]] = {}
     seen: Counter[Demand] = Counter()
     for number, value in sorted(values.items()):
         demand = Demand(value.to, value.holders)
-        key = (seen[demand], *_counts(groups, value.holders))
-        repetitions.setdefault(key, {})[demand] = number
+        t1 = len(value.holders.intersection(strong))
+        repetitions.setdefault((seen[demand], t1, len(value.holders) - t1), {})[demand] = number
         seen[demand] += 1
 
     slots: list[Slot] = []
     for (_, t1, t2), numbers in sorted(repetitions.items()):
-        strong, weak = groups.strong, groups.weak
-        setting = Setting.ordered(len(strong), t1, len(weak), t2)
-        if setting != (len(strong), t1, len(weak), t2):
-            strong, weak = weak, strong
-        slots += _first_sub_phase(setting, strong, weak, _Cutter(numbers, values, setting))
-        slots += _second_sub_phase(setting, strong, weak, _Cutter(numbers, values, setting))
+        setting = Setting(strong, t1, weak, t2).ordered()
+        slots += _first_sub_phase(setting, _Cutter(numbers, values, setting))
+        slots += _second_sub_phase(setting, _Cutter(numbers, values, setting))
     return slots
 
 
-def _counts(groups: Groups, holders: frozenset[int]) -> tuple[int, int]:
-    t1 = len(holders.intersection(groups.strong))
-    return t1, len(holders) - t1
+def _groups(setup: Setup) -> tuple[Nodes, Nodes]:
+    if setup.strong is None:
+        raise BadInput(
+            f"hcmr knows two kinds of node, and these speeds give {len(set(setup.shares))}. "
+            "Use --scheme packed or --scheme adaptive, which take any speeds."
+        )
+    return setup.strong, tuple(sorted(set(range(1, setup.nodes + 1)).difference(setup.strong)))
+
+
+def _mixture(setup: Setup) -> dict[Setting, Fraction]:
+    """Split the input between the integer settings around (t1, t2), for the least load.
+
+    The four corners' shares have one degree of freedom, and the load is linear in it.
+    """
+    strong, weak = _groups(setup)
+    t1 = sum((setup.shares[node - 1] for node in strong), Fraction())
+    t2 = setup.redundancy - t1
+    low1, low2, up1, up2 = floor(t1), floor(t2), t1 % 1, t2 % 1
+    mixtures = []
+    for both_up in (max(Fraction(), up1 + up2 - 1), min(up1, up2)):
+        corners = {
+            Setting(strong, low1, weak, low2): 1 - up1 - up2 + both_up,
+            Setting(strong, low1 + 1, weak, low2): up1 - both_up,
+            Setting(strong, low1, weak, low2 + 1): up2 - both_up,
+            Setting(strong, low1 + 1, weak, low2 + 1): both_up,
+        }
+        if not corners.get(Setting(strong, 0, weak, 0)):
+            mixtures.append({corner: share for corner, share in corners.items() if share})
+    return min(mixtures, key=_load)
+
+
+def _load(mixture: dict[Setting, Fraction]) -> Fraction:
+    return sum((share * setting.ordered().load for setting, share in mixture.items()), Fraction())
 
 
 class _Cutter:
@@ -124,12 +190,10 @@ class _Cutter:
         return Piece(number, demand.to, ((start, stop),)) if start < stop else None
 
 
-def _first_sub_phase(
-    setting: Setting, strong: Nodes, weak: Nodes, cutter: _Cutter
-) -> Iterator[Slot]:
+def _first_sub_phase(setting: Setting, cutter: _Cutter) -> Iterator[Slot]:
     """Algorithm 1: one XOR from each group, which the other group's listeners know."""
-    weak_turns = list(_turns(weak, setting.t2)) or [(0, ())]
-    for k1, tau1 in _turns(strong, setting.t1):
+    weak_turns = list(_turns(setting.weak, setting.t2)) or [(0, ())]
+    for k1, tau1 in _turns(setting.strong, setting.t1):
         for k2, tau2 in weak_turns:
             listeners = frozenset(tau1 + tau2)
             streams = []
@@ -148,14 +212,12 @@ def _turns(group: Nodes, t: int) -> Iterator[tuple[int, Nodes]]:
             yield sender, tau
 
 
-def _second_sub_phase(
-    setting: Setting, strong: Nodes, weak: Nodes, cutter: _Cutter
-) -> Iterator[Slot]:
+def _second_sub_phase(setting: Setting, cutter: _Cutter) -> Iterator[Slot]:
     """Each τ1 serves each g weak nodes. Of those, t2 know a stream and the rest are nulled."""
     g = setting.broadcast_listeners
     if not g:
         return
-    for listeners in combinations(weak, g):
+    for listeners in combinations(setting.weak, g):
         # Ordering the others by XOR of positions pairs the nulls as the paper's example does.
         others = [
             [listeners[there] for there in sorted(range(g), key=here.__xor__)[1:]]
@@ -163,7 +225,7 @@ def _second_sub_phase(
         ]
         choices = [combinations(nodes, g - 1 - setting.t2) for nodes in others]
         for nulls in zip(*choices, strict=True):
-            for tau1 in combinations(strong, setting.t1):
+            for tau1 in combinations(setting.strong, setting.t1):
                 everyone = frozenset(tau1 + listeners)
                 pieces = [
                     cutter.broadcast_part(to, everyone.difference(nulled, (to,)))
