@@ -1,14 +1,19 @@
 """Which bytes of which values their receivers still lack."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from operator import itemgetter
 
 from mac.slots import Piece, Span, Values
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, pieces: Iterable[Piece] = ()) -> None:
+        """Enter pieces, which must not overlap, as missing."""
         self.spans: dict[int, list[Span]] = {}  # by value id: sorted, apart and never empty
+        for value, (start, stop) in sorted((p.value, span) for p in pieces for span in p.spans):
+            spans = self.spans.setdefault(value, [])
+            spans.append((spans.pop()[0] if spans and spans[-1][1] == start else start, stop))
 
     def __contains__(self, value: int) -> bool:
         return value in self.spans

@@ -1,5 +1,8 @@
 """One node's intermediate values: those it mapped, and those arriving."""
 
+from collections import defaultdict
+from functools import partial
+
 import numpy as np
 
 from mac.slots import Stream
@@ -10,13 +13,22 @@ class Store:
     def __init__(self, node: int) -> None:
         self.node = node
         self.held: dict[int, Bytes] = {}  # by value id
-        self.arriving: dict[int, Bytes] = {}
+        # Each is as long as its last byte so far, so nobody need announce its size.
+        self.arriving: dict[int, Bytes] = defaultdict(partial(np.zeros, 0, np.uint8))
 
     def hold(self, value: int, data: bytes) -> None:
         self.held[value] = np.frombuffer(data, np.uint8)
 
-    def expect(self, value: int, size: int) -> None:
-        self.arriving[value] = np.zeros(size, np.uint8)
+    def expect(self, value: int, size: int) -> Bytes:
+        """Give an arriving value, lengthened to at least so many bytes."""
+        data = self.arriving[value]
+        if len(data) < size:
+            room = data.base if isinstance(data.base, np.ndarray) else data
+            if len(room) < size:
+                room = np.zeros(max(size, 2 * len(data)), np.uint8)
+                room[: len(data)] = data
+            data = self.arriving[value] = room[:size]
+        return data
 
     def stream_bytes(self, stream: Stream, start: int, stop: int) -> Bytes:
         """XOR bytes start..stop of the stream's pieces, leaving out this node's own."""
@@ -36,5 +48,5 @@ class Store:
         piece = next(piece for piece in stream.pieces if piece.to == self.node)
         at = 0
         for first, last in piece.cut(start, stop).spans:
-            self.arriving[piece.value][first:last] = own[at : at + last - first]
+            self.expect(piece.value, last)[first:last] = own[at : at + last - first]
             at += last - first

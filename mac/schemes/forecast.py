@@ -1,6 +1,6 @@
 """Predicted rates and times of layouts and slots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 from typing import Protocol
 
@@ -19,6 +19,9 @@ class Predictor(Protocol):
     @property
     def slot_overhead_s(self) -> float: ...
 
+    @property
+    def steady_s(self) -> float: ...
+
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]: ...
 
 
@@ -27,11 +30,37 @@ class HighSnr:
 
     coherent = True
     slot_overhead_s = 0.0
+    steady_s = inf
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
         from numpy import ones  # as a real link gives them
 
         return [ones(len(shape)) for shape in shapes]
+
+
+class Watched:
+    """A link as a scheme sees it: its predictions, and no way to send."""
+
+    def __init__(self, link: Predictor) -> None:
+        self._link = link
+        self.coherent, self.slot_overhead_s = link.coherent, link.slot_overhead_s
+        self.steady_s = link.steady_s
+        self.consulted = False
+
+    def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
+        self.consulted = True
+        return self._link.rates(shapes)
+
+    def staleness(self, planned: Sequence[Slot]) -> Callable[[Sequence[Slot]], bool]:
+        """Make a test of whether the slots still waiting are worth planning again."""
+        planned_s = sum(durations_s(planned, self._link))
+        byte_s = planned_s / (sum(slot.size for slot in planned) or 1)
+
+        def is_stale(waiting: Sequence[Slot]) -> bool:
+            expected_s = byte_s * sum(slot.size for slot in waiting)
+            return sum(durations_s(waiting, self._link)) > 1.25 * expected_s + 2e-3
+
+        return is_stale
 
 
 class Forecast:

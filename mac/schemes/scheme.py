@@ -35,6 +35,7 @@ class Scheme:
         self.beamforms = bool(plugin.get("beamforms", True))  # streams may have several senders
         self.codes = bool(plugin.get("codes", True))  # listeners may use what they hold
         self.adapts = bool(plugin.get("adapts", False))  # it plans again when the room changes
+        self.has_schedule = bool(plugin.get("schedule"))
 
     def outline(self) -> Outline | None:
         return self.plugin.call("outline", self.setup) if self.plugin.get("outline") else None
@@ -51,7 +52,7 @@ class Scheme:
 
     def schedule(self, values: Values, link: Predictor) -> list[Slot]:
         """Make the scheme's own slots for whole values."""
-        if not self.plugin.get("schedule"):
+        if not self.has_schedule:
             return self.leftovers(whole(values).pieces(values), values, link)
         slots = self._call("schedule", dict(values), link)
         try:

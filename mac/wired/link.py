@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ class WiredLink:
     """Each byte of a slot is one field symbol, and takes 8 / `wired_rate_bps` seconds."""
 
     coherent = True
+    steady_s = inf
 
     def __init__(self, control: Control, settings: LinkSettings, seed: int = 0) -> None:
         self.control = control
@@ -43,6 +45,9 @@ class WiredLink:
     def prepare(self) -> None:
         """Wires need no sounding."""
 
+    def sound_again(self) -> None:
+        """Nor do they age."""
+
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         lengths = set(map(len, shapes))
         by_length = {length: np.full(length, self.sample_rate_hz) for length in lengths}
@@ -53,10 +58,11 @@ class WiredLink:
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        stop_if_stale: bool = False,
-    ) -> None:
+        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+    ) -> list[Slot]:
         alive = set(self.control.alive)
-        for batch in _batches(slots):
+        batches = _batches(slots)
+        for batch in batches:
             command = Transmit(next(self._batches), [self._code(slot) for slot in batch])
             self.control.broadcast(command)
             heard: dict[int, bool] = {}
@@ -70,7 +76,8 @@ class WiredLink:
                     if piece.to in heard:
                         on_delivered(piece)
             if self.control.alive != alive:
-                return
+                break
+        return [slot for batch in batches for slot in batch]
 
     def dead_links(self) -> list[tuple[int, int]]:
         return []

@@ -50,6 +50,7 @@ class Bench:
         wires = WiredNetwork()
         self.stations = {node: Station(Store(node), WiredPort(node, wires)) for node in nodes}
         self.silent_after = {}
+        self.asked = set()
         self.data = {}
         for number, value in values.items():
             self.data[number] = random.Random(number).randbytes(value.size)
@@ -61,6 +62,7 @@ class Bench:
         self.shuffle = Shuffle(self.control, self.link, placement.scheme, LinkSettings(**settings))
 
     def call(self, commands):
+        self.asked |= {type(command).__name__ for command in commands.values()}
         for node in commands.keys() & self.silent_after.keys():
             self.silent_after[node] -= 1
         return {
@@ -79,7 +81,7 @@ class Bench:
             number
             for number, route in self.routes.items()
             if route.to in self.control.alive
-            and bytes(self.stations[route.to].store.arriving.get(number, b"?")) != self.data[number]
+            and bytes(self.stations[route.to].store.arriving[number]) != self.data[number]
         }
 
 
@@ -87,6 +89,7 @@ class Fading:
     """Rates on a flat Rayleigh channel. Each null takes the strongest sender's power away."""
 
     slot_overhead_s = 20e-6
+    steady_s = math.inf
 
     def __init__(self, seed, snr=30.0, coherent=True, nodes=16):
         draw = random.Random(seed)

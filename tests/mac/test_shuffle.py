@@ -1,13 +1,17 @@
 import random
+from itertools import compress
+from math import inf
+from operator import not_
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mac.schemes import SCHEME_NAMES
+from mac.schemes.forecast import durations_s
 from mac.schemes.validator import slot_fault
 from mac.settings import LinkSettings
-from mac.shuffle import Disagreement, Route
+from mac.shuffle import Route
 from mac.wired.link import WiredLink
 from phy.errors import RunFailed
 from tests.mac.harness import Bench, any_speeds, placed, two_groups, uneven, values_of
@@ -23,7 +27,7 @@ class Lossy(WiredLink):
 
     loss = 0.3
 
-    def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
+    def send(self, slots, on_delivered, attempt=0, is_stale=None):
         draw = random.Random(attempt)
 
         def acknowledge(piece):
@@ -31,7 +35,16 @@ class Lossy(WiredLink):
                 if draw.random() >= self.loss:
                     on_delivered(piece.cut(start, start + 100))
 
-        super().send(slots, acknowledge, attempt)
+        return super().send(slots, acknowledge, attempt)
+
+
+class Choosy(WiredLink):
+    """Passes over the slots that it cannot serve, as a radio link does."""
+
+    def send(self, slots, *arguments):
+        able = [time_s < inf for time_s in durations_s(slots, self)]
+        super().send(list(compress(slots, able)), *arguments)
+        return list(compress(slots, map(not_, able)))
 
 
 def check_exact(placement, seed, extra_functions):
@@ -78,7 +91,7 @@ def test_attempts_are_bounded():
 
 @pytest.mark.parametrize("name", SCHEME_NAMES)
 def test_dead_links_are_named_without_sending(name):
-    class Dead(WiredLink):
+    class Dead(Choosy):
         def rates(self, shapes):
             return [rates * 0 for rates in super().rates(shapes)]
 
@@ -92,23 +105,23 @@ def test_dead_links_are_named_without_sending(name):
 
 
 def test_without_coherence_sub_phase_2_is_rescheduled_in_the_first_attempt():
-    bench = paper_bench()
+    bench = paper_bench(link=Choosy)
     bench.link.coherent = False
     bench.run()
     assert not bench.wrong_values()
     assert {len(stream.senders) for slot in bench.link.timeline for stream in slot.shape} == {1}
     assert bench.shuffle.rescheduled_bytes == 36 * 500
-    assert bench.shuffle.passes == 1
+    assert bench.shuffle.retransmissions == 0
     assert bench.link.sent_bytes == 36 * 250 + 36 * 500 // 3
 
 
 def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
     class Stopping(WiredLink):
-        def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
-            if stop_if_stale:
-                super().send(slots[:1], lambda piece: on_delivered(piece.cut(0, 10)))
-            else:
-                super().send(slots, on_delivered, attempt)
+        def send(self, slots, on_delivered, attempt=0, is_stale=None):
+            if bench.shuffle.passes > 3:
+                return super().send(slots, on_delivered, attempt)
+            super().send([slots[0].cut(0, 10)], on_delivered)
+            return [slots[0].cut(10, 1000), *slots[1:]]
 
     bench = paper_bench("adaptive", Stopping)
     bench.run()
@@ -118,10 +131,11 @@ def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
 
 def test_a_value_that_arrives_damaged_is_sent_again():
     class Damaging(WiredLink):
-        def send(self, slots, on_delivered, attempt=0, stop_if_stale=False):
+        def send(self, slots, on_delivered, attempt=0, is_stale=None):
             super().send(slots, on_delivered, attempt)
             if not attempt:
                 bench.stations[3].store.arriving[2][5] ^= 1
+            return []
 
     bench = paper_bench(link=Damaging)
     bench.run()
@@ -130,13 +144,27 @@ def test_a_value_that_arrives_damaged_is_sent_again():
     assert bench.shuffle.delivered_bytes == 54_000
 
 
-def test_holders_that_disagree_stop_the_shuffle_before_it_starts():
-    bench = paper_bench()
-    bench.stations[6].store.hold(9 * 7 + 1, bytes(1000))
-    with pytest.raises(Disagreement) as caught:
-        bench.run()
-    assert (caught.value.chunk, caught.value.nodes) == (9, (1, 6))
-    assert not bench.link.timeline
+def test_digests_of_the_papers_example_take_two_questions_and_600_bytes():
+    class Free(WiredLink):
+        def send(self, *arguments):
+            before = self.control.byte_count
+            unsent = super().send(*arguments)
+            self.control.byte_count = before
+            return unsent
+
+    bench = paper_bench(link=Free)
+    bench.run()
+    assert bench.asked & {"Describe", "Summarise", "Discard"} == {"Describe", "Summarise"}
+    assert bench.control.byte_count < 600
+
+
+@pytest.mark.parametrize(("name", "soundings"), [("adaptive", 1), ("hcmr", 0), ("packed", 0)])
+def test_a_plan_that_read_the_rates_is_timed_and_followed_by_a_sounding(name, soundings):
+    bench, calls = paper_bench(name), []
+    bench.link.sound_again = lambda: calls.append(len(bench.link.timeline))
+    bench.run()
+    assert calls == [0] * soundings
+    assert bench.shuffle.plan_s > 0
 
 
 @pytest.mark.parametrize("name", ["uncoded", "cmr", "hcmr", "packed", "adaptive"])
@@ -145,7 +173,7 @@ def test_the_living_get_everything_when_up_to_three_nodes_go_silent(name, silent
     class Checked(WiredLink):
         def send(self, slots, *arguments):
             assert not any(slot_fault(slot, bench.shuffle.values) for slot in slots)
-            super().send(slots, *arguments)
+            return super().send(slots, *arguments)
 
     bench = paper_bench(name, Checked)
     bench.silent_after = silent_after
@@ -156,7 +184,7 @@ def test_the_living_get_everything_when_up_to_three_nodes_go_silent(name, silent
 
 def test_stranded_values_arrive_once_their_chunk_is_mapped_again():
     bench = paper_bench()
-    bench.silent_after = dict.fromkeys([1, 2, 4, 5], 5)
+    bench.silent_after = dict.fromkeys([1, 2, 4, 5], 3)
     assert bench.run() == {5, 6}  # chunk 0's values for nodes 6 and 7
     for number in (0, 5, 6):
         bench.data.setdefault(number, b"moved from node 1")
@@ -194,10 +222,9 @@ def test_resuming_sends_only_what_is_absent_or_damaged():
         store.expect(number, 1000)
         store.arriving[number][:] = list(bench.data[number])
     store.arriving[number][0] ^= 1
-    reported = []
-    bench.shuffle.on_arrived = reported.extend
+    bench.stations[bench.routes[saved[1]].to].store.expect(saved[1], 1001)
     bench.shuffle.add(bench.routes, arrived=saved)
     bench.shuffle.run()
     assert not bench.wrong_values()
-    assert bench.shuffle.delivered_bytes == (14 + 2) * 1000
-    assert sorted(reported) == list(bench.routes)
+    assert bench.shuffle.delivered_bytes == (14 + 3) * 1000
+    assert bench.shuffle.arrived == bench.routes.keys()
