@@ -1,7 +1,6 @@
 """One node's intermediate values: those it mapped, and those arriving."""
 
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
 
@@ -14,7 +13,7 @@ class Store:
         self.node = node
         self.held: dict[int, Bytes] = {}  # by value id
         # Each is as long as its last byte so far, so nobody need announce its size.
-        self.arriving: dict[int, Bytes] = defaultdict(partial(np.zeros, 0, np.uint8))
+        self.arriving: dict[int, Bytes] = defaultdict(lambda: np.zeros(0, np.uint8))
 
     def hold(self, value: int, data: bytes) -> None:
         self.held[value] = np.frombuffer(data, np.uint8)

@@ -24,7 +24,9 @@ def drain(pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limi
     if limits.listeners == 1 or not (forecast.coherent or limits.codes):
         return [
             slot
-            for demand, layout in sorted(forecast.alone.items(), key=lambda item: item[1][0].senders)
+            for demand, layout in sorted(
+                forecast.alone.items(), key=lambda item: item[1][0].senders
+            )
             if forecast.rate_alone[demand] > 0
             for slot in backlog.serve(layout, {demand: backlog.bytes[demand]})
         ]

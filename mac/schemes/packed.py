@@ -60,8 +60,8 @@ def load(parts: Sequence[Part], setup: Setup) -> Fraction:
     total = Fraction()
     for size, shares in parts:
         lacks = [(1 - share) / setup.nodes for share in shares]
-        lanes = min(sum(shares, Fraction()), setup.max_listeners or setup.nodes)
-        total += size * max(sum(lacks) / lanes, *lacks)
+        lanes = min(sum(shares, Fraction()), Fraction(setup.max_listeners or setup.nodes))
+        total += size * max([sum(lacks, Fraction()) / lanes, *lacks])
     return total
 
 

@@ -45,7 +45,9 @@ def adaptive_slots(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     if not sizes:
         return plans[0]
     if forecast.coherent:
-        plans.append(packed.schedule({piece.value: values[piece.value] for piece in pieces}, link, setup))
+        plans.append(
+            packed.schedule({piece.value: values[piece.value] for piece in pieces}, link, setup)
+        )
 
     alone_s = sum(size / forecast.rate_alone[demand] for demand, size in sizes.items())
     if len(sizes) <= MAX_DEMANDS and alone_s > MIN_OVERHEADS * forecast.overhead_s:

@@ -1,9 +1,9 @@
 """A scheme as the rest of hcmr sees it, whether built in or a user's."""
 
-from collections.abc import Sequence
-from fractions import Fraction
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from inspect import signature
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,6 +17,8 @@ from mac.schemes.validator import InvalidSchedule, checked_chunks, checked_slots
 from mac.slots import Piece, Slot, Stream, Values
 from phy.errors import BadInput
 
+MAX_ITEMS = 2_000_000  # chunks or slots
+
 # The attempts from which slots become simpler.
 TWO_LISTENERS_FROM = 3
 ONE_LISTENER_FROM = 5
@@ -27,6 +29,8 @@ class Scheme:
     """A scheme on one cluster. Its flags also bind the general scheduler, so that a baseline
     stays a baseline in retransmissions.
     """
+
+    groups = None  # to be deleted once its last reader uses `Placement.slot_count`
 
     def __init__(self, source: Any, setup: Setup) -> None:
         self.plugin = plugin = SCHEMES.load(source)
@@ -90,4 +94,13 @@ class Scheme:
     def _call(self, name: str, *arguments: Any) -> list[Any]:
         if "setup" in signature(self.plugin.get(name)).parameters:
             arguments += (self.setup,)
-        return self.plugin.call(name, *arguments)
+        with self.plugin.blamed():
+            result = self.plugin.call(name, *arguments)
+            if not isinstance(result, Iterable):
+                raise BadInput(
+                    f"{name} of {self.name} must return a list or yield, not {result!r}."
+                )
+            items = list(islice(result, MAX_ITEMS + 1))
+        if len(items) > MAX_ITEMS:
+            raise BadInput(f"{name} of {self.name} gave over {MAX_ITEMS:,} items. Does it end?")
+        return items

@@ -184,8 +184,11 @@ def test_the_living_get_everything_when_up_to_three_nodes_go_silent(name, silent
 
 def test_stranded_values_arrive_once_their_chunk_is_mapped_again():
     bench = paper_bench()
-    bench.silent_after = dict.fromkeys([1, 2, 4, 5], 3)
-    assert bench.run() == {5, 6}  # chunk 0's values for nodes 6 and 7
+    bench.shuffle.add(bench.routes)
+    bench.silent_after = dict.fromkeys([1, 2, 4, 5], 0)
+    assert bench.shuffle.run() == {2, 5, 6}  # chunk 0's values for nodes 3, 6 and 7
+    bench.shuffle.drop([2])
+    del bench.routes[2]
     for number in (0, 5, 6):
         bench.data.setdefault(number, b"moved from node 1")
         bench.stations[3].store.hold(number, bench.data[number])

@@ -129,7 +129,7 @@ def test_the_paper_cluster_can_be_written_in_other_ways(cluster):
         ("hcmr", {"k1": 32, "gamma1": "1/4", "k2": 32, "gamma2": "1/8"}, "Use --scheme packed"),
         ("cmr", {"k1": 40, "gamma1": "1/2", "k2": 0}, "Use --scheme packed"),
         ("hcmr", {"max_listeners": 1}, "Use --scheme adaptive"),
-        ("pakced", {}, "Did you mean packed"),
+        ("pakced", {}, "Did you mean 'packed'"),
     ],
 )
 def test_refusals_name_the_cure(name, settings, message):
