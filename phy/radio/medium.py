@@ -148,7 +148,7 @@ class SimulatedMedium(ABC):
         while self._block * worst_error > _MAX_SLIP:
             self._block //= 2
         self._tail = scenario.interpolator_width // 2 + 2
-        self._source_padding = 2 * self._tail + 2 * self._block
+        self._source_padding = 2 * self._tail + self._block + max(self._block, RUN)
         longest = max(len(link.taps) for link in scenario.links.values())
         self._air_padding = longest + RUN
         delays = [link.first_delay for link in scenario.links.values()]
@@ -260,7 +260,8 @@ class SimulatedMedium(ABC):
                 continue
             edges = np.arange(first, last + 1, self._block, dtype=float)
             times, turns = self._scenario.oscillators[window.node].at_readings(edges)
-            air_first, air_last = _around(times[0] - self._tail, times[-1] + self._tail, RUN)
+            reach = self._tail + max(RUN - self._block, 0)
+            air_first, air_last = _around(times[0] - reach, times[-1] + reach, RUN)
             air = np.zeros(air_last - air_first, np.complex64)
             for sender, burst in pairs:
                 link = self._scenario.links[sender, window.node]

@@ -22,7 +22,7 @@ WEIGHT_GROUP = 8  # interpolation weights come in multiples of this
 _CHUNK = 512
 
 _load_weights = loader(float32, WEIGHT_GROUP)
-_load_run, _load_two_runs = loader(float32, 2 * RUN), loader(float32, 4 * RUN)
+_load_run = loader(float32, 2 * RUN)
 _load_samples = loader(complex64, RUN)
 
 
@@ -136,12 +136,12 @@ def resample_and_mix(
     """Add `source` to `out`, read at `places` and rotated by `turns` (both at block edges).
 
     The fractional delay is held within a block. `table` is [fraction, weight], and the caller pads
-    `source` by more than half of its width.
+    `source` by more than half of its width, and at the end by what a block lacks of a run.
     """
     width = table.shape[1]
     step = out.size // (2 * (places.size - 1))
     weights = np.empty(width, np.float32)
-    total = np.empty(2 * step, np.float32)
+    total = np.empty(2 * max(step, RUN), np.float32)
     for block in range(places.size - 1):
         advance = places[block + 1] - places[block]
         place = places[block] + (advance / step - 1) * (step - 1) / 2
@@ -153,17 +153,11 @@ def resample_and_mix(
             low = _load_weights(table, row * width + k)
             store(weights, k, low + (_load_weights(table, (row + 1) * width + k) - low) * part)
         oldest = 2 * (whole - width // 2 + 1)
-        if step >= 2 * RUN:
-            for done in range(0, 2 * step, 4 * RUN):
-                run = _load_two_runs(source, oldest + done) * weights[0]
-                for k in range(1, width):
-                    run = run + _load_two_runs(source, oldest + done + 2 * k) * weights[uint64(k)]
-                store(total, done, run)
-        else:  # clocks so poor that blocks are short
-            for m in range(2 * step):
-                total[m] = 0
-                for k in range(width):
-                    total[m] += weights[k] * source[oldest + m + 2 * k]
+        for done in range(0, 2 * step, 2 * RUN):
+            run = _load_run(source, oldest + done) * weights[0]
+            for k in range(1, width):
+                run = run + _load_run(source, oldest + done + 2 * k) * weights[uint64(k)]
+            store(total, done, run)
         start = float32(turns[block] - np.rint(turns[block]))
         slope = float32((turns[block + 1] - turns[block]) / step)
         at = uint64(2 * step * block)
