@@ -7,25 +7,28 @@ node-N-calls.jsonl            a `Header`, then every call with its answer, for r
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
-from phy.radio.interface import Capture, Radio, RadioInfo, SamplesLost
+from phy.radio.interface import Capture, Radio, RadioGone, RadioInfo, SamplesLost
 
 FORMAT = 1
 SAMPLE_TYPE = np.dtype("<c8")
 
 
 class Header(Struct):
+    """The fields of `RadioInfo` stand beside these."""
+
     format: int
-    sample_rate_hz: float
-    carrier_hz: float
-    lead_samples: int
+    release: str | None = None  # 0.1.0 did not say
 
 
 class Call(Struct, omit_defaults=True):
@@ -34,6 +37,7 @@ class Call(Struct, omit_defaults=True):
     answer: int | bool | list[tuple[int, int]] | None = None  # captures as (start, length)
     lost: str | None = None  # the message of a SamplesLost
     failed: str | None = None  # or of a RunFailed
+    gone: bool = False  # which was a RadioGone
 
 
 def journal_path(folder: Path, node: int) -> Path:
@@ -51,12 +55,13 @@ class _SigmfWriter:
         self._path, self._info, self._description = path, info, description
         self._file = path.open("xb")
         self._count = 0
-        self._segments: list[tuple[int, int]] = []  # (place in the file, clock reading)
+        self._segments: list[dict[str, float]] = []
 
     def append(self, start: int, samples: Complex) -> None:
         if len(samples):
             self._file.write(np.ascontiguousarray(samples, SAMPLE_TYPE).data)
-            self._segments.append((self._count, int(start)))
+            place = {"core:sample_start": self._count, "core:global_index": int(start)}
+            self._segments.append(place | {"core:frequency": float(self._info.carrier_hz)})
             self._count += len(samples)
 
     def close(self) -> None:
@@ -64,26 +69,17 @@ class _SigmfWriter:
         if not self._count:  # SigMF readers refuse an empty data file
             self._path.unlink()
             return
-        meta = {
-            "global": {
-                "core:datatype": "cf32_le",
-                "core:version": "1.2.0",
-                "core:sample_rate": self._info.sample_rate_hz,
-                "core:recorder": "hcmr",
-                "core:description": self._description,
-            },
-            "captures": [
-                {
-                    "core:sample_start": place,
-                    "core:global_index": reading,
-                    "core:frequency": self._info.carrier_hz,
-                }
-                for place, reading in self._segments
-            ],
-            "annotations": [],
+        from sigmf import SigMFFile
+
+        about = {
+            "core:datatype": "cf32_le",
+            "core:sample_rate": float(self._info.sample_rate_hz),
+            "core:recorder": "hcmr",
+            "core:description": self._description,
         }
-        text = msgspec.json.format(msgspec.json.encode(meta))
-        self._path.with_suffix(".sigmf-meta").write_bytes(text + b"\n")
+        # `add_capture` and the schema check would each take seconds over a long run's segments.
+        meta = SigMFFile({"global": about, "captures": self._segments, "annotations": []})
+        meta.tofile(self._path.with_suffix(".sigmf-meta"), skip_validate=True, overwrite=True)
 
 
 class RecordingRadio:
@@ -104,7 +100,7 @@ class RecordingRadio:
                     data_path(self._folder, node, "tx"), info, f"What node {node} sent"
                 )
                 files.callback(self._sends.close)
-                self._note(Header(FORMAT, *info))
+                self._note(asdict(Header(FORMAT, version("hcmr"))) | info._asdict())
                 self._files = files.pop_all()
         except OSError as error:
             raise BadInput(
@@ -155,14 +151,16 @@ class RecordingRadio:
             self._note(call)
             raise
         except RunFailed as error:
-            call.failed = str(error)
+            call.failed, call.gone = str(error), isinstance(error, RadioGone)
             self._note(call)
             raise
         self._note(call)
 
-    def _note(self, line: Header | Call) -> None:
+    def _note(self, line: dict[str, Any] | Call) -> None:
         with self._writing():
-            self._journal.write(msgspec.json.encode(line) + b"\n")
+            self._journal.write(
+                msgspec.json.encode(line, enc_hook=lambda number: number.item()) + b"\n"
+            )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Plays a node's recording back as its radio, for as long as the run makes the recorded calls."""
 
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
-from phy.radio.interface import Capture, RadioInfo, SamplesLost
+from phy.radio.interface import Capture, RadioGone, RadioInfo, SamplesLost
 from phy.radio.recording.recorder import FORMAT, SAMPLE_TYPE, Call, Header, data_path, journal_path
 
 _SEND_TOLERANCE = 0.01  # of a send's energy; rounding on another CPU stays far below it
@@ -18,19 +19,18 @@ _ANSWERS = {"now": int, "send": bool, "capture": bool, "collect": list}
 Line = TypeVar("Line")
 
 
-class _Versioned(msgspec.Struct):
-    format: int
+def find_journal(folder: str | Path, node: int) -> Path:
+    """`folder` holds the recordings, or is the run's folder just above them."""
+    folder = Path(folder).expanduser()
+    path = journal_path(folder, node)
+    return path if path.exists() else journal_path(folder / "recording", node)
 
 
 class ReplayRadio:
-    """`folder` holds the recordings, or is the run's folder just above them."""
+    """A radio that answers from the recording of `node` in `folder`."""
 
     def __init__(self, folder: str | Path, node: int) -> None:
-        folder = Path(folder).expanduser()
-        self._node = node
-        self._path = journal_path(folder, node)
-        if not self._path.exists():
-            self._path = journal_path(folder / "recording", node)
+        self._node, self._path = node, find_journal(folder, node)
         self._line_number = 1
         self._offsets = {"rx": 0, "tx": 0}  # in bytes
         with ExitStack() as on_error:
@@ -42,11 +42,25 @@ class ReplayRadio:
                     " the folder of a run that had --record and as many nodes"
                 ) from None
             line = self._journal.readline()
-            if (found := self._decode(line, _Versioned).format) != FORMAT:
-                raise BadInput(f"{self._path} has format {found}, not {FORMAT}: upgrade hcmr")
-            header = self._decode(line, Header)
+            self._check_release(self._decode(line, Header))
+            fields = self._decode(line, dict)
+            try:
+                stated = [fields[name] for name in RadioInfo._fields]
+                self.info = msgspec.convert(stated, RadioInfo)
+            except (KeyError, msgspec.ValidationError) as error:
+                raise _damaged(self._path, f"line 1 lacks a good {error}") from None
             on_error.pop_all()
-        self.info = RadioInfo(header.sample_rate_hz, header.carrier_hz, header.lead_samples)
+
+    def _check_release(self, header: Header) -> None:
+        if header.format != FORMAT:
+            raise BadInput(f"{self._path} has format {header.format}, not {FORMAT}: upgrade hcmr")
+        if header.release != version("hcmr"):
+            release = header.release or "0.1.0"
+            raise BadInput(
+                f"{self._path.parent} was recorded by hcmr {release}, and a replay repeats that"
+                f" release's protocol.\nReplay it with hcmr {release}, or record the run again."
+                " `hcmr inspect` still reads its samples."
+            )
 
     def now(self) -> int:
         return self._answer("now")
@@ -84,7 +98,7 @@ class ReplayRadio:
         if call.lost is not None:
             raise SamplesLost(call.lost)
         if call.failed is not None:
-            raise RunFailed(call.failed)
+            raise (RadioGone if call.gone else RunFailed)(call.failed)
         if not isinstance(call.answer, _ANSWERS[name]):
             raise _damaged(self._path, f"line {self._line_number} lacks its answer")
         return call.answer
@@ -111,7 +125,7 @@ class ReplayRadio:
     def _divergence(self, how: str) -> BadInput:
         return BadInput(
             f"node {self._node} diverged from line {self._line_number} of {self._path}: {how}.\n"
-            "Replay needs the recorded run's job, input, settings and version of hcmr."
+            "Replay needs the recorded run's job, input and settings."
         )
 
 

@@ -5,7 +5,7 @@ import pytest
 import sigmf
 
 from phy.errors import BadInput
-from phy.radio.interface import SamplesLost
+from phy.radio.interface import RadioGone, SamplesLost
 from phy.radio.recording.recorder import RecordingRadio
 from phy.radio.recording.replay import ReplayRadio
 from phy.radio.scenario import draw_scenario
@@ -19,6 +19,8 @@ class LosesSamples(MediumRadio):
     def collect(self, until):
         if until == 0:
             raise SamplesLost("overflow")
+        if until == 1:
+            raise RadioGone("unplugged")
         return super().collect(until)
 
 
@@ -32,6 +34,8 @@ def session(radio, tone=TONE, window=600):
         captures = radio.collect(now + 4000)
         with pytest.raises(SamplesLost, match="overflow"):
             radio.collect(0)
+        with pytest.raises(RadioGone, match="unplugged"):
+            radio.collect(1)
         captures += radio.collect(now + 10_000)
         return [*answers, radio.now()], [(start, list(samples)) for start, samples in captures]
 
@@ -88,6 +92,8 @@ def test_a_run_that_diverges_is_told_where(tmp_path, change, message):
         ("calls.jsonl", lambda data: data[:-9], "damaged"),
         ("calls.jsonl", lambda data: b"".join(data.splitlines(True)[:4]), "the recording's end"),
         ("calls.jsonl", lambda data: data.replace(b'"format":1', b'"format":2'), "upgrade"),
+        ("calls.jsonl", lambda data: data.replace(b'"release":"', b'"release":"9'), "with hcmr 9"),
+        ("calls.jsonl", lambda data: data.replace(b"lead_samples", b"x"), "lead_samples"),
     ],
 )
 @pytest.mark.usefixtures("recorded")
