@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, field
 
 from hcmr_app.planning.cluster import ClusterSettings
-from mac.schemes import SCHEME_NAMES
+from mac.schemes import SCHEMES
 from mac.settings import LinkSettings
 from phy.errors import BadInput, unknown_name
 from phy.plugins import Seam
@@ -24,7 +24,8 @@ RADIOS = Seam(
     {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
     needs=("open_radio", "open_medium"),
 )
-SEAMS = {"radio": RADIOS}  # by setting
+SEAMS = {"scheme": SCHEMES, "radio": RADIOS}  # by setting
+CODE_FILES = ("gnuradio_transmit", "gnuradio_receive")  # settings that name code for GNU Radio
 PHASES = ("map", "shuffle", "reduce")
 MAX_FUNCTIONS = 10_000
 TABLES: dict[str, type[msgspec.Struct]] = {
@@ -40,10 +41,10 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
     """docs/settings.md explains each setting."""
 
     functions: Annotated[int, Meta(ge=1, le=MAX_FUNCTIONS)] | None = None
-    scheme: str = "hcmr"
+    scheme: Any = "hcmr"  # like `radio`, a built-in name or a Plugin
     max_listeners: Annotated[int, Meta(ge=1)] | None = None
 
-    radio: Any = "sim"  # a built-in name or a Plugin
+    radio: Any = "sim"
     preset: str = "indoor"
     snr: float | None = None
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -99,7 +100,7 @@ def settings_from(
 ) -> Settings:
     """Build checked settings from dotted names or nested tables, which override a TOML file."""
     given = flatten(values or {})
-    flat = _overridden(flatten(read_toml(config)), given) if config else given
+    flat = overridden(flatten(read_toml(config)), given) if config else given
     nested: dict[str, Any] = {}
     known = set(setting_names())
     for name, value in flat.items():
@@ -107,7 +108,8 @@ def settings_from(
         if table != "params":
             if name not in known:
                 raise unknown_name("setting", name, sorted(known))
-            value = _builtin([value] if name in _REPEATABLE and isinstance(value, str) else value)
+            value = none_as_off(name, value)
+            value = as_builtin([value] if name in _REPEATABLE and isinstance(value, str) else value)
         if (seam := SEAMS.get(name)) and not (isinstance(value, str) and value in seam.built_in):
             value = seam.load(value)
         if rest:
@@ -150,7 +152,13 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+def none_as_off(name: str, value: Any) -> Any:
+    """TOML has no word for None. For `channel.fading`, though, "none" is a choice."""
+    off = isinstance(value, str) and value.lower() in ("none", "null")
+    return None if off and name != "channel.fading" else value
+
+
+def overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Let `given` win, also where the file says the same thing under other names."""
     groups, speeds = {"k1", "gamma1", "k2", "gamma2"}, {"speeds", "redundancy"}
     for winners, losers in ((groups, speeds), ({"speeds"}, groups), ({"channel.snr_db"}, {"snr"})):
@@ -159,18 +167,17 @@ def _overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return saved | given
 
 
-def _builtin(value: Any) -> Any:
+def as_builtin(value: Any) -> Any:
     if isinstance(value, Fraction | os.PathLike):
         return str(value)
-    if isinstance(value, list | tuple):
-        return [_builtin(part) for part in value]
+    if isinstance(value, list | tuple | range):
+        return [as_builtin(part) for part in value]
     return value.tolist() if hasattr(value, "tolist") else value  # NumPy's numbers and arrays
 
 
 def _check(settings: Settings) -> None:
-    for kind, known in (("scheme", SCHEME_NAMES), ("preset", PRESETS)):
-        if getattr(settings, kind) not in known:
-            raise unknown_name(kind, getattr(settings, kind), known)
+    if settings.preset not in PRESETS:
+        raise unknown_name("preset", settings.preset, PRESETS)
     settings.channel_settings()
     settings.failures()
     settings.delays_s()

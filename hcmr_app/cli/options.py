@@ -1,5 +1,6 @@
 """Options that several commands share. None stands for an option that was not given."""
 
+import json
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from hcmr_app.settings import RADIOS, Settings, settings_from
-from mac.schemes import SCHEME_NAMES
+from mac.schemes import SCHEMES
 from phy.errors import BadInput
 from phy.plugins import Seam
 from phy.radio.settings import PRESETS
@@ -30,7 +31,7 @@ Speeds = Annotated[str | None, _option("LIST", "Instead of two groups, each node
 Redundancy = Annotated[str | None, _option("T", "With --speeds, how many nodes map each chunk.")]
 Functions = Annotated[int | None, _option("Q", "Reduce functions. [default: one a node]")]
 ReduceShares = Annotated[str | None, _option("LIST", "even, best, or weights such as 6,6,1.")]
-Scheme = Annotated[str | None, _option("NAME", f"{', '.join(SCHEME_NAMES)}. [default: hcmr]")]
+Scheme = Annotated[str | None, _part(SCHEMES, "hcmr")]
 MaxListeners = Annotated[int | None, _option("N", "The most listeners in a slot of adaptive.")]
 Radio = Annotated[str | None, _part(RADIOS, "sim")]
 Preset = Annotated[str | None, _option("NAME", f"{', '.join(PRESETS)}. [default: indoor]")]
@@ -57,7 +58,7 @@ def settings_from_options(
     **options: Any,
 ) -> Settings:
     """Lay `--set` over the file, and named options over both."""
-    values = {name: _parse(text) for name, text in _split("--set", assignments or ())}
+    values = {name: _parse(name, text) for name, text in _split("--set", assignments or ())}
     values |= {f"params.{name}": text for name, text in _split("--param", param or ())}
     values |= {name: value for name, value in options.items() if value not in (None, [])}
     return settings_from(values, config)
@@ -71,9 +72,18 @@ def _split(option: str, assignments: Iterable[str]) -> Iterable[tuple[str, str]]
         yield name.strip(), text
 
 
-def _parse(text: str) -> Any:
-    """Read a TOML value. Text needs no quotes, and `none` switches a setting off."""
+class _SpelledAsTyped(float):
+    """A number whose `str` is what was typed, so a job may also take it as text."""
+
+
+def _parse(name: str, text: str) -> Any:
+    """Read a TOML value; text needs no quotes. A job's parameter never loses its spelling."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return None if text.lower() in ("none", "null") else text
+        return None if text == "none" and name.startswith("params.") else text
+    if not name.startswith("params.") or isinstance(value, str | list | dict):
+        return value
+    if json.dumps(value, default=str) != text:
+        return text
+    return _SpelledAsTyped(value) if isinstance(value, float) else value

@@ -1,16 +1,17 @@
 """The few lines that close `hcmr run`."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from hcmr_app.storage.report import Report
 
-def summarise(report: dict[str, Any], out: Path) -> str:
+MAX_CHANGE_CHARACTERS = 40
+
+
+def summarise(report: Report, out: Path) -> str:
     stages = f", {report['stage_count']} stages" if report["stage_count"] > 1 else ""
-    channel = report["channel"]
-    air = f" ({report['settings']['preset']}, {channel['snr_db']:g} dB)" if channel else ""
-    if report["settings"]["replay"]:
-        air = f" of {report['settings']['replay']}"
     rows = [
         ("airtime", _airtime(report)),
         ("load", _load(report)),
@@ -21,18 +22,36 @@ def summarise(report: dict[str, Any], out: Path) -> str:
     ]
     heading = (
         f"{report['job']}: {report['scheme']} on {report['nodes']} nodes, "
-        f"radio {report['radio']}{air}{stages}"
+        f"radio {report['radio']}{_room(report)}{stages}"
     )
     return "\n".join([heading, *(f"  {name:<11} {text}" for name, text in rows)])
 
 
-def _airtime(report: dict[str, Any]) -> str:
+def _room(report: Report) -> str:
+    settings, channel = report["settings"], report["channel"]
+    if not channel:
+        return f" of {settings['replay']}" if settings["replay"] else ""
+    changes = [
+        f"{name}={_short(value)}"
+        for name, value in report.get("channel_changes", {}).items()
+        if name != "snr_db"
+    ]
+    room = settings["preset"] + (f" with {', '.join(changes)}" if changes else "")
+    return f" ({room}, {channel['snr_db']:g} dB)"
+
+
+def _short(value: Any) -> str:
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return text if len(text) <= MAX_CHANGE_CHARACTERS else f"...{text[-MAX_CHANGE_CHARACTERS:]}"
+
+
+def _airtime(report: Report) -> str:
     total_s = report["airtime_s"]
     parts = (f"{name} {s / total_s:.0%}" for name, s in report["airtime_parts_s"].items())
     return f"{_seconds(total_s)}: {', '.join(parts)}" if total_s else "none"
 
 
-def _load(report: dict[str, Any]) -> str:
+def _load(report: Report) -> str:
     load, measured = Fraction(report["load"]), report["measured_load"]
     uncoded = 1 - Fraction(report["redundancy"]) / report["nodes"]
     text = f"{load} = {float(load):.4f} in theory"
@@ -41,20 +60,19 @@ def _load(report: dict[str, Any]) -> str:
     return text if load == uncoded else f"{text} (uncoded: {uncoded})"
 
 
-def _delivered(report: dict[str, Any]) -> str:
+def _delivered(report: Report) -> str:
     text = f"{report['delivered_bytes']:,} of {report['intermediate_bytes']:,} intermediate bytes"
-    samples = report["airtime_s"] * report["sample_rate_hz"]
-    if samples and report["radio"] != "wired":
-        text += f", {8 * report['delivered_bytes'] / samples:.3g} bits a sample"
+    if goodput := report.get("bits_per_sample"):
+        text += f", {goodput:.3g} bits a sample"
     return text
 
 
-def _total_time(times_s: dict[str, float | None]) -> str:
-    terms = " + ".join(f"{name} {_seconds(times_s[name])}" for name in ("map", "shuffle", "reduce"))
+def _total_time(times_s: Mapping[str, Any]) -> str:
+    terms = " + ".join(f"{name} {_seconds(times_s[name])}" for name in times_s if name != "total")
     return f"{_seconds(times_s['total'])} = {terms}, at the declared speeds"
 
 
-def _notes(report: dict[str, Any]) -> list[str]:
+def _notes(report: Report) -> list[str]:
     notes = [
         f"node {event['node']} "
         + ("was left behind" if event["kind"] == "straggler" else "went silent")
@@ -71,10 +89,12 @@ def _notes(report: dict[str, Any]) -> list[str]:
         notes.append("the senders could not hold their phases, so zero-forcing was given up")
     if report["resumed"]:
         notes.append("resumed: the figures include the saved work, and may count some twice")
-    return notes + report["notes"]
+    if diagnosis := report["measurements"].get("diagnosis"):
+        notes.append(f"slowed by {diagnosis['cause']}: {diagnosis['advice']}")
+    return notes + report.get("notes", [])
 
 
-def _other_files(report: dict[str, Any]) -> list[str]:
+def _other_files(report: Report) -> list[str]:
     return [*report["files"][report["functions"] :], "report.json"]
 
 

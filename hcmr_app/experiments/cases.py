@@ -11,12 +11,14 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from hcmr_app.experiments.spec import Sweep, Values, located
+from hcmr_app.experiments.spec import Sweep, Values
 from hcmr_app.inputs.files import find_files
+from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.job import load_job
-from hcmr_app.settings import Settings, setting_names, settings_from, unknown_name
+from hcmr_app.runtime.provenance import users_parts
+from hcmr_app.settings import Settings, setting_names, settings_from
 from phy.coding.mcs import mcs_named
-from phy.errors import BadInput
+from phy.errors import BadInput, unknown_name
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -24,7 +26,7 @@ Count = Annotated[int, Meta(ge=1)]
 class Run(Struct, frozen=True):
     """A whole job."""
 
-    job: str = "sort"
+    job: Any = "sort"
     input: str | list[str] | None = None
     megabytes: Annotated[float, Meta(gt=0, le=2000)] | None = None  # of generated sort records
 
@@ -77,6 +79,8 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
         cause, _, place = str(error).partition(" - at `$.")
         raise BadInput(f"Bad {place.rstrip('`')} in the sweep: {cause.replace('`', '')}.") from None
     if isinstance(task, Link):
+        if values.get("link.mcs"):
+            raise BadInput('With kind = "link", write mcs, not link.mcs.')
         mcs_named(task.mcs)
     if isinstance(task, Run) and bool(task.inputs) == bool(task.megabytes):
         raise BadInput(
@@ -85,7 +89,7 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
         )
     common = {name: value for name, value in values.items() if name not in OWN_NAMES}
     settings = settings_from(common | {"seed": seed, "processes": 1})
-    if not isinstance(task, Run) and settings.radio != "sim":
+    if not isinstance(task, Run) and settings.radio != Settings().radio:
         raise BadInput(f'kind = "{kind}" needs radio = "sim", not "{settings.radio}".')
     return task, settings
 
@@ -96,8 +100,7 @@ def identify(sweep: Sweep) -> Sweep:
     cases = {}
     kinds = set()
     for case in sweep.cases:
-        values = located(case.values, sweep.folder)
-        task, settings = build(values, 0)
+        task, settings = build(sweep.located(case), 0)
         kinds.add(type(task))
         # 10 and 10.0 are one setting. Defaults are left out, so new settings keep old keys.
         named = {name: _canonical(value) for name, value in case.values.items()}
@@ -117,23 +120,32 @@ class Contents:
 
     def __init__(self) -> None:
         self._jobs: dict[str, str] = {}
-        self._files = cache(files_digest)
+        self._files = cache(lambda paths: _files_digest(find_files(paths)))
+        self._stored = cache(_stored_digest)
 
     def digest(self, task: Task, settings: Settings) -> str:
         channel = settings.channel.get("measured_channel")
-        digest = self._files((channel,)) if channel else ""
+        read = (path for path in (channel, settings.replay) if isinstance(path, str))
+        digest = "".join(map(self._stored, read)) + "".join(users_parts(settings).values())
         if isinstance(task, Run):
             name = repr((task.job, settings.params))
             if name not in self._jobs:
                 with load_job(task.job, settings.params) as job:
-                    self._jobs[name] = job.digest if task.job.endswith(".py") else ""
+                    self._jobs[name] = "" if task.job in JOB_NAMES else job.digest
             digest += self._jobs[name] + (self._files(tuple(task.inputs)) if task.inputs else "")
         return digest
 
 
-def files_digest(paths: Iterable[str]) -> str:
+def _stored_digest(name: str) -> str:
+    """Digest a file, or all that a run left in a folder but its page."""
+    path = Path(name)
+    files = (file for file in path.rglob("*") if file.is_file() and file.suffix != ".html")
+    return _files_digest([path] if path.is_file() else sorted(files))
+
+
+def _files_digest(files: Iterable[Path]) -> str:
     digest = hashlib.sha256()
-    for file in find_files(paths):
+    for file in files:
         state = file.stat()
         digest.update(_file_digest(file, state.st_size, state.st_mtime_ns))
     return digest.hexdigest()

@@ -58,9 +58,8 @@ class Executor:
             for point in points:
                 record(measure(point, self._scratch))
             return
-        # Points on real radios would jam each other.
-        alone = [point for point in points if point.values.get("radio") == "pluto"]
-        together = [point for point in points if point.values.get("radio") != "pluto"]
+        alone = [point for point in points if point.exclusive]
+        together = [point for point in points if not point.exclusive]
         # A dying worker takes its queue along, so only a point that kills one alone is to blame.
         alone += self._on_dask(together, record, one_at_a_time=False)
         for point in self._on_dask(alone, record, one_at_a_time=True):

@@ -4,6 +4,7 @@ PARTS = ("payload", "padding", "training", "control", "retransmission", "idle")
 
 RESULTS = {
     "gain": "Gain",
+    "gain_over_zf": "Gain over zf",
     "airtime_s": "Airtime (s)",
     **{f"{part}_s": f"Airtime for {part} (s)" for part in PARTS},
     "load": "Planned load ($T_\\mathrm{shuf}$)",
@@ -13,7 +14,7 @@ RESULTS = {
     "delivered_bytes": "Delivered (bytes)",
     "retransmitted_bytes": "Retransmitted (bytes)",
     "rescheduled_bytes": "Left to the general scheduler (bytes)",
-    "bits_per_sample": "Throughput (bits a sample)",
+    "bits_per_sample": "Goodput (bits a sample)",
     "transmit_energy": "Energy (s at one node's power)",
     "mean_power": "Mean total power (nodes)",
     "top_mcs_share": "Share of stream time at the top MCS",
@@ -23,6 +24,8 @@ RESULTS = {
     "phase_error_deg": "Median phase error (°)",
     "null_depth_db": "Median null depth (dB)",
     "cancellation_depth_db": "Median cancellation depth (dB)",
+    "fft_size": "FFT size (carriers)",
+    "prefix_samples": "Cyclic prefix (samples)",
     "chunk_count": "Chunks",
     "slot_count": "Slots",
     "frames": "Frames sent",
@@ -34,6 +37,7 @@ RESULTS = {
 TIMINGS = {
     "total_time_s": "Total time (s)",
     "map_time_s": "Map time (s)",
+    "plan_time_s": "Planning time (s)",
     "reduce_time_s": "Reduce time (s)",
     "cpu_s": "CPU time (s)",
     "wall_s": "Wall time (s)",

@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import time
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,11 @@ from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
 from hcmr_app.experiments.metrics import RESULTS
 from hcmr_app.experiments.spec import Values
 from hcmr_app.generate import write_sort_records
+from hcmr_app.runtime.backend import Backend
+from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.runtime.runner import run_with
 from hcmr_app.settings import Settings
+from hcmr_app.storage.report import Report, Slot
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed
 
@@ -31,6 +35,7 @@ class Point(Struct, frozen=True):
     seed: int
     values: Values  # with absolute paths
     contents: str  # the digest that its files had when the sweep began
+    exclusive: bool = False  # as on real radios, where two points would jam each other
 
 
 class Outcome(Struct, frozen=True):
@@ -39,6 +44,8 @@ class Outcome(Struct, frozen=True):
     measured: Measured = field(default_factory=dict)
     error: str = ""
     version: str = ""
+    source: str = ""  # the digest of hcmr's own code
+    code: dict[str, str] = field(default_factory=dict)  # of each user's file that ran, by path
 
 
 def measure(point: Point, scratch: Path) -> Outcome:
@@ -49,7 +56,7 @@ def measure(point: Point, scratch: Path) -> Outcome:
         gc.freeze()
         start_cpu_s, start_s = _cpu_s(), time.perf_counter()
         try:
-            measured = _measure(point, scratch)
+            measured, code = _measure(point, scratch)
         except Exception as error:
             expected = isinstance(error, BadInput | RunFailed)
             text = str(error) if expected else f"{type(error).__name__}: {error}"
@@ -57,7 +64,7 @@ def measure(point: Point, scratch: Path) -> Outcome:
         measured["cpu_s"] = _cpu_s() - start_cpu_s
         measured["wall_s"] = time.perf_counter() - start_s
     measured = {name: value for name, value in measured.items() if value is not None}
-    return Outcome(point.key, point.seed, measured)
+    return Outcome(point.key, point.seed, measured, code=code)
 
 
 def _cpu_s() -> float:
@@ -66,17 +73,18 @@ def _cpu_s() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def _measure(point: Point, scratch: Path) -> Measured:
+def _measure(point: Point, scratch: Path) -> tuple[Measured, dict[str, str]]:
     task, settings = build(point.values, point.seed)
-    if Contents().digest(task, settings) != point.contents:
-        raise BadInput("The job or its input has changed, or differs on this worker's host.")
+    if source_digest() + Contents().digest(task, settings) != point.contents:
+        raise BadInput("The code or the input has changed, or differs on this worker's host.")
     if isinstance(task, Link):
-        return _frames(task, settings)
+        return _frames(task, settings), {}
     if isinstance(task, Model):
         from hcmr_app.experiments.rate_model import model_airtime_s
 
-        return {"airtime_s": model_airtime_s(settings, task.gap_db, task.capped)}
-    return _from_report(run_with(settings, task.job, _inputs(task, scratch)).report)
+        return {"airtime_s": model_airtime_s(settings, task.gap_db, task.capped)}, {}
+    report: Any = run_with(settings, task.job, _inputs(task, scratch)).report
+    return _from_report(report, settings), report.get("code", {})
 
 
 def _inputs(run: Run, scratch: Path) -> list[str]:
@@ -107,38 +115,43 @@ def _frames(link: Link, settings: Settings) -> Measured:
     return {"frames": result.frames, "frame_errors": result.errors, "frame_loss": result.rate}
 
 
-def _from_report(report: dict[str, Any]) -> Measured:
+def _from_report(report: Report, settings: Settings) -> Measured:
     parts_s, times_s = report["airtime_parts_s"], report["total_time_s"]
+    fields: Mapping[str, Any] = report
     copied = ("airtime_s", "transmit_energy", "chunk_count", "slot_count")
     sizes = (name for name in RESULTS if name.endswith("_bytes"))
     measured: Measured = {
-        **{name: report[name] for name in (*copied, *sizes)},
+        **{name: fields[name] for name in (*copied, *sizes)},
         **{f"{part}_s": time_s for part, time_s in parts_s.items()},
         "load": float(Fraction(report["load"])),
         "coherent": int(report["coherent"]),
         "total_time_s": times_s["total"],
         "map_time_s": times_s["map"],
+        "plan_time_s": times_s["plan"],
         "reduce_time_s": times_s["reduce"],
     }
-    if report["radio"] == "wired":
-        whole_s = 8 * report["intermediate_bytes"] / report["settings"]["link"]["wired_rate_bps"]
+    if not Backend(settings).carries_samples:
+        whole_s = 8 * report["intermediate_bytes"] / settings.link.wired_rate_bps
         slots_s = parts_s["payload"] + parts_s["padding"] + parts_s["retransmission"]
         return measured | {"measured_load": _ratio(slots_s, whole_s)}
 
-    air, samples = report["measurements"], report["airtime_s"] * report["sample_rate_hz"]
+    air = report["measurements"]
     sending_s = report["airtime_s"] - parts_s["control"] - parts_s["idle"]
     return measured | {
-        "bits_per_sample": _ratio(8 * report["delivered_bytes"], samples),
+        "bits_per_sample": report["bits_per_sample"],
         "mean_power": _ratio(report["transmit_energy"], sending_s),
-        "top_mcs_share": _top_mcs_share(report["timeline"]),
-        "block_loss": _ratio(air["blocks_lost"], air["blocks_sent"]),
-        **{name: air[name]["median"] for name in MEDIANS if air[name]},
+        "top_mcs_share": _time_share(
+            report["timeline"], settings.link.top_mcs or MCS_TABLE[-1].name
+        ),
+        "block_loss": _ratio(air.get("blocks_lost", 0), air.get("blocks_sent", 0)),
+        **{name: air[name]["median"] for name in MEDIANS if air.get(name)},
+        **(report["waveform"] or {}),
     }
 
 
-def _top_mcs_share(timeline: list[dict[str, Any]]) -> float | None:
+def _time_share(timeline: list[Slot], mcs: str) -> float | None:
     streams = [(s["rate"], slot["duration_s"]) for slot in timeline for s in slot["streams"]]
-    top_s = sum(time_s for rate, time_s in streams if rate == MCS_TABLE[-1].name)
+    top_s = sum(time_s for rate, time_s in streams if rate == mcs)
     return _ratio(top_s, sum(time_s for _, time_s in streams))
 
 

@@ -1,9 +1,9 @@
-"""A sweep file: grids of settings, times seeds."""
+"""A sweep, from a file or a dict: grids of settings, times seeds."""
 
+import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping
-from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,17 +11,27 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from hcmr_app.experiments import FIGURES
+from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.planning.cluster import number
-from hcmr_app.settings import flatten, read_toml, unknown_name
-from mac.schemes import SCHEME_NAMES
-from phy.errors import BadInput
+from hcmr_app.settings import (
+    CODE_FILES,
+    SEAMS,
+    as_builtin,
+    flatten,
+    none_as_off,
+    overridden,
+    read_toml,
+)
+from phy.errors import BadInput, unknown_name
 
 FORMAT = 1
 MAX_POINTS = 200_000
 FRACTIONS = ("gamma1", "gamma2", "redundancy")
-PATHS = ("input", "job", "replay", "channel.measured_channel")
+PATHS = ("input", "replay", "channel.measured_channel", *CODE_FILES)
+CODE = ("job", *SEAMS)  # a built-in name, the path of a .py file, or in Python an object
 
 Values = dict[str, Any]  # settings, by dotted name
+Source = str | os.PathLike[str] | Mapping[str, Any]  # a file, or the tables that it would hold
 Seeds = Annotated[int, Meta(ge=1, le=MAX_POINTS)] | list[Annotated[int, Meta(ge=0)]]
 
 
@@ -80,11 +90,33 @@ class Sweep(Struct, frozen=True):
     cases: list[Case]
     folder: str  # from which relative paths start
     format: int = FORMAT
+    objects: Values = field(default_factory=dict)  # by the labels that stand for them in `cases`
+
+    def located(self, case: Case) -> Values:
+        """Give a case's settings with objects and absolute paths, the same on every worker."""
+
+        def locate(path: Any) -> Any:
+            if isinstance(path, list):
+                return list(map(locate, path))
+            return (
+                str(Path(self.folder, os.path.expanduser(path))) if isinstance(path, str) else path
+            )
+
+        values = dict(case.values)
+        for name, value in case.values.items():
+            if name in PATHS or (name in CODE and str(value).endswith(".py")):
+                values[name] = locate(value)
+            elif name in CODE:
+                values[name] = self.objects.get(value, value)
+        return values
 
 
-def read_sweep(path: str | os.PathLike[str], quick: bool = False) -> Sweep:
-    """Expand a file's grids. `cases.identify` checks the settings in them."""
-    file = _parse(read_toml(path), path)
+def read_sweep(source: Source, quick: bool = False) -> Sweep:
+    """Expand the grids. `cases.identify` checks the settings in them."""
+    if isinstance(source, Mapping):
+        path, file = Path("sweep"), _parse(dict(source), "The sweep")
+    else:
+        path, file = Path(source), _parse(read_toml(source), source)
     changes = file.quick if quick else Quick()
     seeds = file.seeds if changes.seeds is None else changes.seeds
     seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
@@ -97,36 +129,40 @@ def read_sweep(path: str | os.PathLike[str], quick: bool = False) -> Sweep:
             f"{path} has {count:,} points, but a sweep takes from 1 to {MAX_POINTS:,}. "
             "Change its grid or its seeds."
         )
-    fixed = _tidy(flatten(file.settings) | flatten(changes.settings))
+    fixed = _tidy(overridden(flatten(file.settings), flatten(changes.settings)))
+    objects: Values = {}
     return Sweep(
-        title=file.title or Path(path).name.encode(errors="replace").decode(),
+        title=file.title or path.name.encode(errors="replace").decode(),
         baseline=file.baseline,
         figure=file.figure,
         plot=file.plot,
         seeds=seeds,
         axes=[list({name: 0 for axis in grid for step in axis for name in step}) for grid in grids],
         cases=[
-            Case(index, values)
+            Case(index, {name: _labelled(name, value, objects) for name, value in values.items()})
             for index, grid in enumerate(grids, 1)
             for values in _combinations(fixed, grid)
         ],
-        folder=str(Path(path).absolute().parent),
+        folder=str(path.absolute().parent),
+        objects=objects,
     )
 
 
-def located(values: Values, folder: str) -> Values:
-    """Make paths absolute, so that they mean the same on every worker."""
-
-    def locate(path: Any) -> Any:
-        return str(Path(folder, path)) if isinstance(path, str) else path
-
-    paths = {}
-    for name in PATHS:
-        if isinstance(given := values.get(name), list):
-            paths[name] = list(map(locate, given))
-        elif given and (name != "job" or str(given).endswith(".py")):
-            paths[name] = locate(given)
-    return values | paths
+def _labelled(name: str, value: Any, objects: Values) -> Any:
+    """Replace an object by a label that tables can show, and note it in `objects`."""
+    if name not in CODE or isinstance(value, str):
+        return value
+    for label, known in objects.items():
+        if known is value:
+            return label
+    stem = label = getattr(value, "__name__", type(value).__name__)
+    taken = {*objects, *JOB_NAMES, *(name for seam in SEAMS.values() for name in seam.built_in)}
+    for copy in itertools.count(2):
+        if label not in taken:
+            break
+        label = f"{stem} {copy}"
+    objects[label] = value
+    return label
 
 
 def _parse(tables: dict[str, Any], path: object) -> SweepFile:
@@ -146,8 +182,6 @@ def _parse(tables: dict[str, Any], path: object) -> SweepFile:
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`").replace("`", "")
         raise BadInput(f"{path}: {cause}. docs/experiments.md has the format.") from None
-    if file.baseline not in SCHEME_NAMES:
-        raise unknown_name("baseline", file.baseline, SCHEME_NAMES)
     if file.figure is not None and file.figure not in FIGURES:
         raise unknown_name("figure", file.figure, FIGURES)
     return file
@@ -157,6 +191,7 @@ def _axis(name: str, given: Any) -> list[Values]:
     """Give each step's settings. A list of tables changes several settings together."""
     if isinstance(given, Mapping):
         given = _range(name, given)
+    given = as_builtin(given)
     steps = given if isinstance(given, list) else [given]
     if not steps:
         raise BadInput(f"The grid lists no values for {name}. Give some, or take the line out.")
@@ -188,18 +223,20 @@ def _tidy(values: Values) -> Values:
         )
     tidy = {}
     for name, value in values.items():
-        if value == "none" and name != "channel.fading" and not name.startswith("params."):
-            value = None
-        elif name in FRACTIONS and isinstance(value, str):
+        if not name.startswith("params."):
+            value = none_as_off(name, as_builtin(value))
+        if name in FRACTIONS and isinstance(value, str):
             value = float(number(name, value))
         tidy[name] = value
     return tidy
 
 
 def _combinations(fixed: Values, grid: list[list[Values]]) -> Iterator[Values]:
-    for steps in product(*grid):
+    for steps in itertools.product(*grid):
         chosen = [pair for step in steps for pair in step.items()]
         if len(dict(chosen)) < len(chosen):
             names = [name for name, _ in chosen]
             raise BadInput(f"One grid sets {max(names, key=names.count)} twice. Keep one.")
-        yield fixed | dict(chosen)
+        if {"snr", "channel.snr_db"} <= {name for name, value in chosen if value is not None}:
+            raise BadInput("One grid sets both snr and channel.snr_db, which are one. Keep one.")
+        yield overridden(fixed, dict(chosen))

@@ -1,20 +1,22 @@
 """A sweep's folder. sweep.json says what is to be measured, and points.jsonl what has been."""
 
 import fcntl
+import hashlib
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.spec import FORMAT, Sweep
-from phy.errors import BadInput
+from hcmr_app.runtime.provenance import source_digest
+from hcmr_app.storage.report import read_stored
+from phy.errors import BadInput, RunFailed
 
 PLAN = "sweep.json"
 JOURNAL = "points.jsonl"
@@ -22,18 +24,6 @@ PRODUCTS = ("results.csv", "timings.csv", "summary.csv", "report.html")
 FIGURE_SUFFIXES = (".png", ".pdf", ".csv")
 
 Outcomes = dict[tuple[str, int], Outcome]  # by key and seed
-
-
-def read_stored(path: Path, readable_format: int) -> dict[str, Any]:
-    """Read a JSON file that has a `format`."""
-    try:
-        stored = json.loads(path.read_bytes())
-        found = stored["format"]
-    except (ValueError, KeyError, TypeError):
-        raise BadInput(f"{path} is damaged, or was not written by hcmr.") from None
-    if found != readable_format:
-        raise BadInput(f"{path} has format {found!r}, which needs a newer release of hcmr.")
-    return stored
 
 
 def write_whole(path: Path, text: str) -> None:
@@ -44,10 +34,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 def read_plan(folder: Path) -> Sweep:
-    try:
-        return msgspec.convert(read_stored(folder / PLAN, FORMAT), Sweep)
-    except msgspec.ValidationError as error:
-        raise BadInput(f"{folder / PLAN} is damaged: {error}.") from None
+    return msgspec.convert(read_stored(folder / PLAN, FORMAT, Sweep), Sweep)
 
 
 def read_outcomes(folder: Path) -> Outcomes:
@@ -102,6 +89,7 @@ class Journal:
         self.folder, self.sweep, self._overwrite = folder, sweep, overwrite
         self.outcomes: Outcomes = {} if overwrite else read_outcomes(folder)
         self._version = version("hcmr")
+        self._code: dict[str, str] = {}  # as the points so far ran it
         if overwrite:
             return
         if (folder / PLAN).exists():
@@ -109,6 +97,7 @@ class Journal:
                 refuse_to_replace(folder, figure_files(sweep.figure))
         else:
             refuse_to_replace(folder, [JOURNAL, *PRODUCTS, *figure_files(sweep.figure)])
+        self._refuse_other_code()
         keys, seeds = {case.key for case in sweep.cases}, set(sweep.seeds)
         if dropped := sum(
             not outcome.error and not (key in keys and seed in seeds)
@@ -119,20 +108,48 @@ class Journal:
                 "settings, seeds, job or input differ. Name another --out, or add --overwrite."
             )
 
+    def _refuse_other_code(self) -> None:
+        """Points from two versions of any code must never meet in one mean."""
+        changed = set()
+        for outcome in self.outcomes.values():
+            if not outcome.error:
+                self._code |= outcome.code
+                if outcome.source != source_digest():
+                    changed.add(f"hcmr itself, then {outcome.version} {outcome.source}".strip())
+        for name, digest in self._code.items():
+            path = Path(self.sweep.folder, name)
+            if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
+                changed.add(name)
+        if changed:
+            raise BadInput(
+                f"{self.folder} holds points that were measured with other code "
+                f"({'; '.join(sorted(changed))}). Name another --out, or add --overwrite."
+            )
+
     def begin(self) -> None:
         if self._overwrite:
             for name in (JOURNAL, *PRODUCTS, *figure_files(self.sweep.figure)):
                 (self.folder / name).unlink(missing_ok=True)
             self._overwrite = False
-        plan = msgspec.to_builtins(self.sweep)
+        plan = msgspec.to_builtins(replace(self.sweep, objects={}), enc_hook=repr)
+        del plan["objects"]
         write_whole(self.folder / PLAN, json.dumps(plan) + "\n")
 
     def is_done(self, key: str, seed: int) -> bool:
         return (key, seed) in self.outcomes and not self.outcomes[key, seed].error
 
     def record(self, outcome: Outcome) -> None:
-        outcome = replace(outcome, version=self._version)
+        # Paths start from the sweep file, so that its folder can be moved as a whole.
+        code = {os.path.relpath(path, self.sweep.folder): d for path, d in outcome.code.items()}
+        for name, digest in code.items():
+            if self._code.setdefault(name, digest) != digest:
+                raise RunFailed(
+                    f"{name} changed while the sweep ran. Undo the change and run the same "
+                    "command again, or add --overwrite."
+                )
+        outcome = replace(outcome, version=self._version, source=source_digest(), code=code)
         with (self.folder / JOURNAL).open("a+b") as file:
-            whole = not file.tell() or os.pread(file.fileno(), 1, file.tell() - 1) == b"\n"
+            file.seek(max(file.tell() - 1, 0))
+            whole = file.read(1) in (b"", b"\n")
             file.write((b"" if whole else b"\n") + msgspec.json.encode(outcome) + b"\n")
         self.outcomes[outcome.key, outcome.seed] = outcome

@@ -5,21 +5,26 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from hcmr_app.experiments.cases import Contents, build, identify
 from hcmr_app.experiments.execution import Executor
 from hcmr_app.experiments.metrics import METRICS
 from hcmr_app.experiments.points import Outcome, Point
-from hcmr_app.experiments.spec import Sweep, located, read_sweep
+from hcmr_app.experiments.spec import Source, Sweep, read_sweep
 from hcmr_app.experiments.store import Journal, claimed
 from hcmr_app.experiments.table import Table
 from hcmr_app.experiments.tally import Tally
-from hcmr_app.settings import unknown_name
+from hcmr_app.runtime.backend import Backend
+from hcmr_app.runtime.provenance import source_digest
+from mac.schemes import SCHEMES
+from phy.errors import unknown_name
 
 PathLike = str | os.PathLike[str]
 
 
 def run_sweep(
-    file: PathLike,
+    file: Source,
     out: PathLike,
     *,
     workers: int | None = None,
@@ -28,17 +33,24 @@ def run_sweep(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Table:
-    """Run a sweep file, or the rest of it, and write its CSV files."""
+    """Run a sweep, or the rest of it, and write its CSV files.
+
+    `file` is a TOML file, or a dict with the same entries. A dict's paths start from the working
+    folder, and its job, scheme, precoder, estimator and radio may be objects.
+    """
     sweep = load(file, quick)
     with closing(Executor(workers, dask)) as executor, claimed(Path(out)):
         return finish(Journal(Path(out), sweep, overwrite), executor, progress)
 
 
-def load(file: PathLike, quick: bool) -> Sweep:
+def load(file: Source, quick: bool) -> Sweep:
     sweep = identify(read_sweep(file, quick))
     for metric in sweep.plot.metrics:
         if metric not in METRICS:
             raise unknown_name("metric to plot named", metric, METRICS)
+    schemes = dict.fromkeys([*SCHEMES.built_in, *(c.values.get("scheme") for c in sweep.cases)])
+    if sweep.baseline not in schemes:
+        raise unknown_name("baseline", sweep.baseline, filter(None, schemes))
     axes = dict.fromkeys(name for names in sweep.axes for name in names)
     if sweep.plot.x is not None and sweep.plot.x not in axes:
         raise unknown_name("setting in the grid named", sweep.plot.x, axes)
@@ -71,9 +83,13 @@ def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
 def _waiting_points(journal: Journal) -> Iterator[Point]:
     """Go a seed at a time, so that an unfinished sweep has whole curves."""
     sweep, contents = journal.sweep, Contents()
-    cases = {case.key: located(case.values, sweep.folder) for case in sweep.cases}
-    digests = {key: contents.digest(*build(values, 0)) for key, values in cases.items()}
+    points = {}
+    for case in sweep.cases:
+        values = sweep.located(case)
+        task, settings = build(values, 0)
+        digest = source_digest() + contents.digest(task, settings)
+        points[case.key] = Point(case.key, 0, values, digest, Backend(settings).exclusive)
     for seed in sweep.seeds:
-        for key, values in cases.items():
+        for key, point in points.items():
             if not journal.is_done(key, seed):
-                yield Point(key, seed, values, digests[key])
+                yield replace(point, seed=seed)

@@ -17,6 +17,7 @@ from hcmr_app.settings import Settings
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 DEFAULTS = {"kind": "run", "scheme": Settings().scheme}
+STRONGEST_BASELINE = "zf"  # the same radios and nulls, with no coding
 SCHEME_SETTINGS = ("scheme", "max_listeners")  # a run and its baseline differ only in these
 ESTIMATE_COLUMNS = ("seeds", "mean", "ci_low", "ci_high", "median")
 
@@ -50,7 +51,8 @@ class Table:
         self.sweep, self._outcomes = sweep, outcomes
         self.axes = list(dict.fromkeys(name for axes in sweep.axes for name in axes))
         self.cells = [self._cell(case) for case in sweep.cases]
-        self._add_gains()
+        self._add_gains("gain", sweep.baseline)
+        self._add_gains("gain_over_zf", STRONGEST_BASELINE)
         found = {name for cell in self.cells for run in cell.runs.values() for name in run}
         self.metrics = [name for name in METRICS if name in found]
         self.failed = sum(len(cell.errors) for cell in self.cells)
@@ -64,7 +66,13 @@ class Table:
     @property
     def headline(self) -> list[str]:
         """The metrics to show when there is room for few."""
-        wanted = self.sweep.plot.metrics or ["gain", "airtime_s", "frame_loss"]
+        wanted = self.sweep.plot.metrics or [
+            "bits_per_sample",
+            "gain",
+            "gain_over_zf",
+            "airtime_s",
+            "frame_loss",
+        ]
         return [name for name in wanted if name in self.metrics]
 
     @property
@@ -83,12 +91,12 @@ class Table:
             self.label(cell)
             | cell.runs.get(seed, {})
             | {"seed": seed, "status": "failed" if outcome.error else "ok"}
-            | {"error": outcome.error, "version": outcome.version}
+            | {"error": outcome.error, "version": outcome.version, "source": outcome.source}
             for cell in self.cells
             for seed in self.sweep.seeds
             if (outcome := self._outcomes.get((cell.case.key, seed)))
         ]
-        columns = [*labels, "seed", "status", *results, "error", "version"]
+        columns = [*labels, "seed", "status", *results, "error", "version", "source"]
         write_csv(folder / "results.csv", columns, rows)
         write_csv(folder / "timings.csv", [*labels, "seed", *TIMINGS], rows)
         summary = (
@@ -106,9 +114,9 @@ class Table:
         runs = {one.seed: dict(one.measured) for one in found if not one.error}
         return Cell(case, runs, {one.seed: one.error for one in found if one.error})
 
-    def _add_gains(self) -> None:
+    def _add_gains(self, metric: str, scheme: str) -> None:
         """Divide the baseline's airtime by each run's, for the same seed and other settings."""
-        candidates = (cell for cell in self.cells if cell["scheme"] == self.sweep.baseline)
+        candidates = (cell for cell in self.cells if cell["scheme"] == scheme)
         # Of several, the last is kept: the one with the most listeners.
         ranked = sorted(candidates, key=lambda cell: float(cell["max_listeners"] or "inf"))
         baselines = {_conditions(cell): cell.runs for cell in ranked}
@@ -116,7 +124,7 @@ class Table:
             baseline = baselines.get(_conditions(cell), {})
             for seed, run in cell.runs.items():
                 if run.get("airtime_s") and seed in baseline:
-                    run["gain"] = baseline[seed]["airtime_s"] / run["airtime_s"]
+                    run[metric] = baseline[seed]["airtime_s"] / run["airtime_s"]
 
 
 def _conditions(cell: Cell) -> frozenset[tuple[str, Any]]:

@@ -25,7 +25,6 @@ from hcmr_app.storage.accounts import Accounts, Event, StageAccount
 from hcmr_app.storage.checkpoint import Checkpoint
 from mac.control import Control
 from mac.link import Airtime
-from mac.schemes.passes import UNICAST_SCHEMES
 from mac.shuffle import Route, Shuffle
 from phy.errors import RunFailed
 
@@ -110,7 +109,7 @@ class Coordinator:
 
     def count_energy(self) -> None:
         self.accounts.transmit_energy = self._earlier_energy + self.link.transmit_energy()
-        if self.placement.scheme.name not in UNICAST_SCHEMES:  # which have no nulls to give up
+        if self.placement.scheme.beamforms:  # the others have no nulls to give up
             self.accounts.coherent &= self.link.coherent
 
     def new_airtime(self, shuffle: Shuffle) -> Airtime:
@@ -260,7 +259,7 @@ class _StageRun:
     def _count_shuffle(self) -> None:
         self.coordinator.count_energy()
         self.account.add_airtime(self.coordinator.new_airtime(self.shuffle))
-        for name in ("delivered_bytes", "retransmitted_bytes", "rescheduled_bytes"):
+        for name in ("delivered_bytes", "retransmitted_bytes", "rescheduled_bytes", "plan_s"):
             total = getattr(self.shuffle, name)
             setattr(self.account, name, getattr(self.account, name) + total - self._counted[name])
             self._counted[name] = total

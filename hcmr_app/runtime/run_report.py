@@ -13,25 +13,29 @@ from msgspec.structs import asdict
 
 from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.planner import Costs, compare
+from hcmr_app.planning.planner import compare
 from hcmr_app.runtime.coordinator import Coordinator
+from hcmr_app.runtime.provenance import parts, source_digest
 from hcmr_app.settings import Settings
 from hcmr_app.storage.accounts import Accounts, StageAccount, total_airtime
+from hcmr_app.storage.report import FORMAT, Report
 from mac.link import SlotRecord
+from phy.radio.settings import changes_from_preset
 
-FORMAT = 1
 PACKAGES = ("hcmr", "numpy", "scipy", "numba", "msgspec")
+_NAMED = ("job", "inputs", "files", "settings", "scheme", "radio", "parts", "code", "notes")
 MAX_LISTED = 2000  # chunks, slots, stages or events
 
 
-def build_report(
-    coordinator: Coordinator, cluster: Cluster, medium: Any, **fields: Any
-) -> dict[str, Any]:
+def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fields: Any) -> Report:
     settings, placement, link = coordinator.settings, coordinator.placement, coordinator.link
     accounts, backend = coordinator.accounts, coordinator.backend
     details = backend.describe(medium, coordinator.ask_radios)
     measurements = link.measurements()
+    channel = settings.channel_settings() if backend.simulated else None
     airtime = asdict(total_airtime(*(stage.airtime_parts_s for stage in accounts.stages)))
+    airtime_s = sum(airtime.values())
+    samples = airtime_s * link.sample_rate_hz * backend.carries_samples
     totals = {
         name: sum(getattr(stage, name) for stage in accounts.stages)
         for name in StageAccount.__struct_fields__
@@ -51,13 +55,14 @@ def build_report(
         "measured_load": _measured_load(link.timeline, airtime, totals),
         **totals,
         "sample_rate_hz": link.sample_rate_hz,
-        "airtime_s": sum(airtime.values()),
+        "airtime_s": airtime_s,
+        "bits_per_sample": 8 * totals["delivered_bytes"] / samples if samples else None,
         "airtime_parts_s": airtime,
         "transmit_energy": accounts.transmit_energy,
         "coherent": accounts.coherent,
         "wall_s": accounts.wall_s,
         "cpu_s": accounts.cpu_s,
-        "total_time_s": _total_time_s(accounts, cluster, sum(airtime.values())),
+        "total_time_s": _total_time_s(accounts, cluster, airtime_s),
         "theory": {name: str(way.load) for name, way in compare(cluster).items()},
         "resumed": coordinator.checkpoint.resumed,
         "failures": [event for event in accounts.events if event.kind in ("silent", "straggler")],
@@ -67,10 +72,16 @@ def build_report(
         "stage_count": len(accounts.stages),
         "stages": accounts.stages[:MAX_LISTED],
         "settings": settings_as_data(settings),
-        "channel": settings.channel_settings() if backend.simulated else None,
+        "parts": parts(settings),
+        "channel": channel,
+        "channel_changes": changes_from_preset(settings.preset, channel) if channel else {},
         "plutos": details.pop("plutos", None),
         "notes": details.pop("notes", []),
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in PACKAGES}}
+        "versions": {
+            "python": platform.python_version(),
+            "source": source_digest(),
+            **{p: version(p) for p in PACKAGES},
+        }
         | details.pop("versions", {}),
         "radio_details": details,
         "shares": [str(share) for share in placement.shares],
@@ -116,14 +127,15 @@ def _measured_load(
 
 
 def _total_time_s(accounts: Accounts, cluster: Cluster, airtime_s: float) -> dict[str, float]:
-    """Add up the paper's three terms. In each stage, a phase lasts as long as its slowest node."""
+    """The paper's terms, and planning. A stage's phase lasts as long as its slowest node."""
     speeds = [float(speed) for speed in cluster.speeds]
-    costs = Costs(
-        sum(_slowest_s(stage.map_s, speeds) for stage in accounts.stages),
-        airtime_s,
-        sum(max(stage.reduce_s.values(), default=0.0) for stage in accounts.stages),
-    )
-    return dict(zip(("map", "shuffle", "reduce", "total"), (*costs, sum(costs)), strict=True))
+    terms_s = {
+        "map": sum(_slowest_s(stage.map_s, speeds) for stage in accounts.stages),
+        "plan": sum(stage.plan_s for stage in accounts.stages),
+        "shuffle": airtime_s,
+        "reduce": sum(max(stage.reduce_s.values(), default=0.0) for stage in accounts.stages),
+    }
+    return terms_s | {"total": sum(terms_s.values())}
 
 
 def _slowest_s(measured_s: Mapping[int, float], speeds: Sequence[float]) -> float:
@@ -151,7 +163,7 @@ def _plain(value: Any) -> Any:
 
 def _without_surrogates(report: dict[str, Any]) -> dict[str, Any]:
     """File names and parameters may hold bytes that are not text."""
-    named = {name: report[name] for name in ("job", "inputs", "files", "settings")}
+    named = {name: report[name] for name in _NAMED if name in report}
     return report | json.loads(json.dumps(named, ensure_ascii=False).encode(errors="replace"))
 
 

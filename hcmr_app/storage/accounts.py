@@ -25,6 +25,7 @@ class StageAccount(Struct):
     retransmitted_bytes: int = 0
     rescheduled_bytes: int = 0
     restored_bytes: int = 0
+    plan_s: float = 0.0  # CPU time
     airtime_parts_s: Airtime = field(default_factory=Airtime)
     map_s: dict[int, float] = field(default_factory=dict)  # CPU time, by node
     reduce_s: dict[int, float] = field(default_factory=dict)

@@ -1,0 +1,48 @@
+"""Which code a run used: hcmr's own, and the parts that its settings name."""
+
+import hashlib
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+
+from hcmr_app.mapreduce.fingerprint import fingerprint
+from hcmr_app.settings import CODE_FILES, SEAMS, Settings
+from hcmr_app.storage.report import Part
+from phy.errors import BadInput
+
+_ROOT = Path(__file__).parents[2]
+_PACKAGES = ("hcmr_app", "mac", "phy", "flowgraphs")
+_ONLY_SHOW = {"cli", "figures", "reports"}  # folders whose code changes no measurement
+
+
+@cache
+def source_digest() -> str:
+    """Tell one state of hcmr's source from another, which the version number cannot."""
+    digest = hashlib.sha256()
+    for package in _PACKAGES:
+        for file in sorted(_ROOT.glob(f"{package}/**/*.py")):
+            if _ONLY_SHOW.isdisjoint(file.relative_to(_ROOT).parts):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def parts(settings: Settings) -> dict[str, Part]:
+    """Name the scheme, radio, precoder, estimator and chains, with a digest of each user's."""
+    found = {}
+    for setting, seam in SEAMS.items():
+        plugin = seam.load(attrgetter(setting)(settings))
+        digest = "" if plugin.built_in else plugin.digest or fingerprint(plugin.source).hex()
+        found[setting] = Part(name=plugin.name, digest=digest)
+    for setting in CODE_FILES:
+        if name := getattr(settings, setting):
+            try:
+                digest = hashlib.sha256(Path(name).expanduser().read_bytes()).hexdigest()
+            except OSError as error:
+                raise BadInput(f"Cannot read {setting}, {name}: {error.strerror}.") from None
+            found[setting] = Part(name=name, digest=digest)
+    return found
+
+
+def users_parts(settings: Settings) -> dict[str, str]:
+    """Give the digests of the parts that are not built in, by setting."""
+    return {setting: part["digest"] for setting, part in parts(settings).items() if part["digest"]}
