@@ -2,8 +2,11 @@
 
 import inspect
 import sys
+import sysconfig
 import traceback
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,15 +15,42 @@ from phy.errors import BadInput
 
 MAX_MESSAGE_CHARACTERS = 300
 
-_PACKAGES = Path(__file__).parents[2]
-_INSTALLED = (sys.prefix, sys.base_prefix, *(_PACKAGES / p for p in ("hcmr_app", "mac", "phy")))
+_INSTALLED = (
+    Path(sysconfig.get_path("stdlib")).resolve(),
+    *(Path(__file__).resolve().parents[2] / name for name in ("hcmr_app", "mac", "phy")),
+)
 
 
 def is_own(module: ModuleType | None) -> bool:
     """Whether a module is the user's own rather than installed."""
     if file := getattr(module, "__file__", None):
-        return not any(map(Path(file).is_relative_to, _INSTALLED))
+        return is_own_path(file)
     return module is None or module.__name__ == "__main__"
+
+
+@lru_cache(maxsize=4096)
+def is_own_path(path: str) -> bool:
+    if path.startswith("<") or "site-packages" in path or "dist-packages" in path:
+        return False
+    return not any(map(Path(path).resolve().is_relative_to, _INSTALLED))
+
+
+@contextmanager
+def importing_from(*folders: Path) -> Iterator[Callable[[], list[ModuleType]]]:
+    """Give a way to list the user's modules imported so far. Forget them, so edits are seen."""
+    path, before = sys.path.copy(), set(sys.modules)
+
+    def imported() -> list[ModuleType]:
+        new = (sys.modules[name] for name in sorted(sys.modules.keys() - before))
+        return [m for m in new if is_own(m) and str(getattr(m, "__file__", "")).endswith(".py")]
+
+    sys.path += map(str, folders)
+    try:
+        yield imported
+    finally:
+        sys.path[:] = [entry for entry in sys.path if entry in path or not is_own_path(entry)]
+        for module in imported():
+            sys.modules.pop(module.__name__, None)
 
 
 def run_file(path: Path, kind: str) -> tuple[ModuleType, bytes]:

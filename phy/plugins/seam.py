@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import os
 import pickle
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from phy.errors import BadInput, RunFailed, unknown_name
-from phy.plugins.files import describe, headline, is_own, run_file, source_file
+from phy.plugins.files import describe, headline, importing_from, is_own, run_file, source_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +92,9 @@ class Seam:
         if not name.endswith(".py"):
             raise unknown_name(self.kind, name, self.built_in, ", or give a .py file")
         path = Path(name).expanduser()
-        with _importing_beside(path) as helpers:
+        with importing_from(path.resolve().parent) as imported:
             module, source = run_file(path, self.kind)
+            helpers = imported()
         for helper in helpers:
             source += Path(str(helper.__file__)).read_bytes()
         digest = hashlib.sha256(source).hexdigest()
@@ -110,18 +110,3 @@ class Seam:
         helpers = tuple(module for module in modules if module and is_own(module))
         file = source_file(functions[0]) if functions else None
         return Plugin(self.kind, name, given, file, helpers=helpers)
-
-
-@contextmanager
-def _importing_beside(path: Path) -> Iterator[list[ModuleType]]:
-    """List the user's modules that get imported, and forget them, so that edits are seen."""
-    folder, before = str(path.resolve().parent), set(sys.modules)
-    helpers: list[ModuleType] = []
-    sys.path.append(folder)
-    try:
-        yield helpers
-    finally:
-        sys.path.remove(folder)
-        for name in sorted(sys.modules.keys() - before):
-            if is_own(sys.modules[name]) and str(source_file(sys.modules[name])).endswith(".py"):
-                helpers.append(sys.modules.pop(name))
