@@ -51,7 +51,10 @@ class LocalNetwork(Network):
             spent_s = time.monotonic() - start_s
             lasts_long = spent_s * (len(batches) - done) > POOL_WORK_S * max(done, 1)
             if may_start and not self._pool and (size_bytes > POOL_INPUT_BYTES or lasts_long):
-                self._pool, may_start = Pool.start(self._cores, stage), False
+                may_start = False
+                if (pool := Pool()).accept(stage):
+                    self._pool = pool
+                    pool.start(self._cores)
             yield batch
 
     def silence(self, node: int) -> None:
