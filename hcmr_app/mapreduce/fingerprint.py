@@ -16,17 +16,10 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from hcmr_app.mapreduce.codec import Unsupported, encode
-from hcmr_app.runtime.nodes.shipping import UNPICKLABLE, pickled
+from phy.plugins.files import is_own
+from phy.plugins.shipping import UNPICKLABLE, pickled
 
-_INSTALLED = (sys.prefix, sys.base_prefix, str(Path(__file__).parents[1]))
 _PLUMBING = (Logger, type(Lock()), type(RLock()))  # cannot change a job's results
-
-
-def is_own(module: ModuleType | None) -> bool:
-    """Whether a module is the user's own rather than installed."""
-    if file := getattr(module, "__file__", None):
-        return not any(map(Path(file).is_relative_to, _INSTALLED))
-    return module is None or module.__name__ == "__main__"
 
 
 def fingerprint(item: Any) -> bytes:

@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import os
-import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -19,16 +18,15 @@ from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
 from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.codec import Pair
-from hcmr_app.mapreduce.fingerprint import fingerprint, is_own
-from hcmr_app.mapreduce.job_errors import blame, describe
+from hcmr_app.mapreduce.fingerprint import fingerprint
+from hcmr_app.mapreduce.job_errors import blame
 from hcmr_app.mapreduce.stages import AnyStage, ByteStage, Stage
-from hcmr_app.runtime.nodes.shipping import sent_whole
-from hcmr_app.settings import unknown_name
-from phy.errors import BadInput
+from phy.errors import BadInput, unknown_name
+from phy.plugins.files import importing_from, is_own, run_file
+from phy.plugins.shipping import sent_whole
 
 HOOKS = ("map", "reduce", "combine", "partition", "map_batch")
 HOOK_ARGUMENTS = 2  # any further ones are the job's parameters
-FILE_MODULE = "hcmr_job_file"  # never in sys.modules, so its functions travel with their code
 
 RunStage = Callable[[AnyStage, Dataset], list[bytes]]
 
@@ -127,9 +125,12 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
     elif isinstance(job, str | os.PathLike):
         path = Path(job)
         if path.suffix != ".py":
-            raise unknown_name("built-in job", str(job), JOB_NAMES)
-        with _job_file(path) as (module, code):
-            yield _build(str(path), module, params, code)
+            raise unknown_name("built-in job", str(job), JOB_NAMES, ", or give a .py file")
+        with importing_from(path.resolve().parent) as imported:
+            module, code = run_file(path, "job")
+            beside = [helper for helper in imported() if _lies_in(path.resolve().parent, helper)]
+            with sent_whole(beside):
+                yield _build(str(path), module, params, code + fingerprint(beside))
     else:
         name = getattr(job, "__name__", type(job).__name__)
         modules, code = _own_modules(job), fingerprint(job)
@@ -139,51 +140,9 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
             yield _build(name, job, params, code)
 
 
-@contextmanager
-def _job_file(path: Path) -> Iterator[tuple[ModuleType, bytes]]:
-    """Run a job file, and give it with all its source. It may import modules beside it."""
-    module = ModuleType(FILE_MODULE)
-    module.__file__ = str(path.absolute())
-    folder, before = path.resolve().parent, set(sys.modules)
-    beside: list[ModuleType] = []
-    sys.path.append(str(folder))
-    try:
-        _execute_file(path, module)
-        beside = [
-            found
-            for name, found in sorted(sys.modules.copy().items())
-            if name not in before and _lies_in(folder, name, found)
-        ]
-        with sent_whole(beside):
-            yield module, path.read_bytes() + fingerprint(beside)
-    finally:
-        sys.path.remove(str(folder))
-        for found in beside:
-            del sys.modules[found.__name__]
-
-
-def _lies_in(folder: Path, name: str, module: ModuleType) -> bool:
-    package = name.partition(".")[0]
-    file = Path(getattr(module, "__file__", None) or "")
-    own = file == folder / f"{package}.py" or file.is_relative_to(folder / package)
-    return own and file.suffix == ".py" and package not in ("hcmr_app", "mac", "phy")
-
-
-def _execute_file(path: Path, module: ModuleType) -> None:
-    try:
-        code = compile(path.read_bytes(), str(path.absolute()), "exec")
-    except OSError as error:
-        raise BadInput(f"Cannot read the job {path}: {error.strerror}. Check its name.") from None
-    except (SyntaxError, ValueError) as error:
-        line = f", line {error.lineno}" if isinstance(error, SyntaxError) else ""
-        raise BadInput(f"{path}{line} is not valid Python: {error.args[0]}.") from None
-    sys.modules[FILE_MODULE] = module  # dataclasses look their module up as they are made
-    try:
-        exec(code, vars(module))
-    except Exception as error:
-        raise BadInput(f"Loading the job raised {describe(error, code.co_filename)}") from error
-    finally:
-        sys.modules.pop(FILE_MODULE, None)
+def _lies_in(folder: Path, module: ModuleType) -> bool:
+    file, package = Path(str(module.__file__)), module.__name__.partition(".")[0]
+    return file == folder / f"{package}.py" or file.is_relative_to(folder / package)
 
 
 def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Job:

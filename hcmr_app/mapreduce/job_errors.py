@@ -1,20 +1,16 @@
 """Errors in a user's job, told in terms of the user's own code and data."""
 
-import inspect
 import reprlib
-import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from hcmr_app.mapreduce.codec import Unsupported
 from phy.errors import BadInput, RunFailed
+from phy.plugins.files import describe, headline, source_file
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 120
-MAX_MESSAGE_CHARACTERS = 300
 
 
 class JobError(RunFailed):
@@ -23,16 +19,6 @@ class JobError(RunFailed):
 
 def brief(item: Any) -> str:
     return _BRIEF.repr(item)
-
-
-def describe(error: BaseException, file: str | None) -> str | None:
-    """Name the error and the last line of `file` that it passed through, if there is one."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-    if not frames:
-        return None
-    frame = frames[-1]
-    source = f": {frame.line}" if frame.line else ""
-    return f"{_headline(error)} at {frame.filename}, line {frame.lineno}, in {frame.name}{source}"
 
 
 @contextmanager
@@ -55,21 +41,8 @@ def blame(
         elif place := describe(error, source_file(function)):
             cause = f"The job raised {place}"
         else:
-            cause = f"The job's {role} {_CONTRACTS[role]}, but this led to {_headline(error)}."
+            cause = f"The job's {role} {_CONTRACTS[role]}, but this led to {headline(error)}."
         raise JobError(f"{cause}\n{record()}".rstrip()) from error
-
-
-def source_file(function: Any) -> str | None:
-    while isinstance(function, partial):
-        function = function.func
-    if code := getattr(inspect.unwrap(function), "__code__", None):
-        return code.co_filename
-    return getattr(sys.modules.get(type(function).__module__), "__file__", None)
-
-
-def _headline(error: BaseException) -> str:
-    text = " ".join(str(error).split())[:MAX_MESSAGE_CHARACTERS]
-    return f"{type(error).__name__} ({text})" if text else type(error).__name__
 
 
 _YIELDS_PAIRS = "must take two arguments and yield (key, value) pairs"
