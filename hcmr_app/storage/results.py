@@ -1,12 +1,10 @@
 """The results folder. Nothing in it is replaced unasked, and parts appear only on success."""
 
-import fcntl
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ import msgspec
 
 from hcmr_app.mapreduce.job_errors import JobError
 from hcmr_app.storage.checkpoint import Checkpoint, Identity
+from hcmr_app.storage.lock import locked
 from phy.errors import BadInput
 
 REPORT = "report.json"
@@ -33,29 +32,16 @@ class ResultsFolder:
     @contextmanager
     def claimed(self, record: bool) -> Iterator[None]:
         """Keep other runs out. After a failure, leave behind only what is worth resuming."""
-        created = not self.path.exists()
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.path, os.O_RDONLY)
-        except OSError as error:
-            raise BadInput(
-                f"Cannot use {self.path} as a folder: {error.strerror}. Name another --out."
-            ) from None
-        try:
-            self._lock(descriptor)
-            if not self.resume:
-                self._check_unused(record)
-            yield
-        except Exception as error:
-            flawed_job = isinstance(error, JobError) and not self.checkpoint.resumed
-            if self._began and (flawed_job or not self.checkpoint.holds_work()):
-                self.checkpoint.discard()
-            if created:
-                with suppress(OSError):
-                    self.path.rmdir()
-            raise
-        finally:
-            os.close(descriptor)
+        with locked(self.path):
+            try:
+                if not self.resume:
+                    self._check_unused(record)
+                yield
+            except Exception as error:
+                flawed_job = isinstance(error, JobError) and not self.checkpoint.resumed
+                if self._began and (flawed_job or not self.checkpoint.holds_work()):
+                    self.checkpoint.discard()
+                raise
 
     def begin(self, identity: Identity, record: bool) -> dict[str, Any] | None:
         """Start or resume a run. Give the report if the run to resume has finished already."""
@@ -109,12 +95,6 @@ class ResultsFolder:
         for name in [*names, REPORT]:
             (staging / name).replace(self.path / name)
         self.checkpoint.discard()
-
-    def _lock(self, descriptor: int) -> None:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInput(f"Another run is using {self.path}. Name another --out.") from None
 
     def _check_unused(self, record: bool) -> None:
         if self.overwrite:

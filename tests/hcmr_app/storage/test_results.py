@@ -81,7 +81,7 @@ def test_a_jobs_own_file_does_not_replace_one_of_the_users(wired, prose, write, 
 
 def test_two_runs_cannot_share_a_folder(wired, prose, out):
     first = ResultsFolder(out, overwrite=False, resume=False, interval_s=1)
-    with first.claimed(record=False), pytest.raises(BadInput, match="Another run"):
+    with first.claimed(record=False), pytest.raises(BadInput, match="Another command"):
         wired("sort", prose, out)
 
 
