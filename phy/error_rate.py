@@ -16,9 +16,10 @@ from phy.errors import BadInput
 from phy.modem.frames import check_payload_size, modulate
 from phy.modem.receiver import demodulate
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
-from phy.radio.scenario import draw_scenario
+from phy.radio.scenario import described_node_count, draw_scenario
 from phy.radio.settings import PRESETS, ChannelSettings
 from phy.radio.sim.medium import SimMedium
+from phy.receiver.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 
 CONFIDENCE = 0.95
 LOWEST_SNR_DB, HIGHEST_SNR_DB = -50.0, 200.0
@@ -49,8 +50,7 @@ def confidence_interval(errors: int, frames: int, stopped_on_errors: bool) -> tu
 
 
 def white_noise(channel: ChannelSettings) -> ChannelSettings:
-    """The same radios and clocks, with one path of unit gain between them."""
-    return replace(channel, fading="none", delay_spread_s=0.0, delay_profile=(), doppler_hz=0.0)
+    return channel.without_multipath()
 
 
 def measure_error_rate(
@@ -63,6 +63,7 @@ def measure_error_rate(
     max_frames: int = 1000,
     seed: int = 0,
     waveform: Waveform = DEFAULT_WAVEFORM,
+    estimator: Any = DEFAULT_ESTIMATOR,
 ) -> ErrorRate:
     """Send frames from node 1 to node 2 until `target_errors` are lost or `max_frames` are sent.
 
@@ -77,12 +78,14 @@ def measure_error_rate(
     if min(target_errors, max_frames) < 1 or seed < 0:
         raise BadInput("the numbers of errors and frames must be 1 or more, and the seed 0 or more")
     channel = replace(channel, snr_db=float(snr_db))
+    estimator = ESTIMATORS.load(estimator)
     random = np.random.default_rng(seed)
     frames = errors = 0
     while errors < target_errors and frames < max_frames:
         payload = random.bytes(payload_bytes)
         capture = _send(modulate(payload, name, waveform), channel, int(random.integers(2**62)))
-        errors += [frame.payload for frame in demodulate(capture, waveform)] != [payload]
+        found = demodulate(capture, waveform, estimator=estimator)
+        errors += [frame.payload for frame in found] != [payload]
         frames += 1
     interval = confidence_interval(errors, frames, errors == target_errors)
     return ErrorRate(name, float(snr_db), payload_bytes, frames, errors, errors / frames, *interval)
@@ -101,8 +104,8 @@ def waterfall(mcs: str, channel: ChannelSettings, **options: Any) -> Iterator[Er
 
 
 def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
-    described = len(channel.path_loss_db) or len(channel.positions_m)
-    with closing(SimMedium(draw_scenario(channel, max(described, 2), seed))) as medium:
+    scenario = draw_scenario(channel, described_node_count(channel) or 2, seed)
+    with closing(SimMedium(scenario)) as medium:
         lead = medium.info().lead_samples
         # Both clocks are read at one instant, and then drift apart by at most this.
         drift = math.ceil(2e-6 * channel.clock_error_ppm * (lead + len(samples)))

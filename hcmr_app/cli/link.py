@@ -43,19 +43,20 @@ def command(
     names = [mcs_named(name).name for name in _items(mcs or ["16qam-1/2"])]
     points = [point for item in _items(snr or []) for point in _snr_points(item)]
 
-    from phy.error_rate import measure_error_rate, waterfall, white_noise
-    from phy.ofdm.waveform import Waveform
+    from phy.error_rate import measure_error_rate, waterfall
 
-    channel = white_noise(settings.channel_settings()) if awgn else settings.channel_settings()
+    channel = settings.channel_settings()
+    channel = channel.without_multipath() if awgn else channel
     if not points and (settings.snr is not None or "snr_db" in settings.channel):
         points = [channel.snr_db]
-    waveform = Waveform(settings.link.fft_size, settings.link.prefix_samples)
+    waveform = settings.link.frame_waveform()
     options: dict[str, Any] = {
         "payload_bytes": payload_bytes,
         "target_errors": errors,
         "max_frames": frames,
         "seed": settings.seed,
         "waveform": waveform,
+        "estimator": settings.link.estimator,
     }
     table = sys.stderr if as_json else sys.stdout
     results: list[dict[str, Any]] = []

@@ -7,11 +7,11 @@ which is the payload and its CRC-32. Header and body each start on an OFDM symbo
 import math
 import zlib
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from phy.arrays import Bytes, Complex, Indices
+from phy.arrays import Bytes, Complex
 from phy.coding import encode, symbol_count
 from phy.coding.mcs import CRC_BYTES, MCS_TABLE, Mcs, mcs_named
 from phy.errors import BadInput
@@ -19,9 +19,12 @@ from phy.kernels import simd
 from phy.kernels.fourier import twiddles
 from phy.kernels.jit import kernel
 from phy.kernels.simd import LANES, load, store
+from phy.ofdm.pattern import frame_pattern
 from phy.ofdm.preamble import PREAMBLE_SAMPLES, preamble
 from phy.ofdm.symbols import SPARE_SAMPLES, geometry, synthesize_into
+from phy.ofdm.transmit import place
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.receiver.equaliser import lone_stream
 
 FORMAT_VERSION = 1
 MAX_PAYLOAD_BYTES = 2**24 - 1
@@ -51,10 +54,6 @@ def _ofdm_symbols(waveform: Waveform, byte_count: int, mcs: Mcs) -> int:
 
 def header_symbols(waveform: Waveform) -> int:
     return _ofdm_symbols(waveform, HEADER_BYTES, HEADER_MCS)
-
-
-def training_grid(waveform: Waveform) -> Complex:
-    return np.tile(waveform.training, (TRAINING_SYMBOLS, 1))
 
 
 @lru_cache(maxsize=256)
@@ -119,32 +118,16 @@ def modulate(
     return samples[: frame.sample_count]
 
 
-def _fill(waveform: Waveform, grid: Complex, symbols: Complex, first_pilot_row: int) -> None:
-    columns = waveform.data_columns, waveform.pilot_columns
-    _place(grid, symbols, *columns, waveform.pilot_cycle, first_pilot_row, waveform.training)
+def _fill(waveform: Waveform, grid: Complex, symbols: Complex, first_row: int) -> None:
+    """Lay QAM symbols along the grid's rows. Training values complete the last."""
+    filler = _filler(waveform)[(len(symbols) - 1) % len(waveform.data_columns) + 1 :]
+    cells = np.concatenate([symbols, filler]).reshape(1, len(grid), -1)
+    place(grid, frame_pattern(waveform), first_row, 0, cells, lone_stream(grid.shape[1]).weights[0])
 
 
-@kernel
-def _place(
-    grid: Complex,
-    symbols: Complex,
-    data_columns: Indices,
-    pilot_columns: Indices,
-    pilots: Complex,
-    first_pilot_row: int,
-    filler: Complex,
-) -> None:
-    """Lay QAM symbols along the grid's rows, around the pilots; `filler` completes the last row."""
-    for row in range(len(grid)):
-        first = row * len(data_columns)
-        count = min(len(symbols) - first, len(data_columns))
-        for at in range(count):
-            grid[row, np.uint64(data_columns[at])] = symbols[np.uint64(first + at)]
-        for at in range(count, len(data_columns)):
-            grid[row, data_columns[at]] = filler[data_columns[at]]
-        phase = (first_pilot_row + row) % len(pilots)
-        for at in range(len(pilot_columns)):
-            grid[row, pilot_columns[at]] = pilots[phase, at]
+@cache
+def _filler(waveform: Waveform) -> Complex:
+    return waveform.training[waveform.data_columns]
 
 
 @kernel

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,11 +11,14 @@ from phy.arrays import Complex
 from phy.coding import decode
 from phy.coding.mcs import CRC_BYTES
 from phy.modem import frames
+from phy.modem.lock import FrameLock
 from phy.modem.stream import BurstStream
+from phy.ofdm.pattern import frame_pattern
 from phy.ofdm.preamble import LONG_PERIOD, PREAMBLE_SAMPLES
 from phy.ofdm.symbols import MAX_STRETCH_ERROR
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
-from phy.receiver.equaliser import Equaliser
+from phy.receiver.estimation import load_estimator
+from phy.receiver.estimators import DEFAULT_ESTIMATOR
 from phy.sync.acquisition import DEFAULT_MAX_OFFSET, Burst
 
 
@@ -38,8 +42,8 @@ class Reception:
     """A burst, with as much of it as could be decoded."""
 
     burst: Burst
-    layout: frames.Layout | None
-    frame: Frame | None
+    layout: frames.Layout | None = None
+    frame: Frame | None = None
 
 
 class Receiver:
@@ -55,11 +59,12 @@ class Receiver:
         self,
         waveform: Waveform = DEFAULT_WAVEFORM,
         max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
+        estimator: Any = DEFAULT_ESTIMATOR,
     ) -> None:
         self._waveform = waveform
         self._stream = BurstStream(max_offset_cycles_per_sample)
-        self._equaliser = Equaliser(waveform)
-        self._training = frames.training_grid(waveform)
+        self._lock = FrameLock(waveform, load_estimator(estimator))
+        self._training = frame_pattern(waveform).training[0]
         self._header_symbols = frames.header_symbols(waveform)
         head_symbols = frames.TRAINING_SYMBOLS + self._header_symbols
         self._head_samples = PREAMBLE_SAMPLES + head_symbols * waveform.symbol_samples
@@ -101,39 +106,39 @@ class Receiver:
 
     def _train(self, burst: Burst, known: Complex) -> bool:
         start = burst.start + PREAMBLE_SAMPLES - self._stream.origin
-        return self._equaliser.train(self._stream.samples, start, known)
+        return self._lock.train(self._stream.samples, start, known)
 
     def _read_header(self, burst: Burst) -> frames.Layout | None:
-        self._equaliser.lock(burst)
+        self._lock.start(burst)
         if not self._train(burst, self._training):
             return None
-        symbols, snr = self._equaliser.read(self._stream.samples, self._header_symbols, 0)
+        symbols, snr = self._lock.read(self._stream.samples, self._header_symbols, 0)
         header, passed = decode(
             symbols, snr, frames.HEADER_BYTES, frames.HEADER_MCS, frames.HEADER_SEED
         )
         return frames.parse_header(self._waveform, header) if passed[0] else None
 
     def _read_body(self, burst: Burst, layout: frames.Layout) -> Frame | None:
-        stream, equaliser = self._stream, self._equaliser
+        stream, lock = self._stream, self._lock
         present = stream.origin + len(stream.samples) - burst.start
         # The header, now known, triples the training.
         if 2 * present < layout.sample_count or not self._train(burst, layout.head):
             return None
-        symbols, snr = equaliser.read(stream.samples, layout.body_symbols, self._header_symbols)
+        symbols, snr = lock.read(stream.samples, layout.body_symbols, self._header_symbols)
         byte_count = layout.payload_bytes + CRC_BYTES
         body = decode(symbols, snr, byte_count, layout.mcs, frames.BODY_SEED)[0].tobytes()
         payload = body[:-CRC_BYTES]
         if frames.checksum(payload) != body[-CRC_BYTES:]:
             return None
-        end = stream.origin + round(equaliser.position)
+        end = stream.origin + round(lock.position)
         stream.position = max(end - LONG_PERIOD, stream.position)
         return Frame(
             payload,
             layout.mcs.name,
             burst.start,
-            10 * math.log10(equaliser.snr),
-            equaliser.rad_per_sample / (2 * math.pi),
-            1e6 * (equaliser.stretch - 1),
+            10 * math.log10(lock.snr),
+            lock.rad_per_sample / (2 * math.pi),
+            1e6 * (lock.stretch - 1),
         )
 
 
@@ -141,7 +146,8 @@ def demodulate(
     capture: ArrayLike,
     waveform: Waveform = DEFAULT_WAVEFORM,
     max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
+    estimator: Any = DEFAULT_ESTIMATOR,
 ) -> list[Frame]:
     """Every frame in complex[sample] that passes its check, in order."""
-    receiver = Receiver(waveform, max_offset_cycles_per_sample)
+    receiver = Receiver(waveform, max_offset_cycles_per_sample, estimator)
     return receiver.feed(capture) + receiver.finish()

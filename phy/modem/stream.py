@@ -64,12 +64,11 @@ class BurstStream:
     def next_burst(self) -> Burst | None:
         """The next burst, or None if more samples are needed."""
         stop = len(self.samples) - (0 if self.ended else LOOKAHEAD_SAMPLES)
-        resume, start, frequency, snr, score = next_burst(
-            self.samples, self.position - self.origin, stop, self._max_offset
-        )
+        first = self.position - self.origin
+        resume, match = next_burst(self.samples, first, stop, self._max_offset)
         self.position = self.origin + resume
         self._wanted = self.position + LOOKAHEAD_SAMPLES + 1
-        return Burst.measured(self.origin + start, frequency, snr, score) if score else None
+        return Burst.of(match, self.origin) if match.score else None
 
     def release(self) -> None:
         """Forget the samples that the search has passed, and stop using the caller's array."""

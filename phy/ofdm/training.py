@@ -1,7 +1,5 @@
 """Known symbols, and the channel estimates that they give."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from phy.arrays import Complex
@@ -21,18 +19,3 @@ def average_training(waveform: Waveform, grid: Complex) -> tuple[Complex, float]
     noise_power = mean_power(readings - channel) * len(grid) / (len(grid) - 1)
     # No link counts as better than 60 dB, which keeps a noiseless medium within feedback's range.
     return channel, max(noise_power, 1e-6 * mean_power(channel), 1e-30)
-
-
-def training_symbol_count(sender_count: int) -> int:
-    """Count the symbols that open a burst: a whole number of code periods."""
-    return max(2, sender_count)
-
-
-@lru_cache(maxsize=64)
-def sender_codes(sender_count: int, symbol_count: int) -> Complex:
-    """Give the [sender, symbol] phases that keep senders' training and pilots apart.
-
-    They are rows of a DFT matrix, so they are orthogonal over any `sender_count` symbols.
-    """
-    turns = np.outer(np.arange(sender_count), np.arange(symbol_count)) / sender_count
-    return np.exp(2j * np.pi * turns).astype(np.complex64)

@@ -1,29 +1,19 @@
-"""One sender's part of a burst.
-
-A burst opens with training from all its senders at once, kept apart by their codes. Data symbols
-follow. Training and pilots are never precoded: a listener estimates each sender's own channel,
-which is smooth and lasts from burst to burst, and applies the weights itself.
-"""
+"""One sender's part of a burst, as a grid of carrier values."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
 from phy.arrays import Complex, Indices
-from phy.ofdm.training import sender_codes, training_symbol_count
+from phy.kernels import simd
+from phy.kernels.jit import kernel, subkernel
+from phy.kernels.simd import LANES, load, store
+from phy.ofdm.pattern import Pattern, slot_pattern
 from phy.ofdm.waveform import Waveform
 
 
-@cache
-def cell_columns(waveform: Waveform) -> Indices:
-    """Give the data carriers in the order they are filled, so any short run spans the band."""
-    golden_steps = np.arange(len(waveform.data_columns)) * 0.6180339887 % 1
-    return waveform.data_columns[golden_steps.argsort().argsort()]
-
-
 def lay_out(waveform: Waveform, streams: Sequence[Complex], data_symbols: int) -> Complex:
-    """Fill [stream, symbol, data carrier] cells with QAM symbols, and the rest with silence."""
+    """Fill [stream, symbol, cell] with each stream's QAM symbols, and the rest with silence."""
     cells = np.zeros((len(streams), data_symbols * len(waveform.data_columns)), np.complex64)
     for row, symbols in zip(cells, streams, strict=True):
         row[: len(symbols)] = symbols
@@ -35,15 +25,40 @@ def sender_grid(
 ) -> Complex:
     """Build the [symbol, carrier] grid of the sender at position `sender`.
 
-    `cells` is [stream, symbol, data carrier], and `weights` is [stream, data carrier].
+    `cells` is [stream, symbol, cell], and `weights` is [stream, carrier].
     """
-    if weights.shape[1] == len(waveform.carriers):
-        weights = weights[:, cell_columns(waveform)]
-    training = training_symbol_count(sender_count)
-    data_symbols = cells.shape[1]
-    code = sender_codes(sender_count, training + data_symbols)[sender, :, None]
-    grid = np.empty((training + data_symbols, len(waveform.carriers)), np.complex64)
-    grid[:training] = waveform.training * code[:training]
-    grid[training:, waveform.pilot_columns] = waveform.pilots(data_symbols) * code[training:]
-    grid[training:, cell_columns(waveform)] = (cells * weights[:, None]).sum(axis=0)
+    pattern = slot_pattern(waveform, sender_count)
+    training = pattern.training[sender]
+    grid = np.empty((len(training) + cells.shape[1], training.shape[1]), np.complex64)
+    grid[: len(training)] = training
+    place(grid[len(training) :], pattern, 0, sender, cells, np.array(weights, "c8", order="C"))
     return grid
+
+
+@subkernel
+def scatter(cells: Complex, row: int, columns: Indices, carriers: Complex) -> None:
+    """Put each stream's cells[stream, row] in their `columns` of carriers[stream]."""
+    for stream in range(len(cells)):
+        for cell in range(len(columns)):
+            carriers[stream, columns[cell]] = cells[stream, np.uint64(row), cell]
+
+
+@kernel
+def place(
+    grid: Complex, pattern: Pattern, first_row: int, sender: int, cells: Complex, weights: Complex
+) -> None:
+    """Fill a grid of data symbols, which start at the pattern's `first_row`."""
+    _, pilots, pilot_columns, data_columns = pattern
+    rows, used = grid.shape
+    carriers = np.zeros((len(cells), used), np.complex64)
+    for row in range(rows):
+        entry = (first_row + row) % len(data_columns)
+        scatter(cells, row, data_columns[entry], carriers)
+        for at in range(0, used, LANES):
+            summed = simd.complex_zero()
+            for source in range(at, carriers.size, used):
+                summed = summed + load(carriers, source) * load(weights, source)
+            store(grid, row * used + at, summed)
+        sent = (first_row + row) % pilots.shape[1]
+        for pilot in range(pilots.shape[2]):
+            grid[row, pilot_columns[entry, pilot]] = pilots[sender, sent, pilot]

@@ -11,6 +11,7 @@ from phy.errors import BadInput
 
 FFT_SIZES = (64, 128, 256, 512, 1024)
 MIN_PREFIX_SAMPLES = 4
+PILOT_SPACING = 14
 
 _Array = TypeVar("_Array", bound=np.ndarray)
 
@@ -80,11 +81,11 @@ class Waveform:
 
     @cached_property
     def pilot_columns(self) -> Indices:
-        return _frozen(np.flatnonzero(self.carriers % 14 == 7))
+        return _frozen(np.flatnonzero(self.carriers % PILOT_SPACING == 7))
 
     @cached_property
     def data_columns(self) -> Indices:
-        return _frozen(np.flatnonzero(self.carriers % 14 != 7))
+        return _frozen(np.flatnonzero(self.carriers % PILOT_SPACING != 7))
 
     @cached_property
     def training(self) -> Complex:
@@ -95,13 +96,9 @@ class Waveform:
 
     @cached_property
     def pilot_cycle(self) -> Complex:
-        """complex64[127, pilot]: one period of `pilots`."""
+        """complex64[127, pilot]: one period of ±1, as in 802.11a from its SIGNAL symbol on."""
         pattern = np.resize([1, 1, 1, -1], len(self.pilot_columns))
         return _frozen(np.outer(_PILOT_POLARITY, pattern).astype(np.complex64))
-
-    def pilots(self, symbol_count: int) -> Complex:
-        """complex64[symbol, pilot] of ±1, as in 802.11a from its SIGNAL symbol on."""
-        return self.pilot_cycle.take(np.arange(symbol_count), axis=0, mode="wrap")
 
 
 DEFAULT_WAVEFORM = Waveform()

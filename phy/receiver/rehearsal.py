@@ -6,13 +6,12 @@ import numpy as np
 
 from phy import coding
 from phy.coding.mcs import MCS_TABLE
-from phy.coding.quality import headroom_db
-from phy.ofdm.training import repeated_training
+from phy.ofdm.transmit import lay_out, sender_grid
 from phy.ofdm.waveform import Waveform
-from phy.precoding.precoders import WANTS, Roles, precode, predict_sinr
 from phy.radio.interface import Capture, RadioInfo
-from phy.receiver.memory import ChannelMemory
-from phy.receiver.slot import equalise, estimate_senders
+from phy.receiver.equaliser import lone_stream
+from phy.receiver.slot import SlotReceiver
+from phy.receiver.smoothing import estimate
 from phy.sync.burst import SyncBurst
 
 
@@ -21,14 +20,8 @@ def rehearse(waveform: Waveform) -> None:
     sync = SyncBurst(waveform, RadioInfo(20e6, 2.4e9, 0))
     sync.acquire(Capture(0, np.pad(sync.samples(), 100)))
 
-    channel = np.ones((1, 1, len(waveform.data_columns)), np.complex64)
-    roles = Roles(np.ones((1, 1), np.uint8), np.full((1, 1), WANTS, np.uint8))
-    weights = precode(channel, roles)
-    headroom_db(predict_sinr(channel, weights, roles.hears, 0.0, 0.0))
-
-    grid = repeated_training(waveform, 3)
-    senders = estimate_senders(waveform, grid, np.arange(3.0), [1], ChannelMemory(waveform), 1.0)
-    equalise(waveform, channel[0], senders, weights, roles.hears[0], channel[:0])
-
-    symbols = coding.encode(np.zeros(1, np.uint8), MCS_TABLE[0])
-    coding.decode(symbols, np.ones(len(symbols), np.float32), 1, MCS_TABLE[0])
+    mcs, streams = MCS_TABLE[0], lone_stream(len(waveform.carriers))
+    cells = lay_out(waveform, [coding.encode(np.zeros(1, np.uint8), mcs)], 8)
+    grid = sender_grid(waveform, 0, 1, cells, streams.weights[0])
+    receiver, times = SlotReceiver(waveform, estimate), np.arange(float(len(grid)))
+    coding.decode(*receiver.receive(grid, times, [1], streams, 1.0)[:2], 1, mcs)

@@ -76,6 +76,11 @@ def smooth(waveform: Waveform, raw: Complex, noise_variance: float) -> tuple[Com
     return channel, smooth_in_place(channel, float(noise_variance), *bank(waveform))
 
 
+def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
+    """The `wiener` estimator."""
+    return smooth(waveform, raw, variance.sum() / len(variance))
+
+
 @subkernel
 def _shift(channel: Complex, slope: float, gain: float) -> None:
     """Multiply carrier k by gain · exp(2πj·slope·k)."""

@@ -1,4 +1,4 @@
-"""Following the carrier's phase and the sample clock through a burst, from its pilots.
+"""Following each sender's carrier and sample clock through a burst, from its pilots.
 
 Symbol m, carrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power.
 About that centre θ and δ are measured independently, so each has its own Kalman smoother of a value
@@ -6,17 +6,20 @@ and its rate. The phase also walks at random, by the amount that explains the pi
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from phy.arrays import Complex, Floats, Indices
+from phy.arrays import Complex, Floats
 from phy.kernels import simd
-from phy.kernels.fourier import phasor, ramp
+from phy.kernels.fourier import phasor
 from phy.kernels.jit import kernel, subkernel
-from phy.kernels.simd import LANES, load, store
+from phy.kernels.simd import LANES, load
+from phy.ofdm.pattern import Pattern
 
 Belief = tuple[float, float, float, float, float]
 """A value and its change per symbol; then their variances and covariance as (vv, vr, rr)."""
+PHASE, SLOPE = range(2)
 
 _UNWRAPPING_WALK = 1e-3
 """rad² a symbol, assumed while unwrapping the phase: more than any usable oscillator has."""
@@ -26,6 +29,50 @@ _RATE_WALK = 1e-4
 """How fast a rate wanders, relative to its value's walk."""
 _CLOCK_WALK = 1e-12
 """(rad a carrier)² a symbol; it keeps the clock's filter listening in very long bursts."""
+# What is kept of each symbol: a measurement, its variance, the time to the next, and a forecast.
+_MEASURED, _VARIANCE, _STEP, _VALUE, _VV, _VR = range(6)
+
+
+class Model(NamedTuple):
+    """What a listener holds of a burst's senders."""
+
+    channels: Complex  # [sender, carrier]
+    noise: Floats  # float32[carrier]
+    beliefs: Floats  # [sender, PHASE or SLOPE, Belief], at the next data symbol
+
+    @classmethod
+    def blank(cls, senders: int, carriers: int) -> "Model":
+        channels = np.zeros((senders, carriers), np.complex64)
+        return cls(channels, np.ones(carriers, np.float32), np.zeros((senders, 2, 5)))
+
+
+@subkernel
+def _keep(beliefs: Floats, sender: int, kind: int, belief: Belief) -> None:
+    for at in range(len(belief)):
+        beliefs[sender, kind, at] = belief[at]
+
+
+@subkernel
+def _recall(beliefs: Floats, sender: int, kind: int) -> Belief:
+    """Values start from nothing, since whoever made the grid has taken out what was known."""
+    return 0.0, 0.0, beliefs[sender, kind, 2], beliefs[sender, kind, 3], beliefs[sender, kind, 4]
+
+
+@kernel
+def start_tracking(model: Model, known: float, age: float, turning: float, sliding: float) -> None:
+    """Believe that θ and δ were zero amid `known` whole symbols, `age` symbols ago.
+
+    `turning` and `sliding` are the variances of their changes per symbol.
+    """
+    channels, noise, beliefs = model
+    for sender in range(len(channels)):
+        snr = 0.0
+        for column, value in enumerate(channels[sender]):
+            snr += (value.real**2 + value.imag**2) / noise[column]
+        error = 1 / (known * snr / 2 + 1)
+        _keep(beliefs, sender, PHASE, (0.0, 0.0, error + age**2 * turning, age * turning, turning))
+        error *= 12 / len(noise) ** 2 if sliding else 0.0
+        _keep(beliefs, sender, SLOPE, (0.0, 0.0, error + age**2 * sliding, age * sliding, sliding))
 
 
 @subkernel
@@ -37,9 +84,12 @@ def _correct(belief: Belief, measured: float, variance: float) -> Belief:
 
 
 @subkernel
-def _predict(belief: Belief, walk: float) -> Belief:
-    value, rate, vv, vr, rr = belief
-    return value + rate, rate, vv + 2 * vr + rr + walk, vr + rr, rr + _RATE_WALK * walk
+def _advance(belief: Belief, series: Floats, row: int, walk: float) -> Belief:
+    """Take in a symbol's measurement, and move on to the next symbol."""
+    value, rate, vv, vr, rr = _correct(belief, series[row, _MEASURED], series[row, _VARIANCE])
+    step = series[row, _STEP]
+    vv += step * (2 * vr + step * rr + walk)
+    return value + step * rate, rate, vv, vr + step * rr, rr + _RATE_WALK * step * walk
 
 
 @subkernel
@@ -53,112 +103,101 @@ def _doubting(belief: Belief, walk: float) -> Belief:
 def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
     best, least_cost = 0.0, np.inf
     for relative in _WALKS:
-        walk = relative * variance
-        current, cost, determinant = _doubting(belief, walk), 0.0, 1.0
-        for measured in series:
-            spread = current[2] + variance
-            cost += (measured - current[0]) ** 2 / spread
-            determinant *= spread / variance
-            current = _predict(_correct(current, measured, variance), walk)
+        current, cost, determinant = _doubting(belief, relative * variance), 0.0, 1.0
+        for row in range(len(series)):
+            spread = current[2] + series[row, _VARIANCE]
+            cost += (series[row, _MEASURED] - current[0]) ** 2 / spread
+            determinant *= spread / series[row, _VARIANCE]
+            if determinant > 1e200:
+                cost, determinant = cost + math.log(determinant), 1.0
+            current = _advance(current, series, row, relative * variance)
         cost += math.log(determinant)
         if cost < least_cost:
-            best, least_cost = walk, cost
+            best, least_cost = relative, cost
     return best
 
 
 @subkernel
-def _smooth(belief: Belief, series: Floats, variance: float, walk: float, past: Floats) -> Belief:
+def _smooth(belief: Belief, series: Floats, walk: float) -> Belief:
     """Replace measurements by Bryson and Frazier's smoothed values; return the next belief."""
     for row in range(len(series)):
-        past[row, 0], past[row, 1], past[row, 2] = belief[0], belief[2], belief[3]
-        belief = _predict(_correct(belief, series[row], variance), walk)
+        series[row, _VALUE], series[row, _VV], series[row, _VR] = belief[0], belief[2], belief[3]
+        belief = _advance(belief, series, row, walk)
     pull = rate_pull = 0.0
     for row in range(len(series) - 1, -1, -1):
-        value, vv, vr = past[row, 0], past[row, 1], past[row, 2]
-        rate_pull += pull
-        pull += (series[row] - value - vv * pull - vr * rate_pull) / (vv + variance)
-        series[row] = value + vv * pull + vr * rate_pull
+        value, vv, vr = series[row, _VALUE], series[row, _VV], series[row, _VR]
+        rate_pull += series[row, _STEP] * pull
+        surprise = series[row, _MEASURED] - value - vv * pull - vr * rate_pull
+        pull += surprise / (vv + series[row, _VARIANCE])
+        series[row, _MEASURED] = value + vv * pull + vr * rate_pull
     return belief
 
 
 @kernel
-def equalise(
-    grid: Complex,
-    channel: Complex,
-    noise: Floats,
-    data_columns: Indices,
-    pilot_columns: Indices,
-    pilots: Complex,
-    first_pilot_row: int,
-    phase: Belief,
-    slope: Belief,
-    symbols: Complex,
-    snr: Floats,
-) -> tuple[Belief, Belief, float]:
-    """Track grid[symbol, carrier], and write its data carriers to symbols[:] and snr[:].
+def track(
+    grid: Complex, times: Floats, pattern: Pattern, first_row: int, model: Model, turns: Floats
+) -> float:
+    """Follow the data symbols grid[symbol, carrier], which came at `times`, counted in symbols.
 
-    `phase` and `slope` are the beliefs about θ and δ at the first symbol. Returns those for the
-    symbol after the last, and k₀.
+    Fills turns[sender, symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs past
+    the last symbol. Returns how many complex degrees of freedom that took from the pilots.
     """
-    rows, used = grid.shape
-    half, pilot_count = used // 2, len(pilot_columns)
-    inverse, row_buffer = np.empty(used, np.complex64), np.empty(used, np.complex64)
-    matched = np.empty(pilot_count, np.complex64)
-    offsets, data_snr = np.empty(pilot_count, np.float32), np.empty(used, np.float32)
-    phases, slopes, past = np.empty(rows), np.empty(rows), np.empty((rows, 3))
+    _, pilots, pilot_columns, _ = pattern
+    channels, noise, beliefs = model
+    (rows, used), count = grid.shape, pilots.shape[2]
+    matches, offsets = np.empty(count, np.complex64), np.empty(count, np.float32)
+    both = np.empty((2, rows, _VR + 1))
+    phases, slopes = both[PHASE], both[SLOPE]
+    freedom = 0.0
+    for sender in range(len(channels)):
+        phase, slope = _recall(beliefs, sender, PHASE), _recall(beliefs, sender, SLOPE)
+        clock_walk = _CLOCK_WALK if slope[4] else 0.0
+        weight, moment = 1e-30, 0.0
+        for column in pilot_columns[0]:
+            strength = abs(channels[sender, column]) ** 2 / noise[column]
+            weight += strength
+            moment += strength * (column - used // 2 + (column >= used // 2))
+        centre = moment / weight
 
-    for at in range(0, used, LANES):
-        strength = simd.maximum(simd.power(load(channel, at)), 1e-36)
-        store(inverse, at, simd.conjugate(load(channel, at)) * (1 / strength))
-        store(data_snr, at, strength / load(noise, at))
-    weight = moment = second_moment = 0.0
-    for pilot, column in enumerate(pilot_columns):
-        carrier = column - half + (column >= half)
-        offsets[pilot], matched[pilot] = carrier, inverse[column] * data_snr[column]
-        weight += data_snr[column]
-        moment += data_snr[column] * carrier
-        second_moment += data_snr[column] * carrier * carrier
-    centre = moment / weight
-    leverage = max(second_moment - centre * moment, 1e-6 * weight)
-    for at, column in enumerate(data_columns):
-        data_snr[at] = data_snr[column]
+        # A first pass turns each symbol's pilots into an unwrapped phase and slope.
+        phase_guess, slope_guess, all_weight = _doubting(phase, _UNWRAPPING_WALK), slope, 0.0
+        for row in range(rows):
+            entry = np.uint64(first_row + row) % np.uint64(len(pilot_columns))
+            sent = np.uint64(first_row + row) % np.uint64(pilots.shape[1])
+            weight = leverage = 1e-12
+            for pilot in range(count):
+                column = pilot_columns[entry, pilot]
+                expected = channels[sender, column] * pilots[sender, sent, pilot]
+                matched = np.conj(expected) * (np.float32(1) / noise[column])
+                offset = column - used // 2 + (column >= used // 2) - centre
+                matches[pilot], offsets[pilot] = grid[row, column] * matched, offset
+                weight += (expected * matched).real
+                leverage += (expected * matched).real * offset * offset
+            whole = phase_guess[0] / (2 * np.pi)
+            common = tilted = simd.complex_zero()
+            for at in range(0, count, LANES):
+                tilt = load(offsets, at) * (slope_guess[0] / (2 * np.pi))
+                left = load(matches, at) * simd.conjugate(phasor(tilt + (whole - np.rint(whole))))
+                common, tilted = common + left, tilted + left * load(offsets, at)
+            turn = simd.total(common)
+            all_weight, leverage = all_weight + weight, max(leverage, 1e-6 * weight)
+            phases[row, _MEASURED] = phase_guess[0] + math.atan2(turn.imag, turn.real)
+            slopes[row, _MEASURED] = slope_guess[0] + simd.total(tilted).imag / leverage
+            phases[row, _VARIANCE], slopes[row, _VARIANCE] = 0.5 / weight, 0.5 / leverage
+            step = times[row + 1] - times[row] if row + 1 < rows else 1.0
+            phases[row, _STEP] = slopes[row, _STEP] = step
+            phase_guess = _advance(phase_guess, phases, row, _UNWRAPPING_WALK)
+            slope_guess = _advance(slope_guess, slopes, row, clock_walk)
 
-    # A first pass turns each symbol's pilots into an unwrapped phase and slope.
-    phase_guess, slope_guess = _doubting(phase, _UNWRAPPING_WALK), slope
-    for row in range(rows):
-        sent = (first_pilot_row + row) % len(pilots) * pilot_count
-        for pilot, column in enumerate(pilot_columns):
-            row_buffer[pilot] = grid[row, column]
-        turns = phase_guess[0] / (2 * np.pi)
-        common = tilted = simd.complex_zero()
-        for at in range(0, pilot_count, LANES):
-            offset = load(offsets, at) - centre
-            expected = phasor(offset * (slope_guess[0] / (2 * np.pi)) + (turns - np.rint(turns)))
-            left = load(row_buffer, at) * load(matched, at)
-            left = left * simd.conjugate(expected * load(pilots, sent + at))
-            common, tilted = common + left, tilted + left * offset
-        turn = simd.total(common)
-        phases[row] = phase_guess[0] + math.atan2(turn.imag, turn.real)
-        slopes[row] = slope_guess[0] + simd.total(tilted).imag / leverage
-        phase_guess = _predict(_correct(phase_guess, phases[row], 0.5 / weight), _UNWRAPPING_WALK)
-        slope_guess = _predict(_correct(slope_guess, slopes[row], 0.5 / leverage), _CLOCK_WALK)
-
-    walk = _likeliest_walk(phase, phases, 0.5 / weight)
-    phase = _smooth(_doubting(phase, walk), phases, 0.5 / weight, walk, past)
-    slope = _smooth(slope, slopes, 0.5 / leverage, _CLOCK_WALK, past)
-
-    for row in range(rows):
-        tilt = -slopes[row] / (2 * np.pi)
-        at_dc = -phases[row] / (2 * np.pi) - tilt * centre
-        (low, step), high = ramp(at_dc - half * tilt, tilt), ramp(at_dc + tilt, tilt)[0]
-        for at in range(0, half, LANES):
-            store(row_buffer, at, load(grid, row * used + at) * load(inverse, at) * low)
-            upper = half + at
-            store(row_buffer, upper, load(grid, row * used + upper) * load(inverse, upper) * high)
-            low, high = low * step, high * step
-        first = row * len(data_columns)
-        for at, column in enumerate(data_columns):
-            symbols[np.uint64(first + at)] = row_buffer[np.uint64(column)]
-        for at in range(0, len(data_columns), LANES):
-            store(snr, first + at, load(data_snr, at))
-    return phase, slope, centre
+        variance = 0.5 * rows / all_weight
+        relative = _likeliest_walk(phase, phases, variance)
+        freedom += rows / 2 * math.sqrt(relative / (relative + 4))
+        phase = _smooth(_doubting(phase, relative * variance), phases, relative * variance)
+        slope = _smooth(slope, slopes, clock_walk)
+        for row in range(rows):
+            turns[sender, row, PHASE] = phases[row, _MEASURED] - centre * slopes[row, _MEASURED]
+            turns[sender, row, SLOPE] = slopes[row, _MEASURED]
+        at_dc = phase[0] - centre * slope[0], phase[1] - centre * slope[1]
+        _keep(beliefs, sender, PHASE, (*at_dc, phase[2], phase[3], phase[4]))
+        _keep(beliefs, sender, SLOPE, slope)
+    return freedom

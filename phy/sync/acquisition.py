@@ -1,12 +1,13 @@
 """Finding bursts by their preamble, knowing nothing of their time, frequency or strength.
 
-A cheap scan looks for 160 samples that repeat every 16, or, in case those were cut off, every 64.
-Each peak of it is then checked against the long part of the preamble, which also settles the timing
-and the whole frequency offset.
+The search has three states. It scans for 160 samples that repeat every 16, or, in case those were
+cut off, every 64. A peak is a `Suspicion`, whose long part it then locates. If there is one, it
+confirms the `Match` against the whole preamble.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from phy.kernels.jit import kernel, read_only, subkernel
 from phy.kernels.simd import load
 from phy.ofdm.preamble import LONG_PERIOD, PREAMBLE_SAMPLES, SHORT_PERIOD, SHORT_SAMPLES
 from phy.ofdm.waveform import Waveform
-from phy.sync.preamble_match import WORK_SIZE, examine, locate
+from phy.sync.preamble_match import NO_MATCH, WORK_SIZE, Match, examine, locate
 
 DEFAULT_MAX_OFFSET = 0.1
 """Cycles a sample: 6.4 carrier spacings of the default waveform."""
@@ -54,9 +55,16 @@ class Burst:
     """The log-likelihood ratio against noise; at least 30."""
 
     @classmethod
-    def measured(cls, start: int, frequency: float, snr: float, score: float) -> "Burst":
-        """From cycles a sample and a linear SNR."""
-        return cls(start, 2 * math.pi * frequency, 10 * math.log10(snr), score)
+    def of(cls, match: Match, origin: int = 0) -> "Burst":
+        snr_db = 10 * math.log10(match.snr)
+        return cls(origin + match.start, math.tau * match.frequency, snr_db, match.score)
+
+
+class Suspicion(NamedTuple):
+    """Samples that repeat as a preamble's do."""
+
+    lag: int  # 0 if none do
+    turns: float  # of phase, over the lag
 
 
 def checked_max_offset(cycles_per_sample: float) -> float:
@@ -73,15 +81,12 @@ def find_bursts(
     """Every preamble in `samples`, in order. All waveforms share one preamble."""
     samples = read_only(samples, np.complex64)
     max_offset = checked_max_offset(max_offset_cycles_per_sample)
-    bursts: list[Burst] = []
-    position = 0
+    bursts, position = list[Burst](), 0
     while True:
-        position, start, frequency, snr, score = next_burst(
-            samples, position, len(samples), max_offset
-        )
-        if not score:
+        position, match = next_burst(samples, position, len(samples), max_offset)
+        if not match.score:
             return bursts
-        bursts.append(Burst.measured(start, frequency, snr, score))
+        bursts.append(Burst.of(match))
 
 
 @subkernel
@@ -136,8 +141,8 @@ def _is_peak(rings: Floats, kind: int, window: int) -> bool:
 
 
 @subkernel
-def _suspect(rings: Floats, window: int) -> tuple[int, float]:
-    """If a preamble may start at this window, a lag and the turns of phase over it; else lag 0."""
+def _suspect(rings: Floats, window: int) -> Suspicion:
+    """Whether a preamble may start at this window."""
     slot, later = window & (_RING - 1), (window + _SHORT_BLOCKS) & (_RING - 1)
     short = rings[_SHORT, _CORRELATION, slot]
     real, imaginary = rings[_SHORT, _SUM_REAL, slot], rings[_SHORT, _SUM_IMAGINARY, slot]
@@ -146,24 +151,36 @@ def _suspect(rings: Floats, window: int) -> tuple[int, float]:
         change = (real - rings[_SHORT, _SUM_REAL, later]) ** 2
         change += (imaginary - rings[_SHORT, _SUM_IMAGINARY, later]) ** 2
         if change > (0.6 * _MIN_CORRELATION * rings[_SHORT, _SUM_ENERGY, slot]) ** 2:
-            return SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
+            return Suspicion(SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi))
     long = rings[_LONG, _CORRELATION, later] - rings[_SHORT, _CORRELATION, later]
     if long > _CLEAR_CORRELATION**2 and _is_peak(rings, _LONG, later):
         if short > _CLEAN_SHARE:
-            return SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
+            return Suspicion(SHORT_PERIOD, math.atan2(imaginary, real) / (2 * np.pi))
         real, imaginary = rings[_LONG, _SUM_REAL, later], rings[_LONG, _SUM_IMAGINARY, later]
-        return LONG_PERIOD, math.atan2(imaginary, real) / (2 * np.pi)
-    return 0, 0.0
+        return Suspicion(LONG_PERIOD, math.atan2(imaginary, real) / (2 * np.pi))
+    return Suspicion(0, 0.0)
+
+
+@subkernel
+def _confirm(samples: Complex, located: Match, work: Complex) -> Match:
+    """Examine a located preamble, and the places a long period to either side."""
+    best = NO_MATCH
+    for shift in (0, LONG_PERIOD, -LONG_PERIOD):
+        trial = examine(samples, located.start + shift, located.frequency, work)
+        if trial.score > best.score:
+            best = trial
+        if trial.short_share > _CLEAN_SHARE:
+            break
+    if best.score and abs((best.start - located.start + _SLACK) % LONG_PERIOD - _SLACK) > _SLACK:
+        return examine(samples, best.start, best.frequency, work)
+    return best
 
 
 @kernel
-def next_burst(
-    samples: Complex, position: int, stop: int, max_offset: float
-) -> tuple[int, int, float, float, float]:
-    """Search from `position` until `stop` for one preamble.
+def next_burst(samples: Complex, position: int, stop: int, max_offset: float) -> tuple[int, Match]:
+    """Search from `position` until `stop` for one preamble; give where to resume, and the match.
 
-    Returns where to resume, and the burst's start, cycles a sample, linear SNR and score. The score
-    is 0 if there is none. Resuming gives the same results as never having stopped.
+    Its score is 0 if there is none. Resuming gives the same results as never having stopped.
     """
     rings = np.zeros((2, _CORRELATION + 1, _RING))
     work = np.empty(WORK_SIZE, np.complex64)
@@ -176,19 +193,9 @@ def next_burst(
         if not lag:
             continue
         near = position + window * SHORT_PERIOD
-        likely, start, frequency = locate(samples, near, turns / lag, lag, max_offset, work)
-        if not likely:
-            continue
-        best = 0.0, 0, 0.0, 0.0, 0.0
-        for shift in (0, LONG_PERIOD, -LONG_PERIOD):
-            trial = examine(samples, start + shift, frequency, work)
-            if trial[0] > best[0]:
-                best = trial
-            if trial[4] > _CLEAN_SHARE:
-                break
-        if best[0] > 0 and abs((best[1] - start + _SLACK) % LONG_PERIOD - _SLACK) > _SLACK:
-            best = examine(samples, best[1], best[2], work)
-        score, start, frequency, snr, _ = best
-        if score >= _MIN_SCORE:
-            return start + PREAMBLE_SAMPLES - 2 * SHORT_PERIOD, start, frequency, snr, score
-    return position + windows * SHORT_PERIOD, 0, 0.0, 0.0, 0.0
+        match = locate(samples, near, turns / lag, lag, max_offset, work)
+        if match.score:
+            match = _confirm(samples, match, work)
+        if match.score >= _MIN_SCORE:
+            return match.start + PREAMBLE_SAMPLES - 2 * SHORT_PERIOD, match
+    return position + windows * SHORT_PERIOD, NO_MATCH

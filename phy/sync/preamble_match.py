@@ -5,6 +5,7 @@ control: noise alone gives more than e with a probability near exp(-e).
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,19 @@ _TAPS = _SPECTRUM + 2 * LONG_PERIOD
 _WINDOWS = _TAPS + LONG_PERIOD
 _SAMPLES = _WINDOWS + 2 * LONG_PERIOD
 WORK_SIZE = _SAMPLES + PREAMBLE_SAMPLES
+
+
+class Match(NamedTuple):
+    """A place where a preamble may start."""
+
+    score: float  # 0 if a part of it is missing
+    start: int
+    frequency: float  # cycles a sample
+    snr: float  # linear
+    short_share: float  # of the short part's energy, what repeats
+
+
+NO_MATCH = Match(0.0, 0, 0.0, 0.0, 0.0)
 
 
 @subkernel
@@ -181,11 +195,11 @@ def _signed_delay(delay: float) -> int:
 @subkernel
 def locate(
     samples: Complex, near: int, frequency: float, lag: int, max_frequency: float, work: Complex
-) -> tuple[bool, int, float]:
+) -> Match:
     """Find the long periods of a preamble that may start near a sample.
 
-    `frequency`, in cycles a sample, is known up to a multiple of 1 / `lag`. Returns whether there
-    is any sign of them, the preamble's start up to a multiple of 64, and the whole frequency.
+    `frequency`, in cycles a sample, is known up to a multiple of 1 / `lag`. The match has the whole
+    frequency, and the start up to a multiple of 64.
     """
     early = SHORT_PERIOD
     _fetch(samples, near + LONG_START - early, 2 * LONG_PERIOD, frequency, work)
@@ -199,18 +213,12 @@ def locate(
             if evidence > best:
                 delay = _tap_energy(work, first, length)[1]
                 best, start, whole = evidence, near + _signed_delay(delay - early), candidate
-    return best > _MIN_LONG_EVIDENCE - 2, start, whole
+    return Match(best if best > _MIN_LONG_EVIDENCE - 2 else 0.0, start, whole, 0.0, 0.0)
 
 
 @subkernel
-def examine(
-    samples: Complex, start: int, frequency: float, work: Complex
-) -> tuple[float, int, float, float, float]:
-    """Weigh a preamble at `start`.
-
-    Returns its score (0 if a part is missing), refined start and frequency, linear SNR, and the
-    share of the short part's energy that repeats.
-    """
+def examine(samples: Complex, start: int, frequency: float, work: Complex) -> Match:
+    """Weigh a preamble at `start`, and refine its start and frequency."""
     _fetch(samples, start, PREAMBLE_SAMPLES, frequency, work)
     short_end, end = _SAMPLES + SHORT_SAMPLES - _GUARD, _SAMPLES + PREAMBLE_SAMPLES - _GUARD
     pairs = LONG_PERIOD + SHORT_PERIOD
@@ -224,22 +232,23 @@ def examine(
     short = _evidence(share, SHORT_PERIOD, span)
     carrier = _evidence(_short_share(work, end - span), SHORT_PERIOD, span)
 
+    rejected = Match(0.0, start, frequency, 0.0, np.float64(share))
     _long_spectrum(work, end - 2 * LONG_PERIOD, 1.0)
     _find_taps(work, 0)
     long, first, length = _best_run(work)
     needed = _MIN_LONG_EVIDENCE if short > _MIN_SHORT_EVIDENCE else _SUFFICIENT_LONG_EVIDENCE
     if not long > needed:
-        return 0.0, start, frequency, 0.0, share
+        return rejected
     whiteness = _whiteness(work)
     matched, delay = _tap_energy(work, first, length)
     _long_spectrum(work, end - 2 * LONG_PERIOD, -1.0)
     _find_taps(work, 0)
     if _tap_energy(work, first, length)[0] > (_MAX_MISMATCH + _MISMATCH_PER_TAP * length) * matched:
-        return 0.0, start, frequency, 0.0, share
+        return rejected
     # 802.11n's later training resembles a preamble, but its long symbols lie 80 samples apart.
     stray, first, length = _best_run(work)
     if stray > _MIN_LONG_EVIDENCE and _tap_energy(work, first, length)[0] > 0.3 * matched:
-        return 0.0, start, frequency, 0.0, share
+        return rejected
 
     # The noise is what fails to repeat, apart from the tone that any DC left has turned into.
     tone, step = ramp(0.0, frequency + correction)
@@ -253,4 +262,5 @@ def examine(
     noise = max(unrepeated / (2 * (pairs - 1)), 1e-10 * received)
     score = whiteness * (long + max(short - 3 * max(carrier - 2, 0.0), 0.0))
     snr = max(received / noise - 1, 0.05)
-    return score, start + _signed_delay(delay - _GUARD), frequency + correction, snr, share
+    start += _signed_delay(delay - _GUARD)
+    return Match(score, start, frequency + correction, snr, rejected.short_share)

@@ -1,10 +1,10 @@
 import pytest
 from scipy import stats
 
-from phy.error_rate import confidence_interval, measure_error_rate, waterfall, white_noise
+from phy.error_rate import confidence_interval, measure_error_rate, waterfall
 from phy.radio.settings import PRESETS, channel_settings
 
-WHITE = white_noise(PRESETS["indoor"])
+WHITE = PRESETS["indoor"].without_multipath()
 
 
 @pytest.mark.parametrize(("errors", "frames"), [(0, 100), (7, 100), (100, 100)])

@@ -40,7 +40,7 @@ def test_the_default_layout_is_802_11ns():
     assert DEFAULT.carriers.tolist() == [*range(-28, 0), *range(1, 29)]
     assert DEFAULT.carriers[DEFAULT.pilot_columns].tolist() == [-21, -7, 7, 21]
     assert len(DEFAULT.data_columns) == 52
-    assert DEFAULT.pilots(130)[:, 0].tolist()[:8] == [1, 1, 1, 1, -1, -1, -1, 1]
+    assert DEFAULT.pilot_cycle[:, 0].tolist()[:8] == [1, 1, 1, 1, -1, -1, -1, 1]
     assert len({DEFAULT, Waveform(64, 16)}) == 1
 
 

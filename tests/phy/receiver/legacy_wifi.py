@@ -1,6 +1,6 @@
-"""The tail of an 802.11a receiver, after the product's acquisition, equaliser and demapper.
+"""The tail of an 802.11a receiver, after the product's acquisition, lock and demapper.
 
-To try another recording of int16 pairs: python -m tests.phy.legacy_wifi FILE...
+To try another recording of int16 pairs: python -m tests.phy.receiver.legacy_wifi FILE...
 """
 
 import sys
@@ -11,9 +11,10 @@ import numpy as np
 
 from phy.coding.qam import demap
 from phy.kernels.jit import kernel, read_only
+from phy.modem.lock import FrameLock
 from phy.ofdm.preamble import LONG_SPECTRUM, SHORT_SAMPLES
 from phy.ofdm.waveform import Waveform
-from phy.receiver.equaliser import Equaliser
+from phy.receiver.smoothing import estimate
 from phy.sync.acquisition import find_bursts
 
 WAVEFORM = Waveform()
@@ -63,7 +64,7 @@ def _demap(symbols, snr, bits, llrs):
 
 
 def _decode(symbols, snr, bits, kept):
-    legacy = np.resize(LEGACY_DATA, len(symbols))
+    legacy = np.broadcast_to(LEGACY_DATA, symbols.shape)
     llrs = np.empty(legacy.sum() * bits, np.int16)
     _demap(symbols[legacy], snr[legacy], bits, llrs)
     # 802.11 labels each point with the complement of the product's bits.
@@ -77,18 +78,18 @@ def _decode(symbols, snr, bits, kept):
 
 def legacy_frames(samples):
     """Yield (start, Mb/s, bytes) for each frame whose CRC is right."""
-    samples, equaliser = read_only(samples, np.complex64), Equaliser(WAVEFORM)
+    samples, lock = read_only(samples, np.complex64), FrameLock(WAVEFORM, estimate)
     for burst in find_bursts(WAVEFORM, samples):
-        equaliser.lock(burst)
-        if not equaliser.train(samples, burst.start + SHORT_SAMPLES, long_training()):
+        lock.start(burst)
+        if not lock.train(samples, burst.start + SHORT_SAMPLES, long_training()):
             continue
-        signal = _decode(*equaliser.read(samples, 1, 0), 1, HALF)
+        signal = _decode(*lock.read(samples, 1, 0), 1, HALF)
         length = int(signal[5:17] @ 2 ** np.arange(12))
         if tuple(signal[:4]) not in RATES or signal[:18].sum() % 2 or length < 5:
             continue
         rate, bits, kept = RATES[tuple(signal[:4])]
         symbol_count = -(-(16 + 8 * length + 6) // (4 * rate))
-        data = _decode(*equaliser.read(samples, symbol_count, 1), bits, kept)
+        data = _decode(*lock.read(samples, symbol_count, 1), bits, kept)
         data ^= scrambler(data[:7], len(data))
         frame = np.packbits(data[16 : 16 + 8 * length], bitorder="little").tobytes()
         if zlib.crc32(frame[:-4]).to_bytes(4, "little") == frame[-4:]:

@@ -67,7 +67,7 @@ def test_synthetic_frames_at_every_legacy_rate(rate_bits):
     points = np.vstack([head, _legacy_symbols(data, bits, kept)])
     spectra, waveform = np.zeros((len(points), 64), complex), wifi.WAVEFORM
     spectra[:, waveform.carriers[waveform.data_columns][wifi.LEGACY_DATA]] = points
-    spectra[:, [-21, -7, 7, 21]] = waveform.pilots(len(points))
+    spectra[:, [-21, -7, 7, 21]] = waveform.pilot_cycle[: len(points)]
     symbols = np.fft.ifft(spectra)[:, np.r_[48:64, :64]] * 64 / 52**0.5
     echoed = np.convolve(np.r_[preamble(waveform), symbols.ravel()], [0.9, 0.3j, -0.2])
     assert [found[1:] for found in wifi.legacy_frames(impair(random, echoed, 26))] == [

@@ -1,0 +1,60 @@
+"""Which cells of a burst hold training, pilots and data.
+
+A burst opens with training symbols, and data symbols follow. Each known cell belongs to one sender,
+and the others are silent there. Known cells are never precoded: a listener estimates each sender's
+own channel, which is smooth and lasts from burst to burst, and applies the weights itself.
+"""
+
+import math
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from phy.arrays import Complex, Indices
+from phy.coding.interleaving import carrier_order
+from phy.ofdm.waveform import PILOT_SPACING, Waveform
+
+
+class Pattern(NamedTuple):
+    """The tables of the data symbols repeat: symbol s takes row s mod their length."""
+
+    training: Complex  # [sender, symbol, carrier]
+    pilots: Complex  # [sender, symbol, pilot]
+    pilot_columns: Indices  # [symbol, pilot]
+    data_columns: Indices  # [symbol, cell], in the order that they are filled
+
+
+def _pattern(*tables: np.ndarray) -> Pattern:
+    kinds = np.complex64, np.complex64, np.uint16, np.uint16
+    return Pattern(*(np.array(t, kind, order="C") for t, kind in zip(tables, kinds, strict=True)))
+
+
+@cache
+def frame_pattern(waveform: Waveform) -> Pattern:
+    """One sender, with two training symbols and 802.11's fixed pilots."""
+    columns = [waveform.pilot_columns], [waveform.data_columns]
+    return _pattern(np.tile(waveform.training, (1, 2, 1)), waveform.pilot_cycle[None], *columns)
+
+
+@lru_cache(maxsize=64)
+def slot_pattern(waveform: Waveform, sender_count: int) -> Pattern:
+    """Senders take turns along the carriers, and their pilots sweep the band as symbols pass.
+
+    Each sends its known cells with `sender_count` times the power, and so keeps its mean power.
+    """
+    values = waveform.training * math.sqrt(sender_count)
+    columns, senders = np.arange(len(values)), np.arange(sender_count)[:, None, None]
+    rows = waveform.training_symbols(sender_count)
+    owners = (columns + np.arange(rows)[:, None] * sender_count // rows) % sender_count
+
+    turns, shifts = np.divmod(carrier_order(PILOT_SPACING * sender_count)[:, None], PILOT_SPACING)
+    pilots = np.arange(len(waveform.pilot_columns))
+    pilot_columns = shifts + PILOT_SPACING * pilots
+    others = np.nonzero(columns % PILOT_SPACING != shifts)[1].reshape(len(shifts), -1)
+    return _pattern(
+        values * (owners == senders),
+        values[pilot_columns] * ((pilots - turns) % sender_count == senders),
+        pilot_columns,
+        others[:, carrier_order(others.shape[1])],
+    )
