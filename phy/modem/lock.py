@@ -11,7 +11,7 @@ from phy.ofdm.symbols import MAX_STRETCH_ERROR, analyze_into, geometry
 from phy.ofdm.waveform import Waveform
 from phy.receiver.equaliser import equalise, lone_stream
 from phy.receiver.estimation import Estimator
-from phy.receiver.tracking import Model, start_tracking
+from phy.receiver.tracking import Model, start_tracking, track
 from phy.sync.acquisition import Burst
 from phy.sync.known_symbols import fit_known_symbols
 
@@ -76,7 +76,9 @@ class FrameLock:
             timing = self.position, self.stretch, self._phase_rad, self.rad_per_sample
             analyze_into(grid, samples, self._shape, timing, self._dc, self._table)
             burst = grid, self._times, self._pattern, first_row + done
-            equalise(*burst, self._model, self._streams, symbols[done:], snr[done:])
+            turns = np.empty((1, rows, 2))
+            track(*burst, self._model, turns)
+            equalise(*burst, self._model, turns, self._streams, symbols[done:], snr[done:])
             phase, slope = self._model.beliefs[0].tolist()
             self._advance(rows, *phase[:2], *slope[:2])
         return symbols, snr

@@ -70,8 +70,9 @@ class Waveform:
         return max(3 * self.prefix_samples // 16, 1)
 
     def training_symbols(self, sender_count: int) -> int:
-        """How many symbols open a slot's burst."""
-        return max(2, sender_count)
+        """How many symbols open a slot's burst: enough to tell echoes of twice the prefix."""
+        sharing = max(self.fft_size // (2 * self.prefix_samples + 8), 1)
+        return max(-(-sender_count // sharing), 128 // self.fft_size)
 
     @cached_property
     def carriers(self) -> Indices:

@@ -1,4 +1,4 @@
-"""Data symbols to the wanted stream's QAM symbols: track, subtract what is known, and equalise.
+"""Data symbols to the wanted stream's QAM symbols: subtract what is known, and equalise.
 
 Stream j arrives with the gain g[j] = Σₘ weights[j, m] · channel[m] · exp(j·turn[m]). The wanted
 symbol is (y - Σ g[j]·x[j] over known streams) / g[wanted], and nulled streams add |g[j]|² to its
@@ -18,7 +18,7 @@ from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
 from phy.ofdm.transmit import scatter
 from phy.precoding.precoders import KNOWS, WANTS
-from phy.receiver.tracking import PHASE, SLOPE, Model, track
+from phy.receiver.tracking import PHASE, SLOPE, Model
 
 
 class Streams(NamedTuple):
@@ -42,25 +42,26 @@ def equalise(
     pattern: Pattern,
     first_row: int,
     model: Model,
+    turns: Floats,
     streams: Streams,
     symbols: Complex,
     sinr: Floats,
 ) -> None:
-    """`track` a grid, and fill symbols[symbol, cell], unbiased, and their linear `sinr`."""
-    (channels, noise, _), (weights, hears, known) = model, streams
+    """Fill symbols[symbol, cell], unbiased, and their linear `sinr`, from a tracked grid."""
+    (channels, drifts, noise, _), (weights, hears, known) = model, streams
     (rows, used), half = grid.shape, grid.shape[1] // 2
-    turns = np.empty((len(channels), rows, 2))
-    track(grid, times, pattern, first_row, model, turns)
     responses, sent = np.empty_like(channels), np.zeros((len(known), used), np.complex64)
     row_symbols, row_sinr = np.empty(used, np.complex64), np.empty(used, np.float32)
     for row in range(rows):
+        time = times[row]
         for sender in range(len(channels)):
             at_dc, tilt = turns[sender, row, PHASE], turns[sender, row, SLOPE]
             at_dc, tilt = at_dc / (2 * np.pi), tilt / (2 * np.pi)
             (low, step), high = ramp(at_dc - half * tilt, tilt), ramp(at_dc + tilt, tilt)[0]
             for at in range(sender * used, sender * used + half, LANES):
-                store(responses, at, load(channels, at) * low)
-                store(responses, at + half, load(channels, at + half) * high)
+                store(responses, at, (load(channels, at) + load(drifts, at) * time) * low)
+                above = at + half
+                store(responses, above, (load(channels, above) + load(drifts, above) * time) * high)
                 low, high = low * step, high * step
         columns = pattern.data_columns[(first_row + row) % len(pattern.data_columns)]
         scatter(known, row, columns, sent)

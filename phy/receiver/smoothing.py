@@ -1,11 +1,13 @@
-"""Wiener smoothing of a channel estimate across carriers.
+"""The `wiener` estimator: smoothing of a channel estimate across carriers.
 
-The channel's mean delay is measured and taken out. Of a bank of delay profiles, from one path to a
-whole prefix on either side, the one under which the estimate is most likely then gives the filter.
+The channel's mean delay is measured and taken out. Of a bank of delay profiles, from one path to
+echoes that outlast the prefix, the one under which the estimate is most likely then gives the
+filter. Where carriers differ in their noise, conjugate gradients weigh each by what it is worth.
 """
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,32 +18,41 @@ from phy.kernels.jit import kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.waveform import Waveform
 
-_OVERSAMPLING = 4
+_OVERSAMPLING = 2
 _PEAK_THRESHOLD = 5.0
 """Delays count towards the mean only by their power above this many times the noise's."""
 _NOISE_FLOOR = 1e-6
 """Relative to the channel's power; below this, float32 cannot tell the profiles apart."""
 _SMALLEST_EIGENVALUE = 1e-7
+_WEAKEST_MODE = 0.01
+"""A mode whose power is expected to be less than this, over the noise, is left out."""
+_EXPLAINED = 1.15
+"""A profile that leaves this many times the noise, or less, hides no further echo."""
+_MAX_STEPS = 12
 
-Bank = tuple[Complex, Floats, Indices, Complex]
-"""All profiles' eigenvectors [mode, carrier] and eigenvalues [mode], each profile's first mode,
-and the table for the FFT to delays."""
+
+class Bank(NamedTuple):
+    """Delay profiles from narrow to wide, each as eigenvectors from strong to weak."""
+
+    modes: Complex  # [mode, carrier]
+    eigenvalues: Floats  # [mode]
+    first_modes: Indices  # [profile + 1]
+    table: Complex  # for the FFT to delays
 
 
 def _profiles(prefix: int) -> list[tuple[Floats, Floats]]:
     """Pairs of delays, in samples from the mean, and their powers."""
-    reach = prefix + 2
     profiles: list[tuple[Floats, Floats]] = [
-        (np.linspace(-width, width, 9 + int(4 * width)), np.ones(9 + int(4 * width)))
-        for width in (0.04, 0.3, prefix / 2 + 1, reach)
+        (np.linspace(-width, width, 9 + int(3 * width)), np.ones(9 + int(3 * width)))
+        for width in (0.04, 0.3, prefix / 2 + 1, prefix + 2)
     ]
-    for spread in np.geomspace(0.3, prefix / 5, 5):
-        step = min(spread / 2, 0.5)
-        delays = np.arange(max(-7 * spread, -reach), min(14 * spread, reach), step)
+    for spread in np.geomspace(0.3, prefix / 4, 6):
+        step = min(spread / 2, 0.7)
+        delays = np.arange(-min(7 * spread, spread + 12), min(14 * spread, 2 * prefix), step)
         # Exponential decay, with a soft leading edge since the first path's place is uncertain.
         since_first = delays / spread + 1
         profiles.append((delays, np.exp(np.minimum(-since_first, 3 * since_first))))
-    return profiles
+    return sorted(profiles, key=lambda profile: np.cov(profile[0], aweights=profile[1]).item())
 
 
 @cache
@@ -51,13 +62,13 @@ def bank(waveform: Waveform) -> Bank:
         # In sums and differences of carriers k and -k the covariance is real, which is quicker.
         angles = 2 * np.pi * np.outer(positive, delays) / waveform.fft_size
         paths = np.vstack([np.cos(angles), np.sin(angles)]) * np.sqrt(2 * powers / powers.sum())
-        sizes, modes = np.linalg.eigh(paths @ paths.T)
-        kept = sizes > _SMALLEST_EIGENVALUE
-        cosines, sines = np.hsplit(modes.T[kept], 2)
-        upper = (cosines - 1j * sines) / np.sqrt(2)
+        sizes, mixtures = np.linalg.eigh(paths.T @ paths)
+        kept = np.flatnonzero(sizes > _SMALLEST_EIGENVALUE)[::-1]
+        cosines, sines = np.hsplit((paths @ mixtures[:, kept] / np.sqrt(2 * sizes[kept])).T, 2)
+        upper = cosines - 1j * sines
         vectors.append(np.hstack([upper[:, ::-1].conj(), upper]))
         values.append(sizes[kept])
-    return (
+    return Bank(
         np.ascontiguousarray(np.concatenate(vectors), np.complex64),
         np.concatenate(values),
         np.cumsum([0, *map(len, values)]),
@@ -65,20 +76,28 @@ def bank(waveform: Waveform) -> Bank:
     )
 
 
-def smooth(waveform: Waveform, raw: Complex, noise_variance: float) -> tuple[Complex, float]:
-    """Smooth raw[carrier], which has `noise_variance` on each carrier.
+def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
+    """Give complex64[carrier], and the mean variance of the error that is left on a carrier."""
+    channel = raw.copy()
+    return channel, _smooth(channel, variance, *bank(waveform))
 
-    Returns complex64[carrier] and the mean variance of the error that is left on a carrier.
+
+def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[Complex, float]:
+    """Estimate a channel from raw[carrier], whose noise has `variance`: one, or one a carrier.
+
+    The result is h = R (R + diag(variance))⁻¹ raw, where R is the channel's covariance across
+    carriers. Returns complex64[carrier] and the mean variance of the error that is left.
+
+    >>> waveform, random = Waveform(), np.random.default_rng(0)
+    >>> noise = random.normal(0, 0.1, (56, 2)) @ [1, 1j]
+    >>> channel, error_variance = smooth(waveform, 1 + noise, 0.02)
+    >>> bool(np.mean(abs(channel - 1) ** 2) < 0.002), error_variance < 0.002
+    (True, True)
     """
-    channel = np.array(raw, np.complex64)
+    channel = np.ascontiguousarray(raw, np.complex64)
     if channel.shape != waveform.carriers.shape:
         raise ValueError(f"raw must have shape {waveform.carriers.shape}, not {channel.shape}")
-    return channel, smooth_in_place(channel, float(noise_variance), *bank(waveform))
-
-
-def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
-    """The `wiener` estimator."""
-    return smooth(waveform, raw, variance.sum() / len(variance))
+    return estimate(channel, np.full(channel.shape, variance, np.float32), waveform)
 
 
 @subkernel
@@ -113,61 +132,137 @@ def _mean_slope(channel: Complex, noise: float, table: Complex, work: Complex) -
     return -math.atan2(mean.imag, mean.real) / (2 * np.pi)
 
 
+@subkernel
+def _along(modes: Complex, mode: int, values: Complex) -> complex:
+    product = simd.complex_zero()
+    for at in range(0, len(values), LANES):
+        product = product + load(values, at) * simd.conjugate(load(modes, mode * len(values) + at))
+    return np.complex128(simd.total(product))
+
+
+@subkernel
+def _combine(modes: Complex, first: int, end: int, amounts: Complex, values: Complex) -> None:
+    for at in range(0, len(values), 2 * LANES):
+        low = high = simd.complex_zero()
+        for mode in range(first, end):
+            source, amount = mode * len(values) + at, amounts[np.uint64(mode)]
+            low, high = low + load(modes, source) * amount, high + load(modes, source + 4) * amount
+        store(values, at, low)
+        store(values, at + LANES, high)
+
+
+@subkernel
+def _likeliest(
+    channel: Complex, signal: float, noise: float, whole: bool, bank: Bank, amounts: Complex
+) -> int:
+    """The likeliest profile. If the `whole` band was seen, -1 stands for independent carriers."""
+    energy, best, explained = _along(channel, 0, channel).real, -1, False
+    # Costs are negative log-likelihoods.
+    best_cost = energy / (signal + noise) + len(channel) * math.log1p(signal / noise) + 2
+    best_cost = best_cost if whole else np.inf
+    for profile in range(len(bank.first_modes) - 1):
+        left, cost, determinant = energy / noise, 0.0, 1.0
+        for mode in range(bank.first_modes[profile], bank.first_modes[profile + 1]):
+            snr = signal * bank.eigenvalues[mode] / noise
+            amounts[mode] = 0
+            if snr > _WEAKEST_MODE:
+                amount = _along(bank.modes, mode, channel)
+                left -= snr / (1 + snr) * (amount.real**2 + amount.imag**2) / noise
+                amounts[mode], determinant = amount, determinant * (1 + snr)
+            if determinant > 1e200:
+                cost, determinant = cost + math.log(determinant), 1.0
+        cost += left + math.log(determinant)
+        if cost < best_cost:
+            best, best_cost, explained = profile, cost, left < _EXPLAINED * len(channel)
+        elif explained:
+            break
+    return best
+
+
+@subkernel
+def _reweigh(
+    raw: Complex,
+    weights: Floats,
+    modes: Complex,
+    first: int,
+    end: int,
+    noise: float,
+    ratios: Floats,
+    work: Complex,
+) -> None:
+    """Solve (diag(ratios) + Uᴴ diag(weights) U) a = Uᴴ diag(weights) raw, from a = work[0]."""
+    amounts, slopes, step, pushed, values = work[0], work[1], work[2], work[3], work[4, : len(raw)]
+    _combine(modes, first, end, amounts, values)
+    for at in range(0, len(raw), LANES):
+        store(values, at, (load(raw, at) - load(values, at)) * load(weights, at))
+    for mode in range(first, end):
+        slopes[mode], step[mode] = _along(modes, mode, values) - ratios[mode] * amounts[mode], 0
+    before = 1.0
+    for _ in range(_MAX_STEPS):
+        error = 0.0
+        for mode in range(first, end):
+            error += (slopes[mode].real ** 2 + slopes[mode].imag ** 2) / (1 + ratios[mode])
+        if not error > 0.02 * noise * (end - first):
+            return
+        for mode in range(first, end):
+            step[mode] = slopes[mode] * (1 / (1 + ratios[mode])) + error / before * step[mode]
+        _combine(modes, first, end, step, values)
+        for at in range(0, len(raw), LANES):
+            store(values, at, load(values, at) * load(weights, at))
+        curvature, before = 0.0, error
+        for mode in range(first, end):
+            pushed[mode] = _along(modes, mode, values) + ratios[mode] * step[mode]
+            curvature += (pushed[mode] * np.conj(step[mode])).real
+        for mode in range(first, end):
+            amounts[mode] += error / curvature * step[mode]
+            slopes[mode] -= error / curvature * pushed[mode]
+
+
 @kernel
-def smooth_in_place(
+def _smooth(
     channel: Complex,
-    noise_variance: float,
+    variance: Floats,
     modes: Complex,
     eigenvalues: Floats,
     first_modes: Indices,
     table: Complex,
 ) -> float:
-    """`smooth` for kernels, with the parts of a `Bank`."""
-    used, energy = len(channel), 0.0
-    for value in channel:
-        energy += np.float64(value.real) ** 2 + np.float64(value.imag) ** 2
-    if not (0 < energy < np.inf and 0 < noise_variance < np.inf):
-        return noise_variance
+    """Smooth in place, with the parts of a `Bank`; give the error's variance."""
+    used, seen = len(channel), 0
+    energy = precision = summed = 0.0
+    for at in range(used):
+        if variance[at] < np.inf:
+            power = np.float64(channel[at].real) ** 2 + np.float64(channel[at].imag) ** 2
+            seen, summed = seen + 1, summed + variance[at]
+            energy, precision = energy + power / variance[at], precision + 1 / variance[at]
+    if not (0 < energy < np.inf and 0 < precision < np.inf):
+        return summed / max(seen, 1)
     # From here on the raw estimate has unit power.
-    raw_power = energy / used
-    noise = max(noise_variance / raw_power, _NOISE_FLOOR)
-    signal = max(1 - noise, noise / used)
-    work = np.empty(max(2 * len(table), len(modes)), np.complex64)
+    raw_power = energy / precision
+    noise = max(used / precision / raw_power, _NOISE_FLOOR)
+    unweighted = max(summed * used / seen**2 / raw_power, _NOISE_FLOOR)
+    signal = max(1 - seen / energy, noise / used)
+    work = np.empty((5, max(2 * len(table), len(modes))), np.complex64)
     _shift(channel, 0.0, 1 / math.sqrt(raw_power))
-    slope = _mean_slope(channel, noise, table, work)
+    slope = _mean_slope(channel, unweighted, table, work[0])
     _shift(channel, -slope, 1.0)
 
-    # Costs are negative log-likelihoods. The one to beat has independent carriers.
-    best, best_cost = -1, used * (1 / (signal + noise) + math.log1p(signal / noise)) + 2
-    for profile in range(len(first_modes) - 1):
-        cost, determinant = used / noise, 1.0
-        for mode in range(first_modes[profile], first_modes[profile + 1]):
-            product = simd.complex_zero()
-            for at in range(0, used, LANES):
-                product = product + load(channel, at) * simd.conjugate(
-                    load(modes, mode * used + at)
-                )
-            weight = simd.total(product)
-            snr = signal * eigenvalues[mode] / noise
-            share = snr / (1 + snr)
-            cost -= share * (np.float64(weight.real) ** 2 + np.float64(weight.imag) ** 2) / noise
-            work[mode] = weight * share
-            determinant *= 1 + snr
-            if determinant > 1e200:
-                cost, determinant = cost + math.log(determinant), 1.0
-        cost += math.log(determinant)
-        if cost < best_cost:
-            best, best_cost = profile, cost
-
-    kept = float(used)
+    profiles = Bank(modes, eigenvalues, first_modes, table)
+    best = _likeliest(channel, signal, unweighted, seen == used, profiles, work[0])
+    error = summed / seen
     if best >= 0:
-        kept = 0.0
-        for mode in range(first_modes[best], first_modes[best + 1]):
-            kept += 1 / (1 + noise / (signal * eigenvalues[mode]))
-        for at in range(0, used, LANES):
-            fitted = simd.complex_zero()
-            for mode in range(first_modes[best], first_modes[best + 1]):
-                fitted = fitted + load(modes, mode * used + at) * work[mode]
-            store(channel, at, fitted)
+        first = end = first_modes[best]
+        ratios, error = np.empty(len(modes)), 0.0
+        while end < first_modes[best + 1] and signal * eigenvalues[end] > _WEAKEST_MODE * noise:
+            ratios[end] = noise / (signal * eigenvalues[end])
+            work[0, end] *= 1 / (1 + ratios[end])
+            error += 1 / (1 + ratios[end]) / precision
+            end += 1
+        if unweighted > 1.001 * noise or seen < used:
+            weights = np.empty(used, np.float32)
+            for at in range(used):
+                weights[at] = used / precision / variance[at]
+            _reweigh(channel, weights, modes, first, end, noise, ratios, work)
+        _combine(modes, first, end, work[0], channel)
     _shift(channel, slope, math.sqrt(raw_power))
-    return noise_variance * kept / used
+    return error

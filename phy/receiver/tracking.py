@@ -36,14 +36,15 @@ _MEASURED, _VARIANCE, _STEP, _VALUE, _VV, _VR = range(6)
 class Model(NamedTuple):
     """What a listener holds of a burst's senders."""
 
-    channels: Complex  # [sender, carrier]
+    channels: Complex  # [sender, carrier], at time 0
+    drifts: Complex  # [sender, carrier], their change in a symbol
     noise: Floats  # float32[carrier]
     beliefs: Floats  # [sender, PHASE or SLOPE, Belief], at the next data symbol
 
     @classmethod
     def blank(cls, senders: int, carriers: int) -> "Model":
-        channels = np.zeros((senders, carriers), np.complex64)
-        return cls(channels, np.ones(carriers, np.float32), np.zeros((senders, 2, 5)))
+        channels, drifts = np.zeros((2, senders, carriers), np.complex64)
+        return cls(channels, drifts, np.ones(carriers, np.float32), np.zeros((senders, 2, 5)))
 
 
 @subkernel
@@ -64,7 +65,7 @@ def start_tracking(model: Model, known: float, age: float, turning: float, slidi
 
     `turning` and `sliding` are the variances of their changes per symbol.
     """
-    channels, noise, beliefs = model
+    channels, _, noise, beliefs = model
     for sender in range(len(channels)):
         snr = 0.0
         for column, value in enumerate(channels[sender]):
@@ -143,7 +144,7 @@ def track(
     the last symbol. Returns how many complex degrees of freedom that took from the pilots.
     """
     _, pilots, pilot_columns, _ = pattern
-    channels, noise, beliefs = model
+    channels, drifts, noise, beliefs = model
     (rows, used), count = grid.shape, pilots.shape[2]
     matches, offsets = np.empty(count, np.complex64), np.empty(count, np.float32)
     both = np.empty((2, rows, _VR + 1))
@@ -164,10 +165,11 @@ def track(
         for row in range(rows):
             entry = np.uint64(first_row + row) % np.uint64(len(pilot_columns))
             sent = np.uint64(first_row + row) % np.uint64(pilots.shape[1])
-            weight = leverage = 1e-12
+            weight, leverage, time = 1e-12, 1e-12, np.float32(times[row])
             for pilot in range(count):
                 column = pilot_columns[entry, pilot]
-                expected = channels[sender, column] * pilots[sender, sent, pilot]
+                expected = channels[sender, column] + time * drifts[sender, column]
+                expected *= pilots[sender, sent, pilot]
                 matched = np.conj(expected) * (np.float32(1) / noise[column])
                 offset = column - used // 2 + (column >= used // 2) - centre
                 matches[pilot], offsets[pilot] = grid[row, column] * matched, offset

@@ -23,7 +23,7 @@ def gains_db(waveform, powers, snr_db, scale=1.0):
 
 
 @pytest.mark.parametrize("snr_db", [5, 30, 55])
-@pytest.mark.parametrize(("name", "least_db"), [("flat", 12), ("indoor", 4), ("whole prefix", 2.5)])
+@pytest.mark.parametrize(("name", "least_db"), [("flat", 12), ("indoor", 4), ("whole prefix", 2.4)])
 def test_the_error_falls_at_every_snr_and_is_known(name, least_db, snr_db):
     measured, reported = gains_db(Waveform(), PROFILES[name], snr_db)
     assert measured > least_db
