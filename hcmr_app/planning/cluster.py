@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from phy.errors import BadInput
 
 MAX_NODES = 4096
 MAX_DENOMINATOR = 10**6  # so that 0.6666666666666666 means 2/3
 MAX_NUMBER = 1e15
+
+ByteRate = Annotated[float, Meta(ge=1, le=MAX_NUMBER)]
 
 
 class ClusterSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -23,6 +25,9 @@ class ClusterSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     gamma2: str | float | None = None
     speeds: str | tuple[float, ...] | None = None
     redundancy: str | float | None = None
+    reduce_shares: str | tuple[str | float, ...] = "even"  # or "best", or a weight for each node
+    map_bytes_per_s: ByteRate | None = None  # of the fastest node; None is measured
+    reduce_bytes_per_s: ByteRate | None = None
 
 
 class Cluster(NamedTuple):
@@ -31,6 +36,7 @@ class Cluster(NamedTuple):
     shares: tuple[Fraction, ...]  # γ: the fraction of the input that each node maps
     speeds: tuple[Fraction, ...]  # the fastest is 1
     strong: tuple[int, ...] | None  # the paper's first group; None if two groups will not do
+    reduce_shares: tuple[Fraction, ...] | Literal["even", "best"] = "even"  # adding up to 1
 
     @property
     def nodes(self) -> int:
@@ -45,8 +51,25 @@ class Cluster(NamedTuple):
     def weak(self) -> tuple[int, ...]:
         return tuple(sorted(set(range(1, self.nodes + 1)).difference(self.strong or ())))
 
+    def with_redundancy(self, redundancy: Fraction) -> "Cluster":
+        return self.of_speeds(self.speeds, redundancy)._replace(reduce_shares=self.reduce_shares)
+
     @classmethod
     def from_settings(cls, settings: ClusterSettings) -> "Cluster":
+        cluster, given = cls._of_mappers(settings), settings.reduce_shares
+        word = given.strip().lower() if isinstance(given, str) else ""
+        if word in ("even", "best"):
+            return cluster._replace(reduce_shares="best" if word == "best" else "even")
+        weights = [] if word.isalpha() else numbers("reduce-shares", given)
+        if len(weights) != cluster.nodes or min(weights) < 0 or not any(weights):
+            raise BadInput(
+                f"--reduce-shares takes even, best, or a weight for each of the {cluster.nodes} "
+                f"nodes, none negative and not all 0. It cannot be {given!r}."
+            )
+        return cluster._replace(reduce_shares=tuple(weight / sum(weights) for weight in weights))
+
+    @classmethod
+    def _of_mappers(cls, settings: ClusterSettings) -> "Cluster":
         groups = settings.k1, settings.gamma1, settings.k2, settings.gamma2
         if settings.speeds is None:
             if settings.redundancy is not None:
@@ -65,11 +88,8 @@ class Cluster(NamedTuple):
             raise BadInput(
                 "--speeds needs --redundancy. `hcmr plan` picks one when given a job or its costs."
             )
-        speeds = settings.speeds
-        listed = speeds.replace(",", " ").split() if isinstance(speeds, str) else speeds
-        return cls.of_speeds(
-            [number("speeds", speed) for speed in listed], number("redundancy", settings.redundancy)
-        )
+        speeds = numbers("speeds", settings.speeds)
+        return cls.of_speeds(speeds, number("redundancy", settings.redundancy))
 
     @classmethod
     def of_groups(cls, k1: int, gamma1: Fraction, k2: int, gamma2: Fraction) -> "Cluster":
@@ -121,6 +141,11 @@ class Cluster(NamedTuple):
         return cls(
             shares, tuple(speed / fastest for speed in speeds), strong if two_groups else None
         )
+
+
+def numbers(name: str, given: str | Sequence[str | float]) -> list[Fraction]:
+    listed = given.replace(",", " ").split() if isinstance(given, str) else given
+    return [number(name, item) for item in listed]
 
 
 def number(name: str, given: str | float) -> Fraction:

@@ -1,13 +1,16 @@
 """A scheme on a cluster: its chunks, its load, and its schedule in the paper's model."""
 
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from math import ceil, lcm
+from heapq import heapreplace
+from math import ceil, floor, lcm
 from typing import Any, NamedTuple
 
 from hcmr_app.planning.cluster import Cluster
-from mac.schemes import Chunk, Outline, Setup
+from mac.schemes import SCHEMES, Chunk, Outline, Setup
 from mac.schemes.forecast import HighSnr
 from mac.schemes.scheme import Scheme
 from mac.slots import Slot, Value
@@ -22,7 +25,7 @@ class Schedule(NamedTuple):
 
     values: dict[int, Value]
     slots: list[Slot]
-    unit: int  # the bytes in one node's whole reduce input, chosen so that every cut is exact
+    unit: int  # the bytes in a mean node's reduce input, chosen so that every cut is exact
 
     @property
     def length(self) -> Fraction:
@@ -36,6 +39,8 @@ class Placement:
     def __init__(self, scheme: Scheme) -> None:
         self.scheme = scheme
         self.nodes = scheme.setup.nodes
+        self.functions = self.nodes
+        self.reduce_shares = scheme.setup.reduce_shares
         self.outline = scheme.outline() or self._counted()
         self.shares, self.load, self.chunk_count = self.outline[:3]
         self.redundancy = sum(self.shares, Fraction())
@@ -45,17 +50,37 @@ class Placement:
         return self.scheme.chunks
 
     @cached_property
+    def reducers(self) -> tuple[int, ...]:
+        """Each function's node. The next goes to the node with the fewest for its reduce share.
+
+        So a job's own `partition`, which knows nothing of shares, follows them as far as it can.
+        """
+        turns = [(Fraction(), node, 1 / w) for node, w in enumerate(self.reduce_shares, 1) if w]
+        reducers = []
+        for _ in range(self.functions):
+            dealt, node, step = turns[0]
+            heapreplace(turns, (dealt + step, node, step))
+            reducers.append(node)
+        return tuple(reducers)
+
+    @cached_property
+    def function_shares(self) -> tuple[float, ...]:
+        """Each function's share of the keys."""
+        counts = Counter(self.reducers)
+        return tuple(float(self.reduce_shares[node - 1] / counts[node]) for node in self.reducers)
+
+    @cached_property
     def even_schedule(self) -> Schedule:
-        self.check_size()
+        self._refuse_large(self.chunk_count, self.outline.piece_count)
         return self._schedule(self.outline.grain)
 
     @property
     def slot_count(self) -> int:
         return sum(self.outline.sub_phase_slots or [len(self.even_schedule.slots)])
 
-    def check_size(self, functions: int | None = None) -> None:
+    def check_size(self) -> None:
         """Refuse a schedule that is too large to build."""
-        self._refuse_large(self.chunk_count, self.outline.piece_count, functions)
+        self._refuse_large(self.chunk_count, self.outline.piece_count, self.functions)
 
     def _refuse_large(self, chunks: int, pieces_each: int, functions: int | None = None) -> None:
         pieces = pieces_each * ceil((functions or self.nodes) / self.nodes)
@@ -82,14 +107,17 @@ class Placement:
         return Outline(shares, schedule.length / self.nodes, len(chunks), pieces)
 
     def _schedule(self, grain: int) -> Schedule:
+        weights = [self.nodes * share for share in self.reduce_shares]
         unit = lcm(*{chunk.size.denominator for chunk in self.chunks}) * grain
+        steps = lcm(*{weight.denominator for weight in weights})
+        counts = [int(weight * steps) for weight in weights]
         values: dict[int, Value] = {}
         for index, (holders, fraction) in enumerate(self.chunks):
             size = int(fraction * unit)
-            for to in range(1, self.nodes + 1):
-                if to not in holders:
-                    values[index * self.nodes + to - 1] = Value(index, to, holders, size)
-        return Schedule(values, self.scheme.schedule(values, HighSnr()), unit)
+            for to, times in enumerate(counts, 1):
+                if times and to not in holders:
+                    values[index * self.nodes + to - 1] = Value(index, to, holders, size * times)
+        return Schedule(values, self.scheme.schedule(values, HighSnr()), unit * steps)
 
 
 def count(number: int) -> str:
@@ -101,10 +129,42 @@ def place(
 ) -> Placement:
     """Place a job that is to be run with so many reduce functions."""
     placement = outline(scheme, cluster, max_listeners)
-    placement.check_size(functions)
+    placement.functions = functions or cluster.nodes
+    placement.check_size()
     return placement
 
 
 def outline(scheme: Any, cluster: Cluster, max_listeners: int | None = None) -> Placement:
     """Place a job of any size, even one whose chunks are too many to list."""
-    return Placement(Scheme(scheme, Setup(cluster.shares, cluster.strong, max_listeners)))
+    plugin = SCHEMES.load(scheme)
+    placements = (
+        Placement(Scheme(plugin, Setup(cluster.shares, shares, cluster.strong, max_listeners)))
+        for shares in _reduce_shares(cluster, max_listeners)
+    )
+    return min(placements, key=lambda placement: placement.load)
+
+
+def _reduce_shares(cluster: Cluster, max_listeners: int | None) -> Iterable[tuple[Fraction, ...]]:
+    """List the reduce shares to try. The best depend on how many listeners a slot serves."""
+    if not isinstance(cluster.reduce_shares, str):
+        return [cluster.reduce_shares]
+    tried = [(Fraction(1, cluster.nodes),) * cluster.nodes]
+    if cluster.reduce_shares == "best":
+        t = cluster.redundancy
+        lanes = {*range(1, min(ceil(t), 4) + 1), ceil(t), floor(t), max(ceil(cluster.nodes - t), 1)}
+        lanes.add(max_listeners or 1)
+        tried += (_favouring(cluster.shares, count) for count in sorted(lanes, reverse=True))
+    return dict.fromkeys(tried)
+
+
+def _favouring(shares: Sequence[Fraction], lanes: int) -> tuple[Fraction, ...]:
+    """Fill each lane with the nodes that map most, so that all of them lack equally much.
+
+    This makes max(Σ w(1-γ)/lanes, max w(1-γ)) least. Equal nodes share the last lanes.
+    """
+    weights, left = {}, lanes
+    for share, nodes in sorted(Counter(shares).items(), reverse=True):
+        weights[share] = Fraction(min(left, nodes), nodes) / (1 - share or 1)
+        left = 0 if share == 1 else max(left - nodes, 0)
+    total = sum(weights[share] for share in shares)
+    return tuple(weights[share] / total for share in shares)

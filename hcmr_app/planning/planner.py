@@ -13,6 +13,7 @@ from phy.errors import BadInput
 YARDSTICKS = {
     "mr": "mr (Eq. 1)",
     "uncoded": "uncoded",
+    "zf": "zf",
     "cmr": "cmr (Eq. 2)",
     "hcmr": "hcmr (Eq. 4)",
     "packed": "packed",
@@ -50,7 +51,11 @@ def estimate(name: str, placement: Placement, cluster: Cluster) -> Estimate:
 
 
 def compare(cluster: Cluster, costs: Costs | None = None) -> dict[str, Estimate]:
-    """Estimate each scheme and each of the paper's yardsticks on one cluster."""
+    """Estimate each scheme and each of the paper's yardsticks on one cluster.
+
+    Like the paper, they have even reduce shares.
+    """
+    cluster = cluster._replace(reduce_shares="even")
     rows = {}
     for scheme, name in YARDSTICKS.items():
         with suppress(BadInput):  # not every scheme serves every cluster
@@ -78,7 +83,7 @@ def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
 
     @cache
     def total_s(redundancy: Fraction) -> float:
-        candidate = Cluster.of_speeds(cluster.speeds, redundancy)
+        candidate = cluster.with_redundancy(redundancy)
         with suppress(BadInput):
             return estimate("", outline(scheme, candidate), candidate).total_s(costs)
         return inf
@@ -88,7 +93,7 @@ def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
         step = ceil(len(corners) / CORNERS_AT_ONCE)
         best = min(range(0, len(corners), step), key=lambda index: total_s(corners[index]))
         if step == 1:
-            return Cluster.of_speeds(cluster.speeds, corners[best])
+            return cluster.with_redundancy(corners[best])
         corners = corners[max(best - step, 0) : best + step + 1]
 
 

@@ -25,6 +25,7 @@ def summarise(placement: Placement, cluster: Cluster, costs: Costs | None, slots
         "load": str(placement.load),
         "redundancy": str(placement.redundancy),
         "shares": list(map(str, placement.shares)),
+        "reduce_shares": list(map(str, placement.reduce_shares)),
         "chunk_count": placement.chunk_count,
         "can_run": placement.outline.piece_count <= MAX_PIECES,
         "sub_phase_slots": placement.outline.sub_phase_slots,

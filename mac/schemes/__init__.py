@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from phy.plugins import Seam
 
-SCHEME_NAMES = ("mr", "uncoded", "cmr", "hcmr", "packed", "adaptive")
+SCHEME_NAMES = ("mr", "uncoded", "zf", "cmr", "hcmr", "packed", "nullfree", "adaptive")
 SCHEMES = Seam(
     "scheme", {name: f"mac.schemes.{name}" for name in SCHEME_NAMES}, needs=("place", "schedule")
 )
@@ -23,6 +23,7 @@ class Setup(NamedTuple):
     """What a scheme is asked to serve. Node n is at index n - 1."""
 
     shares: tuple[Fraction, ...]  # γ: the fraction of the input that each node should map
+    reduce_shares: tuple[Fraction, ...]  # w: the fraction of the keys that each node reduces
     strong: tuple[int, ...] | None = None  # the paper's first group; None if two will not do
     max_listeners: int | None = None
 
@@ -33,6 +34,23 @@ class Setup(NamedTuple):
     @property
     def redundancy(self) -> Fraction:
         return sum(self.shares, Fraction())
+
+    @property
+    def width(self) -> int:
+        """The most listeners that a slot may have."""
+        return self.max_listeners or self.nodes
+
+    @property
+    def even(self) -> bool:
+        """Whether all nodes reduce equally much, as in the paper."""
+        return len(set(self.reduce_shares)) == 1
+
+    @property
+    def one_shot_bound(self) -> Fraction:
+        """max(Σ w(1-γ)/t, max w(1-γ)): a slot serves t listeners at most, with one piece each."""
+        lacks = [w * (1 - share) for w, share in zip(self.reduce_shares, self.shares, strict=True)]
+        lanes = min(self.redundancy, Fraction(self.width))
+        return max([sum(lacks, Fraction()) / lanes, *lacks])
 
 
 class Chunk(NamedTuple):

@@ -11,7 +11,16 @@ from math import ceil
 from typing import NamedTuple
 
 from mac.schemes.forecast import Forecast, Predictor, Rates
-from mac.schemes.layout import Backlog, Demand, Layout, Limits, can_null, lay_out, needs_no_nulls
+from mac.schemes.layout import (
+    Backlog,
+    Demand,
+    Layout,
+    Limits,
+    can_null,
+    can_null_all,
+    lay_out,
+    needs_no_nulls,
+)
 from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
@@ -42,7 +51,7 @@ def drain(pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limi
     while waiting:
         receivers = sorted(waiting, key=lacking.__getitem__, reverse=True)
         queues = [waiting[receiver] for receiver in receivers]
-        option = _best_option(queues, backlog, forecast, limits.listeners)
+        option = _best_option(queues, backlog, forecast, limits)
         slots += backlog.serve(option.layout, option.amounts)
         for demand, amount in option.amounts.items():
             lacking[demand.to] -= amount
@@ -61,16 +70,16 @@ class _Option(NamedTuple):
 
 
 def _best_option(
-    queues: Sequence[Iterable[Demand]], backlog: Backlog, forecast: Forecast, width: int
+    queues: Sequence[Iterable[Demand]], backlog: Backlog, forecast: Forecast, limits: Limits
 ) -> _Option:
     options = []
-    for nulling in (True, False) if forecast.coherent else (False,):
-        group = _gather(queues, width, nulling)
+    for nulling in [True] * forecast.coherent + [False] * limits.codes:
+        group = _gather(queues, limits, nulling)
         while True:
             if len(group) == 1:
                 layout = forecast.alone[group[0]]
             else:
-                layout = lay_out(group, None if nulling else forecast.best_sender)
+                layout = lay_out(group, None if nulling else forecast.best_sender, limits.codes)
             options.append(_weigh(layout, forecast.rates([layout])[0], backlog, forecast))
             if options[-1].weakest is None:
                 break
@@ -80,9 +89,10 @@ def _best_option(
     return max(options, key=lambda option: option.worth)
 
 
-def _gather(queues: Sequence[Iterable[Demand]], width: int, nulling: bool) -> list[Demand]:
+def _gather(queues: Sequence[Iterable[Demand]], limits: Limits, nulling: bool) -> list[Demand]:
     """Take from each receiver in turn its first demand that can share the slot."""
-    can_share = can_null if nulling else needs_no_nulls
+    can_share = (can_null if limits.codes else can_null_all) if nulling else needs_no_nulls
+    width = limits.listeners
     group: list[Demand] = []
     for queue in queues:
         for demand in islice(queue, DEMANDS_TRIED):

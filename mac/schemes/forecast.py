@@ -73,13 +73,13 @@ class Forecast:
         demands = list(demands)
         pairs = sorted({(sender, demand.to) for demand in demands for sender in demand.holders})
         shapes = [(StreamShape((sender,), (to,), ()),) for sender, to in pairs]
-        self._pair_rates = {
+        self.pair_rates = {
             pair: float(rate) for pair, (rate,) in zip(pairs, link.rates(shapes), strict=True)
         }
         # Each demand's best slot on its own, and its rate there.
         self.alone = {demand: lay_out([demand], self.best_sender) for demand in demands}
         self.rate_alone = {
-            demand: self._pair_rates[layout[0].senders[0], demand.to]
+            demand: self.pair_rates[layout[0].senders[0], demand.to]
             for demand, layout in self.alone.items()
         }
         if self.coherent:
@@ -89,7 +89,7 @@ class Forecast:
                     self.alone[demand], self.rate_alone[demand] = layout, rates[demand]
 
     def best_sender(self, to: int, senders: Iterable[int]) -> int:
-        return max(sorted(senders), key=lambda sender: self._pair_rates[sender, to])
+        return max(sorted(senders), key=lambda sender: self.pair_rates[sender, to])
 
     def rates(self, layouts: Sequence[Layout]) -> list[Rates]:
         predicted = self.link.rates([shape_of(layout) for layout in layouts])

@@ -2,16 +2,17 @@
 
 Lampiris, Jiménez Zorrilla and Elia, "Mapping Heterogeneity Does Not Affect Wireless Coded
 MapReduce", section III. Each value is cut in the paper's proportions of its own size.
+The sub-phases need even reduce shares. With others, the same chunks go in `packed`'s slots.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import combinations, product
-from math import comb, floor, lcm
+from math import ceil, comb, floor, lcm
 from typing import NamedTuple
 
-from mac.schemes import Chunk, Outline, Setup
+from mac.schemes import Chunk, Outline, Setup, packed
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Demand
 from mac.slots import Piece, Slot, Stream, Values
@@ -89,6 +90,26 @@ def place(shares: Sequence[Fraction], setup: Setup) -> Iterator[Chunk]:
 
 
 def outline(setup: Setup) -> Outline:
+    paper = paper_outline(setup)
+    if setup.even:
+        return paper
+    pieces = paper.chunk_count * setup.nodes * ceil(setup.redundancy + 1)
+    mapped = (
+        (t1 + t2, group, share * count / len(group))
+        for (strong, t1, weak, t2), share in _mixture(setup).items()
+        for group, count in ((strong, t1), (weak, t2))
+        if group
+    )
+    parts = packed.parts_of(mapped, setup.nodes)
+    grain = lcm(*(int(sum(part.shares)) for part in parts))
+    return Outline(setup.shares, packed.load(parts, setup), paper.chunk_count, pieces, grain)
+
+
+def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+    return paper_slots(values, setup) if setup.even else packed.schedule(values, link, setup)
+
+
+def paper_outline(setup: Setup) -> Outline:
     if setup.max_listeners:
         raise BadInput(
             "The paper's slots are fixed, so --max-listeners cannot apply. "
@@ -107,7 +128,7 @@ def outline(setup: Setup) -> Outline:
     )
 
 
-def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+def paper_slots(values: Values, setup: Setup) -> list[Slot]:
     """Run both sub-phases for each setting, and again for each further value of a chunk."""
     strong, weak = _groups(setup)
     repetitions: dict[tuple[int, int, int], dict[Demand, int]] = {}

@@ -1,6 +1,6 @@
 """Slots before their bytes are chosen: who can be served together, and by which senders."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -31,6 +31,13 @@ class Limits(NamedTuple):
     codes: bool = True  # listeners may use what they hold
 
 
+class Plan(NamedTuple):
+    """Slots that take no account of the channel: demands to serve together, and for how long."""
+
+    columns: Sequence[tuple[Sequence[Demand], int]]
+    beamforms: bool = True  # or else each stream has one sender
+
+
 Layout = tuple[Beam, ...]
 PickSender = Callable[[int, Iterable[int]], int]  # from a receiver and the nodes that could send
 
@@ -44,6 +51,12 @@ def can_null(demands: Sequence[Demand]) -> bool:
     return all(len(demand.holders) >= len(demands) for demand in demands)
 
 
+def can_null_all(demands: Sequence[Demand]) -> bool:
+    """Whether each stream has senders enough to null every other listener."""
+    listeners = {demand.to for demand in demands}
+    return all(len(demand.holders - listeners) >= len(demands) for demand in demands)
+
+
 def needs_no_nulls(demands: Sequence[Demand]) -> bool:
     """Whether every listener holds what the others want, with a holder left over to send it."""
     return can_null(demands) and all(
@@ -51,11 +64,14 @@ def needs_no_nulls(demands: Sequence[Demand]) -> bool:
     )
 
 
-def lay_out(demands: Sequence[Demand], pick_sender: PickSender | None = None) -> Layout:
+def lay_out(
+    demands: Sequence[Demand], pick_sender: PickSender | None = None, codes: bool = True
+) -> Layout:
     """Serve demands at once, each from all its holders that are not listening.
 
     `pick_sender` keeps one of them, for demands that need no nulls.
     Demands that come from the same lone sender share an XOR.
+    Without `codes`, even the listeners that hold a stream are nulled.
     """
     listeners = frozenset(demand.to for demand in demands)
     beams = []
@@ -67,7 +83,7 @@ def lay_out(demands: Sequence[Demand], pick_sender: PickSender | None = None) ->
             sender = pick_sender(to, senders) if pick_sender else senders[0]
             xors.setdefault(sender, []).append(demand)
         else:
-            nulled = sorted(listeners - holders)
+            nulled = sorted(listeners - holders if codes else listeners)
             nulled.remove(to)
             beams.append(Beam(tuple(senders), (demand,), tuple(nulled)))
     return (*beams, *(Beam((sender,), tuple(mixed), ()) for sender, mixed in xors.items()))
@@ -101,6 +117,26 @@ class Backlog:
     def next_size(self, demand: Demand) -> int:
         """Count the bytes that a demand can put in one slot, which takes from one value."""
         return self._queues[demand][0][1] - self._taken[demand]
+
+    def pieces(self) -> list[Piece]:
+        """List what is left."""
+        return [
+            piece.cut(self._taken[demand] * (not place), size)
+            for demand, queue in self._queues.items()
+            for place, (piece, size) in enumerate(queue)
+        ]
+
+    def share_out(self, mix: Sequence[tuple[Layout, Mapping[Demand, int]]]) -> list[Slot]:
+        """Serve all of each demand, shared among the layouts in proportion to its weights."""
+        weight_left: Counter[Demand] = Counter()
+        for _, weights in mix:
+            weight_left.update(weights)
+        slots = []
+        for layout, weights in mix:
+            amounts = {d: self.bytes.get(d, 0) * w // weight_left[d] for d, w in weights.items()}
+            weight_left.subtract(weights)
+            slots += self.serve(layout, amounts)
+        return slots
 
     def serve(self, layout: Layout, amounts: Mapping[Demand, int]) -> list[Slot]:
         """Take so many bytes of each demand, with a new slot wherever a value ends."""

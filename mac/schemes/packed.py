@@ -1,7 +1,7 @@
 """`packed`: any t listeners share a slot, so scheduling is McNaughton's wrap-around rule."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from math import ceil, floor, lcm
@@ -40,7 +40,7 @@ def place(shares: Sequence[Fraction]) -> Iterator[Chunk]:
 def outline(setup: Setup) -> Outline:
     parts, redundancy = whole_parts(setup.shares), setup.redundancy
     chunk_count = sum(len({end % 1 for end in accumulate(part.shares)}) for part in parts)
-    lanes = min(ceil(redundancy), setup.max_listeners or setup.nodes)
+    lanes = min(ceil(redundancy), setup.width)
     piece_count = chunk_count * (setup.nodes - floor(redundancy)) * lanes
     grain = lanes * max(lanes - 1, 1)
     return Outline(setup.shares, load(parts, setup), chunk_count, piece_count, grain)
@@ -50,19 +50,26 @@ def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     backlog = Backlog.of(values)
     return [
         slot
-        for demands, length in wrap_around(dict(backlog.bytes), setup.max_listeners)
+        for demands, length in wrap_around(dict(backlog.bytes), setup.width)
         for slot in backlog.serve(lay_out(demands), dict.fromkeys(demands, length))
     ]
 
 
 def load(parts: Sequence[Part], setup: Setup) -> Fraction:
     """Each part meets its own one-shot bound."""
-    total = Fraction()
-    for size, shares in parts:
-        lacks = [(1 - share) / setup.nodes for share in shares]
-        lanes = min(sum(shares, Fraction()), Fraction(setup.max_listeners or setup.nodes))
-        total += size * max([sum(lacks, Fraction()) / lanes, *lacks])
-    return total
+    loads = (size * setup._replace(shares=shares).one_shot_bound for size, shares in parts)
+    return sum(loads, Fraction())
+
+
+def parts_of(amounts: Iterable[tuple[int, Iterable[int], Fraction]], nodes: int) -> list[Part]:
+    """Add up a placement from (holders of a chunk, some nodes, what each maps of such chunks)."""
+    by_count: dict[int, list[Fraction]] = {}
+    for count, mappers, size in amounts:
+        mapped = by_count.setdefault(count, [Fraction()] * nodes)
+        for node in mappers:
+            mapped[node - 1] += size
+    sizes = {count: sum(mapped, Fraction()) / count for count, mapped in by_count.items()}
+    return [Part(size, tuple(part / size for part in by_count[n])) for n, size in sizes.items()]
 
 
 def whole_parts(shares: Sequence[Fraction]) -> tuple[Part, ...]:
@@ -104,7 +111,7 @@ def _level(amounts: Sequence[Fraction], total: Fraction) -> Fraction:
 
 
 def wrap_around(
-    sizes: Mapping[Demand, int], max_listeners: int | None
+    sizes: Mapping[Demand, int], max_listeners: int
 ) -> Iterator[tuple[Sequence[Demand], int]]:
     """Yield demands to serve together, and for how many bytes.
 
@@ -112,7 +119,7 @@ def wrap_around(
     """
     by_lanes: dict[int, dict[Demand, int]] = {}
     for demand in sizes:
-        lanes = min(len(demand.holders), max_listeners or len(demand.holders))
+        lanes = min(len(demand.holders), max_listeners)
         by_lanes.setdefault(lanes, {})[demand] = sizes[demand]
     for lanes, part in by_lanes.items():
         if len(part) > MANY_DEMANDS:
@@ -121,7 +128,7 @@ def wrap_around(
             if peeled + _lane_length(rest, lanes) == _lane_length(part, lanes):
                 yield from full_slots
                 part = rest
-        yield from _over_lanes(part, lanes)
+        yield from over_lanes(part, lanes)
 
 
 def _peel(
@@ -154,7 +161,7 @@ def _lane_length(sizes: Mapping[Demand, int], lanes: int) -> int:
     return max([-(-lacking.total() // lanes), *lacking.values()])
 
 
-def _over_lanes(sizes: Mapping[Demand, int], lanes: int) -> Iterator[tuple[Sequence[Demand], int]]:
+def over_lanes(sizes: Mapping[Demand, int], lanes: int) -> Iterator[tuple[Sequence[Demand], int]]:
     """Lay demands end to end, a receiver at a time, and cut wherever any lane changes.
 
     No receiver lacks more than a lane's length, so none is ever in two lanes at once.

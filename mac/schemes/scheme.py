@@ -84,7 +84,7 @@ class Scheme:
         self, pieces: Sequence[Piece], values: Values, link: Predictor, attempt: int = 0
     ) -> list[Slot]:
         """Schedule any pieces with the general scheduler."""
-        width = self.setup.max_listeners or self.setup.nodes
+        width = self.setup.width
         if attempt >= TWO_LISTENERS_FROM:
             width = 1 if attempt >= ONE_LISTENER_FROM else min(2, width)
         # Late attempts take turns, since a link may need beamforming or be spoilt by it.

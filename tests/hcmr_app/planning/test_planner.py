@@ -17,6 +17,7 @@ def test_totals_follow_the_papers_equations():
         {
             "mr": 4 + 24 + 5,  # a slow node takes 28 s for the whole input
             "uncoded": 14 + 12 + 5,
+            "zf": 14 + 4 + 5,
             "cmr": 16 + 3 + 5,
             "hcmr": 14 + 3 + 5,
             "packed": 14 + 3 + 5,

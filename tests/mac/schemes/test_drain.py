@@ -76,15 +76,15 @@ def test_what_no_holder_can_reach_is_left_out(name):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_adaptive_is_as_quick_as_a_programme_over_every_slot(seed):
-    placement, link = placed("adaptive"), Fading(seed, snr=10)
+    placement, link = placed("adaptive", k1=2, gamma1="3/4", k2=3), Fading(seed, snr=10)
     values = values_of(placement, lambda chunk: int(chunk.size * 6e6))
     slots = placement.scheme.schedule(values, link)
     validate(slots, values)
 
     demands = [Demand(value.to, value.holders) for value in values.values()]
-    by_receiver = [[demand for demand in demands if demand.to == to] for to in range(1, 8)]
+    by_receiver = [[demand for demand in demands if demand.to == to] for to in range(1, 6)]
     columns = []
-    for listeners in (c for n in range(1, 5) for c in combinations(by_receiver, n)):
+    for listeners in (c for n in range(1, 4) for c in combinations(by_receiver, n)):
         for layout in map(lay_out, product(*listeners)):
             pairs = zip(layout, link.rates([shape_of(layout)])[0], strict=True)
             rates = {demand: rate for beam, rate in pairs for demand in beam.demands}
