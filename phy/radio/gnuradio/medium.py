@@ -1,21 +1,26 @@
 """The medium whose signals pass through GNU Radio, in a process of its own.
 
-This side only cuts signals into pieces. flowgraphs/channel.py does the arithmetic.
+This side lays signals out in shared memory, says where each row starts and which filter it takes,
+and adds up what comes back. flowgraphs/channel.py filters, resamples and mixes.
 """
 
-from collections import defaultdict
-from itertools import pairwise
+import math
+import mmap
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from phy.arrays import Complex
-from phy.radio.gnuradio.flowgraph import PROGRAM, start_flowgraph
+from phy.radio.gnuradio import FLOWGRAPHS
+from phy.radio.gnuradio.flowgraph import Flowgraph
 from phy.radio.medium import Arrival, Conversion, SimulatedMedium
 from phy.radio.scenario import Scenario
 from phy.radio.sim.interpolation import weights_at
 
-_DEGREE = 5  # of the Farrow resampler's polynomials, which then err by under -65 dB
+_FRACTIONS = 2048  # fractional delays, to which rounding errs by under -70 dB
+_MIN_LINK_FFT = 256
 
 
 class GnuRadioMedium(SimulatedMedium):
@@ -24,68 +29,98 @@ class GnuRadioMedium(SimulatedMedium):
         scenario: Scenario,
         hear_self: bool = False,
         python: str | None = None,
-        program: Path = PROGRAM,
+        program: Path = FLOWGRAPHS / "channel.py",
     ) -> None:
         super().__init__(scenario, hear_self)
         self._width = scenario.interpolator_width
         self._tap_count = max(len(link.taps) for link in scenario.links.values())
-        fractions = np.cos(np.linspace(0, np.pi, 64)) / 2  # about the point midway between samples
-        weights = weights_at(fractions + 0.5, self._width)
-        branches = np.polynomial.polynomial.polyfit(fractions, weights, _DEGREE)[:, ::-1]
-        parameters = {"branches": branches.tolist(), "tap_count": self._tap_count}
-        self.flowgraph = start_flowgraph(parameters, python, program)
+        link_size = max(_MIN_LINK_FFT, 2 ** (4 * self._tap_count - 1).bit_length())
+        self._link_hop = link_size - self._tap_count + 1
+        self._memory: Complex = np.zeros(0, np.complex64)
+        weights = weights_at(np.linspace(0, 1, _FRACTIONS + 1), self._width)
+        delays = weights[:, ::-1].astype(np.float32).tobytes()
+        sizes = link_size, self._block + self._width
+        cure = "run again, or use --radio sim"
+        self.flowgraph = Flowgraph(program, *sizes, delays, self._width, python=python, cure=cure)
 
     def close(self) -> None:
         super().close()
-        with self._lock:
-            self.flowgraph.close()
+        self.flowgraph.close(kill=True)  # it holds nothing
 
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
-        """A piece ends wherever the clock slips by a whole sample."""
-        pieces, fractions, phases = [], [], []
-        for (source, places, turns, block), output in zip(conversions, outputs, strict=True):
-            lags = places - block * np.arange(len(places))
-            wholes = np.floor(lags[:-1]).astype(int)
-            fraction = _ramps(lags[:-1] - wholes - 0.5, np.diff(lags), block)
-            phase = _ramps(turns[:-1] % 1, np.diff(turns), block)
-            slips = np.flatnonzero(np.diff(wholes)) + 1
-            for first, last in pairwise([0, *(slips * block).tolist(), len(output)]):
-                oldest = first + wholes[first // block] - self._width // 2 + 1
-                count = last - first + self._width - 1
-                pieces.append((source[oldest : oldest + count], output[first:last]))
-                fractions.append(fraction[first:last])
-                phases.append(phase[first:last])
-        if pieces:
-            sources, targets = zip(*pieces, strict=True)
-            self.flowgraph.run(
-                "converted",
-                targets,
-                self._width,
-                samples=sources,
-                fraction=fractions,
-                turns=phases,
-                noise=targets,
-            )
+        """A row gives one block, within which the fractional delay is held."""
+        if not conversions:
+            return
+        sources, places, turns, _ = zip(*conversions, strict=True)
+        counts = [len(edges) - 1 for edges in places]
+        origins = np.cumsum([0, *map(len, sources)])
+        first_places, advances = _starts_and_rises(places)
+        first_turns, turned = _starts_and_rises(turns)
+        middles = first_places + (advances / self._block - 1) * (self._block - 1) / 2
+        wholes = np.floor(middles)
+        starts = wholes.astype(np.int64) + np.repeat(origins[:-1] - self._width // 2, counts)
+        fractions = np.rint((middles - wholes) * _FRACTIONS).astype(np.int64)
+        phases = np.array([first_turns - np.rint(first_turns), turned / self._block]) * math.tau
+        rows = starts.tobytes(), fractions.tobytes(), phases.astype(np.float32).tobytes()
+        self._pass("convert", list(sources), outputs, [len(each) for each in outputs], *rows)
 
     def _propagate(self, arrivals: list[Arrival]) -> None:
-        """Arrivals share a batch if they have the same taps and add to different samples."""
-        batches: dict[tuple[int, int], list[Arrival]] = defaultdict(list)
-        earlier: dict[int, list[tuple[Complex, int]]] = defaultdict(list)  # by window
-        for arrival in arrivals:
-            others = earlier[id(arrival.target.base)]
-            taken = {turn for other, turn in others if np.may_share_memory(other, arrival.target)}
-            turn = min(set(range(len(taken) + 1)) - taken)
-            others.append((arrival.target, turn))
-            batches[turn, id(arrival.taps)].append(arrival)
-        for key in sorted(batches):
-            sources, taps, targets = zip(*batches[key], strict=True)
-            self.flowgraph.set_link_taps(np.pad(taps[0], (0, self._tap_count - len(taps[0]))))
-            self.flowgraph.run("arrived", targets, self._tap_count, radiated=sources, air=targets)
+        """Each source is padded to whole rows, so no result depends on what else is in a pass."""
+        if not arrivals:
+            return
+        hop, memory = self._link_hop, self._tap_count - 1
+        links: dict[int, int] = {}  # each distinct array of taps, and its row in `filters`
+        filters = np.zeros((len(arrivals), self._tap_count), np.complex64)
+        zeros = np.zeros(hop + memory, np.complex64)
+        pieces, counts, choices = [], [], []
+        for source, taps, target in arrivals:
+            if id(taps) not in links:
+                filters[links.setdefault(id(taps), len(links)), -len(taps) :] = taps
+            choices.append(links[id(taps)])
+            counts.append(-(-len(target) // hop))
+            pieces += [source, zeros[: counts[-1] * hop + memory - len(source)]]
+        starts = hop * np.arange(sum(counts)) + memory * np.repeat(np.arange(len(counts)), counts)
+        rows = starts.tobytes(), np.repeat(choices, counts).tobytes()
+        self._pass(
+            "propagate",
+            pieces,
+            [arrival.target for arrival in arrivals],
+            [count * hop for count in counts],
+            *rows,
+            filters[: len(links)].tobytes(),
+            self._tap_count,
+        )
+
+    def _pass(
+        self,
+        method: str,
+        pieces: list[Complex],
+        targets: list[Complex],
+        sizes: list[int],
+        *rows: Any,
+    ) -> None:
+        """Lay pieces end to end for `method`, whose results of `sizes` follow them."""
+        out = sum(map(len, pieces))
+        self._share(out + sum(sizes))
+        np.concatenate(pieces, out=self._memory[:out])
+        self.flowgraph.call(method, out, *rows)
+        for target, size in zip(targets, sizes, strict=True):
+            target += self._memory[out : out + len(target)]
+            out += size
+
+    def _share(self, count: int) -> None:
+        """Have room for `count` samples, in a file that loses its name once both sides map it."""
+        if count > len(self._memory):
+            with tempfile.NamedTemporaryFile(prefix="hcmr-") as file:
+                file.write(
+                    bytes(16 * count)
+                )  # twice the need; not sparse, in case the disk is full
+                file.flush()
+                self._memory = np.frombuffer(mmap.mmap(file.fileno(), 0), np.complex64)
+                self.flowgraph.call("share", file.name)
 
 
-def _ramps(starts: np.ndarray, rises: np.ndarray, block: int) -> np.ndarray:
-    """One straight line for each block, end to end."""
-    steps = np.arange(block, dtype=np.float32) / block
-    lines = rises.astype(np.float32)[:, None] * steps
-    lines += starts.astype(np.float32)[:, None]
-    return lines.ravel()
+def _starts_and_rises(tracks: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Of every block, given each track's values at its blocks' edges."""
+    starts = np.concatenate([track[:-1] for track in tracks])
+    return starts, np.concatenate([track[1:] for track in tracks]) - starts

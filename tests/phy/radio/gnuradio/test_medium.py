@@ -1,6 +1,5 @@
 """GNU Radio's medium against the embedded one, and the life of its process."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -13,15 +12,12 @@ import numpy as np
 import pytest
 
 from phy.errors import BadInput, RunFailed
-from phy.radio.backends import open_medium
-from phy.radio.gnuradio.flowgraph import PROGRAM
+from phy.radio.gnuradio import FLOWGRAPHS
 from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
-
-needs_gnuradio = pytest.mark.skipif(
-    not shutil.which("grcc") and not os.environ.get("CI"), reason="GNU Radio is not installed"
-)
+from phy.radio.sim.medium import SimMedium
+from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
 
 def scenario(preset="indoor", **overrides):
@@ -55,7 +51,7 @@ def exchange(medium, truth, symbols=50, order=(3, 4)):
 
 
 def difference_db(medium, truth, symbols=50):
-    expected = exchange(open_medium("sim", truth), truth, symbols)
+    expected = exchange(SimMedium(truth), truth, symbols)
     error = exchange(medium, truth, symbols) - expected
     return 20 * np.log10(np.linalg.norm(error) / np.linalg.norm(expected))
 
@@ -67,13 +63,16 @@ def difference_db(medium, truth, symbols=50):
         ("indoor", {}, 1000),  # long enough for clocks to slip by whole samples
         ("indoor", {"snr_db": 10, "doppler_hz": 200}, 50),
         ("indoor", {"positions_m": [[0, 0], [4, 0], [0, 7], [30, 9]]}, 50),
+        ("indoor", {"profile": "tdl-a", "delay_spread_s": 1e-6}, 50),  # hundreds of taps
+        ("indoor", {"clock_error_ppm": 100, "carrier_hz": 4e8}, 50),  # shorter blocks
+        ("office", {"snr_db": 30}, 50),
         ("ideal", {}, 50),
         ("pluto-free", {}, 50),
     ],
 )
 def test_the_same_bursts_agree_with_sim(preset, overrides, symbols):
     truth = scenario(preset, **overrides)
-    assert difference_db(open_medium("gnuradio", truth), truth, symbols) < -58
+    assert difference_db(GnuRadioMedium(truth), truth, symbols) < -60
 
 
 @needs_gnuradio
@@ -85,20 +84,20 @@ def test_the_order_of_collecting_changes_no_bit():
 
 @needs_gnuradio
 def test_the_companion_file_compiles_to_the_same_channel(tmp_path):
-    subprocess.run(["grcc", "-o", tmp_path, PROGRAM.with_suffix(".grc")], check=True, timeout=120)
-    shutil.copy(PROGRAM, tmp_path)
+    subprocess.run(["grcc", "-o", tmp_path, FLOWGRAPHS / "channel.grc"], check=True, timeout=120)
+    shutil.copy(FLOWGRAPHS / "channel.py", tmp_path)
     program = tmp_path / "compiled.py"
     program.write_text(
         f"import sys; sys.path.append({str(tmp_path)!r}); import channel, hcmr_channel\n"
-        "Server = lambda parameters: channel.Server(parameters, hcmr_channel.hcmr_channel)\n"
+        "Server = lambda *given: channel.Server(*given, hcmr_channel.hcmr_channel)\n"
     )
     truth = scenario(snr_db=20)
-    assert difference_db(GnuRadioMedium(truth, program=program), truth) < -58
+    assert difference_db(GnuRadioMedium(truth, program=program), truth) < -60
 
 
 def test_a_missing_gnuradio_names_the_cure(tmp_path):
     with pytest.raises(BadInput, match=r"(?s)nowhere: No such file.*apt install gnuradio"):
-        open_medium("gnuradio", scenario(), gnuradio_python=str(tmp_path / "nowhere"))
+        GnuRadioMedium(scenario(), python=str(tmp_path / "nowhere"))
     program = tmp_path / "channel.py"
     program.write_text("raise ImportError('no gnuradio here')")
     with pytest.raises(BadInput, match=r"(?s)no gnuradio here.*gnuradio_python"):
@@ -119,7 +118,7 @@ import time
 from phy.radio import scenario, settings
 from phy.radio.gnuradio import medium as gnuradio
 medium = gnuradio.GnuRadioMedium(scenario.draw_scenario(settings.channel_settings(), 2, 0))
-print(medium.flowgraph.process.pid, medium.flowgraph.folder, flush=True)
+print(medium.flowgraph.process.pid, flush=True)
 time.sleep(100)
 """
 
@@ -138,10 +137,10 @@ def test_nothing_outlives_the_parent(how):
     with subprocess.Popen(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
     ) as parent:
-        pid, folder = parent.stdout.readline().split()
-        assert is_running(pid) and Path(folder).is_dir()
+        pid = int(parent.stdout.readline())
+        assert is_running(pid)
         parent.send_signal(how)
     deadline = time.monotonic() + 30
     while is_running(pid) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert not is_running(pid) and not Path(folder).exists()
+    assert not is_running(pid)
