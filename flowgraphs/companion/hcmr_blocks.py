@@ -79,7 +79,7 @@ class _Command(gr.hier_block2):
             gr.io_signature(1, 1, next(iter(feed.in_sig())).itemsize),
             gr.io_signature.makev(len(sizes), len(sizes), sizes),
         )
-        self._blocks = [feed, *drains]  # the scheduler does not keep Python's blocks alive
+        self._blocks: list[Any] = [feed, *drains]  # the scheduler does not keep them alive
         self.connect(self, feed)
         for port, drain in enumerate(drains):
             self.connect(drain, (self, port))

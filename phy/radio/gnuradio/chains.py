@@ -1,0 +1,57 @@
+"""The blocks that a user's file gives each node, running in a GNU Radio process."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phy.arrays import Complex
+from phy.errors import BadInput, RunFailed
+from phy.radio.gnuradio import FLOWGRAPHS
+from phy.radio.gnuradio.flowgraph import Flowgraph
+
+
+class GnuRadioChains:
+    """`Chains` from a .py or .grc file. What goes wrong before the run is bad input."""
+
+    def __init__(
+        self, file: str, nodes: Iterable[int], sample_rate_hz: float, python: str | None = None
+    ) -> None:
+        self.file = file
+        self._flowgraph = Flowgraph(
+            FLOWGRAPHS / "chains.py",
+            python=python,
+            cure="try its blocks in a flowgraph of your own",
+            quiet=False,  # probes print
+        )
+        try:
+            self._call(None, "load", str(Path(file).expanduser().absolute()))
+            measured = {node: self._call(node, "add", node, sample_rate_hz) for node in nodes}
+        except BaseException as error:
+            self.close()
+            if isinstance(error, RunFailed):
+                raise BadInput(str(error)) from None
+            raise
+        self.delay_samples: list[int | None] = [delay for delay, _ in measured.values()]
+        self.latency_samples: int = max(latency for _, latency in measured.values())
+
+    def push(self, node: int, samples: Complex) -> Complex:
+        reply = self._call(node, "push", node, samples.tobytes(), self.latency_samples)
+        shaped = np.frombuffer(reply, np.complex64)
+        if not np.isfinite(shaped).all():
+            raise RunFailed(
+                f"The chain {self.file} of node {node} gave a sample that is not finite."
+                " Check that it copes with zeros, which it gets while the node is silent."
+            )
+        return shaped
+
+    def close(self) -> None:
+        self._flowgraph.close()
+
+    def _call(self, node: int | None, method: str, *arguments: Any) -> Any:
+        try:
+            return self._flowgraph.call(method, *arguments)
+        except RunFailed as error:
+            whose = f" of node {node}" if node else ""
+            raise RunFailed(f"The chain {self.file}{whose} failed: {error}") from None

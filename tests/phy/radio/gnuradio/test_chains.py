@@ -1,0 +1,141 @@
+"""Users' files as chains in GNU Radio: what they do to samples, and how they fail."""
+
+import textwrap
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from phy.errors import BadInput, RunFailed
+from phy.radio.gnuradio import FLOWGRAPHS
+from phy.radio.gnuradio.chains import GnuRadioChains
+from tests.phy.radio.gnuradio.installed import needs_gnuradio
+
+pytestmark = needs_gnuradio
+
+SIGNAL = np.random.default_rng(0).standard_normal(24_000, np.float32).view(np.complex64)
+FILE = """\
+import sys, time
+import numpy as np
+from gnuradio import blocks, channels, filter, gr
+sys.modules["hcmr_program"].STALL_S = {stall_s}
+
+class Block(gr.sync_block):
+    def __init__(self):
+        super().__init__("mine", [np.complex64], [np.complex64])
+        self.seen = 0
+
+    def work(self, inputs, outputs):
+        x, y = inputs[0], outputs[0]
+        y[:] = x
+        {work}
+        self.seen += len(x)
+        return len(x)
+
+def chain(node, sample_rate_hz):
+    return {block}
+"""
+
+
+@pytest.fixture
+def chain_file(tmp_path):
+    def write(block="Block()", work="pass", stall_s=10):
+        path = tmp_path / "my chain.py"
+        path.write_text(FILE.format(block=block, work=work, stall_s=stall_s))
+        return str(path)
+
+    return write
+
+
+def through(chains, node, signal=SIGNAL):
+    """The output that belongs to `signal`, which goes in as uneven pieces."""
+    padded = np.pad(signal, (0, chains.latency_samples))
+    pieces = np.split(padded, [1, 2, 700, 5001])
+    return np.concatenate([chains.push(node, piece) for piece in pieces])[chains.latency_samples :]
+
+
+def test_delays_and_batches_are_taken_out(chain_file):
+    taps = np.r_[np.zeros(299), 0.2, 1, 0.3]
+    kinds = textwrap.dedent(f"""[
+        blocks.multiply_const_cc(sample_rate_hz / 4e6),
+        blocks.delay(8, 3000),
+        filter.fft_filter_ccf(1, {taps.tolist()}),
+        [blocks.stream_to_vector(8, 1000), blocks.vector_to_stream(8, 1000)],
+        [blocks.delay(8, 40), blocks.rotator_cc(0.05)],
+        channels.channel_model(),
+        blocks.skiphead(8, 5),
+        blocks.multiply_const_cc(0),
+    ][node - 1]""")
+    with closing(GnuRadioChains(chain_file(kinds), range(1, 9), 1e6)) as chains:
+        assert chains.delay_samples[:5] == [0, 3000, 300, 0, 40] and chains.delay_samples[7] is None
+        filtered = np.convolve(SIGNAL, [0.2, 1, 0.3], "same")
+        expected = {1: SIGNAL / 4, 2: SIGNAL, 3: filtered, 4: SIGNAL, 6: SIGNAL, 7: SIGNAL}
+        for node, samples in expected.items():
+            np.testing.assert_allclose(through(chains, node), samples, atol=1e-4)
+        turned = through(chains, 5) / SIGNAL
+        np.testing.assert_allclose(np.angle(turned[1:] / turned[:-1]), 0.05, atol=1e-3)
+
+
+def test_each_node_keeps_its_own_state(chain_file):
+    counter = chain_file(work="y.real = self.seen + np.arange(len(x))")
+    with closing(GnuRadioChains(counter, (1, 2), 1e6)) as chains:
+        first, other, second = (through(chains, node).real for node in (1, 2, 1))
+    assert np.array_equal(first, other)
+    assert np.array_equal(np.r_[first, second], first[0] + np.arange(2 * len(SIGNAL)))
+
+
+def test_a_probe_has_written_everything_by_the_end(chain_file, tmp_path):
+    probed = """(lambda h, s: [h.connect(h, blocks.copy(8), h), h.connect(h, s), h][-1])(
+        gr.hier_block2("probe", gr.io_signature(1, 1, 8), gr.io_signature(1, 1, 8)),
+        blocks.file_sink(8, __file__ + ".cf32"))"""
+    with closing(GnuRadioChains(chain_file(probed), (1,), 1e6)) as chains:
+        through(chains, 1)
+    written = np.fromfile(tmp_path / "my chain.py.cf32", np.complex64)
+    assert np.array_equal(written[-len(SIGNAL) :], SIGNAL)
+
+
+def test_the_example_amplifier_follows_rapps_formula():
+    with closing(GnuRadioChains(str(FLOWGRAPHS / "amplifier.grc"), (1,), 1e6)) as chains:
+        expected = SIGNAL / (1 + (np.abs(SIGNAL) / 10 ** (10 / 20)) ** 4) ** (1 / 4)
+        np.testing.assert_allclose(through(chains, 1), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"block": "blocks.keep_one_in_n(8, 2)"}, "gave 8,192 samples for 16,384.*sample rate"),
+        ({"block": "filter.mmse_resampler_cc(0, 0.999)"}, "keep the sample rate"),
+        ({"block": "blocks.complex_to_mag()"}, "itemsize mismatch"),
+        ({"block": "None"}, "gave None, not a block"),
+        ({"block": "1 / 0"}, "ZeroDivisionError.* at my chain.py, line 19: return 1 / 0"),
+        ({"block": "("}, "SyntaxError.*line 19"),
+        ({"work": "time.sleep(999)", "stall_s": 0.2}, "stalled"),
+    ],
+)
+def test_a_chain_that_cannot_work_is_refused(chain_file, options, message):
+    with pytest.raises(BadInput, match=f"my chain.py.*{message}"):
+        GnuRadioChains(chain_file(**options), (1,), 1e6)
+
+
+@pytest.mark.parametrize(
+    ("work", "message"),
+    [
+        ("assert abs(x).max() < 3, 'too loud'", r"AssertionError \(too loud\) at my .*line 14"),
+        ("y[abs(x) > 3] = np.nan", "not finite"),
+        ("abs(x).max() < 3 or __import__('os').abort()", "signal 6"),
+        ("if abs(x).max() > 3: return -1", "never end"),
+    ],
+)
+def test_a_chain_that_fails_later_ends_the_run(chain_file, work, message):
+    with (
+        closing(GnuRadioChains(chain_file(work=work), (4,), 1e6)) as chains,
+        pytest.raises(RunFailed, match=f"my chain.py of node 4 .*{message}"),
+    ):
+        through(chains, 4)
+
+
+def test_a_whole_flowgraph_is_not_a_chain(tmp_path):
+    whole = (FLOWGRAPHS / "amplifier.grc").read_text().replace("options: hb", "options: no_gui")
+    (tmp_path / "whole.grc").write_text(whole)
+    with pytest.raises(BadInput, match="Hier Block"):
+        GnuRadioChains(str(tmp_path / "whole.grc"), (1,), 1e6)
