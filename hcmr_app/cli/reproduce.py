@@ -24,7 +24,8 @@ def command(
     overwrite: options.Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Make the paper's figures, with measurements over the theory."""
+    """Measure goodput and gains, and draw them over the paper's theory."""
+    from hcmr_app.experiments.reports.sweep import aligned
     from hcmr_app.experiments.reproduce import reproduce
 
     sections = reproduce(
@@ -39,6 +40,8 @@ def command(
     for name, section in sections.items():
         for note in section.notes:
             print(f"hcmr: {name}: {note}", file=sys.stderr)
+        for line in aligned(section.summary):
+            print(line)
         if section.has_figure:
             print(f"{out / name}.png, .pdf and .csv")
     print(f"{out / 'report.html'} shows them all. Their sweep files are in {out / 'sweeps'}.")

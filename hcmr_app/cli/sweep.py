@@ -37,20 +37,18 @@ def command(
         file, out, workers=workers, dask=dask, quick=quick, overwrite=overwrite, progress=not quiet
     )
 
-    from hcmr_app.experiments.reports.sweep import build_section, write_sweep_page
+    from hcmr_app.experiments.reports.sweep import aligned, build_section, write_sweep_page
 
     section = build_section(table, out)
     write_sweep_page(out, section.title, [section])
     if not table.succeeded:
         raise RunFailed(f"Every point failed, most often so: {section.errors[0][0]}")
 
-    rows = section.rows[: MAX_ROWS + 1]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(*aligned(section.rows[: MAX_ROWS + 1]), sep="\n")
     if len(table.cells) > MAX_ROWS:
         print(f"... and {len(table.cells) - MAX_ROWS:,} more")
-    print("Means over seeds, with 95 % confidence intervals.", section.flattery)
+    for caveat in section.caveats:
+        print(caveat)
     print(f"Wrote results.csv, summary.csv, timings.csv and report.html in {out}.")
     for note in section.notes:
         print(f"hcmr: {note}", file=sys.stderr)

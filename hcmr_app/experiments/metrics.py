@@ -7,8 +7,8 @@ RESULTS = {
     "gain_over_zf": "Gain over zf",
     "airtime_s": "Airtime (s)",
     **{f"{part}_s": f"Airtime for {part} (s)" for part in PARTS},
-    "load": "Planned load ($T_\\mathrm{shuf}$)",
-    "measured_load": "Measured load ($T_\\mathrm{shuf}$)",
+    "load": "Planned load (fraction of $T_\\mathrm{shuf}$)",
+    "measured_load": "Measured load (fraction of $T_\\mathrm{shuf}$)",
     "input_bytes": "Input (bytes)",
     "intermediate_bytes": "Intermediate values (bytes)",
     "delivered_bytes": "Delivered (bytes)",
@@ -26,8 +26,8 @@ RESULTS = {
     "cancellation_depth_db": "Median cancellation depth (dB)",
     "fft_size": "FFT size (carriers)",
     "prefix_samples": "Cyclic prefix (samples)",
-    "chunk_count": "Chunks",
-    "slot_count": "Slots",
+    "chunk_count": "Chunks (count)",
+    "slot_count": "Slots (count)",
     "frames": "Frames sent",
     "frame_errors": "Frames lost",
     "frame_loss": "Frame loss rate",
@@ -44,8 +44,3 @@ TIMINGS = {
 }
 
 METRICS = RESULTS | TIMINGS
-
-FLATTERY = (
-    "Two things flatter a gain: at high SNR the baseline is stuck at the top MCS, "
-    "and a coded slot radiates several nodes' power."
-)

@@ -14,11 +14,9 @@ from msgspec.structs import replace
 
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
-from hcmr_app.planning.schedule import even_schedule
 from hcmr_app.settings import Settings
 from mac.ofdm.channels import cast_of
 from mac.schemes.forecast import durations_s
-from mac.schemes.passes import scheme_slots
 from mac.slots import SlotShape
 from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
@@ -35,6 +33,7 @@ TOP_BITS = float(MCS_TABLE[-1].bits_per_symbol * MCS_TABLE[-1].code_rate)
 class IdealLink:
     coherent = True
     slot_overhead_s = 0.0
+    steady_s = math.inf
 
     def __init__(self, scenario: Scenario, waveform: Waveform, gap_db: float, capped: bool) -> None:
         self.gap = 10 ** (gap_db / 10)
@@ -71,9 +70,9 @@ def model_airtime_s(settings: Settings, gap_db: float, capped: bool) -> float:
     scenario = draw_scenario(settings.channel_settings(), cluster.nodes, settings.seed)
     waveform = Waveform(settings.link.fft_size, settings.link.prefix_samples)
     link = IdealLink(scenario, waveform, gap_db, capped)
-    even = even_schedule(placement)
+    even = placement.even_schedule
     values = {key: replace(one, size=one.size * FINENESS) for key, one in even.values.items()}
-    slots = scheme_slots(placement.scheme, values, link)
+    slots = placement.scheme.schedule(values, link)
     airtime_s = float(sum(durations_s(slots, link)))
     served = sum(piece.size for slot in slots for s in slot.streams for piece in s.pieces)
     if airtime_s == math.inf or served < sum(value.size for value in values.values()):

@@ -15,14 +15,13 @@ from hcmr_app.experiments.store import (
     Journal,
     claimed,
     figure_files,
-    read_stored,
     refuse_to_replace,
     write_whole,
 )
 from hcmr_app.experiments.sweep import finish, load
 from hcmr_app.experiments.table import Table
-from hcmr_app.settings import unknown_name
-from phy.errors import BadInput
+from hcmr_app.storage.report import read_stored
+from phy.errors import BadInput, unknown_name
 
 FORMAT = 1
 MARKER = "reproduce.json"

@@ -1,34 +1,23 @@
 """The curves of any sweep: a figure for each grid, with a panel for each metric."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from hcmr_app.experiments.figures.drawing import PENS, SCHEME_PENS, Drawing, Panel, Pen, literal
-from hcmr_app.experiments.figures.select import INTERVALS, grouped, is_number
-from hcmr_app.experiments.metrics import FLATTERY, METRICS
+from hcmr_app.experiments.figures.drawing import Drawing, Panel, nth_pen, scheme_pens
+from hcmr_app.experiments.figures.labels import MAX_LABEL, Quantity, is_number, short, value_label
+from hcmr_app.experiments.figures.select import baselines, grouped
+from hcmr_app.experiments.metrics import METRICS
 from hcmr_app.experiments.table import Cell, Table, hashable, shown
 
 MAX_SERIES = 36
 MAX_FIGURES = 24
-MAX_LABEL = 40  # characters
 WIDE_RATIO = 20  # values that span more get a logarithmic axis
-
-AXIS_LABELS = {
-    "snr": "SNR (dB)",
-    "channel.snr_db": "SNR (dB)",
-    "megabytes": "Input size (MB)",
-    "channel.phase_walk_deg": "Phase walk (° rms)",
-    "channel.lead_time_s": "Lead time (s)",
-    "channel.near_far_db": "Near-far ratio (dB)",
-    "link.feedback_bits": "Bits for each of I and Q",
-}
+CATEGORY_SPREAD = 0.4  # over which the series of one category stand, so that no interval is hidden
 
 
-def axis_label(setting: str) -> str:
-    """Other settings' names end in their units."""
-    return AXIS_LABELS.get(setting, literal(setting))
+def gain_label(baseline: str) -> str:
+    return f"Gain over {value_label('scheme', baseline)} (airtime ratio)"
 
 
 def scale_x(panel: Panel, places: Sequence[float], log: bool = False) -> None:
@@ -61,37 +50,43 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
     categories = None if numeric.get(x) else values.get(x, [cells[0][x]])
     others = [name for name in varied if name != x]
     series = grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in others))
-    labels = {settings: _series_label(others, settings) for settings in list(series)[:MAX_SERIES]}
+    labels = {key: ", ".join(map(value_label, others, key)) for key in list(series)[:MAX_SERIES]}
+    quantity = Quantity.of(x, values.get(x, ()))
 
     columns = 2 if len(metrics) > 1 and max(map(len, labels.values())) < MAX_LABEL else 1
     columns *= 2 if max(map(len, labels.values())) < MAX_LABEL // 2 else 1
+    across = 2 if len(metrics) == 4 else 3
     legend_in = 0.17 * -(-len(labels) // columns) if others else 0
-    drawing = Drawing(len(metrics), 2, height_in=2.5 + legend_in / -(-len(metrics) // 2))
-    pens = {key: _pen(index, others, key) for index, key in enumerate(labels)}
+    drawing = Drawing(len(metrics), across, height_in=2.5 + legend_in / -(-len(metrics) // across))
+    pens = {key: nth_pen(index) for index, key in enumerate(labels)}
+    if others == ["scheme"]:
+        pens = {(name,): pen for name, pen in scheme_pens(name for (name,) in labels).items()}
     for panel, metric in zip(drawing.panels, metrics, strict=True):
-        for settings, label in labels.items():
+        for index, (settings, label) in enumerate(labels.items()):
+            aside = CATEGORY_SPREAD * ((index + 0.5) / len(labels) - 0.5)
             points = {
-                categories.index(hashable(cell[x])) if categories else cell[x]: found
+                categories.index(hashable(cell[x])) + aside
+                if categories
+                else quantity.scaled(cell[x]): found
                 for cell in series[settings]
                 if (found := cell.estimate(metric)) and (found.mean or metric != "frame_loss")
             }
             panel.points(label, sorted(points.items()), pens[settings], joined=not categories)
         if categories:
-            ticks = [_short(shown(value)) for value in categories]
+            ticks = [short(shown(value)) for value in categories]
             panel.axes.set_xticks(range(len(ticks)), ticks, rotation=30, ha="right")
             panel.axes.set_xlim(-0.5, len(ticks) - 0.5)
         else:
-            scale_x(panel, values[x], plot.log_x)
+            scale_x(panel, list(map(quantity.scaled, values[x])), plot.log_x)
         positive = any(sample > 0 for cell in cells for sample in cell.samples(metric))
         if positive and (plot.log_y or metric == "frame_loss"):
             panel.axes.set_yscale("log")
-        gain = f"Gain over {table.sweep.baseline} (airtime ratio)"
-        panel.label(axis_label(x), gain if metric == "gain" else METRICS[metric])
+        gains = {column: gain_label(name) for name, column in baselines(table).items()}
+        panel.label(quantity.label, (METRICS | gains)[metric])
     if others:
         drawing.legend([(labels[key], pen) for key, pen in pens.items()], columns)
 
-    sentences = [INTERVALS] if len(table.sweep.seeds) > 1 else []
-    sentences += [FLATTERY] if "gain" in metrics else []
+    sentences = []
     if any(cell["kind"] == "model" for cell in cells):
         sentences.append('Points of kind "model" are computed from a rate model, not measured.')
     if "frame_loss" in metrics:
@@ -100,23 +95,3 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
         sentences.append(f"Only the first {MAX_SERIES} of {len(series)} curves are drawn.")
     drawing.caption = " ".join(sentences)
     return drawing
-
-
-def _pen(index: int, names: list[str], values: tuple[Any, ...]) -> Pen:
-    if names == ["scheme"]:
-        return SCHEME_PENS[values[0]]
-    turn, place = divmod(index, len(PENS))
-    return PENS[place]._replace(marker=PENS[(place + turn) % len(PENS)].marker)
-
-
-def _series_label(names: list[str], values: tuple[Any, ...]) -> str:
-    return ", ".join(
-        value if name == "scheme" else _short(f"{name} = {shown(value) or 'none'}")
-        for name, value in zip(names, values, strict=True)
-    )
-
-
-def _short(text: str) -> str:
-    text = "".join(character if character.isprintable() else " " for character in text)
-    half = MAX_LABEL // 2
-    return literal(text if len(text) <= MAX_LABEL else f"{text[:half]}…{text[-half:]}")

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from hcmr_app.experiments.estimates import Estimate
+from hcmr_app.experiments.figures.labels import value_label
 from hcmr_app.experiments.table import ESTIMATE_COLUMNS, write_csv
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16
@@ -69,8 +71,11 @@ PENS = (
     Pen("#009E73", "D", (0, (5, 1.2, 1, 1.2)), 3.8),
     Pen("#7B3294", "x", (0, (2.5, 2))),
     Pen("#8C6D1F", "v", (0, (5, 1, 1, 1, 1, 1))),
+    Pen("#CC79A7", "P", (0, (3, 1))),
+    Pen("#56B4E9", "p", (0, (7, 1.5, 2, 1.5))),
 )
-SCHEME_PENS = dict(zip(("hcmr", "packed", "adaptive", "uncoded", "cmr", "mr"), PENS, strict=True))
+_BUILT_IN = ("hcmr", "packed", "adaptive", "uncoded", "cmr", "mr", "zf", "nullfree")
+SCHEME_PENS = dict(zip(_BUILT_IN, PENS, strict=True))
 LIMIT_PEN = Pen(GUIDE, dashes=(0, (8, 3)))
 
 
@@ -86,9 +91,21 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def literal(text: str) -> str:
-    """Keep users' text from being read as mathematics."""
-    return text.replace("$", r"\$")
+def nth_pen(index: int) -> Pen:
+    """Once the colours have run out, they return with other markers."""
+    turn, place = divmod(index, len(PENS))
+    return PENS[place]._replace(marker=PENS[(place + turn) % len(PENS)].marker)
+
+
+def scheme_pens(schemes: Iterable[str]) -> dict[str, Pen]:
+    """A built-in scheme has the same pen in every figure, and users' take those left over."""
+    pens = {scheme: SCHEME_PENS.get(scheme) for scheme in schemes}
+    spare = (pen for pen in map(nth_pen, count()) if pen not in pens.values())
+    return {scheme: pen or next(spare) for scheme, pen in pens.items()}
+
+
+def scheme_keys(pens: dict[str, Pen]) -> list[tuple[str, Pen]]:
+    return [(value_label("scheme", scheme), pen) for scheme, pen in pens.items()]
 
 
 class Panel:
@@ -108,12 +125,10 @@ class Panel:
         """Draw means with their confidence intervals."""
         for x, found in curve:
             self.keep(series, source, x, found)
-        below = [0 if e.low is None else max(e.mean - e.low, 0) for _, e in curve]
-        above = [0 if e.high is None else max(e.high - e.mean, 0) for _, e in curve]
         self.axes.errorbar(
             [x for x, _ in curve],
             [found.mean for _, found in curve],
-            [below, above] if any(below + above) else None,
+            _reaches([found for _, found in curve]),
             color=pen.color,
             marker=pen.marker,
             markersize=pen.size,
@@ -122,6 +137,28 @@ class Panel:
             elinewidth=0.6,
             capsize=1.5,
             zorder=3,
+        )
+
+    def bar(self, series: str, place: int, found: Estimate, pen: Pen) -> None:
+        """Draw a mean as a level bar, with its interval and its value."""
+        self.keep(series, "measured", series, found)
+        whisker = {"elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
+        self.axes.barh(
+            place,
+            found.mean,
+            0.7,
+            xerr=_reaches([found]),
+            color=pen.color,
+            alpha=0.45,
+            error_kw=whisker,
+        )
+        self.axes.annotate(
+            f"{found.mean:.1f}",
+            (0, place),
+            (2, 0),
+            textcoords="offset points",
+            va="center_baseline",
+            size=8,
         )
 
     def line(
@@ -149,6 +186,7 @@ class Drawing:
         size = (COLUMN_IN if panels == 1 else PAGE_IN, rows * height_in)
         self.figure = Figure(size, layout="constrained")
         self.caption = ""
+        self.summary: list[list[str]] = []  # a small table to print, with a heading
         self.rows: list[dict[str, Any]] = []
         grid = self.figure.subplots(rows, columns, squeeze=False, **shared).ravel()
         for spare in grid[panels:]:
@@ -181,6 +219,12 @@ class Drawing:
         svg = io.BytesIO()
         self.figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
         return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _reaches(estimates: list[Estimate]) -> list[list[float]] | None:
+    below = [0 if e.low is None else max(e.mean - e.low, 0) for e in estimates]
+    above = [0 if e.high is None else max(e.high - e.mean, 0) for e in estimates]
+    return [below, above] if any(below + above) else None
 
 
 def key(pen: Pen) -> Line2D:

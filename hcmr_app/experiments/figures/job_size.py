@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Patch
 
-from hcmr_app.experiments.figures.curves import scale_x
+from hcmr_app.experiments.figures.curves import gain_label, scale_x
 from hcmr_app.experiments.figures.drawing import (
     GUIDE,
     LIMIT_PEN,
-    SCHEME_PENS,
     Drawing,
     Panel,
     Unfit,
+    scheme_keys,
+    scheme_pens,
 )
+from hcmr_app.experiments.figures.labels import value_label
 from hcmr_app.experiments.figures.select import (
-    INTERVALS,
     along,
     by_scheme,
     cells_with,
@@ -24,7 +25,7 @@ from hcmr_app.experiments.figures.select import (
     curve,
     gain_limit,
 )
-from hcmr_app.experiments.metrics import FLATTERY, PARTS
+from hcmr_app.experiments.metrics import PARTS
 from hcmr_app.experiments.table import Cell, Table
 
 FILLS = dict(
@@ -50,7 +51,7 @@ def draw(table: Table) -> Drawing:
     limit, coded = gain_limit(table, cells), by_scheme(cells, but=name)
     if not coded:
         raise Unfit("it needs a scheme beside the baseline")
-    first = next(iter(coded))
+    first, pens = next(iter(coded)), scheme_pens(coded)
     drawing = Drawing(3, height_in=2.8, sharex=True)
     coded_parts, baseline_parts, gains = drawing.panels
     scale_x(gains, list(map(_megabytes, cells)), log=True)
@@ -59,7 +60,7 @@ def draw(table: Table) -> Drawing:
 
     verdicts: list[str] = []
     for scheme, runs in coded.items():
-        pen, points = SCHEME_PENS[scheme], curve(runs, _megabytes, "gain")
+        pen, points = pens[scheme], curve(runs, _megabytes, "gain")
         gains.points(scheme, points, pen, joined=True)
         even = crossing([(math.log(size), found.mean) for size, found in points], 1)
         if even is not None:
@@ -79,17 +80,10 @@ def draw(table: Table) -> Drawing:
     gains.line("ratio of loads", [(min(sizes), limit), (max(sizes), limit)], LIMIT_PEN)
     gains.axes.axhline(1, color=GUIDE, linewidth=0.6)
     gains.axes.set_ylim(bottom=0)
-    gains.label(X_LABEL, f"Gain over {name} (airtime ratio)", "Where coding pays")
-    pens = [*((scheme, SCHEME_PENS[scheme]) for scheme in coded), ("ratio of loads", LIMIT_PEN)]
-    drawing.legend([*((part, Patch(**_fill(part))) for part in PARTS), *pens], 5)
-    drawing.caption = " ".join(
-        [
-            "Shares are of the mean airtime at each size that was run.",
-            *verdicts,
-            FLATTERY,
-            INTERVALS,
-        ]
-    )
+    gains.label(X_LABEL, gain_label(name), "Where coding pays")
+    keys = [*scheme_keys(pens), ("ratio of loads", LIMIT_PEN)]
+    drawing.legend([*((part, Patch(**_fill(part))) for part in PARTS), *keys], 5)
+    drawing.caption = " ".join(["Shares are of the mean airtime at each size.", *verdicts])
     return drawing
 
 
@@ -103,7 +97,7 @@ def _stack(panel: Panel, scheme: str, cells: list[Cell]) -> None:
             panel.keep(f"{scheme} {part}", "measured", size, percent)
     panel.axes.set_ylim(0, 100)
     panel.axes.grid(False)
-    panel.label(X_LABEL, "Share of airtime (%)", f"Airtime of {scheme}")
+    panel.label(X_LABEL, "Share of airtime (%)", f"Airtime of {value_label('scheme', scheme)}")
 
 
 def _fill(part: str) -> dict[str, Any]:

@@ -5,7 +5,15 @@ from fractions import Fraction
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullFormatter
 
-from hcmr_app.experiments.figures.drawing import SCHEME_PENS, SHADE, Drawing, Panel, Pen, Unfit
+from hcmr_app.experiments.figures.drawing import (
+    SHADE,
+    Drawing,
+    Panel,
+    Pen,
+    Unfit,
+    scheme_keys,
+    scheme_pens,
+)
 from hcmr_app.experiments.figures.select import by_scheme, cells_with, cluster_of, curve, grouped
 from hcmr_app.experiments.table import Cell, Table
 from hcmr_app.planning.cluster import Cluster
@@ -15,31 +23,29 @@ from hcmr_app.planning.planner import compare
 STEPS = 96
 EQUAL_NODES = Pen("0.72", width=3.5)
 ISOLATED = Pen("0.3", dashes=(0, (8, 2.5)))
-# Several schemes often have the same load, so their markers nest.
-PENS = SCHEME_PENS | {
-    name: SCHEME_PENS[name]._replace(size=size)
-    for name, size in (("hcmr", 4.5), ("packed", 7.5), ("adaptive", 2.5))
-}
+MARKER_SIZES = (2.5, 7.5)  # of the last schemes, whose loads are often equal, so that they nest
 
 Groups = tuple[int, Fraction, int]  # K1, γ1 and K2
 
 
 def draw(table: Table) -> Drawing:
     clusters = grouped(cells_with(table, "measured_load"), _groups)
+    pens = scheme_pens(by_scheme(cell for cells in clusters.values() for cell in cells))
+    for scheme, size in zip(reversed(pens), MARKER_SIZES, strict=False):
+        pens[scheme] = pens[scheme]._replace(size=size)
     drawing = Drawing(len(clusters), 2, height_in=3.2, sharey=True)
     for panel, (groups, cells) in zip(drawing.panels, clusters.items(), strict=True):
-        _draw_cluster(panel, groups, cells)
+        _draw_cluster(panel, groups, cells, pens)
     least = min((row["y"] for row in drawing.rows if row["y"] > 0), default=0.1)
     drawing.panels[0].axes.set_ylim(0.85 * least, 1.1)
-    schemes = by_scheme(cell for cells in clusters.values() for cell in cells)
     drawing.legend(
         [
-            *((scheme, PENS[scheme]) for scheme in schemes),
+            *scheme_keys(pens),
             ("equal nodes (Remark 1)", EQUAL_NODES),
             ("isolated groups (Remark 2)", ISOLATED),
             ("$K_2 < t$", Patch(facecolor=SHADE, edgecolor="0.6", linewidth=0.4)),
         ],
-        columns=5 if len(clusters) > 1 else 2,
+        columns=6 if len(clusters) > 1 else 2,
     )
     drawing.caption = (
         "Lines are planned loads, with memory sharing between whole redundancies. Markers are "
@@ -50,7 +56,7 @@ def draw(table: Table) -> Drawing:
     return drawing
 
 
-def _draw_cluster(panel: Panel, groups: Groups, cells: list[Cell]) -> None:
+def _draw_cluster(panel: Panel, groups: Groups, cells: list[Cell], pens: dict[str, Pen]) -> None:
     k1, gamma1, k2 = groups
     ratios = [Fraction(step, STEPS) for step in range(STEPS + 1)]
     clusters = {
@@ -65,8 +71,8 @@ def _draw_cluster(panel: Panel, groups: Groups, cells: list[Cell]) -> None:
     panel.line("isolated groups (Remark 2)", isolated, ISOLATED)
     for scheme, runs in by_scheme(cells).items():
         planned = [(x, float(outline(scheme, c).load)) for x, c in clusters.items()]
-        panel.line(scheme, planned, PENS[scheme])
-        panel.points(scheme, curve(runs, _ratio, "measured_load"), PENS[scheme])
+        panel.line(scheme, planned, pens[scheme])
+        panel.points(scheme, curve(runs, _ratio, "measured_load"), pens[scheme])
 
     edge = float((k2 - k1 * gamma1) / (k2 * gamma1))  # where t reaches K2
     if edge < 1:

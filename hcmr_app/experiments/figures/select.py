@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from hcmr_app.experiments.figures.drawing import SCHEME_PENS, Curve, Unfit
-from hcmr_app.experiments.table import Cell, Table
+from hcmr_app.experiments.figures.drawing import Curve, Unfit
+from hcmr_app.experiments.figures.labels import is_number
+from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 
 Key = TypeVar("Key", bound=Hashable)
 Position = str | Callable[[Cell], float]  # a setting's name, or a function of the settings
 
-INTERVALS = "Bars are 95 % confidence intervals of the mean over seeds."
+GOODPUT = "bits_per_sample"
 
 
 def cells_with(table: Table, metric: str, kind: str = "run") -> list[Cell]:
@@ -31,8 +32,14 @@ def grouped(cells: Iterable[Cell], by: Callable[[Cell], Key]) -> dict[Key, list[
 
 
 def by_scheme(cells: Iterable[Cell], but: str | None = None) -> dict[str, list[Cell]]:
-    groups = grouped(cells, lambda cell: cell["scheme"])
-    return {scheme: groups[scheme] for scheme in SCHEME_PENS if scheme in groups and scheme != but}
+    """In the order of the sweep file."""
+    return grouped((cell for cell in cells if cell["scheme"] != but), lambda cell: cell["scheme"])
+
+
+def baselines(table: Table) -> dict[str, str]:
+    """The column of gains over each baseline that was run."""
+    columns = {STRONGEST_BASELINE: "gain_over_zf", table.sweep.baseline: "gain"}
+    return {name: metric for name, metric in reversed(columns.items()) if metric in table.metrics}
 
 
 def along(cells: Iterable[Cell], x: Position) -> list[tuple[float, Cell]]:
@@ -65,7 +72,9 @@ def crossing(points: Iterable[tuple[float, float]], level: float) -> float | Non
 
 
 def cluster_of(cell: Cell) -> Cluster:
-    given = {name: cell[name] for name in ClusterSettings.__struct_fields__}
+    given = {
+        name: cell[name] for name in ClusterSettings.__struct_fields__ if cell[name] is not None
+    }
     return Cluster.from_settings(msgspec.convert(given, ClusterSettings, strict=False))
 
 
@@ -77,7 +86,3 @@ def gain_limit(table: Table, cells: Iterable[Cell]) -> float:
     if not loads or not baseline:
         raise Unfit(f"it needs runs of the baseline, {table.sweep.baseline}, that send something")
     return baseline[0].samples("load")[0] / min(loads)
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)

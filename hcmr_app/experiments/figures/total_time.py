@@ -3,8 +3,15 @@
 from fractions import Fraction
 from statistics import median
 
-from hcmr_app.experiments.figures.drawing import GUIDE, SCHEME_PENS, Drawing, Pen, Unfit
-from hcmr_app.experiments.figures.select import INTERVALS, by_scheme, cells_with, cluster_of, curve
+from hcmr_app.experiments.figures.drawing import (
+    GUIDE,
+    Drawing,
+    Pen,
+    Unfit,
+    scheme_keys,
+    scheme_pens,
+)
+from hcmr_app.experiments.figures.select import by_scheme, cells_with, cluster_of, curve
 from hcmr_app.experiments.table import Cell, Table
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import outline
@@ -26,9 +33,10 @@ def draw(table: Table) -> Drawing:
     drawing = Drawing(height_in=3.1)
     (panel,) = drawing.panels
     schemes = by_scheme(cells)
+    pens = scheme_pens(schemes)
     choices: dict[float, dict[str, float]] = {}  # each chosen t, and its schemes' times
     for scheme, runs in schemes.items():
-        pen = SCHEME_PENS[scheme]
+        pen = pens[scheme]
         clusters = (Cluster.of_speeds(cluster.speeds, t) for t in steps)
         model = [(float(c.redundancy), _planned(scheme, c).total_s(costs)) for c in clusters]
         panel.line(scheme, model, pen)
@@ -47,13 +55,13 @@ def draw(table: Table) -> Drawing:
     chosen = "; ".join(f"t = {t:.3g} for {', '.join(names)}" for t, names in choices.items())
     panel.label("Redundancy $t$ (times that a record is mapped)", "Total time (s)")
     panel.axes.set_ylim(bottom=0)
-    drawing.legend([*((s, SCHEME_PENS[s]) for s in schemes), ("planner's choice", CHOICE)], 3)
+    drawing.legend([*scheme_keys(pens), ("planner's choice", CHOICE)], 3)
     drawing.caption = (
         "Markers are runs: the slowest node's measured map time at its declared speed, plus "
         "airtime, plus reduce time. Lines are the planner's model, which has no overhead, with "
         f"costs measured in the runs of {table.sweep.baseline}: T_map {costs.map_s:.3g} s, T_shuf "
         f"{costs.shuffle_s:.3g} s and reduce {costs.reduce_s:.3g} s. It chooses "
-        f"{chosen}. {INTERVALS}"
+        f"{chosen}."
     )
     return drawing
 

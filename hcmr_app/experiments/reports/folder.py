@@ -7,11 +7,12 @@ from hcmr_app.experiments.reports.sweep import build_section, write_sweep_page
 from hcmr_app.experiments.reproduce import MARKER, write_reproduction_page
 from hcmr_app.experiments.store import PLAN
 from hcmr_app.experiments.table import Table
+from hcmr_app.storage.report import REPORT
 from phy.errors import BadInput
 
 
 def write_report(folder: Path) -> Path:
-    if (folder / "report.json").is_file():
+    if (folder / REPORT).is_file():
         return write_run_page(folder)
     if (folder / MARKER).is_file():
         return write_reproduction_page(folder)

@@ -11,6 +11,11 @@ from hcmr_app.experiments.table import shown
 
 PAGE = "report.html"
 PIXELS_AN_INCH = 140
+FLATTERY = (
+    "Two things flatter a gain: a slot radiates several nodes' power, unless link.power is total, "
+    "and at a very high SNR the baseline is stuck at the top MCS. Much of a gain over uncoded is "
+    "multi-user MIMO, which zf gets with no coding."
+)
 
 
 class Picture(NamedTuple):

@@ -1,6 +1,6 @@
 """The page of one run, from its report.json."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -9,32 +9,24 @@ from typing import Any, NamedTuple
 from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.figures.drawing import paper_style
-from hcmr_app.experiments.metrics import FLATTERY
 from hcmr_app.experiments.reports import run_plots
-from hcmr_app.experiments.reports.page import Picture, duration, write_page
-from hcmr_app.experiments.store import read_stored
-from hcmr_app.runtime.run_report import FORMAT
+from hcmr_app.experiments.reports.page import FLATTERY, Picture, duration, write_page
 from hcmr_app.settings import flatten
+from hcmr_app.storage.report import REPORT, Report, Slot, read_report
 from phy.errors import BadInput
 
-Report = dict[str, Any]
 MAX_MARKS = 20_000  # in the timeline or the placement, which keeps the page light
 MAX_SLOT_ROWS = 300
+DIGEST_CHARACTERS = 12
 NOTABLE_SHARE = 0.05
 
 ADVICE = {
-    "padding": "A slot lasts as long as its longest stream.",
+    "padding": "A slot lasts as long as its longest stream; adaptive sizes streams by their rates.",
     "training": "Beacons, sounding and each burst's training weigh less in a larger job.",
-    "control": "Schedules, feedback and acknowledgements weigh less in a larger job.",
+    "control": "Schedules, feedback and acknowledgements weigh less in a larger job, or with "
+    "a scheme of fewer slots, such as packed.",
     "retransmission": "A higher link.rate_margin_db trades rate for fewer lost blocks.",
     "idle": "The air waited for the radios' lead time, or for feedback.",
-}
-BETTER_SCHEMES = {  # by part and scheme
-    **{
-        ("padding", name): " --scheme adaptive evens them out."
-        for name in ("cmr", "hcmr", "packed")
-    },
-    **{("control", name): " --scheme packed needs fewer slots." for name in ("cmr", "hcmr")},
 }
 SUMMARIES = {
     "evm_db": "EVM (dB)",
@@ -56,11 +48,11 @@ class Mark(NamedTuple):
 
 
 def write_run_page(folder: Path) -> Path:
-    report = read_stored(folder / "report.json", FORMAT)
+    report = read_report(folder)
     try:
         return write_page(folder, "run.html", **_contents(report))
     except (KeyError, TypeError, ValueError) as error:
-        raise BadInput(f"{folder / 'report.json'} is damaged or incomplete ({error!r}).") from error
+        raise BadInput(f"{folder / REPORT} is damaged or incomplete ({error!r}).") from error
 
 
 def _contents(report: Report) -> dict[str, Any]:
@@ -78,6 +70,8 @@ def _contents(report: Report) -> dict[str, Any]:
         "report": report,
         "air": air,
         "nodes": range(1, nodes + 1),
+        "changes": report.get("channel_changes", {}),
+        "code": _code(report),
         "findings": list(_findings(report)),
         "chunks": [chunk | {"width": float(Fraction(chunk["size"]))} for chunk in chunks],
         "slots": [slot | {"marks": marks(slot), "text": _describe(slot)} for slot in slots],
@@ -91,7 +85,7 @@ def _contents(report: Report) -> dict[str, Any]:
     }
 
 
-def marks(slot: dict[str, Any]) -> list[Mark]:
+def marks(slot: Slot) -> list[Mark]:
     """A listener cancels each stream that it neither wants nor is nulled for."""
     streams = slot["streams"]
     senders = sorted({node for stream in streams for node in stream["senders"]})
@@ -102,7 +96,7 @@ def marks(slot: dict[str, Any]) -> list[Mark]:
     return found
 
 
-def _describe(slot: dict[str, Any]) -> list[str]:
+def _describe(slot: Slot) -> list[str]:
     def listed(nodes: list[int]) -> str:
         return ", ".join(map(str, nodes))
 
@@ -119,18 +113,20 @@ def _findings(report: Report) -> Iterator[str]:
     if not total_s or not report["delivered_bytes"]:
         yield "No intermediate bytes had to be sent."
         return
+    if diagnosis := air.get("diagnosis"):
+        yield f"The link was slowed by {diagnosis['cause']}: {diagnosis['advice']}"
     if not report["coherent"]:
         yield "The senders could not hold their phases, so zero-forcing was given up."
     for part, time_s in sorted(report["airtime_parts_s"].items(), key=lambda pair: -pair[1]):
         if part in ADVICE and time_s > NOTABLE_SHARE * total_s:
-            advice = ADVICE[part] + BETTER_SCHEMES.get((part, report["scheme"]), "")
-            yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {advice}"
+            yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {ADVICE[part]}"
     if air.get("blocks_sent"):
-        rates = Counter[str]()
+        rates = defaultdict[str, float](float)
         for slot in report["timeline"]:
             for stream in slot["streams"]:
                 rates[stream["rate"]] += slot["duration_s"]
-        used = ", ".join(f"{r} ({s / rates.total():.0%})" for r, s in rates.most_common(3))
+        most = sorted(rates, key=rates.__getitem__, reverse=True)[:3]
+        used = ", ".join(f"{rate} ({rates[rate] / sum(rates.values()):.0%})" for rate in most)
         yield (
             f"Streams spent most time at {used}. "
             f"Of {air['blocks_sent']:,} blocks, {air['blocks_lost']:,} had to be sent again."
@@ -139,16 +135,28 @@ def _findings(report: Report) -> Iterator[str]:
         yield f"{rescheduled:,} bytes left the scheme's own slots for simpler ones."
     for event in report["failures"]:
         fate = "was left behind" if event["kind"] == "straggler" else "went silent"
-        yield f"Node {event['node']} {fate} during {event['phase']}."
+        cause = f": {event['cause'].rstrip('.')}" if "cause" in event else ""
+        yield f"Node {event['node']} {fate} during {event['phase']}{cause}."
+    yield from report.get("notes", ())
     load, uncoded = Fraction(report["load"]), Fraction(report["theory"]["uncoded"])
     if 0 < load < uncoded:
         yield (
             f"In theory the load is {load}, against {uncoded} for uncoded: a gain of "
-            f"{float(uncoded / load):.3g}. Run uncoded on the same seed to measure it. "
+            f"{float(uncoded / load):.3g}. Run uncoded and zf on the same seed to measure it. "
             f"{FLATTERY}"
         )
-    if (times_s := report["total_time_s"])["total"] and times_s["shuffle"] < times_s["total"] / 2:
-        yield f"Mapping and reducing took longer than the shuffle's {duration(total_s)}."
+    if total_s < (report["total_time_s"]["total"] or 0) / 2:
+        yield f"Mapping, planning and reducing took longer than the shuffle's {duration(total_s)}."
+
+
+def _code(report: Report) -> dict[str, str]:
+    """Name each part that ran, with the start of each digest of a user's code."""
+    parts = {
+        kind: f"{part['name']} ({part['digest'][:DIGEST_CHARACTERS] or 'built in'})"
+        for kind, part in report.get("parts", {}).items()
+    }
+    files = {name: digest[:DIGEST_CHARACTERS] for name, digest in report.get("code", {}).items()}
+    return parts | files | report["versions"]
 
 
 def _settings(report: Report) -> dict[str, Any]:
@@ -157,7 +165,5 @@ def _settings(report: Report) -> dict[str, Any]:
     return {
         name: value
         for name, value in settings.items()
-        if value is not None
-        and value != []
-        and (report["radio"] == "pluto" or not name.startswith("pluto."))
+        if value is not None and value != [] and (report["plutos"] or not name.startswith("pluto."))
     }

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 from hcmr_app.experiments.figures import curves
 from hcmr_app.experiments.figures.drawing import Drawing, Unfit, paper_style
-from hcmr_app.experiments.metrics import FLATTERY
-from hcmr_app.experiments.reports.page import Picture, write_page
+from hcmr_app.experiments.figures.select import GOODPUT
+from hcmr_app.experiments.reports.page import FLATTERY, Picture, write_page
 from hcmr_app.experiments.table import Table, shown
 from phy.errors import BadInput
 
 MAX_ROWS = 2000
 MAX_ERRORS = 20
+INTERVALS = "Values are means over seeds, with their 95 % confidence intervals."
+DRAWN_BY = {"impairments": "goodput"}  # figures that have no module of their own
 
 
 class Section(NamedTuple):
@@ -25,7 +27,8 @@ class Section(NamedTuple):
     rows: list[list[str]]  # the first is the heading
     errors: list[tuple[str, int]]
     counts: str
-    flattery: str
+    caveats: list[str]  # which a page states once, however many sections have them
+    summary: list[list[str]]  # its figure's main numbers, under a heading
 
 
 def build_section(table: Table, figure_folder: Path | None = None) -> Section:
@@ -46,6 +49,9 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         notes.append(f"{table.missing} points are still to run. The same command resumes them.")
     if len(table.cells) > MAX_ROWS:
         notes.append(f"The table stops at {MAX_ROWS:,} rows. summary.csv has all of them.")
+    caveats = [INTERVALS] if len(table.sweep.seeds) > 1 else []
+    if {GOODPUT, "gain"} <= {*table.metrics}:
+        caveats.append(FLATTERY)
     return Section(
         table.sweep.title,
         pictures,
@@ -55,12 +61,16 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         summary_rows(table, MAX_ROWS),
         common_errors(table, MAX_ERRORS),
         f"Points: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
-        FLATTERY if "gain" in table.headline else "",
+        caveats,
+        drawings[0].summary if drawings else [],
     )
 
 
 def write_sweep_page(folder: Path, title: str, sections: list[Section], note: str = "") -> Path:
-    return write_page(folder, "sweep.html", title=title, sections=sections, note=note)
+    caveats = dict.fromkeys(caveat for section in sections for caveat in section.caveats)
+    return write_page(
+        folder, "sweep.html", title=title, sections=sections, note=note, caveats=caveats
+    )
 
 
 def summary_rows(table: Table, most: int) -> list[list[str]]:
@@ -73,13 +83,20 @@ def summary_rows(table: Table, most: int) -> list[list[str]]:
     return rows
 
 
+def aligned(rows: list[list[str]]) -> list[str]:
+    """Give a table's lines for a terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def common_errors(table: Table, most: int) -> list[tuple[str, int]]:
     errors = Counter(error for cell in table.cells for error in cell.errors.values())
     return errors.most_common(most)
 
 
 def _named_figure(name: str, table: Table) -> Drawing:
-    return import_module(f"hcmr_app.experiments.figures.{name.replace('-', '_')}").draw(table)
+    module = DRAWN_BY.get(name, name).replace("-", "_")
+    return import_module(f"hcmr_app.experiments.figures.{module}").draw(table)
 
 
 def _seeds(seeds: list[int]) -> str:

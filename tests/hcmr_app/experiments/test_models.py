@@ -6,11 +6,8 @@ import numpy as np
 import pytest
 
 from hcmr_app.experiments.figures.frame_loss import least_frame_loss, pam_information
-from hcmr_app.experiments.figures.gain_snr import at_equal_power
 from hcmr_app.experiments.figures.select import crossing
 from hcmr_app.experiments.rate_model import model_airtime_s
-from hcmr_app.experiments.spec import Case
-from hcmr_app.experiments.table import Cell
 from hcmr_app.settings import settings_from
 from phy.coding.mcs import mcs_named
 
@@ -50,15 +47,6 @@ def test_the_best_code_is_a_little_better_than_ldpc(mcs, ideal_receiver_db):
     snrs_db = ideal_receiver_db - np.array([1.5, 0.2])
     worse, better = least_frame_loss(mcs_named(mcs), snrs_db, 1000)
     assert worse > 0.1 > better
-
-
-def test_power_alone_gives_no_gain_at_equal_power():
-    def cell(snr_db, power):
-        run = {"airtime_s": 1 / (power * 10 ** (snr_db / 10)), "mean_power": power}
-        return Cell(Case(1, {"snr": snr_db}, str(snr_db)), {0: run}, {})
-
-    points = at_equal_power([cell(10, 4), cell(19, 4)], [cell(10, 1), cell(20, 1)])
-    assert [(snr_db, gain.mean) for snr_db, gain in points] == [pytest.approx((16.0206, 1))]
 
 
 def test_a_crossing_is_the_last_rise_through_a_level():

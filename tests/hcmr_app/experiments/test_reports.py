@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 
 import hcmr_app
+from hcmr_app.experiments.figures.curves import draw_all
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.run import Mark, marks
 from hcmr_app.generate import write_sort_records
@@ -145,6 +146,38 @@ def test_a_sweeps_page_keeps_users_text_as_text(browser, sweep, tmp_path):
     assert f"{AWKWARD}\t<b>(" in text and "Failed points: 8" in text
 
 
+def test_a_runs_page_names_the_rooms_changes_its_waveform_and_its_code(tmp_path):
+    records = write_sort_records(tmp_path / "records.txt", 20_000)
+    scheme = tmp_path / "mine.py"
+    scheme.write_text("def place(shares):\n    yield {1, 2}, 1\n")
+    room = {"preset": "office", "channel": {"doppler_hz": 5}, "link": {"fft_size": 128}}
+    cluster = {"k1": 2, "gamma1": 1, "k2": 1, "gamma2": 0}
+    report = hcmr_app.run(
+        "sort", records, tmp_path / "out", scheme=scheme, **room, **cluster
+    ).report
+    page = write_report(tmp_path / "out").read_text("utf-8")
+    assert "office with doppler_hz = 5, 30 dB" in page and "<dd>128 / " in page
+    assert f"mine.py ({report['parts']['scheme']['digest'][:12]})" in page
+    assert report["versions"]["source"] in page and ">plan<" in page
+
+
+def test_a_users_scheme_has_a_pen_of_its_own(sweep, tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.py").write_text(
+            f"# {name}\ndef place(shares):\n    yield {{1, 2}}, 1\n"
+        )
+    table = sweep("""
+        settings = { radio = "wired", megabytes = 0.01, k1 = 2, gamma1 = 1, k2 = 1, gamma2 = 0 }
+        grid = { link.wired_rate_bps = [1e6, 5e6], scheme = ["one.py", "two.py", "hcmr"] }
+    """)
+    (drawing,) = draw_all(table)
+    (legend,) = drawing.figure.legends
+    assert [text.get_text() for text in legend.texts] == ["one.py", "two.py", "hcmr"]
+    assert len({line.get_color() for line in legend.legend_handles}) == 3
+    axes = drawing.panels[0].axes
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Wired rate (Mbit/s)", "Airtime (s)")
+
+
 @pytest.mark.parametrize(
     ("size_bytes", "settings", "words"),
     [
@@ -175,7 +208,7 @@ def test_each_listeners_roles_follow_from_the_streams():
     [
         ("notes.txt", "", "no finished run and no sweep"),
         ("report.json", "{", "damaged"),
-        ("report.json", '{"format": 1}', "incomplete"),
+        ("report.json", '{"format": 1}', "missing required field"),
         ("sweep.json", '{"format": 2}', "newer release"),
     ],
 )

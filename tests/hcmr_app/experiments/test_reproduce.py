@@ -8,13 +8,18 @@ from hcmr_app.experiments import FIGURES
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.sweep import build_section
 from hcmr_app.experiments.reproduce import SHIPPED, reproduce
+from hcmr_app.experiments.table import Table
 from phy.errors import BadInput
 
 PAIR = 'scheme = ["uncoded", "hcmr"]'
+THREE = 'scheme = ["uncoded", "zf", "hcmr"]'
 TINY = {
+    "headline": f'megabytes = 0.05}}\ngrid = {{ preset = ["indoor", "office"], {THREE} }}',
+    "goodput": f"megabytes = 0.02}}\ngrid = {{ channel.delay_spread_s = [0, 1e-7], {PAIR} }}",
     "load": f'megabytes = 0.5}}\ngrid = {{ gamma2 = ["1/4", "1/2"], {PAIR} }}',
     "total-time": f"megabytes = 0.02}}\ngrid = {{ redundancy = [1, 3], {PAIR} }}",
-    "gain-snr": f"""megabytes = 0.02}}\ngrid = [{{ snr = [15, 35], {PAIR} }},
+    "gain-snr": f"""megabytes = 0.02}}\ngrid = [{{ snr = [15, 35], {THREE} }},
+        {{ snr = 15, link.power = "total", {THREE} }},
         {{ kind = "model", capped = [true, false], snr = [15, 35], {PAIR} }}]""",
     "job-size": f"snr = 30}}\ngrid = {{ megabytes = [0.003, 0.4], {PAIR} }}",
     "impairments": f"megabytes = 0.02}}\ngrid = {{ link.feedback_bits = [4, 8], {PAIR} }}",
@@ -24,8 +29,9 @@ TINY = {
 METRICS = {
     "load": ["measured_load"],
     "total-time": ["total_time_s"],
-    "gain-snr": ["gain"],
-    "impairments": ["gain"],
+    "gain-snr": ["bits_per_sample", "gain", "gain_over_zf"],
+    "impairments": ["bits_per_sample"],
+    "goodput": ["bits_per_sample"],
     "frame-loss": ["frame_loss"],
     "complexity": ["chunk_count", "slot_count"],
 }
@@ -55,7 +61,7 @@ def test_each_figure_is_a_png_and_a_vector_pdf_on_one_page(out):
         assert pdf.startswith(b"%PDF") and b"/Subtype /Image" not in pdf and b"/Type3" not in pdf
     page = (out / "report.html").read_text("utf-8")
     assert page.count("<img") == len(FIGURES)
-    assert "Two things flatter a gain" in page and "holds no measurement" in page
+    assert page.count("things flatter a gain") == 1 and "holds no measurement" in page
 
 
 def test_every_measured_point_is_a_run(out, read_csv):
@@ -65,7 +71,36 @@ def test_every_measured_point_is_a_run(out, read_csv):
         drawn = read_csv(out / f"{name}.csv")
         measured = {row["y"] for row in drawn if row["source"] == "measured"}
         assert measured and measured <= {run[metric] for run in runs for metric in metrics}
-        assert "theory" in {row["source"] for row in drawn}
+
+
+def test_the_headline_gives_goodput_and_both_gains_in_each_room(out, read_csv):
+    runs = {(r["preset"], r["scheme"]): r for r in read_csv(out / "sweeps/headline/results.csv")}
+    section = build_section(Table.read(out / "sweeps/headline"))
+    heading, *rows = section.summary
+    assert heading == ["room", "scheme", "bits a sample", "gain over uncoded", "gain over zf"]
+    assert [tuple(row[:2]) for row in rows] == list(runs)
+    for room, scheme, goodput, *gains in rows:
+        run = runs[room, scheme]
+        samples = 20e6 * float(run["airtime_s"])
+        assert float(goodput) == pytest.approx(8 * int(run["delivered_bytes"]) / samples, abs=0.05)
+        ratios = [
+            20e6 * float(runs[room, over]["airtime_s"]) / samples for over in ("uncoded", "zf")
+        ]
+        assert list(map(float, gains)) == pytest.approx(ratios, abs=0.005)
+        loses = scheme == "hcmr" and ratios[1] < 1
+        assert (f"{scheme} in {room}" in section.pictures[0].caption) == loses
+
+
+def test_equal_total_power_is_measured(out, read_csv):
+    runs = read_csv(out / "sweeps/gain-snr/results.csv")
+    (run,) = (r for r in runs if r["link.power"] == "total" and r["scheme"] == "hcmr")
+    drawn = [row for row in read_csv(out / "gain-snr.csv") if row["y"] == run["gain"]]
+    assert [(row["panel"], row["source"]) for row in drawn] == [("e", "measured")]
+
+
+def test_an_axis_has_the_unit_that_suits_its_values(out, read_csv):
+    drawn = {(row["x_axis"], row["x"]) for row in read_csv(out / "goodput.csv")}
+    assert drawn == {("Delay spread (ns)", "0"), ("Delay spread (ns)", "100")}
 
 
 def test_the_figures_hold_the_papers_example(out, read_csv):
@@ -82,7 +117,7 @@ def test_the_figures_hold_the_papers_example(out, read_csv):
     assert value("complexity", "hcmr", "theory", "9", "b") == value(
         "complexity", "hcmr", "measured", "9", "b"
     )
-    sources = {row["source"] for row in read_csv(out / "gain-snr.csv") if row["panel"] == "c"}
+    sources = {row["source"] for row in read_csv(out / "gain-snr.csv") if row["panel"] == "f"}
     assert sources == {"model", "theory"}
     (even,) = (r for r in read_csv(out / "job-size.csv") if r["series"] == "break-even of hcmr")
     assert 0.003 < float(even["x"]) < 0.4

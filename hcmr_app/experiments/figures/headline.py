@@ -1,0 +1,82 @@
+"""Each scheme's goodput in each room, beside its gains over both baselines."""
+
+from typing import Any
+
+from hcmr_app.experiments.figures.drawing import GUIDE, Drawing, Panel, Pen, scheme_pens
+from hcmr_app.experiments.figures.labels import value_label
+from hcmr_app.experiments.figures.select import (
+    GOODPUT,
+    baselines,
+    by_scheme,
+    cells_with,
+    grouped,
+)
+from hcmr_app.experiments.metrics import METRICS
+from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table, hashable
+
+BARS_SHARE = 0.6  # of a panel's width; the gains stand in the rest
+GAIN_COLUMNS = (0.78, 0.97)
+
+
+def draw(table: Table) -> Drawing:
+    cells = cells_with(table, GOODPUT)
+    axes = [name for name in table.axes if name != "scheme"]
+    rooms = grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in axes))
+    pens, over = scheme_pens(by_scheme(cells)), baselines(table)
+    drawing = Drawing(len(rooms), height_in=1.05 + 0.24 * len(pens), sharex=True, sharey=True)
+    drawing.summary = [["room", "scheme", "bits a sample", *(f"gain over {name}" for name in over)]]
+    losses = []
+    for panel, (values, runs) in zip(drawing.panels, rooms.items(), strict=True):
+        given = [
+            (name, value) for name, value in zip(axes, values, strict=True) if value is not None
+        ]
+        room = ", ".join(value_label(*one) for one in given) or runs[0]["preset"] or "indoor"
+        schemes = {cell["scheme"]: cell for cell in runs}
+        rows = _draw_room(panel, schemes, pens, over)
+        drawing.summary += [[room, *row] for row in rows]
+        panel.label(METRICS[GOODPUT], "", room)
+        losses += [
+            f"{value_label('scheme', name)} in {room} ({found.mean:.2f})"
+            for name, cell in schemes.items()
+            if name not in over and (found := cell.estimate("gain_over_zf"))
+            if found.mean < 1
+        ]
+    reach = max(row["ci_high"] or row["y"] for row in drawing.rows if row["series"] in pens)
+    first = drawing.panels[0].axes
+    first.set_yticks(range(len(pens)), [value_label("scheme", name) for name in pens])
+    first.set(xlim=(0, reach / BARS_SHARE), ylim=(len(pens) - 0.5, -1.6))
+    first.set_xticks([tick for tick in first.get_xticks() if tick <= 1.05 * reach])
+    drawing.caption = "Goodput is delivered bits over all the samples in the airtime."
+    if losses:
+        drawing.caption += (
+            f" Coding loses to plain zero-forcing, {STRONGEST_BASELINE}, for {'; '.join(losses)}."
+        )
+    return drawing
+
+
+def _draw_room(
+    panel: Panel, schemes: dict[str, Cell], pens: dict[str, Pen], over: dict[str, str]
+) -> list[list[str]]:
+    """Give the rows that were drawn, as text."""
+    axes, rows = panel.axes, []
+    beside: dict[str, Any] = {
+        "transform": axes.get_yaxis_transform(),
+        "ha": "right",
+        "va": "center",
+        "size": 8,
+    }
+    axes.grid(False)
+    for column, name in zip(GAIN_COLUMNS, over, strict=False):
+        axes.text(column, -1, f"over\n{value_label('scheme', name)}", color=GUIDE, **beside)
+    for place, (scheme, pen) in enumerate(pens.items()):
+        if scheme not in schemes or not (found := schemes[scheme].estimate(GOODPUT)):
+            continue
+        panel.bar(scheme, place, found, pen._replace(color="0.6") if scheme in over else pen)
+        rows.append([value_label("scheme", scheme), f"{found.mean:.1f}"])
+        for column, name in zip(GAIN_COLUMNS, over, strict=False):
+            ratio = schemes[scheme].estimate(over[name])
+            rows[-1].append(f"{ratio.mean:.2f}" if ratio else "")
+            if ratio and name != scheme:
+                panel.keep(f"gain of {scheme} over {name}", "measured", scheme, ratio)
+                axes.text(column, place, f"{ratio.mean:.2f}×", **beside)
+    return rows
