@@ -1,0 +1,78 @@
+"""Whole runs in standard rooms and on users' own channels."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+import hcmr_app
+from hcmr_app.generate import write_sort_records
+from phy.errors import BadInput
+
+MANUAL = Path(__file__).parents[3] / "docs" / "channels.md"
+BAND_HZ = np.arange(-28, 29) / 64 * 20e6
+
+
+@pytest.fixture(scope="module")
+def records(tmp_path_factory):
+    return write_sort_records(tmp_path_factory.mktemp("input") / "records.txt", 150_000)
+
+
+def sort_exactly(records, out, **settings):
+    report = hcmr_app.run("sort", records, out, processes=1, **settings).report
+    parts = b"".join(path.read_bytes() for path in sorted(out.glob("part-*")))
+    assert parts.splitlines() == sorted(records.read_bytes().splitlines())
+    return report
+
+
+@pytest.fixture(scope="module")
+def quadriga_file(tmp_path_factory):
+    """Made by the manual's own lines."""
+    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+    (export,) = (block for block in blocks if "import quadriga_lib" in block)
+    file = tmp_path_factory.mktemp("quadriga") / "room.npz"
+    exec(export.replace('"room.npz"', repr(str(file))), {})
+    return file
+
+
+def test_nodes_measure_a_moving_quadriga_channel_from_either_file(quadriga_file, records, tmp_path):
+    with np.load(quadriga_file) as saved:
+        arrays = dict(saved)
+    savemat(tmp_path / "room.mat", arrays)
+    one, other = (
+        sort_exactly(
+            records, tmp_path / file.suffix[1:], snr=25, channel={"measured_channel": file}
+        )
+        for file in (quadriga_file, tmp_path / "room.mat")
+    )
+    assert one["timeline"] == other["timeline"]
+
+    turns = np.exp(-2j * np.pi * arrays["delays_s"][..., None] * BAND_HZ)
+    powers = np.mean(np.abs(np.einsum("tslp,slpf->tlsf", arrays["gains"], turns)) ** 2, axis=3)
+    links = ~np.eye(7, dtype=bool)
+    snrs_db = 25 + 10 * np.log10(powers[:, links] / powers[:, links].mean())  # [snapshot, link]
+    assert np.ptp(snrs_db[0]) > 10 and np.ptp(snrs_db, axis=0).max() > 3
+    during = snrs_db[: 2 + int(one["airtime_s"] / arrays["interval_s"])]
+    measured_db = np.array(one["measurements"]["link_snr_db"], float)[links]
+    assert np.all(measured_db > during.min(axis=0) - 1.5)
+    assert np.all(measured_db < during.max(axis=0) + 1.5)
+
+
+def test_a_series_that_ends_before_the_run_is_bad_input(quadriga_file, records, tmp_path):
+    with np.load(quadriga_file) as saved:
+        np.savez(tmp_path / "short.npz", **dict(saved) | {"interval_s": 1e-5})
+    with pytest.raises(BadInput, match="shorter than the run"):
+        sort_exactly(
+            records, tmp_path / "out", channel={"measured_channel": tmp_path / "short.npz"}
+        )
+    assert not list(tmp_path.glob("out/part-*"))
+
+
+def test_the_public_measured_links_carry_a_job(shared, records, tmp_path):
+    file = shared / "channels" / "measured_links.npz"
+    report = sort_exactly(records, tmp_path, channel={"measured_channel": file})
+    assert np.nanmean(np.array(report["measurements"]["link_snr_db"], float)) == pytest.approx(
+        30, abs=1.5
+    )
