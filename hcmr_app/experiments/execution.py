@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 LOOPBACK = "127.0.0.1"
-CONNECT_TIMEOUT_S = 10
 QUEUED_A_WORKER = 2
 LOCAL_CONFIG = {
     "distributed.scheduler.http.routes": [],
@@ -72,6 +71,8 @@ class Executor:
         """Yield the points whose workers died."""
         from distributed import KilledWorker, as_completed
 
+        from hcmr_app.runtime.nodes.scheduler import check_alive
+
         if not points:
             return
         client, waiting = self._client, list(reversed(points))
@@ -90,6 +91,7 @@ class Executor:
             except KilledWorker:
                 yield point
             except Exception as error:
+                check_alive(client, self._address, "give the same command to resume")
                 raise RunFailed(
                     f"The Dask cluster failed ({error!r}). Its workers need the same Python and "
                     "hcmr as this host. Run the same command again to resume."
@@ -103,16 +105,10 @@ class Executor:
 
     @cached_property
     def _client(self) -> "Client":
-        address = self._address or self._start_cluster()
-        client = _connect(address)
-        self._resources.callback(client.close)
-        try:
-            client.wait_for_workers(1, CONNECT_TIMEOUT_S)
-        except TimeoutError:
-            raise BadInput(
-                f"The Dask cluster has no workers. Start `dask worker {address} --nthreads 1`."
-            ) from None
-        return client
+        from hcmr_app.runtime.nodes.scheduler import connected
+
+        self._address = self._address or self._start_cluster()
+        return self._resources.enter_context(connected(self._address))
 
     def _start_cluster(self) -> str:
         import dask
@@ -132,20 +128,6 @@ class Executor:
         )
         self._resources.callback(cluster.close)
         return cluster.scheduler_address
-
-
-def _connect(address: str) -> "Client":
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
-        cause = str(error)
-    gc.collect()  # a half-made client that lives until exit hangs there
-    raise BadInput(
-        f"No Dask scheduler answers at {address} ({cause}). Start one with `dask scheduler`, "
-        "or leave out --dask."
-    )
 
 
 def _measure_on_worker(point: Point) -> Outcome:

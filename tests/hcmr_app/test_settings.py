@@ -74,3 +74,23 @@ def test_the_manual_names_every_setting():
     )
     names = (name.rpartition(".")[2] for name in setting_names())
     assert [name for name in names if f"{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    "typed", ["1.10", "1.5", "1e3", "007", "0x1f", "1_000", "2024-01-01", "+1"]
+)
+def test_set_keeps_the_spelling_of_a_parameter(typed):
+    assert str(settings_from_options(None, [f"params.x={typed}"]).params["x"]) == typed
+
+
+def test_set_still_gives_parameters_their_toml_types():
+    given = ["params.a=3", "params.b=0.5", "params.c=[1, 2]", "params.d=true", 'params.e="3"']
+    params = settings_from_options(None, given).params
+    assert params == {"a": 3, "b": 0.5, "c": [1, 2], "d": True, "e": "3"}
+
+
+def test_none_is_a_kind_of_fading_and_switches_other_settings_off(write):
+    config = write("a.toml", 'preset = "pluto-free"\n[channel]\ndc_offset_dbc = "none"')
+    given = ["channel.fading=none", "channel.transmit_evm_db=none"]
+    channel = settings_from_options(config, given).channel_settings()
+    assert (channel.fading, channel.transmit_evm_db, channel.dc_offset_dbc) == ("none", None, None)

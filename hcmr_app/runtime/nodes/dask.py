@@ -11,17 +11,16 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
-from distributed import Client
 from distributed.comm import get_address_host
 
 from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
 from hcmr_app.runtime.nodes.network import Network, Process
+from hcmr_app.runtime.nodes.scheduler import check_alive, connected
 from hcmr_app.runtime.nodes.worker import Silent, Worker
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
 from phy.plugins.shipping import UNPICKLABLE, pickled
 
-CONNECT_TIMEOUT_S = 10
 START_TIMEOUT_S = 120
 CLOSE_TIMEOUT_S = 5
 POLL_S = 0.1
@@ -31,8 +30,8 @@ PING_INTERVAL_S = 1.0
 class NodeActor:
     """A Worker with a thread of its own, so that the actor answers pings while it works."""
 
-    def __init__(self, node: int, settings: Settings) -> None:
-        self._worker = Worker(node, settings)
+    def __init__(self, node: int, settings: bytes) -> None:
+        self._worker = Worker(node, pickle.loads(settings))
         self._thread = ThreadPoolExecutor(1, f"node-{node}")
         weakref.finalize(self, self._worker.close)  # Dask drops the actors of a killed client
 
@@ -59,15 +58,16 @@ class NodeActor:
 class DaskNetwork(Network):
     def __init__(self, nodes: Sequence[int], settings: Settings) -> None:
         super().__init__(nodes)
+        self._address = str(settings.dask)
         self._liveness_s = settings.liveness_s
         self._cpu_s: dict[Process, float] = {}
         self._silenced: dict[int, Any] = {}  # each with the answer to its closing, if awaited
         self._actors: dict[int, Any] = {}
         with ExitStack() as resources:
-            self._client = resources.enter_context(closing(_connect(settings.dask)))
+            self._client = resources.enter_context(connected(self._address, for_actors=True))
             self._futures = {
                 node: self._client.submit(
-                    NodeActor, node, settings, actor=True, pure=False, workers=[worker]
+                    NodeActor, node, pickled(settings), actor=True, pure=False, workers=[worker]
                 )
                 for node, worker in zip(nodes, self._hosts(settings, len(nodes)), strict=True)
             }
@@ -109,11 +109,7 @@ class DaskNetwork(Network):
 
     def _hosts(self, settings: Settings, count: int) -> list[str]:
         """Choose each node's worker: as named, or else in turn."""
-        with suppress(TimeoutError):
-            self._client.wait_for_workers(1, CONNECT_TIMEOUT_S)
         addresses = sorted(self._client.nthreads())
-        if not addresses:
-            raise BadInput(f"The Dask cluster has no workers. Start `dask worker {settings.dask}`.")
         if not settings.dask_workers:
             return [addresses[index % len(addresses)] for index in range(count)]
         names = self._client.run(lambda dask_worker: str(dask_worker.name))
@@ -138,6 +134,8 @@ class DaskNetwork(Network):
         except (OSError, RuntimeError, KeyError, CancelledError):  # Dask's ways to lose an actor
             answer = None
         if answer is None:
+            if node not in self._silenced:
+                check_alive(self._client, self._address, "add --resume")
             self.silence(node)
             raise Silent
         reply, process, self._cpu_s[process] = pickle.loads(answer)
@@ -162,13 +160,3 @@ class DaskNetwork(Network):
             elif waited_s > PING_INTERVAL_S:
                 ping, pinged_s = actor.ping(), time.monotonic()
         return None
-
-
-def _connect(address: str | None) -> Client:
-    try:
-        return Client(address, timeout=CONNECT_TIMEOUT_S, direct_to_workers=True)
-    except (OSError, ValueError) as error:
-        raise BadInput(
-            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, "
-            "or leave out --dask."
-        ) from None

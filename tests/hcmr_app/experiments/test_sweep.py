@@ -1,8 +1,12 @@
+from fractions import Fraction
+
 import pytest
 from scipy import stats
 
 import hcmr_app
 from hcmr_app.experiments.store import claimed
+from hcmr_app.experiments.sweep import run_sweep
+from hcmr_app.experiments.table import Table
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
 
@@ -118,3 +122,31 @@ def test_text_that_a_spreadsheet_would_run_stays_text(sweep, tmp_path, read_csv)
     rows = read_csv(tmp_path / "out/results.csv")
     assert [row["params.pattern"] for row in rows] == ["'=1+1", "'@a", "'-b", 'x,"y"\nz']
     assert rows[0]["snr"] == "-3"
+
+
+@pytest.mark.parametrize(("fixed", "axis"), [("snr", "channel.snr_db"), ("channel.snr_db", "snr")])
+def test_the_grid_overrides_a_setting_under_either_of_its_names(sweep, fixed, axis):
+    table = sweep(f"[settings]\nmegabytes = 0.05\n{fixed} = 20\n[grid]\n{axis} = [10, 30]\n")
+    weak_s, strong_s = (cell.samples("payload_s")[0] for cell in table.cells)
+    assert weak_s > 1.5 * strong_s
+
+
+def test_a_grid_cannot_vary_the_snr_under_both_names(sweep):
+    with pytest.raises(BadInput, match=r"both snr and channel\.snr_db"):
+        sweep("[settings]\nmegabytes = 0.05\n[grid]\nsnr = [5, 9]\nchannel.snr_db = [10, 30]\n")
+
+
+def test_a_dict_is_a_sweep_and_may_hold_objects(tmp_path, read_csv):
+    class Halves:
+        def place(self, shares):
+            yield from (({1, 2}, Fraction(1, 2)), ({3, 4}, Fraction(1, 2)))
+
+    settings = {"megabytes": 0.02, "radio": "wired", "speeds": (1, 1, 1, 1), "redundancy": 2}
+    grid = {"scheme": ["uncoded", Halves(), Halves()], "functions": range(4, 6)}
+    for seeds in (1, 2):  # the second call recognises the first one's objects
+        table = run_sweep({"seeds": seeds, "settings": settings, "grid": grid}, tmp_path, workers=1)
+    assert (table.succeeded, table.failed) == (12, 0)
+    rows = read_csv(tmp_path / "results.csv")
+    assert {row["scheme"] for row in rows} == {"uncoded", "Halves", "Halves 2"}
+    assert {row["chunk_count"] for row in rows if row["scheme"] != "uncoded"} == {"2"}
+    assert Table.read(tmp_path).succeeded == 12
