@@ -62,6 +62,7 @@ class Report(TypedDict):
     job: str
     inputs: list[str]
     input_bytes: int
+    bad_records: NotRequired[int]
     files: list[str]
     digests: dict[str, str]
     scheme: str

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import os
 import pickle
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Plugin:
     built_in: bool = False
     digest: str = ""  # SHA-256 of a user's file and the user's modules that it loaded
     helpers: tuple[ModuleType, ...] = ()  # which travel with it
+    folders: tuple[Path, ...] = ()  # from which it may import later
 
     def __str__(self) -> str:
         return self.name
@@ -92,13 +94,23 @@ class Seam:
         if not name.endswith(".py"):
             raise unknown_name(self.kind, name, self.built_in, ", or give a .py file")
         path = Path(name).expanduser()
+        before = sys.path.copy()
         with importing_from(path.resolve().parent) as imported:
             module, source = run_file(path, self.kind)
             helpers = imported()
+            folders = [Path(entry).absolute() for entry in sys.path if entry not in before]
         for helper in helpers:
             source += Path(str(helper.__file__)).read_bytes()
         digest = hashlib.sha256(source).hexdigest()
-        return Plugin(self.kind, name, module, module.__file__, digest=digest, helpers=(*helpers,))
+        return Plugin(
+            self.kind,
+            name,
+            module,
+            module.__file__,
+            digest=digest,
+            helpers=(*helpers,),
+            folders=(*folders,),
+        )
 
     def _from_object(self, given: Any) -> Plugin:
         name = getattr(given, "__name__", type(given).__name__)
