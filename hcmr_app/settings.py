@@ -18,13 +18,14 @@ from phy.errors import BadInput, unknown_name
 from phy.plugins import Seam
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
+from phy.receiver.estimators import ESTIMATORS
 
 RADIOS = Seam(
     "radio",
     {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
     needs=("open_radio", "open_medium"),
 )
-SEAMS = {"scheme": SCHEMES, "radio": RADIOS}  # by setting
+SEAMS = {"scheme": SCHEMES, "radio": RADIOS, "link.estimator": ESTIMATORS}  # by setting
 CODE_FILES = ("gnuradio_transmit", "gnuradio_receive")  # settings that name code for GNU Radio
 PHASES = ("map", "shuffle", "reduce")
 MAX_FUNCTIONS = 10_000

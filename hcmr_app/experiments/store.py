@@ -1,6 +1,5 @@
 """A sweep's folder. sweep.json says what is to be measured, and points.jsonl what has been."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -15,7 +14,8 @@ from msgspec.structs import replace
 from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.spec import FORMAT, Sweep
 from hcmr_app.runtime.provenance import source_digest
-from hcmr_app.storage.report import read_stored
+from hcmr_app.storage.lock import locked
+from hcmr_app.storage.report import REPORT, read_stored
 from phy.errors import BadInput, RunFailed
 
 PLAN = "sweep.json"
@@ -52,21 +52,10 @@ def read_outcomes(folder: Path) -> Outcomes:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keep other commands out of a folder."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise BadInput(f"Cannot write in {folder}: {error.strerror}. Name another --out.") from None
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise BadInput(f"Another command is using {folder}. Name another --out.") from None
-        if (folder / "report.json").exists():
+    with locked(folder):
+        if (folder / REPORT).exists():
             raise BadInput(f"{folder} holds the results of a run. Name another --out.")
         yield
-    finally:
-        os.close(descriptor)
 
 
 def refuse_to_replace(folder: Path, names: list[str]) -> None:

@@ -5,21 +5,20 @@ import inspect
 import os
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from phy.errors import BadInput, RunFailed, unknown_name
 from phy.plugins.files import describe, headline, importing_from, is_own, run_file, source_file
 
 
-@dataclass(frozen=True, eq=False)
-class Plugin:
-    """One part: a module or an object, built in or a user's."""
+class Plugin(SimpleNamespace):
+    """One part: a module or an object, built in or a user's. Reports show it by its name."""
 
     kind: str
     name: str  # a built-in name, a file's path, or an object's name
@@ -27,8 +26,10 @@ class Plugin:
     file: str | None = None  # where its mistakes are looked for
     built_in: bool = False
     digest: str = ""  # SHA-256 of a user's file and the user's modules that it loaded
-    helpers: tuple[ModuleType, ...] = ()  # which travel with it
-    folders: tuple[Path, ...] = ()  # from which it may import later
+    helpers: Sequence[ModuleType] = ()  # which travel with it
+    folders: Sequence[Path] = ()  # from which it may import later
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
 
     def __str__(self) -> str:
         return self.name
@@ -83,7 +84,8 @@ class Seam:
         if isinstance(given, Plugin):
             return given
         if isinstance(given, str) and given in self.built_in:
-            return Plugin(self.kind, given, import_module(self.built_in[given]), built_in=True)
+            module = import_module(self.built_in[given])
+            return Plugin(kind=self.kind, name=given, source=module, built_in=True)
         is_path = isinstance(given, str | os.PathLike)
         plugin = self._from_file(os.fspath(given)) if is_path else self._from_object(given)
         if not any(callable(plugin.get(name)) for name in self.needs):
@@ -103,13 +105,13 @@ class Seam:
             source += Path(str(helper.__file__)).read_bytes()
         digest = hashlib.sha256(source).hexdigest()
         return Plugin(
-            self.kind,
-            name,
-            module,
-            module.__file__,
+            kind=self.kind,
+            name=name,
+            source=module,
+            file=module.__file__,
             digest=digest,
-            helpers=(*helpers,),
-            folders=(*folders,),
+            helpers=helpers,
+            folders=folders,
         )
 
     def _from_object(self, given: Any) -> Plugin:
@@ -121,4 +123,4 @@ class Seam:
         modules = (inspect.getmodule(item) for item in (given, *functions))
         helpers = tuple(module for module in modules if module and is_own(module))
         file = source_file(functions[0]) if functions else None
-        return Plugin(self.kind, name, given, file, helpers=helpers)
+        return Plugin(kind=self.kind, name=name, source=given, file=file, helpers=helpers)
