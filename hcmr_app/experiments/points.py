@@ -99,17 +99,18 @@ def _inputs(run: Run, scratch: Path) -> list[str]:
 
 
 def _frames(link: Link, settings: Settings) -> Measured:
-    from phy.error_rate import measure_error_rate, white_noise
+    from phy.error_rate import measure_error_rate
 
     channel = settings.channel_settings()
     result = measure_error_rate(
         link.mcs,
         channel.snr_db,
-        white_noise(channel) if link.awgn else channel,
+        channel.without_multipath() if link.awgn else channel,
         payload_bytes=link.payload_bytes,
         target_errors=link.target_errors,
         max_frames=link.max_frames,
         seed=settings.seed,
+        estimator=settings.link.estimator,
         waveform=settings.link.frame_waveform(),
     )
     return {"frames": result.frames, "frame_errors": result.errors, "frame_loss": result.rate}

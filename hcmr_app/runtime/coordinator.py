@@ -12,7 +12,6 @@ from typing import Any
 from msgspec.structs import astuple
 
 from hcmr_app.inputs.datasets import Dataset
-from hcmr_app.mapreduce.keys import function_shares
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.planning.placement import Placement
 from hcmr_app.runtime.backend import Backend
@@ -48,8 +47,8 @@ class Coordinator:
         self.checkpoint = checkpoint
         self.progress = progress
         self.nodes = range(1, placement.nodes + 1)
-        self.shares = function_shares(settings.functions or placement.nodes, placement.nodes)
-        self.reducers = [function % placement.nodes + 1 for function in range(len(self.shares))]
+        self.shares = placement.function_shares
+        self.reducers = list(placement.reducers)
         self.control = Control(network, self.nodes)
         self.backend = Backend(settings)
         self.link = self.backend.open_link(self.control)
@@ -156,9 +155,24 @@ class _StageRun:
         self.account.intermediate_bytes = sum(
             mapped.size_bytes for _, mapped in self.mapping.receipts.values()
         )
-        self.account.add_map_times(self.mapping.duration_s)
+        self.account.add_map_times(self._map_times_s())
         self.coordinator.checkpoint.save_accounts(self.coordinator.accounts)
         self.network.ask("forget", dict.fromkeys(self.control.alive, (self.saved,)))
+
+    def _map_times_s(self) -> dict[int, float]:
+        """Give each node's time at the fastest node's speed: as measured, or as declared."""
+        settings, mapping = self.coordinator.settings, self.mapping
+        if not settings.map_bytes_per_s:
+            return mapping.duration_s
+        whole_s, delays_s = (
+            mapping.dataset.size_bytes / settings.map_bytes_per_s,
+            settings.delays_s(),
+        )
+        times_s = dict.fromkeys(mapping.duration_s, 0.0)
+        for share, holders in zip(mapping.chunk_shares, mapping.holders, strict=True):
+            for node in holders:
+                times_s[node] += share * whole_s + delays_s.get(node, 0.0)
+        return times_s
 
     def _phase(self, phase: str) -> AbstractContextManager[None]:
         self.coordinator.progress(self.number, phase, 0, 1)
@@ -275,11 +289,13 @@ class _StageRun:
         def collect(function: int) -> None:
             call = calls.pop(function)
             try:
-                self.outputs[function], duration_s = call.result()
+                self.outputs[function], duration_s, read_bytes = call.result()
             except Silent:
                 self.control.alive.discard(call.node)
                 return
             coordinator.checkpoint.save_output(self.number, function, self.outputs[function])
+            if bytes_per_s := coordinator.settings.reduce_bytes_per_s:
+                duration_s = read_bytes / bytes_per_s
             self.account.add_reduce_time(call.node, duration_s)
             coordinator.progress(self.number, "reduce", len(self.outputs), len(reducers))
 

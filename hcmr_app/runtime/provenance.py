@@ -1,7 +1,9 @@
 """Which code a run used: hcmr's own, and the parts that its settings name."""
 
 import hashlib
+from contextlib import suppress
 from functools import cache
+from modulefinder import ModuleFinder
 from operator import attrgetter
 from pathlib import Path
 
@@ -35,14 +37,25 @@ def parts(settings: Settings) -> dict[str, Part]:
         found[setting] = Part(name=plugin.name, digest=digest)
     for setting in CODE_FILES:
         if name := getattr(settings, setting):
-            try:
-                digest = hashlib.sha256(Path(name).expanduser().read_bytes()).hexdigest()
-            except OSError as error:
-                raise BadInput(f"Cannot read {setting}, {name}: {error.strerror}.") from None
-            found[setting] = Part(name=name, digest=digest)
+            found[setting] = Part(name=name, digest=_chain_digest(Path(name).expanduser()))
     return found
 
 
 def users_parts(settings: Settings) -> dict[str, str]:
     """Give the digests of the parts that are not built in, by setting."""
     return {setting: part["digest"] for setting, part in parts(settings).items() if part["digest"]}
+
+
+def _chain_digest(path: Path) -> str:
+    """Digest a file that only GNU Radio can run, and the modules beside it that it imports."""
+    finder = ModuleFinder([str(path.parent)])
+    try:
+        digest = hashlib.sha256(path.read_bytes())
+    except OSError as error:
+        raise BadInput(f"Cannot read the chain {path}: {error.strerror}. Check its name.") from None
+    with suppress(SyntaxError, ValueError):  # a .grc file, or a mistake that running it will show
+        finder.run_script(str(path))
+    for _, module in sorted(finder.modules.items()):
+        if file := getattr(module, "__file__", None):
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()

@@ -62,7 +62,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
         "coherent": accounts.coherent,
         "wall_s": accounts.wall_s,
         "cpu_s": accounts.cpu_s,
-        "total_time_s": _total_time_s(accounts, cluster, airtime_s),
+        "total_time_s": _total_time_s(accounts, cluster, airtime_s, settings),
         "theory": {name: str(way.load) for name, way in compare(cluster).items()},
         "resumed": coordinator.checkpoint.resumed,
         "failures": [event for event in accounts.events if event.kind in ("silent", "straggler")],
@@ -86,6 +86,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
         "radio_details": details,
         "shares": [str(share) for share in placement.shares],
         "speeds": [str(speed) for speed in cluster.speeds],
+        "reduce_shares": [str(share) for share in placement.reduce_shares],
         "reducers": coordinator.reducers,
         "chunk_count": len(placement.chunks),
         "chunks": [
@@ -126,14 +127,19 @@ def _measured_load(
     return totals["delivered_bytes"] / totals["intermediate_bytes"] / (listeners * filled)
 
 
-def _total_time_s(accounts: Accounts, cluster: Cluster, airtime_s: float) -> dict[str, float]:
+def _total_time_s(
+    accounts: Accounts, cluster: Cluster, airtime_s: float, settings: Settings
+) -> dict[str, float]:
     """The paper's terms, and planning. A stage's phase lasts as long as its slowest node."""
     speeds = [float(speed) for speed in cluster.speeds]
+    reduce_speeds = [1.0] * len(speeds)
+    if settings.reduce_bytes_per_s:  # a node that maps nothing still reduces
+        reduce_speeds = [speed or min(filter(None, speeds)) for speed in speeds]
     terms_s = {
         "map": sum(_slowest_s(stage.map_s, speeds) for stage in accounts.stages),
         "plan": sum(stage.plan_s for stage in accounts.stages),
         "shuffle": airtime_s,
-        "reduce": sum(max(stage.reduce_s.values(), default=0.0) for stage in accounts.stages),
+        "reduce": sum(_slowest_s(stage.reduce_s, reduce_speeds) for stage in accounts.stages),
     }
     return terms_s | {"total": sum(terms_s.values())}
 

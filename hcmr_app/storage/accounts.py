@@ -27,7 +27,7 @@ class StageAccount(Struct):
     restored_bytes: int = 0
     plan_s: float = 0.0  # CPU time
     airtime_parts_s: Airtime = field(default_factory=Airtime)
-    map_s: dict[int, float] = field(default_factory=dict)  # CPU time, by node
+    map_s: dict[int, float] = field(default_factory=dict)  # at the fastest node's speed, by node
     reduce_s: dict[int, float] = field(default_factory=dict)
 
     def add_airtime(self, airtime: Airtime) -> None:

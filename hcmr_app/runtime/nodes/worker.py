@@ -116,10 +116,11 @@ class Worker:
             checksum = crc32(data, checksum)
         return Mapped(sum(map(len, values)), checksum, cpu_s + self.delay_s)
 
-    def reduce(self, stage: AnyStage, values: Sequence[int]) -> tuple[bytes, float]:
+    def reduce(self, stage: AnyStage, values: Sequence[int]) -> tuple[bytes, float, int]:
+        """Give a function's output, the CPU time that it took, and the bytes that it read."""
         held, arriving = self.store.held, self.store.arriving
         data = [held[value] if value in held else arriving[value] for value in values]
-        return self.compute(stage, "reduce_function", data)
+        return *self.compute(stage, "reduce_function", data), sum(map(len, data))
 
     def forget(self, saved: Path | None) -> None:
         """Drop a finished stage's values."""

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 
-def test_a_book_with_the_defaults_whatever_the_hash_seed(run_hcmr, shared, tmp_path):
-    book, runs = shared / "samples/alice.txt", []
+def test_a_book_with_the_defaults_whatever_the_hash_seed(run_hcmr, prose, tmp_path):
+    book, runs = prose, []
     for seed in "12":
         out, environment = tmp_path / seed, os.environ | {"PYTHONHASHSEED": seed}
         done = run_hcmr("run", "wordcount", book, "--out", out, env=environment)

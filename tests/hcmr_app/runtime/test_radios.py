@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections import Counter
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -40,10 +39,9 @@ def is_sorted_input(result, records):
 
 
 @needs_gnuradio
-def test_alice_is_counted_over_gnuradio(shared):
-    book = shared / "samples" / "alice.txt"
-    result = hcmr_app.run("wordcount", [book], out=None, radio="gnuradio", processes=1)
-    assert dict(result.pairs()) == Counter(book.read_text("utf-8-sig").split())
+def test_words_are_counted_over_gnuradio(prose, counts):
+    result = hcmr_app.run("wordcount", [prose], out=None, radio="gnuradio", processes=1)
+    assert result.pairs() == counts
 
 
 @needs_gnuradio
@@ -82,7 +80,7 @@ def running_on_gnuradio(tmp_path):
 
 def is_flowgraph(process):
     with suppress(psutil.NoSuchProcess):
-        return any(word.endswith("channel.py") for word in process.cmdline())
+        return any("libgnuradio" in mapped.path for mapped in process.memory_maps())
 
 
 @needs_gnuradio
