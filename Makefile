@@ -5,16 +5,27 @@ BIN := .venv/bin
 TEST_PACKAGES := gnuradio libiio0 chromium git
 BENCH_PACKAGES := gnuradio libliquid-dev gcc libc6-dev
 
-.PHONY: demo test lint bench lock
+# The release that benchmarks compare with.
+RELEASE := d7638b4
+
+# The modules of the API reference.
+PUBLIC := hcmr_app hcmr_app.generate hcmr_app.experiments.sweep hcmr_app.storage.report \
+	mac.slots mac.ledger mac.schemes.layout mac.schemes.validator \
+	phy phy.coding phy.ofdm phy.precoding phy.receiver phy.error_rate \
+	phy.radio.interface phy.radio.medium phy.radio.scenario phy.radio.settings phy.radio.sim.medium
+
+.PHONY: demo test lint docs bench lock
 
 demo: .venv/installed
 	$(BIN)/python scripts/demo.py
 
 test: .venv/installed-dev
 	scripts/need-packages $(TEST_PACKAGES)
-	$(MAKE) --no-print-directory lint
+	scripts/unpack-iiod
+	$(MAKE) --no-print-directory lint docs
 	$(BIN)/python scripts/compile.py
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --durations 10
+	scripts/check-wheel
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,7 +33,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+docs: .venv/installed-dev
+	$(BIN)/pdoc --docformat google --no-show-source --output-directory build/api $(PUBLIC)
+
+bench: .venv/installed-dev build/release/installed
 	scripts/need-packages $(BENCH_PACKAGES)
 	$(BIN)/python benchmarks/modem_speed.py
 	$(BIN)/python benchmarks/medium.py
@@ -35,6 +49,12 @@ bench: .venv/installed-dev
 lock: .venv/installed-dev
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements-dev.txt
+
+build/release/installed: | $(BIN)/pip
+	$(PYTHON) -m venv build/release
+	git archive --prefix source/ $(RELEASE) | tar -x -C build/release
+	build/release/bin/pip install --quiet --constraint requirements-dev.txt build/release/source
+	touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need-packages python3-venv
