@@ -49,10 +49,6 @@ def confidence_interval(errors: int, frames: int, stopped_on_errors: bool) -> tu
     return float(low), float(high)
 
 
-def white_noise(channel: ChannelSettings) -> ChannelSettings:
-    return channel.without_multipath()
-
-
 def measure_error_rate(
     mcs: str,
     snr_db: float,

@@ -24,7 +24,6 @@ from phy.ofdm.preamble import PREAMBLE_SAMPLES, preamble
 from phy.ofdm.symbols import SPARE_SAMPLES, geometry, synthesize_into
 from phy.ofdm.transmit import place
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
-from phy.receiver.equaliser import lone_stream
 
 FORMAT_VERSION = 1
 MAX_PAYLOAD_BYTES = 2**24 - 1
@@ -120,14 +119,16 @@ def modulate(
 
 def _fill(waveform: Waveform, grid: Complex, symbols: Complex, first_row: int) -> None:
     """Lay QAM symbols along the grid's rows. Training values complete the last."""
-    filler = _filler(waveform)[(len(symbols) - 1) % len(waveform.data_columns) + 1 :]
-    cells = np.concatenate([symbols, filler]).reshape(1, len(grid), -1)
-    place(grid, frame_pattern(waveform), first_row, 0, cells, lone_stream(grid.shape[1]).weights[0])
+    filler, weights, tables = _filling(waveform)
+    cells = np.concatenate([symbols, filler[(len(symbols) - 1) % len(filler) + 1 :]])
+    place(grid, cells.reshape(1, len(grid), -1), weights, first_row, *tables)
 
 
 @cache
-def _filler(waveform: Waveform) -> Complex:
-    return waveform.training[waveform.data_columns]
+def _filling(waveform: Waveform) -> tuple[Complex, Complex, tuple[np.ndarray, ...]]:
+    _, pilots, *columns = frame_pattern(waveform)
+    weights = np.ones((1, len(waveform.carriers)), np.complex64)
+    return waveform.training[waveform.data_columns], weights, (pilots[0], *columns)
 
 
 @kernel

@@ -6,12 +6,13 @@ import numpy as np
 
 from phy.arrays import Complex, Floats
 from phy.kernels.fourier import twiddles
-from phy.ofdm.pattern import frame_pattern
-from phy.ofdm.symbols import MAX_STRETCH_ERROR, analyze_into, geometry
+from phy.kernels.jit import kernel, subkernel
+from phy.ofdm.pattern import Pattern, frame_pattern
+from phy.ofdm.symbols import MAX_STRETCH_ERROR, Alignment, Geometry, analyze_into, geometry
 from phy.ofdm.waveform import Waveform
-from phy.receiver.equaliser import equalise, lone_stream
+from phy.receiver.equaliser import Streams, equalise, lone_stream
 from phy.receiver.estimation import Estimator
-from phy.receiver.tracking import Model, start_tracking, track
+from phy.receiver.tracking import PHASE, SLOPE, Model, start_tracking, track
 from phy.sync.acquisition import Burst
 from phy.sync.known_symbols import fit_known_symbols
 
@@ -22,6 +23,8 @@ _PREAMBLE_PHASE_VARIANCE = 1 / 144
 """Of the preamble's turn over 64 samples, at an SNR of 1."""
 _SETTLING_VARIANCE = (2 * math.pi * 5e-5) ** 2
 """(rad a sample)²: a real transmitter's frequency is still settling during its preamble."""
+# A frame's `Timing` at its next symbol, as an array that kernels can move on.
+_POSITION, _STRETCH, _PHASE_RAD, _RAD_PER_SAMPLE = range(4)
 
 
 class FrameLock:
@@ -30,70 +33,115 @@ class FrameLock:
     def __init__(self, waveform: Waveform, estimator: Estimator) -> None:
         self.waveform, self._estimator = waveform, estimator
         used = len(waveform.carriers)
-        self._pattern, self._streams = frame_pattern(waveform), lone_stream(used)
-        self._model = Model.blank(1, used)
-        self._shape, self._table = geometry(waveform), twiddles(waveform.fft_size)
-        self._period = waveform.symbol_samples
-        self._times = np.arange(float(_SEGMENT_SAMPLES // self._period))
-        self._sliding = (2 * math.pi * _CLOCK_ERROR_RMS * self._period / waveform.fft_size) ** 2
+        # Kernels are called much sooner with plain tuples than with named ones.
+        self._model = tuple(Model.blank(1, used))
+        self._tables = *frame_pattern(waveform), *lone_stream(used), twiddles(waveform.fft_size)
+        self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
+        self._shape, self._timing = geometry(waveform), np.empty(4)
+
+    @property
+    def alignment(self) -> Alignment:
+        """Where the next symbol lies."""
+        return Alignment(*self._timing.tolist())
 
     def start(self, burst: Burst) -> None:
         """Start from a preamble's frequency."""
-        self.rad_per_sample = burst.rad_per_sample
         noise = 10 ** (-burst.snr_db / 10)
         variance = _PREAMBLE_PHASE_VARIANCE * (noise + noise * noise / 2) / 64**2
-        self._frequency_variance = variance + _SETTLING_VARIANCE
+        self._frequency = burst.rad_per_sample, variance + _SETTLING_VARIANCE
 
     def train(self, samples: Complex, start: int, known: Complex) -> bool:
         """Estimate the channel from known[symbol, carrier]. False if the samples are unusable.
 
         `samples` are complex64 and read-only, and the first known symbol's prefix is at `start`.
         """
-        raw, noise, count = self._model.channels[0], self._model.noise, len(known)
-        prior = float(start), self.rad_per_sample, self._frequency_variance
-        frequency, variance, self._dc, common = fit_known_symbols(
-            samples, known, self._shape, self._table, *prior, raw, noise
+        where = samples, known, self._shape, self._tables[-1], float(start)
+        frequency, variance, self._dc, noise = fit_known_symbols(
+            *where, *self._frequency, self._raw, self._variance
         )
-        if not 0 < common < math.inf:
+        if not 0 < noise < math.inf:
             return False
-        raw[:], error_variance = self._estimator(raw, noise / count, self.waveform)
-        noise += error_variance
-        self.snr = float(np.vdot(raw, raw).real) / (self._shape[0] * common)
-        self.rad_per_sample, self._frequency_variance = frequency, variance
-        self.position, self.stretch = float(start + count * self._period), 1.0
-        self._phase_rad = frequency * (self.position - start)
-        turning = variance * self._period**2
-        start_tracking(self._model, float(count), (count + 1) / 2, turning, self._sliding)
+        self._frequency = frequency, variance
+        estimate = self._estimator(self._raw, self._variance, self.waveform)
+        fitted = *estimate, self._variance, float(start), len(known), *self._frequency
+        self.snr = _adopt(*fitted, self._shape, self._model, self._timing) / noise
         return True
 
     def read(self, samples: Complex, count: int, first_row: int) -> tuple[Complex, Floats]:
         """The next `count` OFDM symbols' cells[symbol, cell], and their linear SNRs."""
         shape = count, len(self.waveform.data_columns)
-        symbols, snr = np.empty(shape, np.complex64), np.empty(shape, np.float32)
-        for done in range(0, count, len(self._times)):
-            rows = min(count - done, len(self._times))
-            grid = np.empty((rows, len(self._model.noise)), np.complex64)
-            timing = self.position, self.stretch, self._phase_rad, self.rad_per_sample
-            analyze_into(grid, samples, self._shape, timing, self._dc, self._table)
-            burst = grid, self._times, self._pattern, first_row + done
-            turns = np.empty((1, rows, 2))
-            track(*burst, self._model, turns)
-            equalise(*burst, self._model, turns, self._streams, symbols[done:], snr[done:])
-            phase, slope = self._model.beliefs[0].tolist()
-            self._advance(rows, *phase[:2], *slope[:2])
-        return symbols, snr
+        cells = np.empty(shape, np.complex64), np.empty(shape, np.float32)
+        state = self._shape, self._tables, self._model, self._timing
+        _read(samples, self._dc, first_row, *state, *cells)
+        return cells
 
-    def _advance(self, rows: int, phase: float, turn: float, slope: float, drift: float) -> None:
-        """Move past `rows` symbols, and fold what was tracked over them into the alignment."""
-        size, prefix, _, backoff = self._shape
-        lag = (prefix - backoff + size / 2) / self._period
-        samples_per_slope = -size / (2 * math.pi)
-        step = rows * self._period * self.stretch + (slope - lag * drift) * samples_per_slope
-        stretch = self.stretch + drift * samples_per_slope / self._period
-        if not (abs(stretch - 1) < MAX_STRETCH_ERROR and math.isfinite(step + phase + turn)):
-            # The samples were not a signal here. Their blocks will fail; coast over them.
-            step, stretch, phase, turn = rows * self._period * self.stretch, self.stretch, 0.0, 0.0
-        self.position += step
-        self.stretch = stretch
-        self._phase_rad += self.rad_per_sample * step + phase - lag * turn
-        self.rad_per_sample += turn / self._period
+
+@kernel
+def _adopt(
+    channel: Complex,
+    error_variance: float,
+    raw_variance: Floats,
+    start: float,
+    count: int,
+    frequency: float,
+    frequency_variance: float,
+    shape: Geometry,
+    held: tuple[Complex, Complex, Floats, Floats],
+    timing: Floats,
+) -> float:
+    """Take the estimates from `count` symbols at `start`; give the channel's power a sample."""
+    model, period, energy = Model(*held), shape[0] + shape[1], 0.0
+    for at in range(len(channel)):
+        model.channels[0, at] = channel[at]
+        model.noise[at] = count * raw_variance[at] + error_variance
+        energy += np.float64(channel[at].real) ** 2 + np.float64(channel[at].imag) ** 2
+    timing[_POSITION], timing[_STRETCH] = start + count * period, 1.0
+    timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE] = frequency * count * period, frequency
+    sliding = (2 * np.pi * _CLOCK_ERROR_RMS * period / shape[0]) ** 2
+    start_tracking(model, float(count), (count + 1) / 2, frequency_variance * period**2, sliding)
+    return energy / shape[0]
+
+
+@kernel
+def _read(
+    samples: Complex,
+    dc: complex,
+    first_row: int,
+    shape: Geometry,
+    tables: tuple[np.ndarray, ...],
+    held: tuple[Complex, Complex, Floats, Floats],
+    timing: Floats,
+    symbols: Complex,
+    snr: Floats,
+) -> None:
+    pattern, streams, model = Pattern(*tables[:4]), Streams(*tables[4:7]), Model(*held)
+    segment = min(_SEGMENT_SAMPLES // (shape[0] + shape[1]), len(symbols))
+    times = np.empty(segment)
+    for row in range(segment):
+        times[row] = row
+    for done in range(0, len(symbols), segment):
+        rows, row = min(len(symbols) - done, segment), first_row + done
+        grid, turns = np.empty((rows, len(model.noise)), np.complex64), np.empty((1, rows, 2))
+        now = timing[_POSITION], timing[_STRETCH], timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE]
+        analyze_into(grid, samples, shape, now, dc, tables[7])
+        track(grid, times, pattern, row, model, turns)
+        equalise(grid, times, pattern, row, model, turns, streams, symbols[done:], snr[done:])
+        _advance(timing, shape, rows, model.beliefs)
+
+
+@subkernel
+def _advance(timing: Floats, shape: Geometry, rows: int, beliefs: Floats) -> None:
+    """Move past `rows` symbols, and fold what was tracked over them into the timing."""
+    size, prefix, _, backoff = shape
+    phase, turn = beliefs[0, PHASE, 0], beliefs[0, PHASE, 1]
+    slope, slide = beliefs[0, SLOPE, 0], beliefs[0, SLOPE, 1]
+    period, samples_per_slope = size + prefix, -size / (2 * np.pi)
+    lag, coasted = (prefix - backoff + size / 2) / period, rows * period * timing[_STRETCH]
+    step = coasted + (slope - lag * slide) * samples_per_slope
+    stretch = timing[_STRETCH] + slide * samples_per_slope / period
+    if not (abs(stretch - 1) < MAX_STRETCH_ERROR and math.isfinite(step + phase + turn)):
+        # The samples were not a signal here. Their blocks will fail; coast over them.
+        step, stretch, phase, turn = coasted, timing[_STRETCH], 0.0, 0.0
+    timing[_POSITION], timing[_STRETCH] = timing[_POSITION] + step, stretch
+    timing[_PHASE_RAD] += timing[_RAD_PER_SAMPLE] * step + phase - lag * turn
+    timing[_RAD_PER_SAMPLE] += turn / period

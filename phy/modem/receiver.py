@@ -130,15 +130,15 @@ class Receiver:
         payload = body[:-CRC_BYTES]
         if frames.checksum(payload) != body[-CRC_BYTES:]:
             return None
-        end = stream.origin + round(lock.position)
-        stream.position = max(end - LONG_PERIOD, stream.position)
+        end = lock.alignment
+        stream.position = max(stream.origin + round(end.start) - LONG_PERIOD, stream.position)
         return Frame(
             payload,
             layout.mcs.name,
             burst.start,
             10 * math.log10(lock.snr),
-            lock.rad_per_sample / (2 * math.pi),
-            1e6 * (lock.stretch - 1),
+            end.rad_per_sample / (2 * math.pi),
+            1e6 * (end.stretch - 1),
         )
 
 

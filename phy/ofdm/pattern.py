@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Indices
 from phy.coding.interleaving import carrier_order
@@ -25,7 +26,7 @@ class Pattern(NamedTuple):
     data_columns: Indices  # [symbol, cell], in the order that they are filled
 
 
-def _pattern(*tables: np.ndarray) -> Pattern:
+def _pattern(*tables: ArrayLike) -> Pattern:
     kinds = np.complex64, np.complex64, np.uint16, np.uint16
     return Pattern(*(np.array(t, kind, order="C") for t, kind in zip(tables, kinds, strict=True)))
 

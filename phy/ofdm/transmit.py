@@ -8,7 +8,7 @@ from phy.arrays import Complex, Indices
 from phy.kernels import simd
 from phy.kernels.jit import kernel, subkernel
 from phy.kernels.simd import LANES, load, store
-from phy.ofdm.pattern import Pattern, slot_pattern
+from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
 
 
@@ -31,34 +31,43 @@ def sender_grid(
     training = pattern.training[sender]
     grid = np.empty((len(training) + cells.shape[1], training.shape[1]), np.complex64)
     grid[: len(training)] = training
-    place(grid[len(training) :], pattern, 0, sender, cells, np.array(weights, "c8", order="C"))
+    weights = np.array(weights, np.complex64, order="C")
+    place(grid[len(training) :], cells, weights, 0, pattern.pilots[sender], *pattern[2:])
     return grid
 
 
 @subkernel
-def scatter(cells: Complex, row: int, columns: Indices, carriers: Complex) -> None:
-    """Put each stream's cells[stream, row] in their `columns` of carriers[stream]."""
+def scatter(cells: Complex, row: int, columns: Indices, entry: int, carriers: Complex) -> None:
+    """Put each stream's cells[stream, row] in the columns[entry] of carriers[stream]."""
     for stream in range(len(cells)):
-        for cell in range(len(columns)):
-            carriers[stream, columns[cell]] = cells[stream, np.uint64(row), cell]
+        for first in range(0, columns.shape[1], LANES):
+            for cell in range(np.uint64(first), np.uint64(first + LANES)):
+                carriers[stream, columns[np.uint64(entry), cell]] = cells[
+                    stream, np.uint64(row), cell
+                ]
 
 
 @kernel
 def place(
-    grid: Complex, pattern: Pattern, first_row: int, sender: int, cells: Complex, weights: Complex
+    grid: Complex,
+    cells: Complex,
+    weights: Complex,
+    first_row: int,
+    pilots: Complex,
+    pilot_columns: Indices,
+    data_columns: Indices,
 ) -> None:
-    """Fill a grid of data symbols, which start at the pattern's `first_row`."""
-    _, pilots, pilot_columns, data_columns = pattern
+    """Fill a grid of data symbols, from `first_row` of one sender's part of a `Pattern`."""
     rows, used = grid.shape
     carriers = np.zeros((len(cells), used), np.complex64)
     for row in range(rows):
         entry = (first_row + row) % len(data_columns)
-        scatter(cells, row, data_columns[entry], carriers)
+        scatter(cells, row, data_columns, entry, carriers)
         for at in range(0, used, LANES):
             summed = simd.complex_zero()
             for source in range(at, carriers.size, used):
                 summed = summed + load(carriers, source) * load(weights, source)
             store(grid, row * used + at, summed)
-        sent = (first_row + row) % pilots.shape[1]
-        for pilot in range(pilots.shape[2]):
-            grid[row, pilot_columns[entry, pilot]] = pilots[sender, sent, pilot]
+        sent = (first_row + row) % len(pilots)
+        for pilot in range(pilots.shape[1]):
+            grid[row, pilot_columns[entry, pilot]] = pilots[sent, pilot]

@@ -29,7 +29,7 @@ def _checked(
     result = plugin.call("estimate", raw.copy(), variance.copy(), waveform)
     try:
         channel, error = result if isinstance(result, tuple) else (result, 0.0)
-        channel, error = np.array(channel, np.complex64), float(np.mean(error))
+        channel, error = np.array(channel, np.complex64, order="C"), float(np.mean(error))
     except (TypeError, ValueError):
         fault = type(result).__name__
     else:

@@ -14,7 +14,7 @@ from phy.arrays import Complex, Floats
 from phy.kernels import simd
 from phy.kernels.fourier import phasor
 from phy.kernels.jit import kernel, subkernel
-from phy.kernels.simd import LANES, load
+from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
 
 Belief = tuple[float, float, float, float, float]
@@ -107,7 +107,7 @@ def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
         current, cost, determinant = _doubting(belief, relative * variance), 0.0, 1.0
         for row in range(len(series)):
             spread = current[2] + series[row, _VARIANCE]
-            cost += (series[row, _MEASURED] - current[0]) ** 2 / spread
+            cost += (series[row, _MEASURED] - current[0]) ** 2 * (1 / spread)
             determinant *= spread / series[row, _VARIANCE]
             if determinant > 1e200:
                 cost, determinant = cost + math.log(determinant), 1.0
@@ -115,6 +115,8 @@ def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
         cost += math.log(determinant)
         if cost < least_cost:
             best, least_cost = relative, cost
+        elif cost > least_cost + 1:
+            break
     return best
 
 
@@ -129,9 +131,50 @@ def _smooth(belief: Belief, series: Floats, walk: float) -> Belief:
         value, vv, vr = series[row, _VALUE], series[row, _VV], series[row, _VR]
         rate_pull += series[row, _STEP] * pull
         surprise = series[row, _MEASURED] - value - vv * pull - vr * rate_pull
-        pull += surprise / (vv + series[row, _VARIANCE])
+        pull += surprise * (1 / (vv + series[row, _VARIANCE]))
         series[row, _MEASURED] = value + vv * pull + vr * rate_pull
     return belief
+
+
+@subkernel
+def _angle(value: complex) -> float:
+    if value.real > 5 * abs(value.imag):
+        tangent = np.float64(value.imag / value.real)
+        return tangent - tangent**3 / 3
+    return math.atan2(value.imag, value.real)
+
+
+@subkernel
+def _match_pilots(
+    grid: Complex, row: int, time: float, pattern: Pattern, entry: int, model: Model, sender: int,
+    centre: float, work: Complex, places: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Put a symbol's pilots, matched to what was expected, in `work`, and their carriers less
+    `centre` in `places`. Give the sum of their SNRs, and its second moment.
+    """
+    (_, pilots, pilot_columns, _), (channels, drifts, noise, _) = pattern, model
+    (_, period, count), half = pilots.shape, len(noise) // 2
+    for pilot in range(count):
+        column = pilot_columns[np.uint64(entry % len(pilot_columns)), pilot]
+        work[pilot], work[count + pilot] = (
+            grid[np.uint64(row), column],
+            channels[np.uint64(sender), column],
+        )
+        work[2 * count + pilot], places[count + pilot] = (
+            drifts[np.uint64(sender), column],
+            noise[column],
+        )
+        places[pilot] = column - half + (column >= half) - centre
+    weights = leverages = simd.power(simd.complex_zero())
+    for at in range(0, count, LANES):
+        expected = load(work, count + at) + load(work, 2 * count + at) * time
+        expected = expected * load(pilots, (sender * period + entry % period) * count + at)
+        precision = 1 / load(places, count + at)
+        store(work, at, load(work, at) * (simd.conjugate(expected) * precision))
+        snr = simd.power(expected) * precision
+        weights, leverages = weights + snr, leverages + snr * load(places, at) * load(places, at)
+    weight = np.float64(simd.total(weights)) + 1e-12
+    return weight, max(np.float64(simd.total(leverages)), 1e-6 * weight)
 
 
 @kernel
@@ -143,19 +186,19 @@ def track(
     Fills turns[sender, symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs past
     the last symbol. Returns how many complex degrees of freedom that took from the pilots.
     """
-    _, pilots, pilot_columns, _ = pattern
-    channels, drifts, noise, beliefs = model
-    (rows, used), count = grid.shape, pilots.shape[2]
-    matches, offsets = np.empty(count, np.complex64), np.empty(count, np.float32)
-    both = np.empty((2, rows, _VR + 1))
-    phases, slopes = both[PHASE], both[SLOPE]
+    channels, _, noise, beliefs = model
+    (rows, used), count = grid.shape, pattern.pilots.shape[2]
+    matches, offsets = np.empty(3 * count, np.complex64), np.empty(2 * count, np.float32)
+    phases, slopes = np.empty((rows, _VR + 1)), np.empty((rows, _VR + 1))
     freedom = 0.0
     for sender in range(len(channels)):
         phase, slope = _recall(beliefs, sender, PHASE), _recall(beliefs, sender, SLOPE)
         clock_walk = _CLOCK_WALK if slope[4] else 0.0
         weight, moment = 1e-30, 0.0
-        for column in pilot_columns[0]:
-            strength = abs(channels[sender, column]) ** 2 / noise[column]
+        for pilot in range(count):
+            column = pattern.pilot_columns[0, pilot]
+            value = channels[sender, column]
+            strength = (value.real**2 + value.imag**2) / noise[column]
             weight += strength
             moment += strength * (column - used // 2 + (column >= used // 2))
         centre = moment / weight
@@ -163,29 +206,28 @@ def track(
         # A first pass turns each symbol's pilots into an unwrapped phase and slope.
         phase_guess, slope_guess, all_weight = _doubting(phase, _UNWRAPPING_WALK), slope, 0.0
         for row in range(rows):
-            entry = np.uint64(first_row + row) % np.uint64(len(pilot_columns))
-            sent = np.uint64(first_row + row) % np.uint64(pilots.shape[1])
-            weight, leverage, time = 1e-12, 1e-12, np.float32(times[row])
-            for pilot in range(count):
-                column = pilot_columns[entry, pilot]
-                expected = channels[sender, column] + time * drifts[sender, column]
-                expected *= pilots[sender, sent, pilot]
-                matched = np.conj(expected) * (np.float32(1) / noise[column])
-                offset = column - used // 2 + (column >= used // 2) - centre
-                matches[pilot], offsets[pilot] = grid[row, column] * matched, offset
-                weight += (expected * matched).real
-                leverage += (expected * matched).real * offset * offset
+            weight, leverage = _match_pilots(
+                grid,
+                row,
+                times[row],
+                pattern,
+                first_row + row,
+                model,
+                sender,
+                centre,
+                matches,
+                offsets,
+            )
             whole = phase_guess[0] / (2 * np.pi)
             common = tilted = simd.complex_zero()
             for at in range(0, count, LANES):
                 tilt = load(offsets, at) * (slope_guess[0] / (2 * np.pi))
                 left = load(matches, at) * simd.conjugate(phasor(tilt + (whole - np.rint(whole))))
                 common, tilted = common + left, tilted + left * load(offsets, at)
-            turn = simd.total(common)
-            all_weight, leverage = all_weight + weight, max(leverage, 1e-6 * weight)
-            phases[row, _MEASURED] = phase_guess[0] + math.atan2(turn.imag, turn.real)
-            slopes[row, _MEASURED] = slope_guess[0] + simd.total(tilted).imag / leverage
-            phases[row, _VARIANCE], slopes[row, _VARIANCE] = 0.5 / weight, 0.5 / leverage
+            all_weight += weight
+            phases[row, _MEASURED] = phase_guess[0] + _angle(simd.total(common))
+            slopes[row, _MEASURED] = slope_guess[0] + simd.total(tilted).imag * (1 / leverage)
+            phases[row, _VARIANCE], slopes[row, _VARIANCE] = 0.5 / weight, 0.5 * (1 / leverage)
             step = times[row + 1] - times[row] if row + 1 < rows else 1.0
             phases[row, _STEP] = slopes[row, _STEP] = step
             phase_guess = _advance(phase_guess, phases, row, _UNWRAPPING_WALK)

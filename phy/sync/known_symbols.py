@@ -79,8 +79,7 @@ def _carrier_noise(residual: Complex, floor: float, noise: Floats) -> float:
         common = max(summed / count, floor)
         limit = common * (1 + 6 / math.sqrt(rows - 1))
     for column in range(used):
-        if noise[column] <= limit:
-            noise[column] = common
+        noise[column] = (common if noise[column] <= limit else noise[column]) / rows
     return common
 
 
@@ -99,8 +98,8 @@ def fit_known_symbols(
     """Fit two or more unit-modulus symbols known[symbol, carrier] that begin at `start`.
 
     `frequency` and its variance are prior knowledge, in radians a sample. Fills the unsmoothed
-    channel[carrier] and noise[carrier]. Returns the refined frequency, its variance, the samples'
-    DC and the noise variance common to most carriers.
+    channel[carrier] and its noise[carrier]. Returns the refined frequency, its variance, the
+    samples' DC, and the noise variance of one symbol that is common to most carriers.
     """
     rows, used = known.shape
     period = shape[0] + shape[1]
