@@ -6,10 +6,12 @@ import time
 
 import numpy as np
 
-from phy.radio.backends import open_medium
+from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
+from phy.radio.sim.medium import SimMedium
 
+MEDIA = {"sim": SimMedium, "gnuradio": GnuRadioMedium}
 ROUND = 32_000
 LISTENERS = (4, 5, 6, 7)
 
@@ -18,7 +20,7 @@ def cpu_s(radio, preset, senders, burst_samples, rounds):
     before = time.process_time() + sum(os.times()[2:4])
     truth = draw_scenario(channel_settings(preset), 8, seed=0)
     rails = np.random.default_rng(0).standard_normal(2 * burst_samples, np.float32)
-    medium = open_medium(radio, truth)
+    medium = MEDIA[radio](truth)
     lead = medium.info().lead_samples
     for turn in range(rounds):
         for node in (*senders, *LISTENERS):
@@ -36,17 +38,19 @@ def cpu_s(radio, preset, senders, burst_samples, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("radios", nargs="*", default=["sim", "gnuradio"])
+    parser.add_argument("radios", nargs="*", default=list(MEDIA))
     parser.add_argument("--rounds", type=int, default=60)
     options = parser.parse_args()
     print(f"{'radio':10}{'preset':14}{'links':>6}{'burst':>7}{'ns a sample':>13}{'start, s':>10}")
     for radio in options.radios:
-        cpu_s(radio, "indoor", (1,), 1000, 1)  # compiles
+        for preset in ("indoor", "office"):
+            cpu_s(radio, preset, (1,), 1000, 1)  # compiles
         start_s = cpu_s(radio, "indoor", (1,), ROUND, 0)
         for preset, senders, burst in (
             ("indoor", (1, 2), ROUND),
             ("indoor", (1, 2, 3, 8), ROUND),
             ("indoor", (1, 2), 1000),
+            ("office", (1, 2), ROUND),
             ("pluto-shared", (1, 2), ROUND),
         ):
             spent_s = cpu_s(radio, preset, senders, burst, options.rounds) - start_s

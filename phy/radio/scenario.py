@@ -1,12 +1,4 @@
-"""One draw of a simulated channel: every link's taps, and every node's oscillator and front end.
-
-Node j captures, at the global time T when its clock reads n,
-
-    y[n] = exp(-j·phase_j(T)) · Σ_i (h_ij * s_i)(T) + noise
-    s_i(T) = x_i(clock_i(T)) · exp(j·phase_i(T))
-
-Time is in nominal samples, and nodes are numbered from 1.
-"""
+"""One draw of a simulated channel: every link's taps, and every node's oscillator and front end."""
 
 import math
 from dataclasses import dataclass, replace
@@ -35,7 +27,16 @@ _LINK, _OSCILLATOR, _FRONT_END = range(3)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Scenario:
-    """The ground truth. It may feed a medium, a test or a plot, but never a node's decision."""
+    """The ground truth. It may feed a medium, a test or a plot, but never a node's decision.
+
+    Node j captures, at the global time T when its clock reads n,
+
+        y[n] = exp(-j·phase_j(T)) · Σ_i (h_ij * s_i)(T) + noise
+        s_i(T) = x_i(clock_i(T)) · exp(j·phase_i(T))
+
+    Time is in nominal samples, and nodes are numbered from 1. The noise is complex, with the power
+    `noise_amplitude`² a sample, half of it in each of I and Q.
+    """
 
     settings: ChannelSettings
     seed: int
@@ -65,7 +66,7 @@ class Scenario:
     def frequency_response(
         self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0
     ) -> np.ndarray:
-        """Of the paths alone, at `frequencies` in cycles a sample."""
+        """H(f) = Σ_p gain_p(time)·exp(-2πj·f·delay_p), for `frequencies` f in cycles a sample."""
         return self.links[sender, listener].response(frequencies, time)
 
     def clock(self, node: int, time: float) -> float:
@@ -85,7 +86,21 @@ class Scenario:
 
 
 def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scenario:
-    """Each node and each pair has its own random stream, so no other setting disturbs its draw."""
+    """Draw a room: a link between each two nodes, and each node's clock and front end.
+
+    A path's gain is a sum of 16 rays, g(t) = Σ_r a_r·exp(2πj·f_r·t), with Gaussian a_r and with
+    f_r drawn from the Doppler spectrum. Each node and each pair has its own random stream, so no
+    other setting disturbs its draw.
+
+    >>> from phy.radio.settings import channel_settings
+    >>> room = draw_scenario(channel_settings("office"), node_count=7, seed=0)
+    >>> carriers = np.arange(-28, 29) / 64
+    >>> now, later = (room.frequency_response(1, 4, carriers, time) for time in (0, 20e6 * 0.025))
+    >>> now.shape
+    (57,)
+    >>> round(float(np.linalg.norm(later - now) / np.linalg.norm(now)), 2)  # its change in 25 ms
+    0.66
+    """
     if not 1 <= node_count <= MAX_NODES:
         raise BadInput(f"a simulated channel takes 1 to {MAX_NODES} nodes, not {node_count}")
     if seed < 0:

@@ -16,6 +16,24 @@ _MAX_HOLD = 256
 
 
 class SimMedium(SimulatedMedium):
+    """Every node's radio in one drawn room, with y[n] as `Scenario` defines it.
+
+    Times are sample counts on the named node's own clock. Samples are [sample] complex64, and
+    unit mean power is a node's full power. Only `collect` moves time. Here node 1 sends a tone,
+    which node 2 hears with the link's gain:
+
+    >>> from phy.radio.scenario import draw_scenario
+    >>> from phy.radio.settings import channel_settings
+    >>> room = draw_scenario(channel_settings("ideal", {"snr_db": 60}), node_count=2, seed=0)
+    >>> medium = SimMedium(room)
+    >>> start = medium.now(1) + medium.info().lead_samples
+    >>> medium.send(1, start, np.ones(1000, np.complex64)), medium.capture(2, start, 1000)
+    (True, True)
+    >>> (heard,) = medium.collect(2, until=start + 1000)
+    >>> bool(abs(heard.samples.mean() - room.frequency_response(1, 2, 0)) < 1e-3)
+    True
+    """
+
     def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
         super().__init__(scenario, hear_self)
         fractions = np.linspace(0, 1, _FRACTIONS + 1)
