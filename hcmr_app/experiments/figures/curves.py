@@ -12,6 +12,7 @@ from hcmr_app.experiments.table import Cell, Table, hashable, shown
 
 MAX_SERIES = 36
 MAX_FIGURES = 24
+FROM_ZERO = ("bits_per_sample", "gain", "gain_over_zf", "airtime_s")  # are read as ratios
 WIDE_RATIO = 20  # values that span more get a logarithmic axis
 CATEGORY_SPREAD = 0.4  # over which the series of one category stand, so that no interval is hidden
 
@@ -81,6 +82,8 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
         positive = any(sample > 0 for cell in cells for sample in cell.samples(metric))
         if positive and (plot.log_y or metric == "frame_loss"):
             panel.axes.set_yscale("log")
+        elif positive and metric in FROM_ZERO:
+            panel.axes.set_ylim(0, 1.03 * panel.axes.get_ylim()[1])
         gains = {column: gain_label(name) for name, column in baselines(table).items()}
         panel.label(quantity.label, (METRICS | gains)[metric])
     if others:

@@ -139,7 +139,7 @@ class Panel:
             zorder=3,
         )
 
-    def bar(self, series: str, place: int, found: Estimate, pen: Pen) -> None:
+    def bar(self, series: str, place: int, found: Estimate, color: str) -> None:
         """Draw a mean as a level bar, with its interval and its value."""
         self.keep(series, "measured", series, found)
         whisker = {"elinewidth": 0.6, "capsize": 1.5, "capthick": 0.6}
@@ -148,8 +148,8 @@ class Panel:
             found.mean,
             0.7,
             xerr=_reaches([found]),
-            color=pen.color,
-            alpha=0.45,
+            color=color,
+            alpha=0.4,
             error_kw=whisker,
         )
         self.axes.annotate(

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from hcmr_app.experiments.figures.drawing import GUIDE, Drawing, Panel, Pen, scheme_pens
+from matplotlib.ticker import MaxNLocator
+
+from hcmr_app.experiments.figures.drawing import GUIDE, PENS, Drawing, Panel
 from hcmr_app.experiments.figures.labels import value_label
 from hcmr_app.experiments.figures.select import (
     GOODPUT,
@@ -22,8 +24,8 @@ def draw(table: Table) -> Drawing:
     cells = cells_with(table, GOODPUT)
     axes = [name for name in table.axes if name != "scheme"]
     rooms = grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in axes))
-    pens, over = scheme_pens(by_scheme(cells)), baselines(table)
-    drawing = Drawing(len(rooms), height_in=1.05 + 0.24 * len(pens), sharex=True, sharey=True)
+    names, over = list(by_scheme(cells)), baselines(table)
+    drawing = Drawing(len(rooms), height_in=1.05 + 0.24 * len(names), sharex=True, sharey=True)
     drawing.summary = [["room", "scheme", "bits a sample", *(f"gain over {name}" for name in over)]]
     losses = []
     for panel, (values, runs) in zip(drawing.panels, rooms.items(), strict=True):
@@ -32,7 +34,7 @@ def draw(table: Table) -> Drawing:
         ]
         room = ", ".join(value_label(*one) for one in given) or runs[0]["preset"] or "indoor"
         schemes = {cell["scheme"]: cell for cell in runs}
-        rows = _draw_room(panel, schemes, pens, over)
+        rows = _draw_room(panel, schemes, names, over)
         drawing.summary += [[room, *row] for row in rows]
         panel.label(METRICS[GOODPUT], "", room)
         losses += [
@@ -41,12 +43,15 @@ def draw(table: Table) -> Drawing:
             if name not in over and (found := cell.estimate("gain_over_zf"))
             if found.mean < 1
         ]
-    reach = max(row["ci_high"] or row["y"] for row in drawing.rows if row["series"] in pens)
+    reach = max(row["ci_high"] or row["y"] for row in drawing.rows if row["series"] in names)
     first = drawing.panels[0].axes
-    first.set_yticks(range(len(pens)), [value_label("scheme", name) for name in pens])
-    first.set(xlim=(0, reach / BARS_SHARE), ylim=(len(pens) - 0.5, -1.6))
-    first.set_xticks([tick for tick in first.get_xticks() if tick <= 1.05 * reach])
-    drawing.caption = "Goodput is delivered bits over all the samples in the airtime."
+    first.set_yticks(range(len(names)), [value_label("scheme", name) for name in names])
+    first.set(xlim=(0, reach / BARS_SHARE), ylim=(len(names) - 0.5, -1.6))
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, reach)
+    first.set_xticks([tick for tick in ticks if tick <= 1.05 * reach])
+    drawing.caption = (
+        "Goodput is delivered bits over all the samples in the airtime. Baselines are grey."
+    )
     if losses:
         drawing.caption += (
             f" Coding loses to plain zero-forcing, {STRONGEST_BASELINE}, for {'; '.join(losses)}."
@@ -55,7 +60,7 @@ def draw(table: Table) -> Drawing:
 
 
 def _draw_room(
-    panel: Panel, schemes: dict[str, Cell], pens: dict[str, Pen], over: dict[str, str]
+    panel: Panel, schemes: dict[str, Cell], names: list[str], over: dict[str, str]
 ) -> list[list[str]]:
     """Give the rows that were drawn, as text."""
     axes, rows = panel.axes, []
@@ -68,10 +73,10 @@ def _draw_room(
     axes.grid(False)
     for column, name in zip(GAIN_COLUMNS, over, strict=False):
         axes.text(column, -1, f"over\n{value_label('scheme', name)}", color=GUIDE, **beside)
-    for place, (scheme, pen) in enumerate(pens.items()):
+    for place, scheme in enumerate(names):
         if scheme not in schemes or not (found := schemes[scheme].estimate(GOODPUT)):
             continue
-        panel.bar(scheme, place, found, pen._replace(color="0.6") if scheme in over else pen)
+        panel.bar(scheme, place, found, GUIDE if scheme in over else PENS[1].color)
         rows.append([value_label("scheme", scheme), f"{found.mean:.1f}"])
         for column, name in zip(GAIN_COLUMNS, over, strict=False):
             ratio = schemes[scheme].estimate(over[name])

@@ -70,7 +70,7 @@ def _contents(report: Report) -> dict[str, Any]:
         "report": report,
         "air": air,
         "nodes": range(1, nodes + 1),
-        "changes": report.get("channel_changes", {}),
+        "changes": report.get("channel_changes", report["settings"]["channel"]),
         "code": _code(report),
         "findings": list(_findings(report)),
         "chunks": [chunk | {"width": float(Fraction(chunk["size"]))} for chunk in chunks],
