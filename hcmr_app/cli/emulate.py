@@ -1,5 +1,6 @@
 """`hcmr emulate`: serve emulated Plutos on this machine."""
 
+import math
 import signal
 import sys
 from contextlib import suppress
@@ -7,8 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
-from phy.errors import RunFailed
+from phy.errors import BadInput, RunFailed
 from phy.radio.pluto.emulator.faults import KINDS, check_fault, parse_fault
+from phy.radio.pluto.emulator.hardware import USUAL, Hardware
 
 
 def command(
@@ -18,6 +20,17 @@ def command(
         float | None, Option(help="SNR in dB at a transmit gain of -30 dB; default the preset's.")
     ] = None,
     seed: Annotated[int, Option(help="Draws the channel, clocks and stream offsets.")] = 0,
+    coupling: Annotated[
+        float, Option(min=-100, max=60, help="A unit's own signal over the others', in dB.")
+    ] = USUAL.coupling_db,
+    leakage: Annotated[
+        float, Option(min=-200, max=0, help="Oscillator leakage in dBc, at a gain of -30 dB.")
+    ] = USUAL.leakage_dbc,
+    filters: Annotated[bool, Option(help="Shape the band as a unit's filters do.")] = USUAL.filters,
+    cable: Annotated[
+        float, Option(min=1, help="Samples a second that a cable carries, both ways together.")
+    ] = USUAL.cable_sps,
+    usb: Annotated[bool, Option("--usb", help="Allow one context a unit, as USB does.")] = False,
     realtime: Annotated[
         bool, Option("--realtime", help="Follow the wall clock: a late host loses samples.")
     ] = False,
@@ -33,6 +46,8 @@ def command(
     ] = None,
 ) -> None:
     """Serve emulated Plutos on 127.0.0.1, and print their URIs. Stop with Ctrl-C."""
+    if math.isnan(coupling + leakage + cable):
+        raise BadInput("--coupling, --leakage and --cable take numbers, not nan.")
     faults = [parse_fault(text) for text in fault or []]
     for one in faults:
         check_fault(one, nodes)
@@ -40,7 +55,8 @@ def command(
     from phy.radio.pluto.emulator.lab import Lab
 
     channel = {} if snr is None else {"snr_db": snr}
-    with Lab(nodes, preset, seed, realtime, channel, port) as lab:
+    hardware = Hardware(filters, coupling, leakage, cable_sps=cable, usb=usb)
+    with Lab(nodes, preset, seed, realtime, channel, port, hardware=hardware) as lab:
         for one in faults:
             lab.inject(*one)
         with suppress(KeyboardInterrupt):

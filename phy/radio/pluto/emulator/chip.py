@@ -2,17 +2,25 @@
 
 import errno
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from phy.radio.pluto.emulator import description
-from phy.radio.pluto.emulator.description import ADC, DAC, PHY, RAILS, RX, RX_LO, TX, TX_LO
+from phy.radio.pluto.emulator.description import ADC, DAC, DEBUG, PHY, RAILS, RX, RX_LO, TX, TX_LO
 
 STATUS_REGISTER = 0x80000088
 LOSS_FLAGS = {ADC: 0x4, DAC: 0x1}  # overflow and underflow
 LOWEST_RATE_HZ = {"0": 2_083_333, "1": 520_833}  # with the FIR off and on
 SYNTHESISER_STEP_HZ = 2.4
 LOWEST_TX_GAIN_DB = -89.75
+ANTENNA_PORTS = {RX: "A_BALANCED", TX: "A"}
+TEST_POINTS = {TX: "1", RX: "2"}  # the first number of `bist_tone` and `bist_prbs`
+
+
+class Fir(NamedTuple):
+    taps: tuple[int, ...]
+    factor: int  # of its rate over the sample rate
 
 
 def refusal(number: int = errno.EINVAL) -> OSError:
@@ -24,6 +32,8 @@ class Chip:
     def __init__(self, generator: np.random.Generator) -> None:
         self.generator = generator
         self.attributes = description.power_on_attributes()
+        self.fir = Fir((), 0)
+        self._stored_reference_hz = self.number(PHY, "xo_correction")
         self.status = dict.fromkeys(LOSS_FLAGS, 0)
         self.phases = {place: self._draw_phase() for place in (RX_LO, TX_LO)}  # in turns
         self._addresses = dict.fromkeys(LOSS_FLAGS, 0)
@@ -39,6 +49,23 @@ class Chip:
     @property
     def is_gain_manual(self) -> bool:
         return self.attributes[RX]["gain_control_mode"] == "manual"
+
+    @property
+    def trim(self) -> float:
+        """By what share `xo_correction` has raised the carriers and the sample rate."""
+        return self._stored_reference_hz / self.number(PHY, "xo_correction") - 1
+
+    def is_on_air(self, path: str) -> bool:
+        """Whether RX or TX is awake, has its oscillator, and is switched to its antenna."""
+        return (
+            self.attributes[PHY]["ensm_mode"] == "fdd"
+            and not self.number(RX_LO if path == RX else TX_LO, "powerdown")
+            and self.attributes[path]["rf_port_select"] == ANTENNA_PORTS[path]
+        )
+
+    def is_testing(self, path: str) -> bool:
+        """Whether a built-in test signal takes the place of the samples."""
+        return TEST_POINTS[path] in (self.attributes[DEBUG][n] for n in ("bist_tone", "bist_prbs"))
 
     def flag_loss(self, device: str) -> None:
         self.status[device] |= LOSS_FLAGS[device]
@@ -71,20 +98,20 @@ class Chip:
             case "direct_reg_access":
                 self._access_register(place.split()[0], text)
             case "filter_fir_config":
-                taps = sum("," in line for line in text.splitlines())
-                factor = int(text.splitlines()[0].split()[-1])
-                return f"FIR Rx: {taps},{factor} Tx: {taps},{factor}"
+                lines = text.splitlines()
+                taps = tuple(int(line.split(",")[0]) for line in lines if "," in line)
+                self.fir = Fir(taps, int(_one_of(lines[0].split()[-1], "1 2 4")))
+                return "FIR Rx: {0},{1} Tx: {0},{1}".format(len(taps), self.fir.factor)
             case "voltage_filter_fir_en":
-                loaded = not self.attributes[PHY]["filter_fir_config"].endswith(" 0,0")
-                lowest_hz = LOWEST_RATE_HZ[_one_of(text, "0 1" if loaded else "0")]
+                lowest_hz = LOWEST_RATE_HZ[_one_of(text, "0 1" if self.fir.taps else "0")]
                 if self.number(RX, "sampling_frequency") < lowest_hz:
                     raise refusal()
                 self.attributes[RX]["sampling_frequency_available"] = f"[{lowest_hz} 1 61440000]"
             case "sampling_frequency" if place in (RX, TX):
                 self._set_rate(int(self._within(RX, name, int(text))))
-            case "sampling_frequency" | "gain_control_mode":
+            case _ if name == "sampling_frequency" or name.endswith(("_mode", "_select")):
                 _one_of(text, self.attributes[place][f"{name}_available"])
-            case "rf_bandwidth":
+            case "rf_bandwidth" | "xo_correction":
                 self._within(place, name, int(text))
             case "hardwaregain":
                 if place == RX and not self.is_gain_manual:
@@ -95,7 +122,10 @@ class Chip:
             case "powerdown":
                 if _one_of(text, "0 1") != self.attributes[place][name]:
                     self.phases[place] = self._draw_phase()
-            case "loopback":
+            case "bist_tone":
+                point, _frequency, _level, _mask = text.split()
+                return _one_of(point, "0 1 2")
+            case "loopback" | "bist_prbs":
                 _one_of(text, "0 1 2")
             case _:
                 float(text)

@@ -39,10 +39,11 @@ class Clock:
         self._changed.set()
 
     def tune_to(self, device: Device, oscillator: str) -> None:
-        """The first unit to open a stream sets the air's sample rate and carrier."""
+        """The first unit to open a stream sets the air's sample rate and carrier, and all trims."""
         rate_hz = device.chip.number(RX, "sampling_frequency")
         carrier_hz = device.chip.number(oscillator, "frequency")
-        if not self._queues() and (rate_hz, carrier_hz) != (self.air.rate_hz, self.air.carrier_hz):
+        air, wanted = self.air, (rate_hz, carrier_hz, [one.chip.trim for one in self.devices])
+        if not self._queues() and wanted != (air.rate_hz, air.carrier_hz, air.trims):
             channel = replace(self.channel, sample_rate_hz=rate_hz, carrier_hz=carrier_hz)
             self.air = Air(self.devices, channel, self.seed)
 

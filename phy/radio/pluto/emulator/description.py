@@ -9,7 +9,7 @@ SAMPLE_FORMATS = {DAC: "le:S16/16>>0", ADC: "le:S12/16>>0"}
 # A place holds attributes. It is spelt as in iiod's commands.
 RX, TX = f"{PHY} INPUT voltage0", f"{PHY} OUTPUT voltage0"
 RX_LO, TX_LO = f"{PHY} OUTPUT altvoltage0", f"{PHY} OUTPUT altvoltage1"
-FIR = f"{PHY} INPUT out"
+FIR, DEBUG = f"{PHY} INPUT out", f"{PHY} DEBUG"
 TONES = [f"{DAC} OUTPUT altvoltage{index}" for index in range(4)]
 RAILS = {
     DAC: [f"{DAC} OUTPUT voltage{index}" for index in range(2)],
@@ -50,8 +50,14 @@ def power_on_attributes() -> Attributes:
         PHY: {
             "filter_fir_config": "FIR Rx: 0,0 Tx: 0,0",
             "tx_path_rates": path_rates(30_720_000),
+            "calib_mode": "auto",
+            "calib_mode_available": "auto manual manual_tx_quad tx_quad rf_dc_offs rssi_gain_step",
+            "ensm_mode": "fdd",
+            "ensm_mode_available": "sleep wait alert fdd pinctrl pinctrl_fdd_indep",
+            "xo_correction": "40000159",
+            "xo_correction_available": "[39992159 1 40008159]",
         },
-        f"{PHY} DEBUG": {"loopback": "0"},
+        DEBUG: {"loopback": "0", "bist_tone": "0", "bist_prbs": "0"},
         RX: {
             **path,
             "rf_bandwidth_available": "[200000 1 56000000]",
@@ -59,12 +65,21 @@ def power_on_attributes() -> Attributes:
             "gain_control_mode_available": "manual fast_attack slow_attack hybrid",
             "hardwaregain": "71.000000 dB",
             "hardwaregain_available": "[-3 1 71]",
+            "rf_port_select": "A_BALANCED",
+            "rf_port_select_available": "A_BALANCED B_BALANCED C_BALANCED A_N A_P B_N B_P C_N C_P "
+            "TX_MONITOR1 TX_MONITOR2 TX_MONITOR1_2",
+            **{
+                f"{name}_tracking_en": "1"
+                for name in ("quadrature", "rf_dc_offset", "bb_dc_offset")
+            },
         },
         TX: {
             **path,
             "rf_bandwidth_available": "[200000 1 40000000]",
             "hardwaregain": "-10.000000 dB",
             "hardwaregain_available": "[-89.750000 0.250000 0.000000]",
+            "rf_port_select": "A",
+            "rf_port_select_available": "A B",
         },
         RX_LO: {**oscillator, "frequency": "2400000000"},
         TX_LO: {**oscillator, "frequency": "2450000000"},

@@ -7,7 +7,8 @@ import numpy as np
 
 from phy.arrays import Complex
 from phy.radio.pluto.emulator.chip import Chip, refusal
-from phy.radio.pluto.emulator.description import ADC, DAC, RX, RX_LO, TONES, TX, TX_LO
+from phy.radio.pluto.emulator.description import ADC, DAC, RX, TONES, TX
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.queues import ReceiveQueue, TransmitQueue
 
 # A preset's SNR holds for samples 12 dB below full scale, sent at this gain.
@@ -18,11 +19,12 @@ AGC_TARGET_DBFS = -12.0
 DEFAULT_BLOCKS = 4
 MAX_BUFFER_SAMPLES = 1 << 24
 MAX_START_DELAY_SAMPLES = 3000
+TEST_SIGNAL = np.array([1, 1j, -1, -1j], np.complex64)
 
 
 class Device:
-    def __init__(self, node: int, seed: int) -> None:
-        self.node = node
+    def __init__(self, node: int, seed: int, hardware: Hardware) -> None:
+        self.node, self.hardware = node, hardware
         self.serial = f"emulated-{seed}-{node}"
         self.generator = np.random.default_rng([seed, node])
         self.chip = Chip(self.generator)
@@ -31,6 +33,10 @@ class Device:
         self.rx: ReceiveQueue | None = None
         self.is_stalled = False
         self.samples_sent = 0  # that were not zero
+        self.contexts = 0  # that clients have open
+        self._block_sizes: dict[str, list[int]] = {ADC: [], DAC: []}  # one for each client
+        self._is_cyclic = dict.fromkeys((ADC, DAC), False)
+        self._backlog_samples = 0.0  # that the cable has not carried
 
     @property
     def queues(self) -> list[TransmitQueue | ReceiveQueue]:
@@ -41,37 +47,55 @@ class Device:
         return self.chip.is_muted and self.tx is None
 
     def set_block_count(self, device: str, count: int) -> None:
-        self._check_free(device)
+        """While a buffer is open this does nothing, and iiod does not say so."""
         if not 1 <= count <= 64:
             raise refusal()
-        self.block_counts[device] = count
+        if not self._clients(device):
+            self.block_counts[device] = count
 
     def open(self, device: str, block_samples: int, cyclic: bool) -> None:
-        self._check_free(device)
-        capacity = self.block_counts[device]
+        """Only a cyclic buffer is exclusive. Any other is shared, and so made anew."""
+        clients = self._clients(device)
+        if clients and (cyclic or self._is_cyclic[device]):
+            raise refusal(errno.EBUSY)
         if block_samples <= 0 or block_samples % 2:
             raise refusal()
-        if block_samples * capacity > MAX_BUFFER_SAMPLES:
+        if block_samples * self.block_counts[device] > MAX_BUFFER_SAMPLES:
             raise refusal(errno.ENOMEM)
+        clients.append(block_samples)
+        self._is_cyclic[device] = cyclic
+        self._rebuild(device)
+
+    def close(self, device: str, block_samples: int) -> None:
+        self._clients(device).remove(block_samples)
+        self._rebuild(device)
+
+    def _clients(self, device: str) -> list[int]:
+        if device not in self._block_sizes:
+            raise refusal(errno.ENODEV)
+        return self._block_sizes[device]
+
+    def _rebuild(self, device: str) -> None:
+        """Blocks not yet sent or read are lost. A cyclic receive buffer carries no samples."""
+        size, cyclic = max(self._clients(device), default=0), self._is_cyclic[device]
+        if size == 0 or (cyclic and device == ADC):
+            self.tx, self.rx = (None, self.rx) if device == DAC else (self.tx, None)
+            return
         delay = int(self.generator.integers(MAX_START_DELAY_SAMPLES))
         if device == DAC:
-            self.tx = TransmitQueue(block_samples, capacity, delay, cyclic)
+            self.tx = TransmitQueue(size, self.block_counts[DAC], delay, cyclic)
         else:
-            self.rx = ReceiveQueue(block_samples, capacity, delay)
+            self.rx = ReceiveQueue(size, self.block_counts[ADC], delay)
         self.chip.flag_loss(device)  # left over from idling
 
-    def close(self, device: str) -> None:
-        """Blocks not yet sent are lost."""
-        if device == DAC:
-            self.tx = None
-        else:
-            self.rx = None
-
-    def _check_free(self, device: str) -> None:
-        if device not in self.block_counts:
-            raise refusal(errno.ENODEV)
-        if (self.tx if device == DAC else self.rx) is not None:
-            raise refusal(errno.EBUSY)
+    def carry(self, count: int) -> None:
+        """Pass so many samples' time. A cable that is too slow drains the transmit queue."""
+        if self.tx and self.rx and not self.tx.cyclic:
+            needed_sps = 2 * self.chip.number(RX, "sampling_frequency")
+            self._backlog_samples += count * max(1 - self.hardware.cable_sps / needed_sps, 0)
+            if self._backlog_samples > self.tx.capacity * self.tx.block_samples:
+                self._backlog_samples = 0.0
+                self.lose_samples(DAC)
 
     def lose_samples(self, device: str) -> None:
         """Break a stream by an arbitrary number of samples, as a late host would."""
@@ -81,10 +105,12 @@ class Device:
 
     def dac_output(self, start: int, count: int) -> Complex:
         """The next samples, of unit power at 12 dB below full scale."""
-        if self.tx is None:
-            return self._tones(start, count)
+        samples = self._play(self.tx, count) if self.tx else self._tones(start, count)
+        return np.resize(TEST_SIGNAL, count) if self.chip.is_testing(TX) else samples
+
+    def _play(self, queue: TransmitQueue, count: int) -> Complex:
         pairs = np.zeros((count, 2), np.int16)
-        if not self.tx.play(pairs):
+        if not queue.play(pairs):
             self.chip.flag_loss(DAC)
         levels = (pairs >> 4).astype(np.float32)
         self.samples_sent += int(np.count_nonzero(pairs.view(np.int32)))
@@ -103,7 +129,7 @@ class Device:
 
     @property
     def tx_amplitude(self) -> float:
-        if self.chip.number(TX_LO, "powerdown"):
+        if not self.chip.is_on_air(TX):
             return 0.0
         return 10 ** ((self.chip.number(TX, "hardwaregain") - REFERENCE_TX_GAIN_DB) / 20)
 
@@ -115,7 +141,9 @@ class Device:
             power_db = 10 * math.log10(np.mean(np.abs(samples) ** 2) + 1e-30)
             chip.steer_gain(FULL_SCALE_RX_GAIN_DB + AGC_TARGET_DBFS - power_db)
         gain = 10 ** ((chip.number(RX, "hardwaregain") - FULL_SCALE_RX_GAIN_DB) / 20)
-        rails *= np.float32(2048 * math.sqrt(2) * gain * (not chip.number(RX_LO, "powerdown")))
+        rails *= np.float32(2048 * math.sqrt(2) * gain * chip.is_on_air(RX))
+        if chip.is_testing(RX):
+            samples[:] = 2048 * np.resize(TEST_SIGNAL, len(samples))
         np.clip(np.rint(rails, out=rails), -2048, 2047, out=rails)
         if not self.rx.record(rails.astype(np.int16).reshape(-1, 2)):
             chip.flag_loss(ADC)

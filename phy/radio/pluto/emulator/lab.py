@@ -13,6 +13,7 @@ from phy.radio.pluto.emulator.clock import Clock
 from phy.radio.pluto.emulator.description import ADC, DAC, RX, RX_LO, TX_LO
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.faults import Fault, check_fault
+from phy.radio.pluto.emulator.hardware import USUAL, Hardware
 from phy.radio.pluto.emulator.session import Session
 from phy.radio.settings import ChannelSettings, channel_settings
 
@@ -36,13 +37,14 @@ class Lab:
         channel: Mapping[str, Any] | None = None,
         first_port: int | None = None,
         stall_s: float = STALL_S,
+        hardware: Hardware = USUAL,
     ) -> None:
         if not 1 <= units <= MAX_UNITS:
             raise BadInput(f"The emulator serves 1 to {MAX_UNITS} units, not {units}.")
         if seed < 0:
             raise BadInput(f"The seed must not be negative, but is {seed}.")
         settings = channel_settings(preset, channel)
-        self.devices = [Device(node, seed) for node in range(1, units + 1)]
+        self.devices = [Device(node, seed, hardware) for node in range(1, units + 1)]
         self.clock = Clock(self.devices, settings, seed, realtime)
         self.clock.after_step = self._after_step
         self.uris: list[str] = []
@@ -153,7 +155,7 @@ class Lab:
 
 def _compile_medium(settings: ChannelSettings, units: int) -> None:
     """Run the medium once, so that no client has to wait for the compiler."""
-    devices = [Device(node, 0) for node in range(1, units + 1)]
+    devices = [Device(node, 0, USUAL) for node in range(1, units + 1)]
     air = Air(devices, settings, 0)
     attributes = devices[0].chip.attributes
     attributes[RX]["sampling_frequency"] = str(air.rate_hz)

@@ -5,7 +5,7 @@ import errno
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from phy.radio.pluto.emulator.chip import refusal
 from phy.radio.pluto.emulator.clock import Clock
 from phy.radio.pluto.emulator.description import ADC, DAC, RX_LO, TX_LO, context_xml
 from phy.radio.pluto.emulator.device import Device
-from phy.radio.pluto.emulator.queues import Queue
+from phy.radio.pluto.emulator.queues import Queue, ReceiveQueue, TransmitQueue
 
 BOTH_RAILS = "00000003"
 SAMPLE_BYTES = 4
@@ -27,9 +27,10 @@ class Session(asyncio.Protocol):
     def __init__(self, device: Device, clock: Clock, sessions: set["Session"]) -> None:
         self.device, self.clock, self._sessions = device, clock, sessions
         self._received = bytearray()
-        self._opened: set[str] = set()
+        self._opened: dict[str, int] = {}  # block sizes, by device
+        self._is_context = False
         self._expected: tuple[int, Callable[[bytes], None]] | None = None
-        self._waiting: tuple[Queue, Callable[[], bytes | None]] | None = None
+        self._waiting: tuple[str, Callable[[Any], bytes | None]] | None = None
         self._waiting_since_s = 0.0
         self._timeout_s = 2.5
 
@@ -39,8 +40,9 @@ class Session(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._sessions.discard(self)
-        for name in self._opened:
-            self.device.close(name)
+        self.device.contexts -= self._is_context
+        for name, block_samples in self._opened.items():
+            self.device.close(name, block_samples)
         self.clock.poke()
 
     def data_received(self, data: bytes) -> None:
@@ -65,13 +67,14 @@ class Session(asyncio.Protocol):
             # No virtual time is passing, so the host must not time out. libiio skips blank lines.
             self.transport.write(b"\n")
         elif 0 < self._timeout_s < time.monotonic() - self._waiting_since_s:
-            self._waiting[0].host_waits, self._waiting = False, None
+            self._queue(self._waiting[0]).host_waits, self._waiting = False, None
             self._reply(-errno.ETIMEDOUT)
 
     def _serve_next(self) -> bool:
         if self._waiting is not None:
-            queue, answer = self._waiting
-            reply = answer()
+            name, answer = self._waiting
+            queue = self._queue(name)
+            reply = answer(queue)
             queue.host_waits = reply is None
             if reply is None:
                 return False
@@ -105,8 +108,14 @@ class Session(asyncio.Protocol):
     def _reply_text(self, text: bytes) -> None:
         self.transport.write(b"%d\n%s\n" % (len(text), text))
 
-    def _wait(self, queue: Queue, answer: Callable[[], bytes | None]) -> None:
-        self._waiting, self._waiting_since_s = (queue, answer), time.monotonic()
+    def _queue(self, name: str) -> Queue:
+        """Look it up each time, since another client's coming or going replaces it."""
+        if queue := self.device.tx if name == DAC else self.device.rx:
+            return queue
+        raise refusal()
+
+    def _wait(self, name: str, answer: Callable[[Any], bytes | None]) -> None:
+        self._waiting, self._waiting_since_s = (name, answer), time.monotonic()
 
     def _run(self, words: list[str]) -> None:
         device = self.device
@@ -114,6 +123,10 @@ class Session(asyncio.Protocol):
             case []:
                 pass
             case ["PRINT"]:
+                if not self._is_context:
+                    if device.hardware.usb and device.contexts:
+                        raise refusal(errno.EBUSY)
+                    device.contexts, self._is_context = device.contexts + 1, True
                 self._reply_text(context_xml(device.serial))
             case ["VERSION"]:
                 self.transport.write(b"0.24.emulate\n")
@@ -128,9 +141,12 @@ class Session(asyncio.Protocol):
                 device.set_block_count(name, int(count))
                 self._reply(0)
             case ["OPEN", name, samples, mask, *mode] if mask == BOTH_RAILS:
-                self.clock.tune_to(device, TX_LO if name == DAC else RX_LO)
+                if name in self._opened:
+                    raise refusal(errno.EBUSY)
+                if name == DAC or not mode:
+                    self.clock.tune_to(device, TX_LO if name == DAC else RX_LO)
                 device.open(name, int(samples), cyclic=mode == ["CYCLIC"])
-                self._opened.add(name)
+                self._opened[name] = int(samples)
                 self._reply(0)
             case ["READBUF" | "WRITEBUF" | "CLOSE", name, *_] if name not in self._opened:
                 raise refusal(errno.ENXIO)
@@ -139,8 +155,7 @@ class Session(asyncio.Protocol):
             case ["WRITEBUF", name, count] if name == DAC:
                 self._expect_block(int(count))
             case ["CLOSE", name]:
-                self._opened.remove(name)
-                device.close(name)
+                device.close(name, self._opened.pop(name))
                 self._reply(0)
             case ["EXIT"]:
                 self.transport.close()
@@ -152,13 +167,15 @@ class Session(asyncio.Protocol):
         self._reply(len(value))
 
     def _read_block(self, count: int) -> None:
-        queue = self.device.rx
-        if queue is None or count != SAMPLE_BYTES * queue.block_samples:
+        """A client that shares the buffer with one of larger blocks gets the start of each."""
+        if not 0 < count <= SAMPLE_BYTES * self._queue(ADC).block_samples:
             raise refusal()
         header = f"{count}\n{BOTH_RAILS}\n".encode()
-        self._wait(
-            queue, lambda: header + queue.blocks.popleft().tobytes() if queue.blocks else None
-        )
+
+        def answer(queue: ReceiveQueue) -> bytes | None:
+            return header + queue.blocks.popleft().tobytes()[:count] if queue.blocks else None
+
+        self._wait(ADC, answer)
 
     def _expect_block(self, count: int) -> None:
         queue = self.device.tx
@@ -169,11 +186,12 @@ class Session(asyncio.Protocol):
         if queue.cyclic and queue.blocks:
             raise refusal(errno.EBUSY)
 
+        def answer(queue: TransmitQueue) -> bytes | None:
+            return b"%d\n" % count if queue.cyclic or not queue.is_full else None
+
         def accept(data: bytes) -> None:
-            queue.blocks.append(np.frombuffer(data, "<i2").reshape(-1, 2))
-            self._wait(
-                queue, lambda: b"%d\n" % count if queue.cyclic or not queue.is_full else None
-            )
+            self._queue(DAC).blocks.append(np.frombuffer(data, "<i2").reshape(-1, 2))
+            self._wait(DAC, answer)
 
         self._expected = count, accept
         self._reply(0)

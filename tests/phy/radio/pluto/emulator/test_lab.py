@@ -17,10 +17,11 @@ from phy.errors import BadInput
 from phy.radio.pluto.emulator import clock
 from phy.radio.pluto.emulator.description import context_xml, power_on_attributes
 from phy.radio.pluto.emulator.faults import parse_fault
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
 STATUS = 0x80000088
-FLAT = {"fading": "none", "delay_spread_s": 0.0}
+FLAT = {"fading": "none", "delay_spread_s": 0.0, "start_spread_s": 0.0}
 TONE = 2**13 * np.exp(2j * np.pi * np.arange(4096) / 16)
 
 
@@ -29,8 +30,11 @@ def units(monkeypatch):
     monkeypatch.setattr(clock, "PATIENCE_S", 0.05)
     with ExitStack() as stack:
 
-        def connect(count, **options):
-            lab = stack.enter_context(Lab(count, channel=FLAT, **options))
+        def connect(count, snr_db=30, **flaws):
+            hardware = Hardware(**{"coupling_db": 0, "leakage_dbc": -50} | flaws)
+            lab = stack.enter_context(
+                Lab(count, channel=FLAT | {"snr_db": snr_db}, hardware=hardware)
+            )
             sdrs = [adi.Pluto(iio.Context(uri)) for uri in lab.uris]
             for sdr in sdrs:
                 stack.callback(sdr.rx_destroy_buffer)
@@ -168,9 +172,7 @@ def test_a_full_queue_keeps_the_oldest_blocks_and_raises_a_flag(units):
     slow.rx()
     slow._rxadc.reg_write(STATUS, slow._rxadc.reg_read(STATUS))
     assert slow._rxadc.reg_read(STATUS) == 0
-    with pytest.raises(OSError) as refusal:
-        slow._rxadc.set_kernel_buffers_count(8)
-    assert refusal.value.errno == errno.EBUSY
+    slow._rxadc.set_kernel_buffers_count(8)  # no error, and no effect
     for _ in range(8):
         busy.rx()
     busy.tx_cyclic_buffer = True
@@ -189,6 +191,77 @@ def test_an_empty_transmit_queue_sends_zeros_and_raises_a_flag(units):
     heard = np.concatenate([sdr.rx() for _ in range(4)])
     assert 1000 < np.count_nonzero(np.abs(heard) > np.abs(heard).max() / 2) < 4110
     assert sdr._txdac.reg_read(STATUS) == 0x1
+
+
+def tone_db(sdr, cycles):
+    return 20 * np.log10(np.abs(np.fft.fft(fresh(sdr))[round(4096 * cycles)]))
+
+
+def test_both_ends_filters_lose_what_the_vendors_taps_and_corners_give(units):
+    """The losses were derived apart from the emulator, from pyadi-iio's taps."""
+    (sdr,) = units(1, snr_db=60)
+    losses_db = {0.25: 0.2, 0.4375: 1.0, 0.46: 1.9, 0.48: 5.7, 0.4975: 13.6}
+    bins = [round(4096 * cycles) for cycles in (0.02, *losses_db)]
+    sdr.rx_rf_bandwidth = sdr.tx_rf_bandwidth = 2_000_000
+    sdr.tx_cyclic_buffer = True
+    sdr.tx(2**11 * np.exp(2j * np.pi * np.outer(np.arange(4096), bins) / 4096).sum(axis=1))
+    middle_db, *edges_db = 20 * np.log10(np.abs(np.fft.fft(fresh(sdr))[bins]))
+    assert middle_db - np.array(edges_db) == pytest.approx(
+        list(losses_db.values()), rel=0.15, abs=0.2
+    )
+
+
+def test_a_unit_hears_itself_louder_and_its_leakage_falls_slower_than_its_gain(units):
+    sender, listener = units(2, snr_db=70, coupling_db=10, leakage_dbc=-23)
+    listener._set_iio_attr("altvoltage1", "powerdown", True, 1)
+    sender.tx_cyclic_buffer = True
+    sender.tx(TONE * 2**0.5)  # of unit power
+    assert tone_db(sender, 1 / 16) - tone_db(listener, 1 / 16) == pytest.approx(10, abs=0.3)
+    assert tone_db(listener, 0) - tone_db(listener, 1 / 16) == pytest.approx(-23, abs=0.7)
+    sender.tx_hardwaregain_chan0 = -40
+    assert tone_db(listener, 0) - tone_db(listener, 1 / 16) == pytest.approx(-18, abs=0.7)
+
+
+@pytest.mark.parametrize(("walk_deg", "least_deg", "most_deg"), [(0, 0, 0.2), (100, 3, 12)])
+def test_a_units_two_synthesisers_drift_apart(units, walk_deg, least_deg, most_deg):
+    """Two walks of 100° in a second part by 6.4° in a block."""
+    (sdr,) = units(1, synthesiser_walk_deg=walk_deg)
+    sdr.tx_cyclic_buffer = True
+    sdr.tx(TONE)
+    readings = np.array([np.vdot(TONE, sdr.rx()) for _ in range(40)][4:])
+    assert least_deg <= np.angle(readings[1:] / readings[:-1], deg=True).std() < most_deg
+
+
+def test_a_larger_xo_correction_lowers_the_carrier(units):
+    sender, listener = units(2)
+    sender._ctrl.attrs["xo_correction"].value = str(40_000_159 + 4000)  # 100 ppm
+    sender.tx_cyclic_buffer = True
+    sender.tx(TONE)
+    peak_hz = np.fft.fftfreq(4096, 1 / 2e6)[np.abs(np.fft.fft(fresh(listener))).argmax()]
+    assert peak_hz == pytest.approx(125e3 - 91.5e3, abs=500)
+
+
+def test_a_second_client_is_let_in_and_breaks_the_stream_unless_one_is_cyclic():
+    with Lab(1) as lab:
+        first, second = (adi.Pluto(iio.Context(lab.uris[0])) for _ in range(2))
+        first.rx()
+        first._rxadc.reg_write(STATUS, 0x4)
+        second.rx()
+        assert first._rxadc.reg_read(STATUS) == 0x4
+        second.rx_destroy_buffer()
+        assert len(first.rx()) == 1024
+        with pytest.raises(OSError, match="busy"):
+            iio.Buffer(second._rxadc, 1024, True)
+        first.rx_destroy_buffer()
+
+
+def test_over_usb_a_second_context_is_refused_until_the_first_is_gone():
+    with Lab(1, hardware=Hardware(usb=True)) as lab:
+        first = iio.Context(lab.uris[0])
+        with pytest.raises(OSError, match="busy"):
+            iio.Context(lab.uris[0])
+        del first
+        assert iio.Context(lab.uris[0]).name == "network"
 
 
 def test_replies_are_spelt_as_iiod_spells_them():
