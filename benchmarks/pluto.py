@@ -21,7 +21,7 @@ from mac.control import Command, Reply
 from mac.settings import LinkSettings
 from mac.slots import SlotShape, StreamShape
 from phy.radio.pluto.bring_up import bring_up
-from phy.radio.pluto.hosted import open_radio
+from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.settings import PlutoSettings
 
 FREQUENCY_HZ = 915e6
@@ -61,8 +61,8 @@ def measure_load() -> None:
     print(f"{'share of a core at 2 MS/s':30}{'streams':>9}{'modem':>9}{'total':>9}")
     with emulated(4) as uris, ThreadPoolExecutor(4) as pool, ExitStack() as stack:
         settings = PlutoSettings(uris=uris, frequency_hz=FREQUENCY_HZ)
-        radios = {n: stack.enter_context(closing(open_radio(settings, n))) for n in (1, 2, 3, 4)}
-        bring_up(lambda step: {node: radio.prepare(step) for node, radio in radios.items()})
+        radios = {n: stack.enter_context(closing(HostedRadio(settings, n))) for n in (1, 2, 3, 4)}
+        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
         rig = TimedRig(radios, LinkSettings(), pool)
         rig.cpu_s = Counter()
         rig.trade(list(SLOTS.values()), 50_000)  # loads the compiled code

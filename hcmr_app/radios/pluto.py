@@ -5,6 +5,7 @@ from typing import Any
 
 from hcmr_app.settings import Settings
 from phy.errors import BadInput
+from phy.radio.pluto import advice
 from phy.radio.pluto import bring_up as steps
 from phy.radio.pluto.settings import check_settings
 
@@ -19,9 +20,9 @@ def check(node_count: int, settings: Settings) -> None:
 
 
 def open_radio(node: int, settings: Settings) -> Any:
-    from phy.radio.pluto import hosted
+    from phy.radio.pluto.hosted import HostedRadio
 
-    return hosted.open_radio(settings.pluto, node)
+    return HostedRadio(settings.pluto, node)
 
 
 def bring_up(ask: Any) -> None:
@@ -29,4 +30,6 @@ def bring_up(ask: Any) -> None:
 
 
 def describe(medium: None, ask: Any) -> dict[str, Any]:
-    return {"plutos": ask("status")}
+    statuses = ask("status")
+    notes = [*filter(None, map(advice.clipping, statuses.values())), advice.LEFT_MUTED]
+    return {"plutos": statuses, "notes": notes}

@@ -17,7 +17,7 @@ from hcmr_app.doctor.radios import examine_radios
 from hcmr_app.settings import settings_from
 from phy.radio.interface import SamplesLost
 from phy.radio.pluto.bring_up import bring_up
-from phy.radio.pluto.hosted import open_radio
+from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.settings import MUTED_GAIN_DB
 from phy.radio.pluto.unit import Unit
@@ -39,10 +39,10 @@ def settings():
 def radios(settings):
     with ExitStack() as stack:
         opened = {
-            node: stack.enter_context(closing(open_radio(settings.pluto, node)))
+            node: stack.enter_context(closing(HostedRadio(settings.pluto, node)))
             for node in range(1, len(URIS) + 1)
         }
-        bring_up(lambda step: {node: radio.prepare(step) for node, radio in opened.items()})
+        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in opened.items()})
         yield list(opened.values())
 
 

@@ -1,28 +1,45 @@
 """The steps that all units take together between opening and the first beacon."""
 
 from collections.abc import Callable, Mapping
+from statistics import median
 from typing import Any
 
 from phy.errors import BadInput
 
 Statuses = Mapping[int, Mapping[str, Any]]  # by node
+# `ask(step, *arguments)` runs `radio.prepare` on each node and waits for all the answers.
+Ask = Callable[..., Statuses]
 
 
-def bring_up(on_all_nodes: Callable[[str], Statuses]) -> Statuses:
-    """Start every unit's streams, and fix its receive gain from the level of the others.
+def bring_up(ask: Ask) -> Statuses:
+    """Bring the carriers together, start every unit's streams, and fix its receive gain.
 
-    `on_all_nodes(step)` runs `radio.prepare(step)` on each node and waits for all the answers.
     Nothing is sent until the units are known to be distinct.
     """
-    check_distinct(on_all_nodes("identify"))
-    on_all_nodes("start")
-    return level(on_all_nodes)
+    statuses = ask("identify")
+    check_distinct(statuses)
+    trim(ask, statuses)
+    ask("start")
+    return level(ask)
 
 
-def level(on_all_nodes: Callable[[str], Statuses]) -> Statuses:
-    on_all_nodes("announce")
-    on_all_nodes("listen")
-    return on_all_nodes("hush")
+def trim(ask: Ask, statuses: Statuses) -> Statuses:
+    """One unit sends tones, and all that hear them move to the median of their carriers.
+
+    Otherwise the edges of the band would fall outside the others' filters, and each unit's leakage
+    would lie on a used carrier.
+    """
+    if len(statuses) < 2 or not all(status["trim"] for status in statuses.values()):
+        return statuses
+    ask("call", min(statuses))
+    errors_ppm = [status["carrier_ppm"] for status in ask("compare").values()]
+    return ask("trim", median([ppm for ppm in errors_ppm if ppm is not None] or [0]))
+
+
+def level(ask: Ask) -> Statuses:
+    ask("announce")
+    ask("listen")
+    return ask("hush")
 
 
 def check_distinct(statuses: Statuses) -> None:

@@ -17,7 +17,7 @@ from phy.radio.pluto.settings import PlutoSettings
 
 
 class HostedRadio:
-    """The node's end: a PlutoRadio's methods, carried to its process."""
+    """The node's end: a PlutoRadio's methods, carried to its process. It opens muted."""
 
     def __init__(self, settings: PlutoSettings, node: int) -> None:
         self.uri = settings.uris[node - 1]
@@ -59,11 +59,6 @@ class HostedRadio:
                 f"The process that served {self.uri} has ended ({error}). "
                 "Run `hcmr doctor` on the unit."
             ) from None
-
-
-def open_radio(settings: PlutoSettings, node: int) -> HostedRadio:
-    """Connect to this node's unit and configure it. It stays muted until `bring_up`."""
-    return HostedRadio(settings, node)
 
 
 def _host(settings: PlutoSettings, node: int) -> Helper:

@@ -14,16 +14,19 @@ MIN_SAMPLE_RATE_HZ = 521e3
 FREQUENCY_RANGE_HZ = (70e6, 6e9)  # of a unit set up as an AD9364; a stock one tunes less far
 MUTED_GAIN_DB = -89.75
 FILTER_MARGIN_SAMPLES = 512  # covers the delay of the unit's filters, both ways
+RINGING_SAMPLES = 32  # for which the filters spread a send, both before and after it
 MIN_TX_BLOCKS = 3
 
 
 class PlutoSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     uris: tuple[str, ...] = ()  # one a node, in the nodes' order
     frequency_hz: float | None = None
-    sample_rate_hz: float = 2e6
+    sample_rate_hz: float = 1e6
     lead_time_s: Annotated[float, Meta(gt=0, le=0.25)] = 0.025
     tx_gain_db: Annotated[float, Meta(ge=MUTED_GAIN_DB, le=0)] = -30.0
     rx_gain_db: Annotated[float, Meta(ge=-10, le=73)] | None = None  # None: from measured levels
+    trim: bool = True  # bring the units' carriers together, through `xo_correction`
+    tracking: bool = True  # the chip's own correction of DC and IQ imbalance
     block_s: Annotated[float, Meta(ge=0.002, le=0.05)] = 0.004096
     rx_blocks: Annotated[int, Meta(ge=4, le=64)] = 32
     timeout_s: Annotated[float, Meta(ge=0.2, le=600)] = 5.0

@@ -16,44 +16,18 @@ import numpy as np
 
 from phy.arrays import Complex
 from phy.radio.interface import Capture
+from phy.radio.pluto.converters import RX_SCALE, Rails, to_dac
+from phy.radio.pluto.monitor import Monitor
 from phy.radio.pluto.settings import FILTER_MARGIN_SAMPLES
-from phy.radio.pluto.unit import Rails, Unit
-
-FULL_SCALE = 2047  # of both 12-bit converters
-DAC_STEP = 16  # the DAC takes the top 12 of 16 bits
-HEADROOM_DB = 12.0
-TX_SCALE = np.float32(FULL_SCALE * 10 ** (-HEADROOM_DB / 20) * 2**0.5)  # per rail, at unit power
-RX_SCALE = np.float32(1 / (FULL_SCALE + 1))
-
-
-def to_dac(samples: Complex) -> tuple[Rails, int]:
-    """Scale, round and clip, since pyadi-iio would truncate and wrap. Count clipped samples."""
-    levels = samples.view(np.float32) * TX_SCALE
-    if clipped := count_beyond(levels, FULL_SCALE + 0.5):
-        levels.clip(-FULL_SCALE, FULL_SCALE, out=levels)
-    rails = np.rint(levels, out=levels).astype("<i2")
-    rails *= DAC_STEP
-    return rails, clipped
-
-
-def count_beyond(rails: np.ndarray, limit: float) -> int:
-    """Count the samples of which either rail reaches the limit."""
-    if -limit < rails.min(initial=0) and rails.max(initial=0) < limit:
-        return 0
-    return int(np.count_nonzero((np.abs(rails) >= limit).view(np.uint16)))
-
-
-def count_clipped(captured: Complex) -> int:
-    return count_beyond(captured.view(np.float32), FULL_SCALE * float(RX_SCALE))
+from phy.radio.pluto.unit import Unit
 
 
 class Streams:
-    def __init__(self, unit: Unit, origin: int) -> None:
+    def __init__(self, unit: Unit, monitor: Monitor, origin: int) -> None:
         """Open both streams, and count each from `origin`."""
-        self.unit = unit
+        self.unit, self._monitor = unit, monitor
         self.block_samples = unit.settings.block_samples
         self.offset = 0
-        self.clipped_samples = 0
         self.repeated: Complex | None = None  # added to the transmit stream, over and over
         self._lock = threading.RLock()
         self._block_due = threading.Condition(self._lock)
@@ -82,6 +56,7 @@ class Streams:
             on_time = start - self.offset >= self._mixed_to
             if on_time:
                 self._sends.append((start - self.offset, samples))
+                self._monitor.note_send(start, len(samples))
             return on_time
 
     def send_soon(self, samples: Complex, delay: int) -> int:
@@ -117,7 +92,14 @@ class Streams:
                 raise OSError(self._failure)
             ended = [window for window in self._windows if _end(window) <= until]
             self._windows = [window for window in self._windows if _end(window) > until]
-            return ended
+        for window in ended:
+            window.samples[:] -= np.complex64(self._monitor.offset)
+        return ended
+
+    def watch(self, on: bool) -> None:
+        """Pause the monitor, or let it start afresh."""
+        with self._lock:
+            self._monitor.reset(on)
 
     def stop(self) -> None:
         self._fail("the streams were stopped")
@@ -161,7 +143,7 @@ class Streams:
             part = samples[max(start - at, 0) : start + len(block) - at]
             block[max(at - start, 0) :][: len(part)] += part
         rails, clipped = to_dac(block)
-        self.clipped_samples += clipped
+        self._monitor.tx_clipped_samples += clipped
         return rails
 
     def _is_block_due(self) -> bool:
@@ -177,6 +159,7 @@ class Streams:
         with self._lock:
             for window in self._windows:
                 _fill(window, self._read_to, rails)
+            self._monitor.watch(self._read_to, rails)
             self._recent.append((self._read_to, rails))
             self._read_to += len(rails) // 2
             if self._read_to >= self._wanted:

@@ -1,6 +1,7 @@
 """One unit's settings, buffers and loss flags: every call into pyadi-iio and libiio."""
 
 import errno
+import gc
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,19 +9,21 @@ from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phy.errors import BadInput
+from phy.radio.pluto.converters import Rails
 from phy.radio.pluto.settings import MUTED_GAIN_DB, PlutoSettings, canonical_uri
-
-Rails = NDArray[np.int16]  # [2 * sample], I then Q
 
 STATUS_REGISTER = 0x80000088
 OVERFLOW = 0x4
 UNDERFLOW = 0x1
 FIRST_RX_GAIN_DB = 30.0
-BUSY_WAIT_S = 1.0
+BUSY_WAIT_S = 2.0
+CLAIM_SAMPLES = 1024
+USUAL_KERNEL_BLOCKS = 4
+REFUSALS = (errno.EINVAL, errno.ERANGE, errno.EOPNOTSUPP)
 TOLERANCE_HZ = 10  # the synthesisers land a few hertz from the request
+TRACKERS = ("quadrature_tracking_en", "rf_dc_offset_tracking_en", "bb_dc_offset_tracking_en")
 
 
 def load_libraries() -> tuple[ModuleType, ModuleType]:
@@ -31,12 +34,12 @@ def load_libraries() -> tuple[ModuleType, ModuleType]:
     except Exception as error:  # a mismatch may be an OSError, AttributeError or TypeError
         raise BadInput(
             f"pyadi-iio cannot load libiio ({type(error).__name__}: {error}). Install libiio 0.24 "
-            "or 0.25 (Debian: apt-get install libiio0), then pip install pyadi-iio 'pylibiio<1'."
+            "to 0.26 (Debian: apt-get install libiio0), then pip install pyadi-iio 'pylibiio<1'."
         ) from None
     if iio.version[0] != 0:
         raise BadInput(
             f"libiio {iio.version[0]}.{iio.version[1]} is not supported. "
-            "Install libiio 0.24 or 0.25, then pip install 'pylibiio<1'."
+            "Install libiio 0.24 to 0.26, then pip install 'pylibiio<1'."
         )
     return adi, iio
 
@@ -49,12 +52,25 @@ class Unit:
         self.settings = settings
         self.rx_gain_db = FIRST_RX_GAIN_DB if settings.rx_gain_db is None else settings.rx_gain_db
         self.sdr = cast(Any, None)
+        self.corrected: list[str] = []  # what another program had left unusable
+        self._claim: Any = None
         self.connect()
-        self._claim_buffers()  # so that a unit in use elsewhere is left as it is
+        try:
+            self.claim(BUSY_WAIT_S)
+        except BaseException:
+            self.disconnect()
+            raise
         attributes = self.sdr.ctx.attrs
         self.serial: str = attributes.get("hw_serial", "")
         self.model: str = attributes.get("hw_model", "")
         self.firmware: str = attributes.get("fw_version", "")
+        self.reference_hz = self.found_reference_hz = int(self._reference.value)
+        self._found_gain_mode: str = self.sdr.gain_control_mode_chan0
+
+    @property
+    def _reference(self) -> Any:
+        """What the driver takes the oscillator's frequency to be."""
+        return self.sdr._ctrl.attrs["xo_correction"]
 
     def connect(self) -> None:
         adi, iio = load_libraries()
@@ -68,10 +84,39 @@ class Unit:
             raise BadInput(f"{self.uri} is not a Pluto ({error}). Check the URI.") from None
 
     def disconnect(self) -> None:
-        """Release the buffers and then the context; the other order can crash libiio."""
+        """Release the buffers and then the context; the other order can crash libiio.
+
+        Over USB no new context opens until this one is gone, so do not call this while handling
+        an error from the library: its traceback holds the context.
+        """
         if self.sdr is not None:
             self.close_buffers()
             self.sdr = None
+            gc.collect()
+
+    def claim(self, patience_s: float) -> None:
+        """Keep other clients from streaming until we do. Raise EBUSY if one is streaming now.
+
+        iiod lets clients share a buffer, and ignores a change to one in use. But it refuses a
+        cyclic buffer beside any other, and any other beside a cyclic one. No setting is written.
+        """
+        _, iio = load_libraries()
+
+        def open_cyclic(device: Any) -> Any:
+            for channel in device.channels:
+                channel.enabled = channel.scan_element and channel.id in ("voltage0", "voltage1")
+            return iio.Buffer(device, CLAIM_SAMPLES, True)
+
+        deadline_s = time.monotonic() + patience_s  # a unit is slow to see a buffer close
+        while True:
+            try:
+                self._claim = self._claim or open_cyclic(self.sdr._rxadc)
+                open_cyclic(self.sdr._txdac)
+                return
+            except OSError as error:
+                if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
+                    raise
+            time.sleep(0.02)
 
     def configure(self) -> None:
         """Set and read back everything, since a unit keeps what the last program left."""
@@ -80,27 +125,54 @@ class Unit:
         rate_hz = round(settings.sample_rate_hz)
         self.mute()
         sdr.dds_scales = [0] * 4  # the tones come back whenever no buffer is open
+        self._wake()
+        if int(self._reference.value) != self.reference_hz:
+            self._reference.value = str(self.reference_hz)
         self._set("loopback", 0)
         self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
-        # The chip calibrates its transmitter as the filters change. That needs the oscillator,
-        # and should happen on the user's frequency.
-        self._power_oscillator(True)
-        self._set("sample_rate", rate_hz, TOLERANCE_HZ)
         self._set("rx_dec8_filter_en", False)
         self._set("tx_int8_filter_en", False)
-        self._set("rx_rf_bandwidth", rate_hz, TOLERANCE_HZ)
-        self._set("tx_rf_bandwidth", rate_hz, TOLERANCE_HZ)
         self._set("gain_control_mode_chan0", "manual")  # or the gain is silently ignored
         self._set("rx_hardwaregain_chan0", float(round(self.rx_gain_db)))
+        self.set_rate(rate_hz, rate_hz)
+
+    def set_rate(self, rate_hz: int, bandwidth_hz: int) -> None:
+        """The chip calibrates its transmitter as the filters change.
+
+        That needs the oscillator, and should happen on the user's frequency.
+        """
+        self._power_oscillator(True)
+        self._set("sample_rate", rate_hz, TOLERANCE_HZ)
+        self._set("rx_rf_bandwidth", bandwidth_hz, TOLERANCE_HZ)
+        self._set("tx_rf_bandwidth", bandwidth_hz, TOLERANCE_HZ)
         self.mute()
+
+    def _wake(self) -> None:
+        """Undo whatever would leave the unit deaf or dumb, which pyadi-iio does not touch."""
+        phy = self.sdr._ctrl
+        rx, tx = (phy.find_channel("voltage0", is_output).attrs for is_output in (False, True))
+        rx_oscillator = phy.find_channel("altvoltage0", True).attrs
+        for place, attributes, name, wanted in (
+            ("", phy.attrs, "ensm_mode", "fdd"),
+            ("", phy.attrs, "calib_mode", "auto"),
+            ("", phy.debug_attrs, "bist_tone", "0 0 0 0"),  # reads back as its first number
+            ("", phy.debug_attrs, "bist_prbs", "0"),
+            ("RX_LO ", rx_oscillator, "powerdown", "0"),
+            ("RX ", rx, "rf_port_select", "A_BALANCED"),
+            ("TX ", tx, "rf_port_select", "A"),
+            *(("RX ", rx, name, str(int(self.settings.tracking))) for name in TRACKERS),
+        ):
+            if name in attributes and (found := attributes[name].value) != wanted.split()[0]:
+                attributes[name].value = wanted
+                self.corrected.append(f"{place}{name} was {found}")
 
     def _set(self, name: str, value: float | str, tolerance: float = 0) -> None:
         try:
             setattr(self.sdr, name, value)
-        except (ConnectionError, TimeoutError):
-            raise
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            if isinstance(error, OSError) and error.errno not in REFUSALS:
+                raise
             raise BadInput(
                 f"{self.uri} refused {name} = {value}. Choose a value within the unit's range; "
                 "a stock Pluto tunes from 325 to 3800 MHz."
@@ -138,24 +210,13 @@ class Unit:
         every sample, wanted or not.
         """
         sdr, settings = self.sdr, self.settings
-        self._claim_buffers()
         sdr.rx_buffer_size = sdr._tx_buffer_size = settings.block_samples
         sdr.disable_dds()
+        sdr._txdac.set_kernel_buffers_count(settings.tx_blocks)
         sdr._tx_init_channels()
+        self._claim = None  # the transmit buffer now shows that the unit is in use
+        sdr._rxadc.set_kernel_buffers_count(settings.rx_blocks)
         sdr._rx_init_channels()
-
-    def _claim_buffers(self) -> None:
-        """Size both queues. The unit refuses while one is open, and is slow to see one close."""
-        deadline_s = time.monotonic() + BUSY_WAIT_S
-        while True:
-            try:
-                self.sdr._rxadc.set_kernel_buffers_count(self.settings.rx_blocks)
-                self.sdr._txdac.set_kernel_buffers_count(self.settings.tx_blocks)
-                return
-            except OSError as error:
-                if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
-                    raise
-            time.sleep(0.01)
 
     def read_block(self) -> Rails:
         self.sdr._rxbuf.refill()
@@ -174,6 +235,7 @@ class Unit:
     def close_buffers(self) -> None:
         self.sdr.tx_destroy_buffer()
         self.sdr.rx_destroy_buffer()
+        self._claim = None
 
     def take_losses(self) -> list[str]:
         """Name the loss flags that are set, and clear them."""
@@ -201,5 +263,18 @@ class Unit:
                 self.connect()
                 self.mute()
                 muted = True
+        if muted:
+            with suppress(OSError):
+                self._restore()
         self.disconnect()
         return muted
+
+    def _restore(self) -> None:
+        """Put back what a next program would not think to set."""
+        sdr = self.sdr
+        self.close_buffers()
+        if self.reference_hz != self.found_reference_hz:
+            self._reference.value = str(self.found_reference_hz)
+        sdr.gain_control_mode_chan0 = self._found_gain_mode
+        for device in (sdr._rxadc, sdr._txdac):
+            device.set_kernel_buffers_count(USUAL_KERNEL_BLOCKS)

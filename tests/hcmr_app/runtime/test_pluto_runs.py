@@ -6,21 +6,29 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from dask.distributed import LocalCluster
 
 import hcmr_app
-from phy.errors import BadInput, RunFailed
+from hcmr_app.cli.summary import summarise
+from phy.errors import BadInput
 from phy.radio.pluto import bring_up
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
+FLAT = {"fading": "none", "delay_spread_s": 0.0}
+MILD = Hardware(filters=False, coupling_db=0, leakage_dbc=-50)
 THREE = {"scheme": "packed", "speeds": "1,1,1", "redundancy": 2}
 
 
 @pytest.fixture
-def alice(shared):
-    return shared / "samples" / "alice.txt"
+def book(prose):
+    """Enough words to keep three units shuffling for several rounds."""
+    lines = prose.read_text("utf-8").splitlines()
+    prose.write_text("".join(f"{line} {line.replace(' ', '-')}\n" for line in lines), "utf-8")
+    return prose
 
 
 def count_words(text, uris, **settings):
@@ -31,14 +39,14 @@ def count_words(text, uris, **settings):
 
 
 def inject_during_shuffle(monkeypatch, lab, unit, kind):
-    """Synchronising and sounding take the first 0.1 s after the units are up."""
+    """Synchronising and sounding take the first 0.13 s after the units are up."""
     real = bring_up.bring_up
-    monkeypatch.setattr(bring_up, "bring_up", lambda ask: (real(ask), lab.inject(unit, kind, 0.11)))
+    monkeypatch.setattr(bring_up, "bring_up", lambda ask: (real(ask), lab.inject(unit, kind, 0.14)))
 
 
-def test_the_papers_example_is_exact_through_both_sub_phases_on_a_shared_reference(alice):
+def test_the_papers_example_is_exact_through_both_sub_phases_on_a_shared_reference(book):
     with Lab(7) as lab:
-        report = count_words(alice, lab.uris)
+        report = count_words(book, lab.uris)
         assert all(lab.muted())
     assert report["coherent"]
     kept = [slot["streams"] for slot in report["timeline"] if not slot["lost_bytes"]]
@@ -46,54 +54,71 @@ def test_the_papers_example_is_exact_through_both_sub_phases_on_a_shared_referen
     assert any(stream["nulled"] for streams in kept for stream in streams)
 
 
-def test_free_running_units_are_exact_and_admit_that_they_are_not_coherent(alice):
+def test_free_running_units_are_exact_and_admit_that_they_are_not_coherent(book):
     with Lab(4, "pluto-free") as lab:
-        report = count_words(alice, lab.uris, scheme="packed", speeds="1,1,1,1", redundancy=2)
+        report = count_words(book, lab.uris, scheme="packed", speeds="1,1,1,1", redundancy=2)
     assert not report["coherent"]
 
 
-def test_dask_actors_each_open_their_own_unit(alice):
+def test_dask_actors_each_open_their_own_unit(book):
     options = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
     with Lab(3) as lab, LocalCluster(**options) as cluster:
-        report = count_words(alice, lab.uris, dask=cluster.scheduler_address, **THREE)
+        report = count_words(book, lab.uris, dask=cluster.scheduler_address, **THREE)
         assert all(lab.muted())
     assert [unit["uri"] for unit in report["plutos"].values()] == lab.uris
 
 
 @pytest.mark.parametrize(("unit", "kind"), [(2, "overflow"), (1, "underflow"), (3, "stall")])
-def test_lost_samples_cost_a_new_synchronisation_and_nothing_else(alice, monkeypatch, unit, kind):
+def test_lost_samples_cost_a_new_synchronisation_and_nothing_else(book, monkeypatch, unit, kind):
     with Lab(3, stall_s=2.5) as lab:
         inject_during_shuffle(monkeypatch, lab, unit, kind)
-        report = count_words(alice, lab.uris, pluto={"timeout_s": 2.0}, **THREE)
+        report = count_words(book, lab.uris, pluto={"timeout_s": 2.0}, **THREE)
         assert all(lab.muted())
     assert report["plutos"][str(unit)]["restarts"] >= 1
     assert report["measurements"]["synchronisations"] >= 2
 
 
-def test_an_unplugged_unit_is_named_and_the_others_are_muted(alice, monkeypatch):
+@pytest.mark.parametrize("unit", [1, 2])
+def test_an_unplugged_unit_is_a_failed_node(book, monkeypatch, unit):
     with Lab(3) as lab:
-        inject_during_shuffle(monkeypatch, lab, 2, "unplug")
-        with pytest.raises(RunFailed, match=f"{lab.uris[1]} stopped answering.*unplug it"):
-            count_words(alice, lab.uris, **THREE)
-        assert lab.muted()[::2] == [True, True]
+        inject_during_shuffle(monkeypatch, lab, unit, "unplug")
+        report = count_words(book, lab.uris, **THREE)
+        assert lab.muted().count(True) == 2
+    assert [failure["node"] for failure in report["failures"]] == [unit]
+    assert f"{lab.uris[unit - 1]} stopped answering" in summarise(report, Path("out"))
 
 
-def test_one_wrong_uri_stops_the_run_before_any_unit_sends(alice):
+def test_a_unit_unplugged_while_the_units_are_brought_up_is_a_failed_node_too(book):
+    with Lab(3) as lab:
+        lab.inject(1, "unplug", after_s=0.02)
+        report = count_words(book, lab.uris, **THREE)
+    assert [failure["node"] for failure in report["failures"]] == [1]
+
+
+def test_the_summary_names_a_receiver_that_clips_and_the_way_to_unmute(book):
+    with Lab(3, channel=FLAT, hardware=MILD) as lab:
+        clipped = summarise(count_words(book, lab.uris, pluto={"rx_gain_db": 50}, **THREE), Path())
+        clean = summarise(count_words(book, lab.uris, **THREE), Path())
+    assert "clips" in clipped and "Lower pluto.rx_gain_db" in clipped
+    assert "clips" not in clean and "altvoltage1 powerdown 0" in clean
+
+
+def test_one_wrong_uri_stops_the_run_before_any_unit_sends(book):
     with Lab(2) as lab:
         with socket.create_server(("127.0.0.1", 0)) as server:
             wrong = f"ip:127.0.0.1:{server.getsockname()[1]}"
         with pytest.raises(BadInput, match=f"No Pluto answers at {wrong}"):
-            count_words(alice, [*lab.uris, wrong], **THREE)
+            count_words(book, [*lab.uris, wrong], **THREE)
         with pytest.raises(BadInput, match="7 nodes need 7 units"):
-            count_words(alice, lab.uris)
+            count_words(book, lab.uris)
         assert [device.samples_sent for device in lab.devices] == [0, 0]
         assert all(lab.muted())
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_mutes_every_unit_before_the_command_ends(alice, tmp_path, number):
+def test_a_signal_mutes_every_unit_before_the_command_ends(book, tmp_path, number):
     with Lab(2) as lab:
-        command = [sys.executable, "-m", "hcmr_app", "run", "wordcount", alice, "--radio=pluto"]
+        command = [sys.executable, "-m", "hcmr_app", "run", "wordcount", book, "--radio=pluto"]
         command += ["--frequency=915e6", "--scheme=mr", "--speeds=1,1", "--redundancy=1"]
         command += [f"--out={tmp_path / 'out'}", *(f"--uri={uri}" for uri in lab.uris)]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:

@@ -3,9 +3,12 @@ from contextlib import ExitStack
 import pytest
 
 from phy.radio.pluto.bring_up import bring_up
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
+
+MILD = Hardware(coupling_db=0, leakage_dbc=-50)  # so that a unit can be its own listener
 
 
 class Bench:
@@ -13,10 +16,11 @@ class Bench:
 
     def __init__(self, stack, units, **options):
         self.stack = stack
-        self.lab = stack.enter_context(Lab(units, **options))
+        self.lab = stack.enter_context(Lab(units, **{"hardware": MILD, **options}))
 
     def settings(self, **changes):
-        return PlutoSettings(**{"uris": tuple(self.lab.uris), "frequency_hz": 915e6, **changes})
+        usual = {"uris": tuple(self.lab.uris), "frequency_hz": 915e6, "timeout_s": 60}
+        return PlutoSettings(**usual | changes)
 
     def open(self, node, kind=PlutoRadio, **changes):
         radio = kind(self.settings(**changes), node)
@@ -25,7 +29,7 @@ class Bench:
 
     def start(self, kind=PlutoRadio, **changes):
         radios = [self.open(node, kind, **changes) for node in range(1, len(self.lab.uris) + 1)]
-        bring_up(lambda step: {node: radio.prepare(step) for node, radio in enumerate(radios, 1)})
+        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in enumerate(radios, 1)})
         return radios
 
     @staticmethod

@@ -7,14 +7,14 @@ import pytest
 
 from phy.errors import BadInput, RunFailed
 from phy.radio.interface import SamplesLost
-from phy.radio.pluto.hosted import open_radio
+from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.probes import find_marker, make_marker
 
 STREAM_FOR_EVER = """
 import sys
-from phy.radio.pluto.hosted import open_radio
+from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.settings import PlutoSettings
-radio = open_radio(PlutoSettings(uris=(sys.argv[1],), frequency_hz=915e6), 1)
+radio = HostedRadio(PlutoSettings(uris=(sys.argv[1],), frequency_hz=915e6), 1)
 radio.prepare("start")
 print(flush=True)
 while True:
@@ -24,7 +24,7 @@ while True:
 
 def test_samples_and_errors_cross_from_the_units_process(bench):
     one = bench(1)
-    (radio,) = one.start(open_radio)
+    (radio,) = one.start(HostedRadio)
     burst = make_marker("burst")
     start, capture = one.exchange(radio, radio, burst)
     assert capture.start + find_marker(burst, capture.samples)[0] == start
@@ -37,7 +37,7 @@ def test_samples_and_errors_cross_from_the_units_process(bench):
     with pytest.raises(RunFailed, match="has ended"):
         radio.now()
     with pytest.raises(BadInput, match="refused rx_lo"):
-        one.open(1, open_radio, frequency_hz=5.8e9)
+        one.open(1, HostedRadio, frequency_hz=5.8e9)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -57,7 +57,7 @@ def test_the_unit_is_muted_however_its_node_ends(bench, number):
 
 def test_the_node_mutes_the_unit_if_the_units_own_process_is_killed(bench):
     one = bench(1)
-    (radio,) = one.start(open_radio, rx_gain_db=30)
+    (radio,) = one.start(HostedRadio, rx_gain_db=30)
     radio.helper.process.kill()
     with pytest.raises(RunFailed, match="has ended"):
         radio.collect(radio.now() + 1000)

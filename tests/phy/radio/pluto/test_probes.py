@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phy.radio.pluto.probes import find_marker, make_marker
-from phy.radio.pluto.streams import to_dac
+from phy.radio.pluto.converters import to_dac
+from phy.radio.pluto.probes import TONES, find_marker, find_tones, make_marker, measure_distortion
 
 
 def noise(count, seed):
@@ -24,6 +25,25 @@ def test_nothing_else_passes_for_a_marker():
     others = np.concatenate([np.pad(100 * make_marker(str(n)), 3000) for n in range(20)])
     for captured in (others, noise(200_000, 1), np.zeros(10_000, complex)):
         assert find_marker(marker, captured) is None
+
+
+@given(st.floats(-0.4, 0.4), st.floats(-0.5, 0.5))
+def test_the_tones_offset_is_found_beside_a_louder_leakage(cycles, leakage_cycles):
+    turns = 2j * np.pi * np.arange(16_384)
+    others = noise(16_384, 0) + 5 + 3 * np.exp(leakage_cycles * turns)
+    captured = np.resize(TONES, 16_384) * np.exp(cycles * turns) + others
+    if min(abs(abs(cycles - leakage_cycles) % (1 / 16) - half) for half in (0, 1 / 16)) > 1e-3:
+        assert find_tones(captured) == pytest.approx(cycles, abs=2e-5)
+    assert find_tones(others) is None
+
+
+@pytest.mark.parametrize("distortion_db", [-40, -25])
+def test_distortion_is_told_from_filters_and_from_noise(distortion_db):
+    marker = make_marker("ours")
+    filtered = np.convolve(marker, [0.2j, 1, -0.3], "same")
+    distorted = filtered * (1 + 10 ** (distortion_db / 20) * noise(4096, 1))
+    share = measure_distortion(marker, 3 * distorted + 0.05 * noise(4096, 2) + 1, 0.05**2)
+    assert 10 * np.log10(share) == pytest.approx(distortion_db, abs=0.7)
 
 
 def test_unit_power_is_12_db_below_full_scale_on_each_rail():

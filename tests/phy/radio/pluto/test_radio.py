@@ -1,16 +1,20 @@
+import errno
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import adi
 import iio
 import numpy as np
 import pytest
 
 from phy.errors import BadInput, RunFailed
-from phy.radio.interface import SamplesLost
+from phy.radio.interface import RadioGone, SamplesLost
+from phy.radio.pluto import unit
 from phy.radio.pluto.bring_up import bring_up
 from phy.radio.pluto.emulator.air import FILTER_DELAY_SAMPLES
-from phy.radio.pluto.emulator.description import PHY, RX, TONES
+from phy.radio.pluto.emulator.description import ADC, DAC, DEBUG, PHY, RX, RX_LO, TONES, TX
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
@@ -94,13 +98,39 @@ def test_the_receive_gain_follows_the_other_units_level(bench, loss_db):
     assert b.status()["rx_clipped_samples"] == 0
 
 
-def test_clipping_is_counted_in_both_directions(bench):
-    one = bench(1)
-    (radio,) = one.start(rx_gain_db=70)
-    before = radio.status()["tx_clipped_samples"]
-    one.exchange(radio, radio, np.full(500, 4, np.complex64))
-    assert radio.status()["tx_clipped_samples"] - before == 500
-    assert 500 <= radio.status()["rx_clipped_samples"] < 550
+def test_clipping_is_counted_in_both_directions_but_not_in_a_units_own_turn(bench):
+    two = bench(2, channel=FLAT)
+    a, b = two.start(rx_gain_db=60)
+    a.collect(a.now() + 1)
+    before = a.status()
+    two.exchange(a, b, np.full(500, 4, np.complex64))
+    a.collect(a.now() + 1)
+    assert a.status()["tx_clipped_samples"] - before["tx_clipped_samples"] == 500
+    assert 500 <= b.status()["rx_clipped_samples"] < 550
+    assert a.status()["rx_clipped_samples"] == before["rx_clipped_samples"]
+
+
+def test_a_units_own_leakage_is_taken_out_of_its_captures_and_leaves_the_gain_room(bench):
+    two = bench(2, channel=FLAT, hardware=Hardware(coupling_db=40))  # 17 dB over the other unit
+    a, b = two.start()
+    samples = two.exchange(a, b, BURST)[1].samples
+    place, _ = find_marker(BURST, samples)
+    assert abs(samples.mean()) < 0.1 * samples[place:][: len(BURST)].std()
+    assert b.status()["rx_clipped_samples"] == 0
+
+
+@pytest.mark.parametrize(("preset", "stored_hz"), [("pluto-free", 0), ("pluto-shared", 600)])
+def test_carriers_are_brought_together_and_the_correction_is_put_back(bench, preset, stored_hz):
+    three = bench(3, preset=preset, seed=2, hardware=Hardware())
+    chips = [device.chip for device in three.lab.devices]
+    chips[1].write(PHY, "xo_correction", str(40_000_159 + stored_hz))
+    found = [chip.number(PHY, "xo_correction") for chip in chips]
+    radios = three.start(frequency_hz=2.44e9)
+    assert np.ptp([radio.status()["carrier_ppm"] for radio in radios]) > 14
+    assert np.ptp([three.lab.clock.air.scenario.clock_ppm(node) for node in (1, 2, 3)]) < 0.15
+    for radio in radios:
+        radio.close()
+    assert [chip.number(PHY, "xo_correction") for chip in chips] == found
 
 
 @pytest.mark.parametrize("kind", ["overflow", "underflow", "stall"])
@@ -120,7 +150,7 @@ def test_an_unplugged_unit_fails_clearly_and_the_others_carry_on(bench):
     two = bench(2)
     a, b = two.start()
     two.lab.inject(2, "unplug", after_s=0.01)
-    with pytest.raises(RunFailed, match=rf"{two.lab.uris[1]} stopped answering.*cable"):
+    with pytest.raises(RadioGone, match=rf"{two.lab.uris[1]} stopped answering.*cable"):
         b.collect(b.now() + 100_000)
     assert arrival(two, a, a) == 0
     a.close()
@@ -158,7 +188,67 @@ def test_settings_left_by_another_program_are_replaced(bench):
     assert chip.number(TONES[0], "scale") == 0
     assert chip.is_gain_manual
     assert chip.number(RX, "hardwaregain") == 12
-    assert chip.number(RX, "rf_bandwidth") == chip.number(RX, "sampling_frequency") == 2e6
+    assert chip.number(RX, "rf_bandwidth") == chip.number(RX, "sampling_frequency") == 1e6
+
+
+@pytest.mark.parametrize(
+    ("place", "name", "value"),
+    [
+        (RX_LO, "powerdown", "1"),
+        (PHY, "ensm_mode", "sleep"),
+        (PHY, "calib_mode", "manual"),
+        (DEBUG, "bist_tone", "2 0 0 0"),
+        (DEBUG, "bist_prbs", "1"),
+        (RX, "rf_port_select", "B_BALANCED"),
+        (TX, "rf_port_select", "B"),
+        (RX, "quadrature_tracking_en", "0"),
+    ],
+)
+def test_state_that_outlives_another_program_is_set_right_and_reported(bench, place, name, value):
+    one = bench(1)
+    chip = one.lab.devices[0].chip
+    usual = chip.read(place, name)
+    chip.write(place, name, value)
+    status = one.open(1).prepare("start")  # which fails unless the unit hears itself
+    assert chip.read(place, name) == usual
+    (corrected,) = status["corrected"]
+    assert corrected.endswith(f"{name} was {value.split()[0]}")
+
+
+def test_the_trackers_can_be_switched_off(bench):
+    one = bench(1)
+    one.open(1, tracking=False)
+    attributes = one.lab.devices[0].chip.attributes[RX]
+    assert [value for name, value in attributes.items() if "tracking" in name] == ["0"] * 3
+
+
+def test_the_next_program_finds_the_usual_queues_and_gain_control(bench):
+    one = bench(1)
+    (radio,) = one.start()
+    radio.close()
+    device = one.lab.devices[0]
+    assert device.block_counts == {ADC: 4, DAC: 4}
+    assert device.chip.read(RX, "gain_control_mode") == "slow_attack"
+
+
+@pytest.mark.parametrize("is_back", [True, False])
+def test_over_usb_the_old_context_is_gone_before_a_new_one_opens(bench, monkeypatch, is_back):
+    """The error comes from a register, so that its traceback holds the context."""
+    one = bench(1, hardware=Hardware(usb=True))
+    (radio,) = one.start()
+    chip, failures = one.lab.devices[0].chip, [True]
+    read = chip.read
+
+    def fail_to_read(place, name):
+        if name == "direct_reg_access" and (not is_back or (failures and failures.pop())):
+            raise OSError(errno.EIO, "")
+        return read(place, name)
+
+    monkeypatch.setattr(chip, "read", fail_to_read)
+    with pytest.raises(SamplesLost if is_back else RadioGone) as failure:
+        radio.collect(radio.now() + 10_000)
+    assert "could not be muted" not in str(failure.value)
+    assert one.lab.muted() == [not is_back]
 
 
 def test_a_setting_that_does_not_read_back_is_an_error(bench):
@@ -181,17 +271,28 @@ def test_one_unit_under_two_uris_is_refused_before_anything_is_sent(bench):
     two.lab.devices[1].serial = two.lab.devices[0].serial
     radios = {node: two.open(node) for node in (1, 2)}
     with pytest.raises(BadInput, match="are the same unit"):
-        bring_up(lambda step: {node: radio.prepare(step) for node, radio in radios.items()})
+        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
     assert [device.samples_sent for device in two.lab.devices] == [0, 0]
     assert two.lab.muted() == [True, True]
 
 
-def test_a_unit_in_use_is_refused_and_left_alone(bench):
+@pytest.mark.parametrize("doing", ["nothing yet", "streaming", "only sending"])
+def test_a_unit_in_use_is_refused_and_left_alone(bench, monkeypatch, doing):
+    monkeypatch.setattr(unit, "BUSY_WAIT_S", 0.05)
     one = bench(1)
-    (radio,) = one.start()
+    device = one.lab.devices[0]
+    if doing == "only sending":
+        sdr = adi.Pluto(iio.Context(one.lab.uris[0]))
+        one.stack.callback(sdr.tx_destroy_buffer)
+        sdr.tx(np.ones(1024))
+    else:
+        radio = one.start()[0] if doing == "streaming" else one.open(1)
+    before = repr(device.chip.attributes), dict(device.block_counts), device.queues
     with pytest.raises(BadInput, match="is in use"):
-        one.open(1)
-    assert arrival(one, radio, radio) == 0
+        one.open(1, frequency_hz=2.4e9)
+    assert (repr(device.chip.attributes), device.block_counts, device.queues) == before
+    if doing == "streaming":
+        assert arrival(one, radio, radio) == 0
 
 
 def test_a_failed_or_empty_uri_never_falls_back_to_a_search(monkeypatch):

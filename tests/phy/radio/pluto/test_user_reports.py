@@ -16,7 +16,7 @@ from phy.errors import BadInput
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import SamplesLost
 from phy.radio.pluto.emulator.description import TX, TX_LO
-from phy.radio.pluto.hosted import open_radio
+from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.settings import PlutoSettings, check_settings
 from phy.sync.acquisition import find_bursts
@@ -47,7 +47,7 @@ def test_1_a_missing_or_mismatched_library_names_the_fix(bench, failure, tmp_pat
     (tmp_path / "iio.py").write_text(f"raise {failure}")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BadInput, match=r"install libiio0.*pylibiio<1"):
-        bench(1).open(1, open_radio)
+        bench(1).open(1, HostedRadio)
 
 
 def test_1_the_library_is_pinned_and_loaded_only_on_use():
@@ -58,7 +58,7 @@ def test_1_the_library_is_pinned_and_loaded_only_on_use():
 
 def test_2_a_new_block_size_takes_effect(bench):
     one = bench(1)
-    for block_s, block_samples in ((0.004, 8000), (0.003, 6000)):
+    for block_s, block_samples in ((0.004, 4000), (0.003, 3000)):
         (radio,) = one.start(block_s=block_s, rx_gain_db=30)
         device = one.lab.devices[0]
         assert device.rx.block_samples == device.tx.block_samples == block_samples
@@ -129,7 +129,7 @@ def test_8_a_shared_reference_holds_time_and_phase_steady_but_not_equal(bench):
 
 def test_9_an_offset_of_several_carriers_and_a_dc_spike_are_survived_and_measured(bench):
     two = bench(2, preset="pluto-free", seed=2, channel={**FLAT, "dc_offset_dbc": -20})
-    sender, listener = two.start(frequency_hz=3.5e9)
+    sender, listener = two.start(frequency_hz=3.5e9, sample_rate_hz=2e6, trim=False)
     ppm = two.lab.clock.air.scenario.clock_ppm
     true_hz = (ppm(1) - ppm(2)) * 3.5e3
     assert abs(true_hz) > 3 * 2e6 / 64
@@ -165,7 +165,7 @@ def test_11_no_carrier_is_on_the_air_before_the_start_or_after_the_exit(bench):
         return abs(samples.mean()) / samples.std()
 
     chip = two.lab.devices[0].chip
-    radio = two.open(1)
+    radio = two.open(1, sample_rate_hz=2e6)
     assert carrier_over_noise() < 0.05
     radio.prepare("start")
     assert carrier_over_noise() > 0.5
@@ -195,7 +195,7 @@ def test_12_buffers_are_destroyed_before_their_context(bench, monkeypatch, fault
 def test_13_the_defaults_are_safe_and_gains_are_checked_in_db():
     defaults = PlutoSettings(uris=("ip:127.0.0.1:5001",), frequency_hz=915e6)
     check_settings(defaults, 1)
-    assert (defaults.sample_rate_hz, defaults.tx_gain_db) == (2e6, -30)
+    assert (defaults.sample_rate_hz, defaults.tx_gain_db) == (1e6, -30)
     for usrp_style in ({"tx_gain_db": 0.75}, {"tx_gain_db": 60}, {"rx_gain_db": 90}):
         with pytest.raises(msgspec.ValidationError, match="gain_db"):
             msgspec.convert(usrp_style, PlutoSettings)
