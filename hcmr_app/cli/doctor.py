@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -20,6 +21,11 @@ def command(
     frequency: Frequency = None,
     config: Config = None,
     assignments: Set = None,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE.toml", help="Save what was measured, as settings for the sim radio."),
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Let --save replace a file.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print only JSON.")] = False,
 ) -> None:
     """Check the installation and, given Plutos, bring them up stage by stage.
@@ -29,6 +35,10 @@ def command(
     settings = settings_from_options(config, assignments, uri=uri, frequency=frequency)
     if settings.pluto.uris:
         check_settings(settings.pluto, len(settings.pluto.uris))
+    if save:
+        from hcmr_app.doctor.twin import check_destination
+
+        check_destination(save, len(settings.pluto.uris), overwrite)
 
     from hcmr_app.doctor.installation import examine_installation
 
@@ -36,7 +46,7 @@ def command(
     if settings.pluto.uris and not any(finding.verdict == "failed" for finding in findings):
         from hcmr_app.doctor.radios import examine_radios
 
-        with closing(examine_radios(settings)) as stages:
+        with closing(examine_radios(settings, save)) as stages:
             findings += _show(stages, as_json)
     if as_json:
         rows = [{"stage": f.stage, "verdict": f.verdict, "lines": f.lines} for f in findings]

@@ -7,17 +7,22 @@ import pytest
 
 from hcmr_app.doctor.radios import examine_radios
 from hcmr_app.settings import settings_from
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
 FLAT = {"fading": "none", "delay_spread_s": 0.0}
 STAGES = [
     "units",
+    "cables",
+    "carriers",
     "self-reception",
+    "levels",
     "links",
     "timing",
     "phase stability",
     "two transmitters",
     "null",
+    "schemes",
 ]
 
 
@@ -26,16 +31,17 @@ def doctor(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=600)
 
 
-def examine(lab, **values):
-    settings = settings_from({"uri": lab.uris, "frequency": 915e6, **values})
+def examine(lab, **pluto):
+    pluto = {"uris": lab.uris, "frequency_hz": 915e6, "link_limit_sps": 2e6} | pluto
+    settings = settings_from({"pluto": pluto})
     findings = {finding.stage: finding for finding in examine_radios(settings)}
     assert list(findings) == STAGES
     assert all(lab.muted())
     return findings
 
 
-def verdicts(findings):
-    return " ".join(finding.verdict for finding in findings.values())
+def stages_that(findings, verdict="failed"):
+    return [stage for stage, finding in findings.items() if finding.verdict == verdict]
 
 
 def test_a_good_set_up_passes_every_stage():
@@ -54,30 +60,55 @@ def test_a_good_set_up_passes_every_stage():
     assert {row["verdict"] for row in stages if row["stage"] != "GNU Radio"} == {"ok"}
 
 
-def test_free_running_units_are_told_to_share_a_reference_and_their_offset_is_right():
+def test_free_running_units_are_pointed_to_nullfree_and_their_carriers_are_measured():
     with Lab(4, "pluto-free", seed=1, channel=FLAT) as lab:
+        ppm = lab.clock.air.scenario.clock_ppm  # as yet untrimmed
         findings = examine(lab)
-        ppm = lab.clock.air.scenario.clock_ppm
-    assert verdicts(findings) == "ok ok ok ok failed ok failed"
+    assert stages_that(findings) == ["phase stability", "null"]
+    assert "nullfree" in str(findings["phase stability"].error)
     assert "40 MHz reference" in str(findings["phase stability"].error)
-    words = [line for line in findings["links"].lines if "hears" in line][-1].split()
-    node, lead, offset_hz = int(words[1]), int(words[-4]), int(words[-2])
-    assert offset_hz == pytest.approx((ppm(lead) - ppm(node)) * 915, abs=150)
-    assert float(words[2].replace("-", "") or words[3]) == pytest.approx(30, abs=2)
+    assert "nullfree: supported" in findings["schemes"].lines
+    assert "zf: needs 'phase stability', 'null'" in findings["schemes"].lines
+    measured_ppm = [float(line.split()[3]) for line in findings["carriers"].lines]
+    assert measured_ppm == pytest.approx([ppm(n) - ppm(1) for n in (1, 2, 3, 4)], abs=0.1)
 
 
 def test_a_dead_link_is_named_and_stops_the_later_stages():
     with Lab(2, channel={"path_loss_db": [[0, 60], [60, 0]]}) as lab:
         findings = examine(lab)
-    assert verdicts(findings) == "ok ok failed skipped skipped skipped skipped"
+    assert stages_that(findings) == ["links"]
+    assert stages_that(findings, "skipped") == STAGES[STAGES.index("links") + 1 :]
     assert "1→2, 2→1" in str(findings["links"].error)
 
 
-def test_one_unit_is_checked_as_far_as_one_can_be():
-    with Lab(1) as lab:
-        findings = examine(lab)
-    assert verdicts(findings) == "ok ok skipped skipped skipped skipped skipped"
+def test_one_unit_is_checked_as_far_as_one_can_be_and_its_cable_is_measured():
+    with Lab(1) as lab:  # whose cable carries 2.35 MS/s each way
+        findings = examine(lab, link_limit_sps=5e6)
+    assert stages_that(findings, "ok") == ["units", "cables", "self-reception"]
+    assert findings["cables"].lines == (
+        "2.5 MS/s both ways: samples lost at 1",
+        "2 MS/s both ways: no samples lost",
+    )
     assert findings["null"].lines == ("needs 4 units",)
+
+
+def test_a_rate_that_the_cables_cannot_carry_fails_with_one_that_they_can():
+    with Lab(1, hardware=Hardware(cable_sps=1.7e6)) as lab:
+        findings = examine(lab)
+    assert stages_that(findings) == ["cables"]
+    assert "Set pluto.sample_rate_hz to 800000" in str(findings["cables"].error)
+
+
+@pytest.mark.parametrize(
+    ("pluto", "loss_db", "cure"),
+    [({"rx_gain_db": 52}, 0, "Lower pluto.rx_gain_db"), ({}, -55, "Lower pluto.tx_gain_db")],
+)
+def test_a_receiver_that_clips_fails_with_the_cure(pluto, loss_db, cure):
+    channel = FLAT | {"path_loss_db": [[0, loss_db], [loss_db, 0]]}
+    with Lab(2, channel=channel, hardware=Hardware(coupling_db=-loss_db)) as lab:
+        findings = examine(lab, **pluto)
+    assert stages_that(findings)[0] == "levels"
+    assert cure in str(findings["levels"].error)
 
 
 def test_a_missing_optional_part_is_not_a_failure_but_a_missing_unit_is(tmp_path):
