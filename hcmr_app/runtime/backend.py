@@ -47,7 +47,7 @@ class Backend:
     @contextmanager
     def open_medium(self, node_count: int) -> Iterator[Any]:
         """Give what joins the nodes, or None where that is the real air or a recording."""
-        medium = self._optional("open_medium", node_count, self.settings)
+        medium: Any = self._optional("open_medium", node_count, self.settings)
         medium = self._watched(medium) if self._shared else None
         try:
             yield medium
