@@ -1,23 +1,18 @@
 """`hcmr plan`."""
 
 import gc
-from math import ceil, inf
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from msgspec import json
-from msgspec.structs import replace
 
 from hcmr_app.cli import options
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import outline
-from hcmr_app.planning.planner import Costs, best_cluster
-from hcmr_app.planning.summary import summarise, text_lines
-from hcmr_app.settings import Settings
-from phy.errors import BadInput
-
-RADIO_RATE_BPS = 72e6  # 3.6 bits a sample at 20 MS/s
+from hcmr_app.planning.request import Request, weigh
+from hcmr_app.planning.summary import summarise, summarise_times, text_lines
+from hcmr_app.settings import flatten, read_toml
 
 
 def _seconds(text: str) -> typer.models.OptionInfo:
@@ -47,7 +42,7 @@ def command(
     ] = None,
     link_rate: Annotated[
         float | None,
-        typer.Option(metavar="BIT/S", help="One link's rate, for --job. [default: 72e6 by radio]"),
+        typer.Option(metavar="BIT/S", help="With --job, assume one rate and no overhead."),
     ] = None,
     map_time: Annotated[
         float | None, _seconds("T_map: the fastest node mapping the whole input.")
@@ -63,9 +58,9 @@ def command(
 ) -> None:
     """Show placement, schedule and predicted times without sending anything.
 
-    Given costs, it finds the shares with the least total time, and plans with them unless
-    --gamma1, --gamma2 or --redundancy is set. It accepts a run's channel options, but the plan
-    does not depend on the channel.
+    Given --job and --input, it predicts a real run in the room of the settings, and recommends
+    a scheme, a redundancy and reduce shares. It plans with them, unless --gamma1, --gamma2 or
+    --redundancy is set.
     """
     settings = options.settings_from_options(
         config,
@@ -85,56 +80,24 @@ def command(
         snr=snr,
         seed=seed,
     )
-    given = {"map": map_time, "shuffle": shuffle_time, "reduce": reduce_time}
-    costed = bool(job or inputs) or any(time_s is not None for time_s in given.values())
-    pick = costed and (settings.gamma1, settings.gamma2, settings.redundancy) == (None,) * 3
-    if pick and settings.speeds is not None:
-        settings = replace(settings, redundancy=1)
-    cluster = Cluster.from_settings(settings)
-    placement = outline(settings.scheme, cluster, settings.max_listeners)
-
-    costs = _costs(settings, cluster, job, inputs, link_rate, given) if costed else None
-    if costs and pick:
-        cluster = best_cluster(settings.scheme, cluster, costs)
+    times_s = {"map": map_time, "shuffle": shuffle_time, "reduce": reduce_time}
+    given_s = {stage: time_s for stage, time_s in times_s.items() if time_s is not None}
+    if job or inputs or given_s:
+        # A default may be improved on, but not the same value where a user wrote it.
+        named = {"scheme": scheme, "reduce_shares": reduce_shares}
+        written = {name for name, value in named.items() if value}
+        written |= flatten({text.partition("=")[0].strip(): 0 for text in assignments or ()}).keys()
+        written |= flatten(read_toml(config) if config else {}).keys()
+        request = Request(settings, written, job, inputs or (), link_rate, given_s)
+        planned, ranked, costs = weigh(request)
+        cluster, placement, _ = planned
+        times = summarise_times(planned, ranked, costs)
+    else:
+        cluster, times = Cluster.from_settings(settings), {}
         placement = outline(settings.scheme, cluster, settings.max_listeners)
     gc.disable()  # a long schedule has no cycles, and searching it for them doubles the time
     try:
-        summary = summarise(placement, cluster, costs, slots)
+        summary = summarise(placement, cluster, slots) | times
     finally:
         gc.enable()
     print(json.encode(summary).decode() if as_json else "\n".join(text_lines(summary)))
-
-
-def _costs(
-    settings: Settings,
-    cluster: Cluster,
-    job: str | None,
-    inputs: list[Path] | None,
-    link_rate_bps: float | None,
-    given: dict[str, float | None],
-) -> Costs:
-    """Measure the costs on the job, if there is one. Times that were given take their place."""
-    functions = settings.functions or cluster.nodes
-    times_s = {stage: time_s for stage, time_s in given.items() if time_s is not None}
-    for stage, time_s in times_s.items():
-        if not 0 <= time_s < inf:
-            raise BadInput(f"--{stage}-time must be a number of seconds from 0 up, not {time_s}.")
-    if job and inputs:
-        from hcmr_app.planning.sampling import sample_job
-
-        if link_rate_bps is None:
-            wired = settings.radio == "wired"
-            link_rate_bps = settings.link.wired_rate_bps if wired else RADIO_RATE_BPS
-        if not link_rate_bps > 0:
-            raise BadInput(f"--link-rate must be above 0, not {link_rate_bps}.")
-        sample = sample_job(job, inputs, settings)
-        measured = {
-            "map": sample.map_s,
-            "shuffle": sample.intermediate_bytes * 8 / link_rate_bps,
-            "reduce": sample.reduce_s / functions,
-        }
-        times_s = measured | times_s
-    elif job or inputs or not {"map", "shuffle"} <= times_s.keys():
-        raise BadInput("Costs need both --job and --input, or both --map-time and --shuffle-time.")
-    reduce_s = times_s.get("reduce", 0.0) * ceil(functions / cluster.nodes)
-    return Costs(times_s["map"], times_s["shuffle"], reduce_s)

@@ -27,27 +27,49 @@ class Costs(NamedTuple):
     reduce_s: float  # Q/K·T_red: one node's reduce functions
 
 
+class Times(NamedTuple):
+    """As in a report's `total_time_s`. They are infinite where a run cannot finish."""
+
+    map_s: float
+    plan_s: float
+    shuffle_s: float
+    reduce_s: float
+
+    @property
+    def total_s(self) -> float:
+        return self.map_s + self.plan_s + self.shuffle_s + self.reduce_s
+
+
+class Way(NamedTuple):
+    """A way to run the job."""
+
+    cluster: Cluster
+    placement: Placement
+    times: Times
+
+
 class Estimate(NamedTuple):
-    """A way to run the job. Its terms are infinite where it cannot finish."""
+    """A run in the paper's model. Its terms are infinite where it cannot finish."""
 
     name: str
     map_factor: Fraction | float  # the slowest node's map time, as a fraction of T_map(f)
     load: Fraction | float
+    reduce_factor: Fraction = Fraction(1)  # the largest reduce share, over an even one
 
-    def times_s(self, costs: Costs) -> Costs:
+    def times_s(self, costs: Costs) -> Times:
         map_s = inf if self.map_factor == inf else float(self.map_factor) * costs.map_s
         shuffle_s = inf if self.load == inf else float(self.load) * costs.shuffle_s
-        return Costs(map_s, shuffle_s, costs.reduce_s)
+        return Times(map_s, 0.0, shuffle_s, self.reduce_factor * costs.reduce_s)
 
     def total_s(self, costs: Costs) -> float:
-        return sum(self.times_s(costs))
+        return self.times_s(costs).total_s
 
 
 def estimate(name: str, placement: Placement, cluster: Cluster) -> Estimate:
     """Mapping ends when the last node has mapped its share at its own speed."""
     pairs = set(zip(placement.shares, cluster.speeds, strict=True))
     factor = max(share / speed if speed else inf for share, speed in pairs if share)
-    return Estimate(name, factor, placement.load)
+    return Estimate(name, factor, placement.load, placement.nodes * max(placement.reduce_shares))
 
 
 def compare(cluster: Cluster, costs: Costs | None = None) -> dict[str, Estimate]:
@@ -68,12 +90,14 @@ def compare(cluster: Cluster, costs: Costs | None = None) -> dict[str, Estimate]
     least, map_factor = min(cluster.shares), rows["packed"].map_factor
     isolated = (1 - least) / least / cluster.nodes if least else inf
     rows["isolated"] = Estimate("isolated groups (Remark 2)", map_factor, isolated)
-    bound = max((cluster.nodes - cluster.redundancy) / cluster.redundancy, 1 - least)
-    rows["bound"] = Estimate("one-shot bound", map_factor, bound / cluster.nodes)
+    bound = outline("packed", cluster).scheme.setup.one_shot_bound
+    rows["bound"] = Estimate("one-shot bound", map_factor, bound)
     return rows
 
 
-def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
+def best_cluster(
+    scheme: Any, cluster: Cluster, costs: Costs, max_listeners: int | None = None
+) -> Cluster:
     """Keep a cluster's speeds, and choose the shares with the least total time.
 
     Mapping more never raises the load, so every node should map for as long as the slowest
@@ -85,7 +109,7 @@ def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
     def total_s(redundancy: Fraction) -> float:
         candidate = cluster.with_redundancy(redundancy)
         with suppress(BadInput):
-            return estimate("", outline(scheme, candidate), candidate).total_s(costs)
+            return estimate("", outline(scheme, candidate, max_listeners), candidate).total_s(costs)
         return inf
 
     corners = sorted(_corners(cluster))
@@ -95,6 +119,23 @@ def best_cluster(scheme: Any, cluster: Cluster, costs: Costs) -> Cluster:
         if step == 1:
             return cluster.with_redundancy(corners[best])
         corners = corners[max(best - step, 0) : best + step + 1]
+
+
+def alternatives(cluster: Cluster, other_reduce_shares: bool) -> list[Cluster]:
+    """List the clusters with these speeds that are worth trying."""
+    corners = sorted(_corners(cluster))
+    if len(corners) > CORNERS_AT_ONCE:  # then steps of a tenth will do
+        whole = {round(1.1**step) for step in range(100)}
+        corners = [redundancy for redundancy in corners if redundancy in whole]
+    clusters = list(map(cluster.with_redundancy, corners))
+    if not other_reduce_shares:
+        return clusters
+    by_speed = tuple(speed / sum(cluster.speeds) for speed in cluster.speeds)
+    return [
+        one._replace(reduce_shares=shares)  # type: ignore[arg-type]
+        for one in clusters
+        for shares in ("even", "best", by_speed)
+    ]
 
 
 def _corners(cluster: Cluster) -> set[Fraction]:

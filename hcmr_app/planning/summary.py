@@ -1,26 +1,27 @@
 """What `hcmr plan` says, as JSON types and as text."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import groupby
-from math import inf
+from math import inf, lcm
 from typing import Any
 
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.placement import MAX_PIECES, Placement, Schedule, count, outline
-from hcmr_app.planning.planner import Costs, Estimate, best_cluster, compare, estimate
+from hcmr_app.planning.placement import MAX_PIECES, Placement, Schedule, count
+from hcmr_app.planning.planner import Costs, Times, Way, compare
 
 SHARES_SHOWN = 6
+WAYS_SHOWN = 6
 FRACTION_WIDTH = 13  # longer fractions are shown as decimals
 
 Summary = dict[str, Any]
 
 
-def summarise(placement: Placement, cluster: Cluster, costs: Costs | None, slots: bool) -> Summary:
-    scheme = placement.scheme.plugin
+def summarise(placement: Placement, cluster: Cluster, slots: bool) -> Summary:
     summary: Summary = {
-        "scheme": scheme.name,
+        "scheme": placement.scheme.name,
         "nodes": placement.nodes,
         "load": str(placement.load),
         "redundancy": str(placement.redundancy),
@@ -29,17 +30,8 @@ def summarise(placement: Placement, cluster: Cluster, costs: Costs | None, slots
         "chunk_count": placement.chunk_count,
         "can_run": placement.outline.piece_count <= MAX_PIECES,
         "sub_phase_slots": placement.outline.sub_phase_slots,
-        "comparison": {key: _row(row, costs) for key, row in compare(cluster, costs).items()},
+        "comparison": _comparison(cluster, None),
     }
-    if costs:
-        best = best_cluster(scheme, cluster, costs)
-        summary["costs"] = costs._asdict()
-        summary["times"] = _row(estimate(scheme.name, placement, cluster), costs)
-        summary["best"] = _row(estimate(scheme.name, outline(scheme, best), best), costs) | {
-            "redundancy": str(best.redundancy),
-            "shares": list(map(str, best.shares)),
-            "options": _options(best),
-        }
     if slots:
         listed = _slots(placement.even_schedule)
         summary["chunks"] = [
@@ -47,6 +39,18 @@ def summarise(placement: Placement, cluster: Cluster, costs: Costs | None, slots
         ]
         summary["slots"] = listed
     return summary
+
+
+def summarise_times(planned: Way, ranked: Sequence[Way], costs: Costs) -> Summary:
+    """Give what `summarise` leaves out. The first of the ranked ways is the best."""
+    ways = list(map(_way, ranked))
+    return {
+        "comparison": _comparison(planned.cluster, costs),
+        "costs": costs._asdict(),
+        "times": _way(planned),
+        "best": ways[0],
+        "alternatives": ways[1:],
+    }
 
 
 def _slots(schedule: Schedule) -> list[Summary]:
@@ -74,27 +78,55 @@ def _slots(schedule: Schedule) -> list[Summary]:
     ]
 
 
-def _row(row: Estimate, costs: Costs | None) -> Summary:
+def _comparison(cluster: Cluster, costs: Costs | None) -> Summary:
+    return {
+        key: _row(row.name, row.load, costs and row.times_s(costs))
+        for key, row in compare(cluster, costs).items()
+    }
+
+
+def _row(name: str, load: Fraction | float, times: Times | None) -> Summary:
     """What cannot finish is None."""
-    fields: Summary = {"name": row.name, "load": None if row.load == inf else str(row.load)}
-    if costs:
-        times = row.times_s(costs)._asdict() | {"total_s": row.total_s(costs)}
-        fields |= {key: None if time_s == inf else time_s for key, time_s in times.items()}
-    return fields
+    times_s = times._asdict() | {"total_s": times.total_s} if times else {}
+    finite = {key: None if time_s == inf else time_s for key, time_s in times_s.items()}
+    return {"name": name, "load": None if load == inf else str(load), **finite}
 
 
-def _options(cluster: Cluster) -> str:
-    """Give the options that make `hcmr run` use these shares."""
+def _way(way: Way) -> Summary:
+    placement, cluster = way.placement, way.cluster
+    return _row(placement.scheme.name, placement.load, way.times) | {
+        "scheme": placement.scheme.name,
+        "redundancy": str(cluster.redundancy),
+        "shares": list(map(str, cluster.shares)),
+        "reduce_shares": list(map(str, placement.reduce_shares)),
+        "options": shlex.join(_options(placement, cluster)),
+    }
+
+
+def _options(placement: Placement, cluster: Cluster) -> Iterator[str]:
+    """Give the options that make `hcmr run` go this way."""
+    yield from ("--scheme", placement.scheme.name)
     strong, shares = cluster.strong, cluster.shares
-    if strong and strong[-1] == len(strong):
-        first = f"--k1 {len(strong)} --gamma1 {shares[0]} --k2 {len(cluster.weak)}"
-        return f"{first} --gamma2 {shares[-1]}" if cluster.weak else first
-    return f"the same --speeds and --redundancy {cluster.redundancy}"
+    if strong and strong[-1] == len(strong) and cluster.speeds[-1] == shares[-1] / shares[0]:
+        yield from f"--k1 {len(strong)} --gamma1 {shares[0]} --k2 {len(cluster.weak)}".split()
+        yield from ("--gamma2", str(shares[-1])) if cluster.weak else ()
+    else:
+        yield from ("--speeds", _weights(cluster.speeds), "--redundancy", str(cluster.redundancy))
+    if not placement.scheme.setup.even:
+        best = cluster.reduce_shares == "best"
+        yield from ("--reduce-shares", "best" if best else _weights(placement.reduce_shares))
+
+
+def _weights(fractions: Sequence[Fraction]) -> str:
+    unit = lcm(*(fraction.denominator for fraction in fractions))
+    return ",".join(str(part * (unit if unit < 10**9 else 1)) for part in fractions)
 
 
 def text_lines(summary: Summary) -> Iterator[str]:
     yield f"Scheme   {summary['scheme']} on {summary['nodes']} nodes, t = {summary['redundancy']}"
-    yield f"Shares   {_shares(summary['shares'])}"
+    yield f"Shares   {_shares(summary['shares'], 'map')}"
+    if uneven := len(set(summary["reduce_shares"])) > 1:
+        yield f"         {_shares(summary['reduce_shares'], 'reduce')}"
     too_large = "" if summary["can_run"] else " (too large to run; try --scheme packed)"
     yield f"Chunks   {count(summary['chunk_count'])}{too_large}"
     if summary["sub_phase_slots"]:
@@ -105,15 +137,16 @@ def text_lines(summary: Summary) -> Iterator[str]:
     yield ""
 
     keys = ["map_s", "shuffle_s", "reduce_s", "total_s"] if "costs" in summary else []
-    yield f"{'':28}{'load':>14}" + "".join(f"{key.replace('_s', ', s'):>12}" for key in keys)
-    for row in summary["comparison"].values():
-        times = ("never" if row[key] is None else f"{row[key]:.4g}" for key in keys)
-        yield f"{row['name']:28}{_number(row['load']):>14}" + "".join(f"{t:>12}" for t in times)
-    yield ""
+    title = "With even reduce shares" if uneven else "In the paper's model"
+    yield from _table(title, {row["name"]: row for row in summary["comparison"].values()}, keys)
     if "costs" in summary:
         best = summary["best"]
         map_s, shuffle_s, reduce_s = summary["costs"].values()
         yield f"Costs    T_map {map_s:.4g} s, T_shuf {shuffle_s:.4g} s, reduce {reduce_s:.4g} s"
+        yield ""
+        others = [best, *summary["alternatives"]][:WAYS_SHOWN]
+        rows = {"this plan": summary["times"]} | {_label(row): row for row in others}
+        yield from _table("Predicted", rows, [keys[0], "plan_s", *keys[1:]])
         if best["total_s"] is not None:
             yield f"Best     {best['total_s']:.4g} s at t = {best['redundancy']}: {best['options']}"
     else:
@@ -122,17 +155,31 @@ def text_lines(summary: Summary) -> Iterator[str]:
         yield from _schedule_lines(summary)
 
 
+def _table(title: str, rows: Summary, keys: Sequence[str]) -> Iterator[str]:
+    yield f"{title:28}{'load':>14}" + "".join(f"{key.replace('_s', ', s'):>11}" for key in keys)
+    for name, row in rows.items():
+        times = ("never" if row[key] is None else f"{row[key]:.4g}" for key in keys)
+        yield f"{name:28}{_number(row['load']):>14}" + "".join(f"{time:>11}" for time in times)
+    yield ""
+
+
+def _label(way: Summary) -> str:
+    _, uneven, shares = way["options"].partition("--reduce-shares ")
+    note = f", {shares if shares == 'best' else 'weighted'}" if uneven else ""
+    return f"{way['scheme']}, t = {way['redundancy']}{note}"
+
+
 def _number(fraction: str | None) -> str:
     if fraction is None:
         return "never"
     return fraction if len(fraction) <= FRACTION_WIDTH else f"{float(Fraction(fraction)):.6g}"
 
 
-def _shares(shares: Sequence[str]) -> str:
+def _shares(shares: Sequence[str], verb: str) -> str:
     parts = []
     for share, run in groupby(enumerate(shares, 1), key=lambda pair: pair[1]):
         first, *rest = (node for node, _ in run)
-        nodes = f"nodes {first}-{rest[-1]} map" if rest else f"node {first} maps"
+        nodes = f"nodes {first}-{rest[-1]} {verb}" if rest else f"node {first} {verb}s"
         parts.append(f"{nodes} {_number(share)}")
     return ", ".join(parts[:SHARES_SHOWN]) + (", ..." if len(parts) > SHARES_SHOWN else "")
 
