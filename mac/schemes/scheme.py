@@ -30,8 +30,6 @@ class Scheme:
     stays a baseline in retransmissions.
     """
 
-    groups = None  # to be deleted once its last reader uses `Placement.slot_count`
-
     def __init__(self, source: Any, setup: Setup) -> None:
         self.plugin = plugin = SCHEMES.load(source)
         self.name = plugin.name
