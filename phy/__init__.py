@@ -1,4 +1,6 @@
-"""Samples: OFDM, LDPC, acquisition, estimation, precoding, cancellation and radios.
+"""Frames and slots, from bytes to samples and back.
+
+Their parts are in `phy.coding`, `phy.ofdm`, `phy.precoding`, `phy.receiver` and `phy.radio`.
 
 >>> import phy
 >>> phy.demodulate(phy.modulate(b"payload", mcs="16qam-1/2"))[0].payload
@@ -10,18 +12,29 @@ from typing import TYPE_CHECKING, Any
 from phy.lazy import load_export
 
 if TYPE_CHECKING:
+    from phy.modem.air import propagate
     from phy.modem.frames import modulate
     from phy.modem.receiver import Frame, Receiver, demodulate
+    from phy.modem.slot import SlotModem, SlotReception
     from phy.ofdm.waveform import Waveform
 
-__all__ = ["Frame", "Receiver", "Waveform", "demodulate", "modulate"]
+__all__ = [
+    "Frame",
+    "Receiver",
+    "SlotModem",
+    "SlotReception",
+    "Waveform",
+    "demodulate",
+    "modulate",
+    "propagate",
+]
 
 _HOMES = {
-    "Frame": "modem.receiver",
-    "Receiver": "modem.receiver",
+    **dict.fromkeys(["Frame", "Receiver", "demodulate"], "modem.receiver"),
+    **dict.fromkeys(["SlotModem", "SlotReception"], "modem.slot"),
     "Waveform": "ofdm.waveform",
-    "demodulate": "modem.receiver",
     "modulate": "modem.frames",
+    "propagate": "modem.air",
 }
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +12,12 @@ from scipy.special import betaincinv
 from phy.arrays import Complex
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
+from phy.modem.air import propagate
 from phy.modem.frames import check_payload_size, modulate
 from phy.modem.receiver import demodulate
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
 from phy.radio.scenario import described_node_count, draw_scenario
 from phy.radio.settings import PRESETS, ChannelSettings
-from phy.radio.sim.medium import SimMedium
 from phy.receiver.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 
 CONFIDENCE = 0.95
@@ -101,12 +100,6 @@ def waterfall(mcs: str, channel: ChannelSettings, **options: Any) -> Iterator[Er
 
 def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
     scenario = draw_scenario(channel, described_node_count(channel) or 2, seed)
-    with closing(SimMedium(scenario)) as medium:
-        lead = medium.info().lead_samples
-        # Both clocks are read at one instant, and then drift apart by at most this.
-        drift = math.ceil(2e-6 * channel.clock_error_ppm * (lead + len(samples)))
-        margin = _MARGIN_SAMPLES + drift
-        medium.send(_SENDER, medium.now(_SENDER) + lead + margin, samples)
-        start, count = medium.now(_LISTENER) + lead, len(samples) + 2 * margin
-        medium.capture(_LISTENER, start, count)
-        return medium.collect(_LISTENER, start + count)[0].samples
+    # Both clocks are read at one instant, and then drift apart by at most this.
+    drift = math.ceil(2e-6 * channel.clock_error_ppm * (scenario.info.lead_samples + len(samples)))
+    return propagate(scenario, {_SENDER: samples}, [_LISTENER], _MARGIN_SAMPLES + drift)[0]

@@ -8,9 +8,8 @@ import numpy as np
 from mac.ofdm.segment import Share
 from phy import coding
 from phy.arrays import Bytes, Complex, Floats
-from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
-from phy.precoding.precoders import NULLED, WANTS
+from phy.precoding.precoders import NULLED
 from phy.receiver.compare import decibels, mean_power
 from phy.receiver.equaliser import Streams
 from phy.receiver.slot import Heard
@@ -35,12 +34,8 @@ class Evidence(NamedTuple):
 
     def opening(self, count: int) -> tuple[Complex, Complex]:
         """Give the first cells as they were received, and the wanted stream's gain in each."""
-        rows = np.arange(-(-count // self.symbols.shape[1]))
-        pattern = slot_pattern(self.waveform, len(self.heard.channels))
-        columns = pattern.data_columns.take(rows, axis=0, mode="wrap")
-        weights = self.streams.weights[self.streams.hears == WANTS][0]
-        gains = (self.heard.responses(rows) * weights).sum(axis=1)[rows[:, None], columns]
-        received = self.grid[pattern.training.shape[1] + rows[:, None], columns]
+        rows = -(-count // self.symbols.shape[1])
+        received, gains = self.heard.wanted_cells(self.waveform, self.grid, self.streams, rows)
         return received.ravel()[:count], gains.ravel()[:count]
 
 

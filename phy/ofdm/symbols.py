@@ -63,8 +63,19 @@ def _timing(alignment: Alignment) -> Timing:
 def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple[int, Complex]:
     """Turn grid[symbol, carrier] into samples, and give the index of the first, ceil(start).
 
-    A unit-power grid gives unit-power samples, except in the tapers. The last `taper_samples` are
-    a tail, which adds to the start of whatever follows.
+    With N = `fft_size` and U used carriers k, a row X becomes
+
+        x[n] = Σ_k X[k] · exp(2πj·k·n/N) / √U,   n = -prefix_samples … N - 1
+
+    So a unit-power grid gives unit-power samples, except in the tapers. The last `taper_samples`
+    are a tail, which adds to the start of whatever follows. Sionna's `OFDMModulator` is the same
+    transform with no taper, and divides by √N.
+
+    >>> waveform = Waveform()
+    >>> grid = np.random.default_rng(0).choice([-1, 1], (10, 56))
+    >>> first, samples = synthesize(waveform, grid, Alignment(start=0))
+    >>> first, samples.shape, round(float(np.mean(abs(samples[16:80]) ** 2)), 3)
+    (0, (806,), 1.0)
     """
     grid = np.ascontiguousarray(grid, np.complex64)
     if grid.ndim != 2 or grid.shape[1] != len(waveform.carriers):
@@ -86,8 +97,17 @@ def analyze(
 ) -> Complex:
     """The inverse of `synthesize`: grid[symbol, carrier], with `start` counted from `samples[0]`.
 
+        Y[k] = √U / N · Σ_n y[n] · exp(-2πj·k·n/N),   for N values of n from -backoff_samples
+
     Samples outside the array count as zero. White noise of power 1 a sample has power 7/8 on
-    each carrier.
+    each carrier. An echo within the prefix multiplies each carrier by the channel's response:
+
+    >>> waveform = Waveform()
+    >>> grid = np.random.default_rng(0).choice([-1, 1], (10, 56))
+    >>> echoed = np.convolve(synthesize(waveform, grid, Alignment(0))[1], [1, 0, 0.5])
+    >>> response = 1 + 0.5 * np.exp(-2j * np.pi * 2 * waveform.carriers / 64)
+    >>> np.allclose(analyze(waveform, echoed, Alignment(0), 10), response * grid, atol=1e-5)
+    True
     """
     samples = read_only(samples, np.complex64)
     grid = np.empty((symbol_count, len(waveform.carriers)), np.complex64)

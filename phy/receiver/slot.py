@@ -12,6 +12,7 @@ import numpy as np
 from phy.arrays import Complex, Floats, Indices
 from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
+from phy.precoding.precoders import WANTS
 from phy.receiver import smoothing
 from phy.receiver.equaliser import Streams, equalise
 from phy.receiver.estimation import Estimator
@@ -42,6 +43,16 @@ class Heard(NamedTuple):
         """Give the [symbol, sender, carrier] channels during some of the data symbols."""
         moved = self.channels + self.offsets[symbols, None, None].astype("f4") * self.drifts
         return moved * np.exp(1j * self.phases_rad.T[symbols, :, None]).astype("c8")
+
+    def wanted_cells(
+        self, waveform: Waveform, grid: Complex, streams: Streams, symbol_count: int
+    ) -> tuple[Complex, Complex]:
+        """Give the first [data symbol, cell] of a grid, and the wanted stream's gain in each."""
+        rows, pattern = np.arange(symbol_count), slot_pattern(waveform, len(self.channels))
+        columns = pattern.data_columns.take(rows, axis=0, mode="wrap")
+        gains = (self.responses(rows) * streams.weights[streams.hears == WANTS][0]).sum(axis=1)
+        cells = rows[:, None], columns
+        return grid[pattern.training.shape[1] :][cells], gains[cells]
 
 
 class _Fit:
@@ -128,7 +139,26 @@ class _Fit:
 
 
 class SlotReceiver:
-    """Hears bursts of one waveform, and remembers their senders' channels and distortion."""
+    """Hears bursts of one waveform, and remembers their senders' channels and distortion.
+
+    Stream j arrives with the gain g_j = Σ_m weights[j, m] · channel[m]. In each cell,
+
+        symbol = (y - Σ_known g_j·x_j) / g_wanted,   SINR = |g_wanted|² / (noise + Σ_nulled |g_j|²)
+
+    This is the part of `phy.SlotModem` between `phy.ofdm.analyze` and `phy.coding.decode`. Here one
+    sender's stream arrives at half its size, turned by 90°:
+
+    >>> from phy.ofdm.transmit import sender_grid
+    >>> waveform, random = Waveform(), np.random.default_rng(0)
+    >>> cells = random.choice(np.complex64([1, -1]), (1, 40, 52))  # [stream, symbol, cell]
+    >>> streams = Streams(np.ones((1, 1, 56), np.complex64), np.uint8([WANTS]), known=cells[:0])
+    >>> grid = 0.5j * sender_grid(waveform, 0, 1, cells, streams.weights[0])
+    >>> grid += random.normal(0, 0.025, (*grid.shape, 2)) @ [1, 1j]
+    >>> receiver = SlotReceiver(waveform, smoothing.estimate)
+    >>> symbols, sinr, heard = receiver.receive(grid, np.arange(42), [1], streams, 0.00125)
+    >>> np.array_equal(np.sign(symbols.real), cells[0]), round(10 * np.log10(sinr.mean()))
+    (True, 23)
+    """
 
     def __init__(self, waveform: Waveform, estimator: Estimator) -> None:
         self.waveform, self._estimator = waveform, estimator

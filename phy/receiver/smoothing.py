@@ -86,7 +86,8 @@ def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[
     """Estimate a channel from raw[carrier], whose noise has `variance`: one, or one a carrier.
 
     The result is h = R (R + diag(variance))⁻¹ raw, where R is the channel's covariance across
-    carriers. Returns complex64[carrier] and the mean variance of the error that is left.
+    carriers. Returns complex64[carrier] and the mean variance of the error that is left. Sionna's
+    `LMMSEChannelEstimator` is told R; here it is the likeliest of a bank of delay profiles.
 
     >>> waveform, random = Waveform(), np.random.default_rng(0)
     >>> noise = random.normal(0, 0.1, (56, 2)) @ [1, 1j]

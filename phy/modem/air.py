@@ -1,0 +1,44 @@
+"""Samples through a simulated room, in one call."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phy.arrays import Complex
+from phy.errors import BadInput
+from phy.radio.scenario import Scenario
+from phy.radio.sim.medium import SimMedium
+
+
+def propagate(
+    room: Scenario, sent: Mapping[int, ArrayLike], listeners: Sequence[int], margin_samples: int = 0
+) -> Complex:
+    """Have nodes send their complex[sample] at once; give what is heard, as [listener, sample].
+
+    Nodes count from 1, and `Scenario` gives the equation. Captures start `margin_samples` before
+    the sends, and end as many after the longest. Each call starts the room afresh, with the same
+    noise; for time that runs on, use `phy.radio.sim.medium.SimMedium`.
+
+    >>> from phy.radio.scenario import draw_scenario
+    >>> from phy.radio.settings import channel_settings
+    >>> room = draw_scenario(channel_settings("ideal", {"snr_db": 20}), node_count=3, seed=0)
+    >>> heard = propagate(room, {1: np.ones(10_000)}, listeners=[2, 3])
+    >>> heard.shape, round(float(heard[0].var()), 3)  # what varies is the noise
+    ((2, 10000), 0.01)
+    """
+    for node in {*sent, *listeners} - set(room.oscillators):
+        raise BadInput(f"the room has nodes 1 to {room.node_count}, so there is no node {node!r}")
+    bursts = {node: np.asarray(samples, np.complex64) for node, samples in sent.items()}
+    if any(samples.ndim != 1 for samples in bursts.values()) or margin_samples < 0:
+        raise BadInput("each node must send one row of samples, and the margin must be 0 or more")
+    count = max(map(len, bursts.values()), default=0) + 2 * margin_samples
+    with closing(SimMedium(room)) as medium:
+        starts = {node: medium.now(node) + room.info.lead_samples for node in (*sent, *listeners)}
+        for node, samples in bursts.items():
+            medium.send(node, starts[node] + margin_samples, samples)
+        for node in listeners:
+            medium.capture(node, starts[node], count)
+        heard = {node: medium.collect(node, starts[node] + count)[0] for node in set(listeners)}
+    return np.array([heard[node].samples for node in listeners])

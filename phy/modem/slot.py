@@ -1,0 +1,156 @@
+"""One slot from bytes to bytes, for nodes that already share a clock."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phy import coding
+from phy.arrays import Complex, Floats
+from phy.coding.mcs import mcs_named
+from phy.errors import BadInput
+from phy.ofdm.symbols import Alignment, analyze, synthesize
+from phy.ofdm.transmit import lay_out, sender_grid
+from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.precoding.precoders import KNOWS, WANTS, Roles
+from phy.receiver.equaliser import Streams
+from phy.receiver.estimation import load_estimator
+from phy.receiver.estimators import DEFAULT_ESTIMATOR
+from phy.receiver.slot import Heard, SlotReceiver
+
+Payloads = Sequence[bytes] | Mapping[int, bytes]
+
+
+@dataclass(frozen=True)
+class SlotReception:
+    """What one listener made of a slot."""
+
+    payload: bytes | None = field(repr=False)
+    """The wanted stream, or None if any of its blocks failed its CRC."""
+    before: Complex = field(repr=False)
+    """[QAM symbol]: what arrived, over the wanted stream's gain."""
+    after: Complex = field(repr=False)
+    """[QAM symbol]: the same, once the known streams are subtracted."""
+    sinr: Floats = field(repr=False)
+    """[QAM symbol]: the linear SINR that the decoder was given."""
+    heard: Heard = field(repr=False)
+    """The listener's estimate of its channel from each sender."""
+
+
+class SlotModem:
+    """Senders share out several streams at once, and each listener decodes one of them.
+
+    On each carrier, listener k receives
+
+        y_k = Σ_j Σ_m h[k, m] · w[j, m] · x_j + noise
+
+    from the streams' QAM symbols x_j. It estimates each h[k, m], subtracts the streams that it
+    knows, and takes those that are nulled as noise. This is the shuffle of Lampiris, Jiménez
+    Zorrilla and Elia, "Mapping Heterogeneity Does Not Affect Wireless Coded MapReduce", III-B.
+
+    Args:
+        roles: who sends and hears each stream. Streams, senders and listeners count from 0.
+        weights: w, as complex[stream, sender, carrier] or anything that broadcasts to it. A sender
+            has unit power when the mean over carriers of Σ_j |w|² is 1; nothing limits it here.
+        byte_counts: each stream's length, or one for all.
+        mcs: each stream's MCS, or one for all.
+
+    Here two senders each have a listener, who knows the other's stream:
+
+    >>> roles = Roles(sends=np.eye(2), hears=[[WANTS, KNOWS], [KNOWS, WANTS]])
+    >>> modem, payloads = SlotModem(roles, 1, byte_counts=3), [b"red", b"fox"]
+    >>> heard = 0.5j * modem.modulate(0, payloads) + modem.modulate(1, payloads)
+    >>> heard += np.random.default_rng(0).normal(0, 0.1, (len(heard), 2)) @ [1, 1j]
+    >>> modem.demodulate(0, heard, noise_power=0.02, known={1: b"fox"}).payload
+    b'red'
+    """
+
+    def __init__(
+        self,
+        roles: Roles,
+        weights: ArrayLike,
+        byte_counts: int | Sequence[int],
+        mcs: str | Sequence[str] = "qpsk-1/2",
+        waveform: Waveform = DEFAULT_WAVEFORM,
+        estimator: Any = DEFAULT_ESTIMATOR,
+    ) -> None:
+        self.waveform, self._estimator = waveform, load_estimator(estimator)
+        self._sends, self._hears = (np.array(table, np.uint8, ndmin=2) for table in roles)
+        count = len(self._sends)
+        if len(self._hears) != count or ((self._hears == WANTS).sum(axis=0) != 1).any():
+            raise BadInput(
+                f"roles.hears must be [{count} streams, listener], and each listener must want "
+                f"exactly one stream, but it is {self._hears.tolist()}"
+            )
+        given = _spread("weights", weights, (*self._sends.shape, len(waveform.carriers)))
+        self._weights = np.ascontiguousarray(given * self._sends[:, :, None], np.complex64)
+        self._sizes = _spread("byte_counts", byte_counts, (count,)).tolist()
+        if not all(isinstance(size, int) and size > 0 for size in self._sizes):
+            raise BadInput(f"byte_counts must be whole numbers above 0, not {byte_counts}")
+        self._mcs = [mcs_named(name) for name in _spread("mcs", mcs, (count,))]
+        self._lengths = list(map(coding.symbol_count, self._sizes, self._mcs))
+        self._data_symbols = -(-max(self._lengths) // len(waveform.data_columns))
+
+    def modulate(self, sender: int, payloads: Payloads) -> Complex:
+        """Give one sender's complex64[sample]. It reads `payloads[stream]` of its own streams."""
+        sender = _position("sender", sender, self._sends)
+        streams = np.flatnonzero(self._sends[:, sender]).tolist()
+        cells, weights = self._cells(streams, payloads), self._weights[streams, sender]
+        grid = sender_grid(self.waveform, sender, self._sends.shape[1], cells, weights)
+        return synthesize(self.waveform, grid, Alignment(0))[1]
+
+    def demodulate(
+        self, listener: int, samples: ArrayLike, noise_power: float, known: Payloads = ()
+    ) -> SlotReception:
+        """Decode complex[sample], which starts with the slot and has `noise_power` a sample.
+
+        The listener reads `known[stream]` only of the streams that `roles` says it knows.
+        """
+        waveform, senders = self.waveform, range(self._sends.shape[1])
+        hears = self._hears[:, _position("listener", listener, self._hears)].copy()
+        samples, rows = np.asarray(samples), waveform.training_symbols(len(senders))
+        rows += self._data_symbols
+        if samples.ndim != 1 or len(samples) < rows * waveform.symbol_samples:
+            needed = rows * waveform.symbol_samples
+            raise BadInput(f"this slot takes {needed} samples in a row, not {samples.shape}")
+        if not 0 < noise_power < np.inf:
+            raise BadInput(f"noise_power must be above 0, not {noise_power}")
+        cells = self._cells(np.flatnonzero(hears == KNOWS).tolist(), known)
+        streams = Streams(self._weights, hears, cells)
+        grid = analyze(waveform, samples, Alignment(0), rows)
+        cell_noise = noise_power * len(waveform.carriers) / waveform.fft_size
+        receiver, times = SlotReceiver(waveform, self._estimator), np.arange(float(rows))
+        after, sinr, heard = receiver.receive(grid, times, senders, streams, cell_noise)
+
+        stream = hears.tolist().index(WANTS)
+        data, passed = coding.decode(after, sinr, self._sizes[stream], self._mcs[stream], stream)
+        before = np.divide(*heard.wanted_cells(waveform, grid, streams, self._data_symbols))
+        payload, end = data.tobytes() if passed.all() else None, self._lengths[stream]
+        return SlotReception(payload, before.flat[:end], after.flat[:end], sinr.flat[:end], heard)
+
+    def _cells(self, streams: list[int], payloads: Payloads) -> Complex:
+        held = payloads if isinstance(payloads, Mapping) else dict(enumerate(payloads))
+        symbols = []
+        for stream in streams:
+            data = np.frombuffer(held.get(stream, b""), np.uint8)
+            if len(data) != self._sizes[stream]:
+                raise BadInput(
+                    f"stream {stream} needs {self._sizes[stream]} bytes, not {len(data)}"
+                )
+            symbols.append(coding.encode(data, self._mcs[stream], stream))
+        return lay_out(self.waveform, symbols, self._data_symbols)
+
+
+def _spread(name: str, values: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise BadInput(f"{name} must fit the shape {shape}, not {np.shape(values)}") from None
+
+
+def _position(name: str, position: int, table: np.ndarray) -> int:
+    if position not in range(table.shape[1]):
+        raise BadInput(f"{name}s count from 0 to {table.shape[1] - 1}, so there is no {position}")
+    return int(position)
