@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from msgpack import unpackb
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 from phy.arrays import Bytes
 
@@ -76,12 +76,18 @@ def decode_columns(data: Buffer) -> list[list[Any]]:
     return list(map(list, decode(data)))
 
 
+def decode_column(data: bytes, index: int) -> list[Any]:
+    """Decode one column, or give nothing if there are not so many."""
+    columns = msgpack.decode(data, type=list[Raw])
+    return list(decode(bytes(columns[index]))) if index < len(columns) else []
+
+
 def encode_pairs(pairs: Sequence[Pair]) -> bytes:
     return encode_columns([pair[0] for pair in pairs], [pair[1] for pair in pairs])
 
 
 def decode_pairs(data: bytes) -> list[Pair]:
-    return list(zip(*decode_columns(data), strict=True))
+    return list(zip(*decode(data)[:2], strict=True))
 
 
 def canonical(items: Iterable[Any]) -> list[Any]:

@@ -30,6 +30,14 @@ def fingerprint(item: Any) -> bytes:
         return os.urandom(16)  # it cannot be recognised again, so no checkpoint will match
 
 
+def reached_code(item: Any) -> list[ModuleType | CodeType]:
+    """List the modules and the code that `fingerprint` meets."""
+    seen: dict[int, tuple[int, Any]] = {}
+    with suppress(*UNPICKLABLE, RuntimeError):
+        _digest(item, seen)
+    return [found for _, found in seen.values() if isinstance(found, ModuleType | CodeType)]
+
+
 def _digest(item: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
     if id(item) in seen:
         return b"seen as number %d" % seen[id(item)][0]

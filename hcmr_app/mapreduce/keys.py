@@ -1,9 +1,13 @@
 """Grouping, ordering and partitioning of keys, alike in every process."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from decimal import Decimal
 from numbers import Number, Real
-from operator import itemgetter
+from operator import eq, itemgetter, le
+from types import GeneratorType
 from typing import Any
 from zlib import crc32
 
@@ -11,22 +15,64 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hcmr_app.mapreduce.codec import Boxed, Pair, decode, encode
+from hcmr_app.mapreduce.job_errors import brief
 from phy.arrays import Indices
 
 Hashes = NDArray[np.uint64]  # [key]
 Groups = defaultdict[Any, list[Any]]
 
 _HASH_MASK = 2**64 - 1
+_INCOMPARABLE = (TypeError, ValueError, ArithmeticError)  # the last from Decimal("NaN")
 _MIXERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's odd multipliers
+
+
+def as_pairs(given: Iterable[Pair] | Mapping[Any, Any]) -> Iterable[Pair]:
+    """Take what a job's function gave. A dict stands for its items."""
+    if type(given) is GeneratorType or not isinstance(given, Mapping):
+        return given
+    return given.items()
+
+
+def check_pair(pair: Any) -> None:
+    """Refuse what Python would unpack as a pair although it is none, such as "to"."""
+    if isinstance(pair, str | bytes | bytearray | Mapping | Set):
+        raise TypeError(f"{brief(pair)} is not a pair")
 
 
 def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
     """Keys that are equal in Python are one key, as in a dict."""
-    for key, value in pairs:
+    for pair in pairs:
+        if type(pair) is not tuple:
+            check_pair(pair)
+        key, value = pair
         try:
             groups[key].append(value)
         except TypeError:
             groups[Boxed(encode(key))].append(value)
+
+
+def with_one_nan(groups: Groups) -> Groups:
+    """Join the keys that differ only in which NaN they hold. A dict tells those apart."""
+    if not holds_nan(list(groups)):
+        return groups
+    joined: Groups = defaultdict(list)
+    for key, values in groups.items():
+        joined[_one_nan(key)] += values
+    return joined
+
+
+def holds_nan(keys: list[Any]) -> bool:
+    kinds = set(map(type, keys))
+    if kinds <= {str, int, bytes}:
+        return False
+    inside = [part for key in keys if isinstance(key, tuple) for part in key]
+    return not all(map(eq, keys, keys)) or holds_nan(inside)
+
+
+def _one_nan(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return tuple(map(_one_nan, key))
+    return key if key == key else math.nan
 
 
 def unbox(key: Any) -> Any:
@@ -65,6 +111,19 @@ def canonical_order(keys: Sequence[Any], hashes: Hashes) -> Indices:
     return order
 
 
+def unseeded_hash(item: Any) -> int:
+    """Python's `hash`, but alike in every process. Numbers hash as they do in Python."""
+    if isinstance(item, tuple):
+        return hash(tuple(map(unseeded_hash, item)))
+    own = hash(item)
+    if isinstance(item, str | bytes | frozenset | None) or item != item:
+        mixed = _stable_hash(item)
+        for mixer in _MIXERS:
+            mixed = (mixed ^ (mixed >> 29)) * mixer & _HASH_MASK
+        return (mixed ^ (mixed >> 32)) >> 1
+    return own
+
+
 def _stable_hash(key: Any) -> int:
     """Python's own hash is seeded for text, but not for numbers and tuples of them."""
     if type(key) is int:
@@ -86,24 +145,38 @@ def sort_values(values: list[Any]) -> None:
     """Sort ascending. Where Python cannot compare items, their kind decides first."""
     try:
         values.sort()
-    except (TypeError, ValueError):
-        values.sort(key=_rank)
+        if len(values) < 2 or _ascends(values):
+            return
+    except _INCOMPARABLE:
+        pass
+    values.sort(key=_rank)
 
 
 def sort_by_key(pairs: list[Pair]) -> None:
-    try:
+    with suppress(*_INCOMPARABLE):
         pairs.sort(key=itemgetter(0))
-    except (TypeError, ValueError):
-        pairs.sort(key=lambda pair: _rank(pair[0]))
+        if _ascends([key for key, _ in pairs]):
+            return
+    pairs.sort(key=lambda pair: _rank(pair[0]))
 
 
-def _rank(item: Any) -> tuple[int, Any]:
-    if isinstance(item, Real):
-        return 0, item
+def _ascends(items: list[Any]) -> bool:
+    """A NaN or a set raises no error in a sort, but leaves the items around it out of order."""
+    return all(map(le, items, items[1:]))
+
+
+def _rank(item: Any) -> tuple[Any, ...]:
     if isinstance(item, str):
         return 1, item
-    if isinstance(item, bytes):
-        return 2, item
     if isinstance(item, tuple | list):
         return 3, [_rank(part) for part in item]
-    return 4, encode(item)
+    if isinstance(item, Real | Decimal | np.bool_):
+        number = item.item() if isinstance(item, np.generic) else item
+        return (0, 0, number) if item == item else (0, 1)  # NaN follows the numbers
+    if isinstance(item, bytes):
+        return 2, item
+    if isinstance(item, Set):
+        return 4, len(item), encode(item)  # so a subset comes first
+    if isinstance(item, np.datetime64) and item == item:
+        return 5, item
+    return 6, encode(item)

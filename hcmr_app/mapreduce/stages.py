@@ -7,7 +7,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -16,28 +16,33 @@ from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
 from hcmr_app.mapreduce.codec import (
     Buffer,
     Pair,
+    decode_column,
     decode_columns,
     decode_pairs,
     encode_columns,
-    encode_pairs,
     sort_canonically,
 )
-from hcmr_app.mapreduce.job_errors import blame, brief
+from hcmr_app.mapreduce.job_errors import JobError, blame, brief
 from hcmr_app.mapreduce.keys import (
     Groups,
     Hashes,
     add_pairs,
+    as_pairs,
     canonical_order,
+    check_pair,
     hash_keys,
     hash_partition,
+    holds_nan,
     sort_by_key,
     sort_values,
     unbox,
+    with_one_nan,
 )
 from hcmr_app.mapreduce.parts import render_pairs
+from hcmr_app.mapreduce.unseeded import calls_hash, unseeded
 from phy.arrays import Indices
 
-PairFunction = Callable[[Any, Any], Iterable[Pair]]
+PairFunction = Callable[[Any, Any], Iterable[Pair] | Mapping]
 
 
 def _pass_record(key: Any, value: Any) -> Iterator[Pair]:
@@ -81,7 +86,10 @@ class Stage:
             ]
 
     def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
-        """Reduce one function's intermediate values, one from each chunk, to encoded pairs."""
+        """Reduce one function's intermediate values, one from each chunk, to encoded pairs.
+
+        Under the job's own `partition`, a third column lists the keys that came, for `check`.
+        """
         groups: Groups = defaultdict(list)
         for data in filter(len, intermediate):
             keys, counts, values = decode_columns(data)
@@ -91,15 +99,33 @@ class Stage:
                     groups[key] += values[stop - count : stop]
             else:
                 add_pairs(groups, zip(keys, values, strict=True))
+        groups = with_one_nan(groups)
         pairs: list[Pair] = []
         with blame("reduce", self.reduce, lambda: _show_group(key, values)):
             for key, values in groups.items():
                 sort_values(values)
-                for result_key, result in self.reduce(unbox(key), values):
+                for pair in as_pairs(self.reduce(unbox(key), values)):
+                    if type(pair) is not tuple:
+                        check_pair(pair)
+                    result_key, result = pair
                     pairs.append((result_key, result))
         with blame("reduce", None):
             sort_by_key(pairs)
-            return encode_pairs(pairs)
+            came = [list(groups)] if self.partition else []
+            return encode_columns([key for key, _ in pairs], [value for _, value in pairs], *came)
+
+    def check(self, outputs: Sequence[bytes]) -> None:
+        """Refuse a key that the job's `partition` sent to several functions."""
+        reached: Groups = defaultdict(list)
+        for function, output in enumerate(outputs if self.partition else ()):
+            add_pairs(reached, zip(decode_column(output, 2), repeat(function)))
+        for key, functions in with_one_nan(reached).items():
+            if len(functions) > 1:
+                raise JobError(
+                    f"The job's partition sent the key {brief(unbox(key))} to parts {functions[0]} "
+                    f"and {functions[1]}. It must depend on the key alone, in every process; "
+                    "for text, use zlib.crc32(key.encode()) % count."
+                )
 
     @staticmethod
     def read(outputs: Sequence[bytes]) -> list[Pair]:
@@ -114,7 +140,7 @@ class Stage:
 
     @staticmethod
     def render(output: bytes) -> bytes:
-        return render_pairs(*decode_columns(output))
+        return render_pairs(*decode_columns(output)[:2])
 
     def _map(self, chunk: Chunk) -> Mapping[Any, Any]:
         """Give Groups, or map_batch's own dict, which has one value for each key."""
@@ -123,14 +149,14 @@ class Stage:
         if self.map_batch:
             with blame("map_batch", self.map_batch):
                 batch = self.map_batch(keys, values)
-                if isinstance(batch, Mapping):
+                if isinstance(batch, Mapping) and not holds_nan(list(batch)):
                     return dict(batch)
-                add_pairs(groups, batch)
-            return groups
+                add_pairs(groups, as_pairs(batch))
+            return with_one_nan(groups)
         with blame("map", self.map, lambda: f"The record was {chunk.locate(key)}: {brief(value)}"):
             for key, value in zip(keys, values, strict=True):
-                add_pairs(groups, self.map(key, value))
-        return groups
+                add_pairs(groups, as_pairs(self.map(key, value)))
+        return with_one_nan(groups)
 
     @staticmethod
     def _combine(combine: PairFunction, mapped: Mapping[Any, Any]) -> Groups:
@@ -138,19 +164,20 @@ class Stage:
         if not isinstance(mapped, defaultdict):
             mapped = {key: [value] for key, value in mapped.items()}
         with blame("map", None):
-            sort_canonically(mapped.values())
+            sort_canonically(mapped.values())  # which settles ties, such as 0.0 and -0.0
         with blame("combine", combine, lambda: _show_group(key, values)):
             for key, values in mapped.items():
-                add_pairs(combined, combine(unbox(key), values))
-        return combined
+                sort_values(values)
+                add_pairs(combined, as_pairs(combine(unbox(key), values)))
+        return with_one_nan(combined)
 
     def _partition(self, keys: list[Any], hashes: Hashes, shares: Sequence[float]) -> Indices:
         if self.partition is None:
             return hash_partition(hashes, shares)
-        functions = np.empty(len(keys), np.intp)
+        functions, partition = np.empty(len(keys), np.intp), unseeded(self.partition)
         with blame("partition", self.partition, lambda: f"The key was {brief(unbox(key))}"):
             for index, key in enumerate(keys):
-                function = operator.index(self.partition(unbox(key), len(shares)))
+                function = operator.index(partition(unbox(key), len(shares)))
                 if not 0 <= function < len(shares):
                     raise IndexError(f"{function} for a count of {len(shares)}")
                 functions[index] = function
@@ -200,6 +227,9 @@ class ByteStage:
                 raise TypeError(brief(output))
         return output
 
+    def check(self, outputs: Sequence[bytes]) -> None:
+        """There are no keys to check."""
+
     @classmethod
     def read(cls, outputs: Sequence[bytes]) -> list[Pair]:
         """Give the output's lines as keys, in order, with None for values."""
@@ -218,3 +248,8 @@ class ByteStage:
 
 
 AnyStage = Stage | ByteStage
+
+
+def is_seeded(stage: AnyStage) -> bool:
+    """Whether what a stage gives may depend on its process, because it calls Python's `hash`."""
+    return any(calls_hash(hook) for name, hook in vars(stage).items() if name != "partition")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
+from zlib import crc32
 
 from hcmr_app.inputs.datasets import Chunk, Dataset
 from hcmr_app.mapreduce.job_errors import JobError
@@ -21,7 +22,8 @@ def not_deterministic(chunk: int, nodes: Sequence[int]) -> JobError:
     return JobError(
         f"The map is not deterministic: nodes {' and '.join(map(str, nodes))} got different values "
         f"from chunk {chunk}, and a coded shuffle needs identical copies. Seed random numbers from "
-        "the record, keep no state between records, and sort any list made from a set."
+        "the record, keep no state between records, sort any list made from a set, and let a "
+        "partition depend on the key alone."
     )
 
 
@@ -55,6 +57,14 @@ class MapPhase:
         self.holders: list[set[int]] = [set() for _ in chunk_shares]
         self.receipts: dict[int, tuple[int, Mapped]] = {}  # each chunk's first, with its node
         self.duration_s: dict[int, float] = {}  # by node
+        self.waited_s = 0.0  # for nodes that were given up, on this host's clock
+
+    @property
+    def checksum(self) -> int:
+        """Of all the stage's intermediate values."""
+        return crc32(
+            repr([mapped[:2] for _, (_, mapped) in sorted(self.receipts.items())]).encode()
+        )
 
     def run(
         self,
@@ -77,6 +87,7 @@ class MapPhase:
         waiting: dict[Call, int] = {}  # with each call's chunk
         answered: SimpleQueue[Any] = SimpleQueue()
         silent: set[int] = set()
+        waits_s = [0.0]
         done = 0
 
         def collect(duration_s: float) -> None:
@@ -91,6 +102,7 @@ class MapPhase:
                             efforts[call.node].chunks_left.remove(chunk)
                         except Silent:
                             silent.add(call.node)
+                            waits_s.append(call.busy_s)
                         done += 1
                         on_progress(done, total)
 
@@ -112,9 +124,11 @@ class MapPhase:
             collect(POLL_S)
             for node in self._stragglers(efforts, silent | stragglers, grace_s):
                 stragglers.add(node)
+                waits_s.append(efforts[node].busy_s)
                 self.network.silence(node)
                 for call in efforts[node].calls:
                     waiting.pop(call, None)
+        self.waited_s += max(waits_s)
         return silent, stragglers
 
     def _accept(self, node: int, chunk: int, mapped: Mapped) -> None:

@@ -44,9 +44,10 @@ class Plugin(SimpleNamespace):
     @contextmanager
     def blamed(self, *expected: type[Exception]) -> Iterator[None]:
         """Turn a user's exception into BadInput that shows its line. Ours pass unchanged."""
+        passing = (BadInput, RunFailed, MemoryError, *expected)
         try:
             yield
-        except (BadInput, RunFailed, MemoryError, *expected):
+        except passing:
             raise
         except (Exception, SystemExit) as error:
             signalled = isinstance(error, SystemExit) and type(error) is not SystemExit

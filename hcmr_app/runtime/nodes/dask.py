@@ -9,16 +9,19 @@ import weakref
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any
 
 from distributed.comm import get_address_host
 
+from hcmr_app.mapreduce import user_code
 from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
 from hcmr_app.runtime.nodes.network import Network, Process
 from hcmr_app.runtime.nodes.scheduler import check_alive, connected
 from hcmr_app.runtime.nodes.worker import Silent, Worker
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
+from phy.plugins.files import importing_from
 from phy.plugins.shipping import UNPICKLABLE, pickled
 
 START_TIMEOUT_S = 120
@@ -30,10 +33,13 @@ PING_INTERVAL_S = 1.0
 class NodeActor:
     """A Worker with a thread of its own, so that the actor answers pings while it works."""
 
-    def __init__(self, node: int, settings: bytes) -> None:
-        self._worker = Worker(node, pickle.loads(settings))
+    def __init__(self, node: int, settings: bytes, folders: list[Path]) -> None:
+        self._lifetime = ExitStack()
+        self._lifetime.enter_context(importing_from(*folders))
+        self._code = self._lifetime.enter_context(user_code.watching())
+        self._worker = self._lifetime.enter_context(closing(Worker(node, pickle.loads(settings))))
         self._thread = ThreadPoolExecutor(1, f"node-{node}")
-        weakref.finalize(self, self._worker.close)  # Dask drops the actors of a killed client
+        weakref.finalize(self, self._lifetime.close)  # Dask drops the actors of a killed client
 
     async def handle(self, request: bytes) -> bytes:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, request)
@@ -42,7 +48,7 @@ class NodeActor:
         """Answer, to show that the process is alive."""
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._worker.close)
+        await asyncio.to_thread(self._lifetime.close)
 
     def _run(self, request: bytes) -> bytes:
         try:
@@ -52,7 +58,8 @@ class NodeActor:
             reply = BadInput(f"A Dask worker lacks a module: {error}. Install it on every worker.")
         except Exception as error:
             reply = error
-        return pickle.dumps((reply, (socket.gethostname(), os.getpid()), time.process_time()))
+        process = socket.gethostname(), os.getpid()
+        return pickle.dumps((reply, process, time.process_time(), self._code.copy()))
 
 
 class DaskNetwork(Network):
@@ -63,11 +70,18 @@ class DaskNetwork(Network):
         self._cpu_s: dict[Process, float] = {}
         self._silenced: dict[int, Any] = {}  # each with the answer to its closing, if awaited
         self._actors: dict[int, Any] = {}
+        folders = user_code.search_path()
         with ExitStack() as resources:
             self._client = resources.enter_context(connected(self._address, for_actors=True))
             self._futures = {
                 node: self._client.submit(
-                    NodeActor, node, pickled(settings), actor=True, pure=False, workers=[worker]
+                    NodeActor,
+                    node,
+                    pickled(settings),
+                    folders,
+                    actor=True,
+                    pure=False,
+                    workers=[worker],
                 )
                 for node, worker in zip(nodes, self._hosts(settings, len(nodes)), strict=True)
             }
@@ -138,7 +152,8 @@ class DaskNetwork(Network):
                 check_alive(self._client, self._address, "add --resume")
             self.silence(node)
             raise Silent
-        reply, process, self._cpu_s[process] = pickle.loads(answer)
+        reply, process, self._cpu_s[process], code = pickle.loads(answer)
+        user_code.note(code, process[0])
         if isinstance(reply, Exception):
             raise reply
         return reply

@@ -1,11 +1,13 @@
 """Processes that lend their cores to the nodes' map and reduce work."""
 
 import pickle
+from contextlib import ExitStack
 from functools import lru_cache
 from queue import SimpleQueue
 from typing import Any
 
-from hcmr_app.mapreduce.stages import AnyStage
+from hcmr_app.mapreduce import user_code
+from hcmr_app.mapreduce.stages import AnyStage, is_seeded
 from hcmr_app.runtime.nodes.worker import compute_here
 from phy.errors import RunFailed
 from phy.helper import Helper, HelperEnded
@@ -31,8 +33,10 @@ class Pool:
             self._idle.put(helper)
 
     def accept(self, stage: AnyStage) -> bool:
-        """Take the stage, unless it holds something that cannot leave this process."""
+        """Take the stage, unless it calls `hash` or cannot leave this process."""
         if stage is not self._stage:
+            if is_seeded(stage):
+                return False
             try:
                 self._stage, self._pickled = stage, pickled(stage)
             except UNPICKLABLE:
@@ -42,7 +46,7 @@ class Pool:
     def compute(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
         helper = self._idle.get()
         try:
-            reply = helper.call("compute", self._pickled, method, *arguments)
+            reply, code = helper.call("compute", self._pickled, method, *arguments)
         except HelperEnded as error:
             raise RunFailed(
                 f"A process that ran the job ended suddenly ({error}): it crashed, or memory ran "
@@ -50,6 +54,7 @@ class Pool:
             ) from None
         finally:
             self._idle.put(helper)
+        user_code.note(code)
         return reply or compute_here(stage, method, *arguments)
 
     def close(self) -> None:
@@ -62,10 +67,12 @@ class Core:
 
     def __init__(self) -> None:
         self._load = lru_cache(1)(pickle.loads)
+        self._lifetime = ExitStack()
+        self._code = self._lifetime.enter_context(user_code.watching())
 
-    def compute(self, stage: bytes, method: str, *arguments: Any) -> tuple[Any, float] | None:
+    def compute(self, stage: bytes, method: str, *arguments: Any) -> tuple[Any, user_code.Code]:
         try:
             loaded = self._load(stage)
         except Exception:
-            return None  # the parent runs a stage that only it can import
-        return compute_here(loaded, method, *arguments)
+            return None, {}  # the parent runs a stage that only it can import
+        return compute_here(loaded, method, *arguments), self._code

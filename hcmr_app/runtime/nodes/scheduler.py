@@ -33,7 +33,7 @@ def connected(address: str, for_actors: bool = False) -> Iterator[Client]:
 def check_alive(client: Client, address: str | None, cure: str) -> None:
     """Raise RunFailed if the scheduler is gone, which would else pass for the loss of workers."""
     with suppress(Exception):  # which one depends on how far the client has got in noticing
-        if client.status == "running":
+        if client.status == "running" and client.scheduler:
             client.sync(client.scheduler.ncores, callback_timeout=CONNECT_TIMEOUT_S)
             return
     raise RunFailed(f"The Dask scheduler at {address} has stopped. Start it again, and {cure}.")
