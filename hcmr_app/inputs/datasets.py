@@ -12,11 +12,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hcmr_app.inputs.web_log import parse_requests
+from hcmr_app.inputs.web_log import Place, parse_requests, parse_urls
 from hcmr_app.mapreduce.codec import Pair, decode_columns, encode_pairs
 from hcmr_app.mapreduce.job_errors import brief
 
-LineFormat = Literal["text", "bytes", "log"]
+LineFormat = Literal["text", "bytes", "log", "urls"]
 Records = tuple[Iterable[Any], list[Any]]  # keys and values
 
 MIN_BLOCKS = 32_768
@@ -29,15 +29,24 @@ class LineChunk:
     format: LineFormat
     data: bytes  # whole lines, each with its newline
     runs: list[tuple[str, int, int]]  # file, first line's number, count of lines
+    omitted: frozenset[Place]  # lines that could not be decoded
 
     def records(self) -> Records:
-        keys = chain.from_iterable(
+        keys: Iterable[Place] = chain.from_iterable(
             zip(repeat(file), range(first, first + count)) for file, first, count in self.runs
         )
+        values: list[Any]
         if self.format == "bytes":
-            return keys, self.data.split(b"\n")[:-1]
-        lines = self.data.decode().split("\n")[:-1]
-        return parse_requests(keys, lines) if self.format == "log" else (keys, lines)
+            values = self.data.split(b"\n")[:-1]
+        elif self.format == "text":
+            values = self.data.decode().split("\n")[:-1]
+        else:
+            parse = parse_requests if self.format == "log" else parse_urls
+            keys, values = parse(keys, self.data.decode())
+        if not self.omitted:
+            return keys, values
+        kept = [pair for pair in zip(keys, values, strict=True) if pair[0] not in self.omitted]
+        return [key for key, _ in kept], [value for _, value in kept]
 
     @staticmethod
     def locate(key: tuple[str, int]) -> str:
@@ -64,6 +73,7 @@ class Lines:
         self.format = format
         self.data = bytearray()
         self.files: list[tuple[str, int]] = []  # name, and where the file ends in `data`
+        self.omitted: set[Place] = set()
 
     def append(self, name: str, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
@@ -81,10 +91,11 @@ class Lines:
 
     def split(self, shares: Sequence[float]) -> Iterator[LineChunk]:
         spans, runs = self._blocks(self.size_bytes // _block_count(shares))
+        omitted = frozenset(self.omitted)
         for hand in deal([stop - start for start, stop in spans], shares):
             with memoryview(self.data) as view:
                 data = b"".join([view[slice(*spans[block])] for block in hand])
-            yield LineChunk(self.format, data, [runs[block] for block in hand])
+            yield LineChunk(self.format, data, [runs[block] for block in hand], omitted)
 
     def sample(self, count: int) -> list[Any]:
         """Draw the line at a random byte in each of `count` equal stretches of the input."""

@@ -1,95 +1,210 @@
-"""Edge lists: a source, a target and perhaps a weight on each line."""
+"""Edge lists, by the rules of docs/inputs.md. What the rules leave in doubt is refused."""
 
-import csv
-import math
 import re
+from collections.abc import Collection
+from itertools import islice
+from typing import NamedTuple
 
-from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.inputs import table
+from hcmr_app.inputs.remarks import Remarks
+from hcmr_app.inputs.table import SEPARATORS, SPACES, Columns
 from hcmr_app.mapreduce.job_errors import brief
 from phy.errors import BadInput
 
-SAMPLED_LINES = 1000
-_HEADING = re.compile(
-    r"(source|src|from|node_?[1a]|id_?1)[ _]?(node)?[ _]?(id)?"
-    r"\t(target|dst|dest|destination|to|node_?[2b]|id_?2)[ _]?(node)?[ _]?(id)?",
-    re.IGNORECASE,
-)
+Edge = tuple[str, tuple[str, float]]  # source, (target, weight)
+Line = tuple[int, str]  # with its number
+
+SAMPLED_LINES = 1000  # which settle the separator and the columns
+MARKS = ("#", "%")
+_COMMENT = re.compile(r'\s*"?[#%](?:[\s#%!=*-]|$)')
+_TRAILING_COMMENT = re.compile(r'\s#(?:\s[^"]*)?$')
+_TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.IGNORECASE)
+_WORDS = re.compile(r"[^\W\d][\w ()-]*")
 _WHOLE_NUMBER = re.compile(r"\d+(\.0+)?")
-_NETWORKX_WEIGHT = re.compile(r"'weight':\s*([^,}]+)")
+_ARROWS = ("->", "-->", "=>", "→", "--", "<->", "<-", "|", "-", ":")
 
 
-def parse_edges(name: str, text: str) -> list[Pair]:
-    """Give (source, (target, weight)) for each edge. Nodes' names stay text."""
+class _Reading(NamedTuple):
+    """Lines, as read with one separator."""
+
+    edges: dict[int, Edge]  # by line
+    bad: list[Line]
+    headings: dict[int, Columns]
+
+    def nodes(self, after_line: int = 0) -> set[str]:
+        edges = [edge for number, edge in self.edges.items() if number > after_line]
+        return {source for source, _ in edges} | {target for _, (target, _) in edges}
+
+
+def parse_edges(
+    name: str, text: str, heading: bool | None, remarks: Remarks, omitted: Collection[int] = ()
+) -> list[Edge]:
+    """Give (source, (target, weight)) for each line that is not `omitted`. Names stay text."""
     lines = [
         (number, line)
-        for number, line in enumerate(map(str.strip, text.split("\n")), 1)
-        if line.strip(",; \t") and not line.startswith(("#", "%"))
+        for number, line in enumerate(map(str.rstrip, text.replace("\ufeff", "").split("\n")), 1)
+        if line.strip(',; \t"') and number not in omitted
     ]
-    if not lines:
+    marked: list[Line] = []  # comments, or edges from a node such as #radio
+    cut: list[int] = []
+    if any(mark in text for mark in MARKS):
+        lines, marked, cut = _without_comments(lines)
+    if not (lines or marked):
         return []
-    delimiter = _delimiter([line for _, line in lines[:SAMPLED_LINES]])
-    rows = [(number, _fields(line, delimiter)) for number, line in lines]
-    if _HEADING.fullmatch("\t".join(rows[0][1][:2])):
-        del rows[0]
-    elif len(rows) > 2 and not _numbered(rows[0][1]) and all(_numbered(r) for _, r in rows[1:]):
-        raise BadInput(
-            f"{name}, line {lines[0][0]} looks like a heading, not an edge: {brief(lines[0][1])}. "
-            "If its columns are source, target and weight, put # before it. If it is an edge, "
-            "move it down."
-        )
-    edges = []
-    for number, row in rows:
+    separator = _separator(name, (lines or marked)[:SAMPLED_LINES], heading)
+    if cut and separator != SPACES:
+        remarks.note(f"{name}, line {cut[0]}: what follows # was taken for a comment")
+    reading = _read(lines, separator, heading)
+    if marked and (more := _marked_edges(name, marked, reading, separator, remarks)):
+        reading = _read(sorted(lines + more), separator, heading)
+    if reading.bad and reading.bad[0][0] == 1 and len(reading.bad) == 1 and heading is None:
+        cure = "If it is a heading, add --set heading=true; if a title, put # before it"
+    else:
+        cure = "Write a source, a target and perhaps a weight, or name the columns in a heading"
+    for number, line in reading.bad:
+        remarks.skip(name, number, f"is not an edge: {brief(line)}", cure)
+    _check_first_row(name, reading, heading, remarks)
+    edges = list(reading.edges.values())
+    return _without_points(edges, reading.nodes()) if ".0" in text else edges
+
+
+def _without_comments(lines: list[Line]) -> tuple[list[Line], list[Line], list[int]]:
+    """Give plain lines, those that begin like `#name`, and where a comment ended a line."""
+    plain: list[Line] = []
+    marked: list[Line] = []
+    cut = []
+    for number, line in lines:
+        if _COMMENT.match(line):
+            continue
+        if "#" in line and (comment := _TRAILING_COMMENT.search(line)):
+            line = line[: comment.start()].rstrip()
+            cut.append(number)
+        (marked if line.lstrip().startswith(MARKS) else plain).append((number, line))
+    return plain, marked, cut
+
+
+def _separator(name: str, lines: list[Line], heading: bool | None) -> str:
+    """Choose the separator that leaves the fewest bad lines."""
+    counts = {mark: sum(mark in line for _, line in lines) for mark in "\t;,"}
+    marks = [mark for mark, count in counts.items() if 2 * count >= len(lines)]
+    if not (marks and _TABLE_NAME.search(name)):
+        marks.append(SPACES)
+    if len(marks) == 1:
+        return marks[0]
+    readings = {mark: _read(lines, mark, heading) for mark in marks}
+    fewest = min(len(reading.bad) for reading in readings.values())
+    fitting = [mark for mark in marks if len(readings[mark].bad) == fewest]
+    if fitting == [SPACES]:  # names with spaces may hide a table's faulty lines
+        everywhere = (mark for mark in marks[:-1] if counts[mark] == len(lines))
+        fitting[:0] = [mark for mark in everywhere if 2 * len(readings[mark].bad) < len(lines)]
+    first = readings[fitting[0]]
+    if 2 * fewest > len(lines) or all(readings[mark].edges == first.edges for mark in fitting):
+        return fitting[0]
+    clean = [m for m in fitting if not re.search("[\t;, ]", "".join(readings[m].nodes()))]
+    if len(clean) == 1 and not (clean == [SPACES] and "\t" in fitting):
+        return clean[0]
+    if not clean and "\t" in fitting:  # names hold commas and spaces far more often than tabs
+        return "\t"
+    raise BadInput(
+        f"{name} could be separated by {' or by '.join(SEPARATORS[mark] for mark in fitting)}, as "
+        f"in line {lines[0][0]}: {brief(lines[0][1])}. Separate with tabs in a .tsv file, or put "
+        "the names in double quotes."
+    )
+
+
+def _read(lines: list[Line], separator: str, heading: bool | None) -> _Reading:
+    reading = _Reading({}, [], {})
+    source, target, weight, names = Columns()
+    for index, (number, line) in enumerate(lines):
+        fields = table.split(line, separator)
+        # A later heading begins the next of several files that were joined.
+        if (heading is not False and table.names_columns(fields)) or (
+            heading and (index == 0 or tuple(fields) == names)
+        ):
+            if tuple(fields) != names:
+                rows = (table.split(row, separator) for _, row in lines[index + 1 : index + 100])
+                if not (columns := table.columns_of(fields, list(rows))):
+                    reading.bad.append((number, line))
+                    continue
+                source, target, weight, names = reading.headings[number] = columns
+            continue
         try:
-            source, target, *rest = row
-            if not source or not target:
+            ends = fields[source], fields[target]
+            if not all(ends) or (names and any(fields[len(names) :])):
                 raise ValueError
-            edges.append((source, (target, _weight(rest))))
-        except ValueError:
+            text = fields[weight] if weight is not None and weight < len(fields) else ""
+            reading.edges[number] = ends[0], (ends[1], table.to_weight(text) if text else 1.0)
+        except (IndexError, ValueError):
+            reading.bad.append((number, line))
+    return reading
+
+
+def _marked_edges(
+    name: str, marked: list[Line], plain: _Reading, separator: str, remarks: Remarks
+) -> list[Line]:
+    """Take `#name` for a node if some edge leads to a node that begins with the same mark."""
+    first_heading = [
+        (0, separator.join(f'"{name}"' for name in c.heading)) for c in plain.headings.values()
+    ][:1]
+    rows = [
+        (number, line)
+        for number, line in marked
+        if not table.names_columns(table.split(line.lstrip("#% "), separator))
+    ]
+    possible = _read(first_heading + rows, separator, bool(first_heading)).edges
+    targets = (target for _, (target, _) in (*plain.edges.values(), *possible.values()))
+    in_names = tuple({target[0] for target in targets}.intersection(MARKS))
+    doubtful = [(number, line) for number, line in rows if number in possible]
+    edges = [(number, line) for number, line in doubtful if line.lstrip().startswith(in_names)]
+    comments = sorted(set(doubtful) - set(edges))
+    if len(comments) > len(plain.edges) + len(edges):
+        raise BadInput(
+            f"{name}, line {comments[0][0]} could be a comment or an edge: {brief(comments[0][1])}."
+            " Put such names in double quotes, or a space after a comment's mark."
+        )
+    for kind, found in (("an edge", edges), ("a comment", comments)):
+        if found:
+            others = f", as were {len(found) - 1} more like it" if len(found) > 1 else ""
+            remarks.note(
+                f"{name}, line {found[0][0]} was taken for {kind}{others}: {brief(found[0][1])}"
+            )
+    return edges
+
+
+def _check_first_row(name: str, reading: _Reading, heading: bool | None, remarks: Remarks) -> None:
+    """Refuse a heading that may be an edge, and an edge that may be a heading."""
+    ask = "Say whether the first row names the columns, with --set heading=true or heading=false."
+    for number, columns in reading.headings.items():
+        names = {columns.heading[columns.source], columns.heading[columns.target]}
+        if heading is None and names <= reading.nodes():
+            raise BadInput(f"{name}, line {number} looks like a heading, but names nodes. {ask}")
+        if not table.is_named_weight(columns):
+            remarks.note(f"{name}: the column {columns.heading[columns.weight or 0]} gave weights")
+    for number, (source, (target, _)) in islice(reading.edges.items(), 1):
+        if target in _ARROWS:
             raise BadInput(
-                f"{name}, line {number} is not an edge: {brief(' '.join(row))}. "
-                "Write a source, a target and perhaps a weight such as 0.5."
-            ) from None
-    return _without_points(edges) if ".0" in text else edges
+                f"{name}, line {number} has {target} where a target belongs. Separate the source "
+                "from the target by a space, a tab, a comma or a semicolon alone."
+            )
+        if heading is not None or min(reading.headings, default=number) < number:
+            return
+        if len(reading.edges) < 2 or not (_WORDS.fullmatch(source) and _WORDS.fullmatch(target)):
+            return
+        others = reading.nodes(after_line=number)
+        if not others.isdisjoint((source, target)):
+            return
+        row = f"{name}, line {number}"
+        if len(others) < 2 * (len(reading.edges) - 1) or table.holds_numbers(others):
+            raise BadInput(
+                f"{row} looks like a heading, since no other edge has {brief(source)} or "
+                f"{brief(target)}. {ask}"
+            )
+        remarks.note(f"{row} was taken for an edge; if it is a heading, set heading=true")
 
 
-def _without_points(edges: list[Pair]) -> list[Pair]:
+def _without_points(edges: list[Edge], names: set[str]) -> list[Edge]:
     """Spreadsheets write node 7 as 7.0, sometimes in one column only."""
-    names = {source for source, _ in edges} | {target for _, (target, _) in edges}
     if not all(map(_WHOLE_NUMBER.fullmatch, names)):
         return edges
     plain = {name: name.partition(".")[0] for name in names}
     return [(plain[source], (plain[target], weight)) for source, (target, weight) in edges]
-
-
-def _delimiter(lines: list[str]) -> str | None:
-    """Tabs, semicolons or commas if most lines have them, else any run of white space."""
-    lines = [line.partition("{")[0].partition(" #")[0] for line in lines]
-    common = (mark for mark in "\t;," if 2 * sum(mark in line for line in lines) > len(lines))
-    return next(common, None)
-
-
-def _fields(line: str, delimiter: str | None) -> list[str]:
-    if "#" in line:
-        line = re.split(r"\s#(?:\s|$)", line)[0]
-    if '"' in line:
-        fields = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
-    elif delimiter is None or (delimiter == "\t" and "\t" not in line):
-        return line.split()
-    else:
-        fields = re.split("\t+", line) if delimiter == "\t" else line.split(delimiter)
-    return [field.strip() for field in fields]
-
-
-def _numbered(row: list[str]) -> bool:
-    return any(field.isdigit() for field in row[:2])
-
-
-def _weight(fields: list[str]) -> float:
-    text = fields[0] if fields else ""
-    if text.startswith("{"):
-        found = _NETWORKX_WEIGHT.search(" ".join(fields))
-        text = found[1] if found else ""
-    weight = float(text or 1)
-    if not math.isfinite(weight):
-        raise ValueError
-    return weight

@@ -1,37 +1,62 @@
 """The formats in which a job may ask for its input."""
 
+import re
 from pathlib import Path
+from typing import cast, get_args
 
-from hcmr_app.inputs.datasets import Dataset, Lines, Pairs
+from hcmr_app.inputs.datasets import Dataset, LineFormat, Lines, Pairs
 from hcmr_app.inputs.edge_list import parse_edges
-from hcmr_app.inputs.files import Reader
+from hcmr_app.inputs.reader import Reader
+from hcmr_app.inputs.remarks import Remarks
+from hcmr_app.inputs.web_log import bad_lines
 from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.settings import Settings
 
-FORMATS = ("text", "bytes", "log", "edges", "matrix")
 PARSED_WHOLE = ("edges", "matrix")
+FORMATS = (*get_args(LineFormat), *PARSED_WHOLE)
 PARSED_GROWTH = 20  # parsed records need about this many times the memory that lines do
+_MATRIX_BANNER = re.compile(rb"\s*%+MatrixMarket", re.IGNORECASE)
 
 
-def open_reader(files: list[Path], format: str, settings: Settings) -> Reader:
+def open_reader(
+    files: list[Path], format: str, settings: Settings, remarks: Remarks | None = None
+) -> Reader:
     """Refuse input that is too large, before any of it is read."""
-    growth = PARSED_GROWTH if format in PARSED_WHOLE else 1
-    return Reader(files, settings.encoding, settings.max_input_bytes // growth)
+    limit_bytes = settings.max_input_bytes // (PARSED_GROWTH if format in PARSED_WHOLE else 1)
+    return Reader(files, settings, limit_bytes, remarks or Remarks(settings.max_bad_records))
 
 
 def read_dataset(files: list[Path], format: str, reader: Reader) -> Dataset:
     if format == "edges":
-        edges: list[Pair] = []
-        for path in files:
-            edges += parse_edges(str(path), b"".join(reader.text(path)).decode())
+        edges = [edge for path in files for edge in _read_edges(path, reader)]
         return Pairs(edges, reader.size_bytes)
     if format == "matrix":
         return _read_matrices(files, reader)
-    lines = Lines("bytes" if format == "bytes" else "log" if format == "log" else "text")
+    return _read_lines(files, cast(LineFormat, format), reader)
+
+
+def _read_lines(files: list[Path], format: LineFormat, reader: Reader) -> Lines:
+    lines = Lines(format)
     as_is = format == "bytes" and reader.encoding is None
     for path in files:
-        lines.append(str(path), reader.raw(path) if as_is else reader.text(path))
+        name, start = str(path), lines.size_bytes
+        lines.append(name, reader.raw(path) if as_is else reader.text(path))
+        lines.omitted |= {(name, number) for number in reader.undecodable}
+        for number, line in bad_lines(lines.data, start) if format in ("log", "urls") else ():
+            if number not in reader.undecodable:
+                fault = f"is not in Common or Combined Log Format: {brief(line)}"
+                reader.remarks.skip(name, number, fault, "Mend or remove the line")
     return lines
+
+
+def _read_edges(path: Path, reader: Reader) -> list[Pair]:
+    text = b"".join(reader.text(path))
+    if banner := _MATRIX_BANNER.match(text):
+        from hcmr_app.inputs.matrix_market import parse_as_edges
+
+        return parse_as_edges(str(path), b"%%MatrixMarket" + text[banner.end() :])
+    return parse_edges(str(path), text.decode(), reader.heading, reader.remarks, reader.undecodable)
 
 
 def _read_matrices(files: list[Path], reader: Reader) -> Pairs:

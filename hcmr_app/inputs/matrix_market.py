@@ -1,6 +1,7 @@
 """Matrix Market files, read and written by SciPy. Rows and columns count from 1, as there."""
 
 import io
+import math
 import re
 from itertools import groupby
 from operator import itemgetter
@@ -33,6 +34,15 @@ def parse_rows(name: str, text: bytes) -> tuple[list[Pair], tuple[int, int]]:
     return [
         (row, tuple(entry[1:] for entry in group)) for row, group in groupby(entries, itemgetter(0))
     ], matrix.shape
+
+
+def parse_as_edges(name: str, text: bytes) -> list[Pair]:
+    """Give an edge from each entry's row to its column, with its value as the weight."""
+    rows, _ = parse_rows(name, text)
+    edges = [(str(row), (str(column), value)) for row, entries in rows for column, value in entries]
+    if not all(not isinstance(w, complex) and math.isfinite(w) for _, (_, w) in edges):
+        raise BadInput(f"{name} has complex or infinite entries, which cannot be an edge's weight.")
+    return [(source, (target, float(weight))) for source, (target, weight) in edges]
 
 
 def _checked(text: bytes) -> bytes:

@@ -1,17 +1,27 @@
 """Web servers' logs, in the Common or the Combined Log Format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
-from hcmr_app.mapreduce.job_errors import brief
-from phy.errors import BadInput
+Place = tuple[str, int]  # file and line
 
-# Old servers did not escape quotes in a request, so it ends at the quote before the status.
-_ENTRY = re.compile(
-    r'(?P<host>\S+)\s[^\[]*\[(?P<time>[^\]]*)\]\s+"(?P<request>.*?)(?<!\\)"\s+(?P<status>\d{3}|-)'
-    r'\s+(?P<size>\d{1,20}|-)(?:\s+"(?P<referrer>[^"]*)"|\s|$)',
-    re.ASCII,
+_BLANK = r"[^\S\n]"
+_PLAIN = r'[^"\\\n]*+'
+_FIELDS = {
+    "host": r"[^\s#]\S*+",
+    "time": r"[^\[\]\n]*+",
+    # Old servers did not escape quotes, so a request ends at the quote before the status.
+    # It holds no `] "`, which shows that the line was cut and another written after it.
+    "request": rf'{_PLAIN}(?:(?:\\.|(?<!\] )"){_PLAIN})*?',
+    "status": r"\d{3}|-",
+    "size": r"\d{1,20}|-",
+    "referrer": rf'"{_PLAIN}(?:\\.{_PLAIN})*"',
+}
+_ENTRY = (
+    r'{_}*+{host}{_}[^\[\n]*+\[{time}\]{_}++"{request}"{_}++{status}{_}++{size}'
+    r"(?:{_}++{referrer}|(?=\s))"
 )
 
 
@@ -25,26 +35,64 @@ class Request(NamedTuple):
     referrer: str | None
 
 
-def parse_requests(
-    keys: Iterable[tuple[str, int]], lines: list[str]
-) -> tuple[list[tuple[str, int]], list[Request]]:
-    """Parse each line, passing over blank lines and comments."""
-    kept, requests = [], []
-    for key, line in zip(keys, map(str.strip, lines), strict=True):
-        if not line or line.startswith("#"):
-            continue
-        if not (entry := _ENTRY.match(line)):
-            raise BadInput(
-                f"{key[0]}, line {key[1]} is not in Common or Combined Log Format: {brief(line)}. "
-                "Mend or remove the line."
-            )
-        host, time, request, status, size, referrer = entry.groups()
-        method, _, target = request.partition(" ")
-        url = (target.rpartition(" HTTP/")[0] or target).strip()
-        kept.append(key)
-        requests.append(Request(host, time, method, url, _number(status), _number(size), referrer))
-    return kept, requests
+def _entry(*captured: str) -> str:
+    fields = {name: f"({'' if name in captured else '?:'}{p})" for name, p in _FIELDS.items()}
+    return _ENTRY.format(_=_BLANK, **fields)
 
 
-def _number(text: str) -> int | None:
-    return None if text == "-" else int(text)
+def _each_line(*captured: str) -> re.Pattern[str]:
+    """Give one match a line, whose groups are empty if the line is no entry."""
+    return re.compile(rf"(?:{_entry(*captured)})?.*\n", re.ASCII)
+
+
+_WHOLE, _REQUEST_ONLY = _each_line(*_FIELDS), _each_line("request")
+_NO_ENTRY = rf"(?!{_entry()}|{_BLANK}*+(?:[#\n]|\Z))".encode()
+
+
+def bad_lines(data: bytearray, start: int) -> Iterator[tuple[int, str]]:
+    """Give each line from `start` on that is no entry, blank or comment, with its number."""
+    first = re.compile(_NO_ENTRY).match(data, start)
+    number = 1
+    for found in chain(
+        [first] if first else [], re.compile(b"\n" + _NO_ENTRY).finditer(data, start)
+    ):
+        number += data.count(b"\n", start, found.end())
+        start = found.end()
+        yield number, data[start : data.index(b"\n", start)].decode()
+
+
+def parse_requests(keys: Iterable[Place], text: str) -> tuple[Iterable[Place], list[Request]]:
+    """Parse the lines that are entries. Escapes stay as the server wrote them."""
+    rows = _WHOLE.findall(text)
+    is_entry = [row[0] for row in rows]
+    if not any(is_entry):
+        return [], []
+    hosts, times, requests, statuses, sizes, referrers = zip(*compress(rows, is_entry), strict=True)
+    columns = zip(
+        hosts,
+        times,
+        [request.partition(" ")[0] for request in requests],
+        _urls(requests),
+        _numbers(statuses),
+        _numbers(sizes),
+        [quoted[1:-1] if quoted else None for quoted in referrers],
+        strict=True,
+    )
+    return list(compress(keys, is_entry)), list(map(tuple.__new__, repeat(Request), columns))
+
+
+def parse_urls(keys: Iterable[Place], text: str) -> tuple[Iterable[Place], list[str]]:
+    """Give just the URL of each entry that has one, which is several times as quick."""
+    urls = _urls(_REQUEST_ONLY.findall(text))
+    return compress(keys, urls), list(filter(None, urls))
+
+
+def _urls(requests: Iterable[str]) -> list[str]:
+    return [
+        ((target := request.partition(" ")[2]).rpartition(" HTTP/")[0] or target).strip()
+        for request in requests
+    ]
+
+
+def _numbers(texts: Iterable[str]) -> list[int | None]:
+    return [None if text == "-" else int(text) for text in texts]

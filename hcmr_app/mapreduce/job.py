@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import date, time
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -18,9 +19,11 @@ from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
 from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.codec import Pair
-from hcmr_app.mapreduce.fingerprint import fingerprint
-from hcmr_app.mapreduce.job_errors import blame
+from hcmr_app.mapreduce.fingerprint import fingerprint, reached_code
+from hcmr_app.mapreduce.job_errors import JobError, blame, brief
 from hcmr_app.mapreduce.stages import AnyStage, ByteStage, Stage
+from hcmr_app.mapreduce.user_code import note_used
+from hcmr_app.storage.ownership import is_free_name
 from phy.errors import BadInput, unknown_name
 from phy.plugins.files import importing_from, is_own, run_file
 from phy.plugins.shipping import sent_whole
@@ -60,6 +63,7 @@ class Job:
     input_format: str
     stages: Callable[[JobInput], Any] | list[AnyStage]
     digest: str  # of its code and parameters
+    folder: str  # of its file, or else the working folder
 
     def execute(self, dataset: Dataset, shares: Sequence[float], run_stage: RunStage) -> Outcome:
         """Run the stages in turn, each on the output of the one before."""
@@ -69,7 +73,9 @@ class Job:
             if not isinstance(stage, AnyStage):
                 raise BadInput(f"The job's stages must be Stage objects, not {stage!r}.")
             data = last.stage.as_input(last.outputs) if last else dataset
-            return Outcome(stage, run_stage(stage, data), {})
+            outputs = run_stage(stage, data)
+            stage.check(outputs)
+            return Outcome(stage, outputs, {})
 
         if isinstance(self.stages, list):
             for stage in self.stages:
@@ -82,12 +88,30 @@ class Job:
                     try:
                         stage = steps.send(_LazyPairs(last) if last else None)
                     except StopIteration as stop:
-                        last = last and replace(last, files=dict(stop.value or {}))
+                        last = last and replace(last, files=_checked_files(stop.value or {}))
                         break
                 last = advance(stage)
         if last is None:
             raise BadInput(f"The job {self.name} has no stages. Give it at least one.")
         return last
+
+
+def _checked_files(returned: Any) -> dict[str, bytes]:
+    """Check the further files that `stages` returned, before anything is written."""
+    if not isinstance(returned, Mapping):
+        raise JobError(f"The job's stages may return {{file name: bytes}}, not {brief(returned)}.")
+    for name, data in returned.items():
+        if not is_free_name(name):
+            raise JobError(
+                f"The job's stages cannot write a file named {brief(name)}. Give a plain name "
+                "with no folder, other than those of the parts, the report and the recording."
+            )
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise JobError(
+                f"The job's stages gave {type(data).__name__} for the file {name}, not bytes. "
+                "For text, use .encode()."
+            )
+    return dict(returned)
 
 
 def _as_generator(steps: Any) -> Generator[AnyStage, Any, Any]:
@@ -134,9 +158,11 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
     else:
         name = getattr(job, "__name__", type(job).__name__)
         modules, code = _own_modules(job), fingerprint(job)
+        for reached in reached_code(job):
+            note_used(reached)
         if isinstance(job, AnyStage | list | tuple) or inspect.isroutine(job):
             job = SimpleNamespace(stages=[job] if isinstance(job, AnyStage) else job)
-        with sent_whole(modules):
+        with importing_from(), sent_whole(modules):
             yield _build(name, job, params, code)
 
 
@@ -162,7 +188,8 @@ def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Jo
     stages = binder.bind(stages, 1) if callable(stages) else list(map(binder.bind_stage, stages))
     binder.check()
     digest = hashlib.sha256(code + fingerprint(sorted(binder.used.items()))).hexdigest()
-    return Job(name, input_format, stages, digest)
+    folder = Path(name).resolve().parent if name.endswith(".py") else Path.cwd()
+    return Job(name, input_format, stages, digest, str(folder))
 
 
 def _attributes(source: Any) -> dict[str, Any]:
@@ -218,8 +245,8 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
         kind = type(parameter.default)
     if kind is parameter.empty or isinstance(kind, str):
         return value
-    if kind is str and isinstance(value, int | float):
-        return str(value)
+    if kind in (str, str | None) and not isinstance(value, str):
+        return _as_text(parameter, value)
     if not isinstance(value, str):
         return value
     try:
@@ -233,6 +260,20 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
     except (ValueError, TypeError, msgspec.DecodeError):
         wanted = inspect.formatannotation(kind)
         raise BadInput(f"The parameter {parameter.name} must be {wanted}, not {value!r}.") from None
+
+
+def _as_text(parameter: inspect.Parameter, value: Any) -> Any:
+    """Take back the text that `--set` or TOML read as something else, if its spelling is known."""
+    if value is None and parameter.default is None:
+        return None
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    if type(value) in (float, list, dict) or isinstance(value, date | time):
+        raise BadInput(
+            f"The parameter {parameter.name} must be text, not {brief(value)}. Put it in quotes, "
+            "or give it with --param."
+        )
+    return str(value) if isinstance(value, int | float) else value
 
 
 def _own_modules(job: Any) -> list[ModuleType]:

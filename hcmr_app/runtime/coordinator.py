@@ -146,6 +146,9 @@ class _StageRun:
             with self._phase("map"):
                 while lost := self._unheld_chunks():
                     self._map(lost)
+            checkpoint = self.coordinator.checkpoint
+            if not checkpoint.confirm(self.number, self.stage, self.mapping.checksum):
+                self.outputs.clear()
             with self._phase("shuffle"):
                 alive = set(self.control.alive)
                 self._shuffle()

@@ -1,18 +1,19 @@
 """A whole run: check, read, start the nodes, run the stages, and publish the results."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
-
-import msgspec
+from typing import Any, cast
 
 from hcmr_app.inputs.files import PathLike, find_files
 from hcmr_app.inputs.formats import open_reader, read_dataset
+from hcmr_app.inputs.remarks import Remarks
+from hcmr_app.mapreduce import user_code
 from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.mapreduce.fingerprint import reached_code
 from hcmr_app.mapreduce.job import Outcome, load_job
 from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.planning.cluster import Cluster
@@ -22,33 +23,24 @@ from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.nodes.local import LocalNetwork
 from hcmr_app.runtime.nodes.network import Network
 from hcmr_app.runtime.progress import show_progress
+from hcmr_app.runtime.provenance import users_parts
 from hcmr_app.runtime.run_report import MAX_LISTED, build_report, settings_as_data
-from hcmr_app.settings import Settings, settings_from
-from hcmr_app.storage.checkpoint import Checkpoint, Identity
+from hcmr_app.settings import SEAMS, Settings, settings_from
+from hcmr_app.storage.checkpoint import Checkpoint
+from hcmr_app.storage.identity import Choices, Identity
+from hcmr_app.storage.ownership import RECORDINGS, Digests
+from hcmr_app.storage.report import Report
 from hcmr_app.storage.results import ResultsFolder
 from phy.errors import BadInput
-
-# These settings change neither results nor airtime unless nodes fail, so may differ on resuming.
-_FREE_ON_RESUME = (
-    *(
-        "fail",
-        "slow",
-        "dask",
-        "dask_workers",
-        "processes",
-        "liveness_s",
-        "straggler_grace_s",
-        "max_input_bytes",
-    ),
-    *("checkpoint_interval_s", "record", "gnuradio_python", "pluto", "params"),
-)
+from phy.plugins import Plugin
+from phy.plugins.files import importing_from
 
 
 @dataclass(frozen=True)
 class Result:
     out: Path | None
     parts: list[Path]
-    report: dict[str, Any] = field(repr=False)  # what report.json holds
+    report: Report = field(repr=False)  # what report.json holds
     _outcome: Outcome | None = field(repr=False)
 
     def pairs(self) -> list[Pair]:
@@ -90,26 +82,30 @@ def run_with(
     progress: bool = False,
 ) -> Result:
     """As `run`, with settings that are built already."""
-    cluster = Cluster.from_settings(settings)
-    _check_against_cluster(settings, cluster.nodes)
-    placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
-    backend = Backend(settings)
-    backend.check(cluster.nodes)
-    if out is None and (resume or settings.record):
-        raise BadInput("Resuming and recording need a results folder. Give `out`.")
     path = None if out is None else Path(out)
-    files = find_files([inputs] if isinstance(inputs, str | os.PathLike) else inputs, path)
+    _check_out(settings, path, resume)
     folder = path and ResultsFolder(path, overwrite, resume, settings.checkpoint_interval_s)
+    remarks = Remarks(settings.max_bad_records)
 
     with ExitStack() as stack:
+        code = stack.enter_context(_watching_code(settings))
+        cluster = Cluster.from_settings(settings)
+        _check_against_cluster(settings, cluster.nodes)
+        choices = _choices(settings, cluster.nodes)
+        placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
+        backend = Backend(settings)
+        backend.check(cluster.nodes)
+        named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        files = find_files(named, path, remarks)
         loaded = stack.enter_context(load_job(job, settings.params))
-        reader = open_reader(files, loaded.input_format, settings)
+        reader = open_reader(files, loaded.input_format, settings, remarks)
         if folder:
             stack.enter_context(folder.claimed(settings.record))
         dataset = read_dataset(files, loaded.input_format, reader)
-        identity = Identity(reader.digest.hexdigest(), loaded.digest, _digest(settings, cluster))
-        if folder and (report := folder.begin(identity, settings.record)):
-            return _result(path, report, None)
+        digests = Digests(reader.digest.hexdigest(), loaded.digest, choices.digest())
+        identity = Identity(digests=digests, choices=choices, code=code, folder=loaded.folder)
+        if folder and (finished := folder.begin(identity, settings.record)):
+            return _result(path, cast(Report, finished), None)
 
         checkpoint = folder.checkpoint if folder else Checkpoint(None, 0)
         recordings = folder.new_recordings() if folder and settings.record else None
@@ -128,11 +124,30 @@ def run_with(
                 inputs=[str(file) for file in files[:MAX_LISTED]],
                 input_bytes=reader.size_bytes,
                 files=[*map(part_name, range(len(outcome.outputs))), *outcome.files],
-                digests=identity,
+                digests=digests,
+                code=dict(sorted(code.items())),
+                bad_records=remarks.bad_records,
             )
+        report["notes"] += remarks.notes()
         if folder:
             folder.publish(_files(outcome), report)
     return _result(path, report, outcome)
+
+
+@contextmanager
+def _watching_code(settings: Settings) -> Iterator[user_code.Code]:
+    """Log the user's files, from those of the parts on. These too may import helpers late."""
+    named = (attrgetter(setting)(settings) for setting in SEAMS)
+    plugins = [part for part in named if isinstance(part, Plugin)]
+    folders = dict.fromkeys(folder for plugin in plugins for folder in plugin.folders)
+    with importing_from(*folders), user_code.watching() as code:
+        for plugin in plugins:
+            for reached in (
+                *reached_code(plugin.source),
+                *(plugin.helpers if plugin.digest else ()),
+            ):
+                user_code.note_used(reached)
+        yield code
 
 
 @contextmanager
@@ -166,11 +181,17 @@ def _check_against_cluster(settings: Settings, nodes: int) -> None:
                 raise BadInput(f"--{option} names node {node}, but the nodes are 1 to {nodes}.")
 
 
-def _digest(settings: Settings, cluster: Cluster) -> str:
-    data = settings_as_data(settings)
-    kept = {name: value for name, value in data.items() if name not in _FREE_ON_RESUME}
-    kept["functions"] = settings.functions or cluster.nodes
-    return hashlib.sha256(msgspec.json.encode(kept, order="sorted")).hexdigest()
+def _check_out(settings: Settings, out: Path | None, resume: bool) -> None:
+    if out is None and (resume or settings.record):
+        raise BadInput("Resuming and recording need a results folder. Give `out`.")
+    replayed = settings.replay and Path(settings.replay).resolve()
+    if out and settings.record and replayed in (out.resolve(), (out / RECORDINGS).resolve()):
+        raise BadInput(f"Recording in {out} would replace what is replayed. Name another --out.")
+
+
+def _choices(settings: Settings, nodes: int) -> Choices:
+    derived = {"functions": settings.functions or nodes, **users_parts(settings)}
+    return Choices.of(settings_as_data(settings), derived)
 
 
 def _files(outcome: Outcome) -> Iterator[tuple[str, bytes]]:
@@ -179,6 +200,6 @@ def _files(outcome: Outcome) -> Iterator[tuple[str, bytes]]:
     yield from outcome.files.items()
 
 
-def _result(out: Path | None, report: dict[str, Any], outcome: Outcome | None) -> Result:
+def _result(out: Path | None, report: Report, outcome: Outcome | None) -> Result:
     parts = [out / part_name(function) for function in range(report["functions"])] if out else []
     return Result(out, parts, report, outcome)

@@ -9,9 +9,12 @@ CHECK_BYTES = 4
 def write_checked(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f"{path.name}.draft")
-    with draft.open("wb") as file:
-        file.writelines([_check(data), data])
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.writelines([_check(data), data])
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_checked(path: Path) -> bytes | None:
@@ -19,7 +22,7 @@ def read_checked(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
             check, data = file.read(CHECK_BYTES), file.read()
-    except FileNotFoundError:
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         return None
     return data if check == _check(data) else None
 

@@ -1,24 +1,25 @@
-"""The results folder. Nothing in it is replaced unasked, and parts appear only on success."""
+"""The results folder. Only hcmr's own files are ever replaced, and parts appear only on success."""
 
+import errno
 import json
-import re
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from hcmr_app.mapreduce.job_errors import JobError
-from hcmr_app.storage.checkpoint import Checkpoint, Identity
+from hcmr_app.storage import ownership
+from hcmr_app.storage.checkpoint import Checkpoint
+from hcmr_app.storage.identity import Identity
 from hcmr_app.storage.lock import locked
-from phy.errors import BadInput
+from hcmr_app.storage.ownership import CHECKPOINT, PART, RECORDINGS, Digests
+from hcmr_app.storage.report import REPORT, Report
+from phy.errors import BadInput, RunFailed
 
-REPORT = "report.json"
-RECORDINGS = "recording"
-CHECKPOINT = ".checkpoint"
-_RESULT_NAME = re.compile(r"part-\d{5}|report\.json|report\.html")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class ResultsFolder:
@@ -34,50 +35,58 @@ class ResultsFolder:
         """Keep other runs out. After a failure, leave behind only what is worth resuming."""
         with locked(self.path):
             try:
+                self._check_not_foreign(record)
                 if not self.resume:
                     self._check_unused(record)
                 yield
             except Exception as error:
-                flawed_job = isinstance(error, JobError) and not self.checkpoint.resumed
-                if self._began and (flawed_job or not self.checkpoint.holds_work()):
-                    self.checkpoint.discard()
+                if self._began:
+                    self._tidy_after(error)
+                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                    raise RunFailed(
+                        f"Cannot write in {self.path}: {error.strerror}. Make room, and repeat "
+                        "the command with --resume; what was saved is kept."
+                    ) from None
                 raise
 
     def begin(self, identity: Identity, record: bool) -> dict[str, Any] | None:
         """Start or resume a run. Give the report if the run to resume has finished already."""
+        resumed = False
         if self.resume:
             if earlier := self.checkpoint.identity():
-                if earlier == identity or not self.overwrite:
-                    identity.check_same(earlier, self.path)
-                    self.checkpoint.resumed = True
-            elif (report := self._old_report()).get("digests"):
-                earlier = msgspec.convert(report["digests"], Identity)
-                if earlier == identity or not self.overwrite:
-                    identity.check_same(earlier, self.path)
-                    if all((self.path / name).exists() for name in report["files"]):
-                        self.checkpoint.discard()
-                        return report
+                if resumed := self._continues(identity, earlier):
+                    identity.code.update(identity.inherited_code(earlier))
+            elif report := ownership.own_report(self.path):
+                digests = msgspec.convert(report["digests"], Digests)
+                earlier = Identity(digests=digests, code=report.get("code", {}))
+                whole = all((self.path / name).exists() for name in report["files"])
+                if self._continues(identity, earlier) and whole:
+                    self.checkpoint.discard()
+                    return report
             else:
                 self._check_unused(record)
-        if not self.checkpoint.resumed:
-            self.checkpoint.begin(identity)
         self._began = True
+        self.checkpoint.begin(identity, resumed)
         return None
 
     def new_recordings(self) -> Path:
-        """Give an empty folder for samples. A resumed run keeps the earlier ones beside it."""
+        """Give a folder for samples. A resumed run keeps the earlier ones beside it."""
         folder = self.path.absolute() / RECORDINGS
-        if folder.exists() and self.checkpoint.resumed:
-            earlier = len(list(self.path.glob(f"{RECORDINGS}-*")))
-            folder.rename(f"{folder}-{earlier + 1}")
-        elif folder.exists():
-            shutil.rmtree(folder)
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
+        names = self._recordings()
+        if names and self.checkpoint.resumed:
+            beside = (folder.with_name(f"{RECORDINGS}-{number}") for number in count(1))
+            kept = next(path for path in beside if not path.exists())
+            kept.mkdir()
+            for name in names:
+                (folder / name).rename(kept / name)
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
         return folder
 
-    def publish(self, files: Iterable[tuple[str, bytes]], report: dict[str, Any]) -> None:
+    def publish(self, files: Iterable[tuple[str, bytes]], report: Report) -> None:
         """Write everything out of sight, then move it into place, the report last."""
-        staging = self.path / CHECKPOINT / "results"
+        staging = self.checkpoint.staging()
         staging.mkdir(exist_ok=True)
         names = []
         for name, data in files:
@@ -85,16 +94,55 @@ class ResultsFolder:
             names.append(name)
         (staging / REPORT).write_text(json.dumps(report, allow_nan=False) + "\n")
         old = self._old_results()
-        taken = [name for name in names if (self.path / name).exists() and name not in old]
-        started = staging.with_name("publishing")  # then such a file is this run's own
-        if taken and not self.overwrite and not started.exists():
-            raise BadInput(f"{self.path / taken[0]} exists already. Move it, and add --resume.")
-        started.touch()
+        present = {path.name for path in self.path.iterdir()}
+        for name in sorted(present.intersection([*names, REPORT]).difference(old)):
+            raise BadInput(f"{self.path / name} exists already. Move it, and add --resume.")
+        self.checkpoint.save_published([*old, *names])
         for name in old:
             (self.path / name).unlink(missing_ok=True)
         for name in [*names, REPORT]:
             (staging / name).replace(self.path / name)
         self.checkpoint.discard()
+
+    def _continues(self, identity: Identity, earlier: Identity) -> bool:
+        change = identity.change_since(earlier)
+        if change and not self.overwrite:
+            raise BadInput(
+                f"Cannot resume: {change} since the run in {self.path}. Undo the change, or start "
+                "afresh with --overwrite."
+            )
+        return not change
+
+    def _tidy_after(self, error: Exception) -> None:
+        checkpoint = self.checkpoint
+        flawed_job = isinstance(error, JobError) and not isinstance(error.__cause__, OSError)
+        worthless = (flawed_job and not checkpoint.resumed) or not checkpoint.holds_work()
+        if worthless and not checkpoint.published():
+            checkpoint.discard()
+        else:
+            checkpoint.clear_staging()
+
+    def _check_not_foreign(self, record: bool) -> None:
+        """Refuse files that are in the way of results, or would be taken for them."""
+        names = sorted(path.name for path in self.path.iterdir())
+        if ownership.SWEEP_PLAN in ownership.written_by_hcmr(self.path, names):
+            raise BadInput(f"{self.path} holds the results of a sweep. Name another --out.")
+        own = set() if self.checkpoint.is_foreign() else {CHECKPOINT, *self._old_results()}
+        recordings = self.path / RECORDINGS
+        if (
+            not record
+            or self._recordings()
+            or (recordings.is_dir() and not any(recordings.iterdir()))
+        ):
+            own.add(RECORDINGS)
+        for name in names:
+            if name not in own and (
+                name in (CHECKPOINT, REPORT, RECORDINGS) or PART.fullmatch(name)
+            ):
+                raise BadInput(
+                    f"{self.path / name} exists, and nothing shows that hcmr wrote it, so it is "
+                    "never replaced. Move it, or name another --out."
+                )
 
     def _check_unused(self, record: bool) -> None:
         if self.overwrite:
@@ -104,21 +152,16 @@ class ResultsFolder:
                 f"{self.path} holds an unfinished run. Continue it with --resume, or start afresh "
                 "with --overwrite."
             )
-        if self._old_results() or (record and any((self.path / RECORDINGS).glob("*"))):
+        if self._old_results() or (record and self._recordings()):
             raise BadInput(
                 f"{self.path} holds earlier results. Name another --out, or add --overwrite."
             )
 
     def _old_results(self) -> list[str]:
-        """List an earlier run's files, its report first."""
-        listed = self._old_report().get("files", ())
-        names = sorted(path.name for path in self.path.iterdir() if path.is_file())
-        names.sort(key=lambda name: name != REPORT)
-        return [name for name in names if _RESULT_NAME.fullmatch(name) or name in listed]
+        """List earlier runs' files, the report first."""
+        half_done = [name for name in self.checkpoint.published() if (self.path / name).is_file()]
+        return list(dict.fromkeys([*ownership.own_results(self.path), *half_done]))
 
-    def _old_report(self) -> dict[str, Any]:
-        try:
-            report = json.loads((self.path / REPORT).read_bytes())
-        except (OSError, ValueError):
-            return {}
-        return report if isinstance(report, dict) else {}
+    def _recordings(self) -> list[str]:
+        found = (self.path / RECORDINGS).glob("node-*")
+        return ownership.own_recordings([path.name for path in found])

@@ -70,5 +70,5 @@ def test_an_edit_to_a_scheme_is_noticed(sweep, write):
     )
     assert sweep(text).succeeded == 1
     scheme.write_text(scheme.read_text().replace("min(", "max("))
-    with pytest.raises(BadInput, match="would drop"):
+    with pytest.raises(BadInput, match=r"other code \(mine\.py\)"):
         sweep(text)

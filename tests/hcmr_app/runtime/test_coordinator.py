@@ -139,5 +139,5 @@ def test_total_time_takes_each_node_at_its_declared_speed(wired, prose):
     speeds = [Fraction(speed) for speed in report["speeds"]]
     assert speeds == [1, 1 / 2, 1 / 4, 1 / 4]
     map_s = max(stage["map_s"][str(node)] / speed for node, speed in enumerate(speeds, 1))
-    total_s = map_s + report["airtime_s"] + max(stage["reduce_s"].values())
+    total_s = map_s + stage["plan_s"] + report["airtime_s"] + max(stage["reduce_s"].values())
     assert report["total_time_s"]["total"] == pytest.approx(total_s)

@@ -1,0 +1,101 @@
+"""Which files hcmr can show that it wrote. Only those are ever deleted, or left out of input."""
+
+import json
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hcmr_app.storage.lock import LOCK
+from hcmr_app.storage.report import REPORT
+
+PAGE = "report.html"
+RECORDINGS = "recording"
+CHECKPOINT = ".checkpoint"
+MAX_NAME_BYTES = 255
+PART = re.compile(r"part-\d{5}")
+
+_RECORDED = re.compile(r"node-\d+-(calls\.jsonl|[rt]x\.sigmf-(data|meta))")
+_PAGE_MARK = b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+SWEEP_PLAN = "sweep.json"
+_SWEEP_FILES = {SWEEP_PLAN, "points.jsonl", "results.csv", "timings.csv", "summary.csv"}
+
+
+class Digests(msgspec.Struct, frozen=True):
+    input: str
+    job: str
+    settings: str
+
+
+class _Report(msgspec.Struct):
+    """What every release's report has."""
+
+    format: int
+    functions: int
+    inputs: list[str]
+    files: list[str]
+    digests: Digests
+
+
+class _Sweep(msgspec.Struct):
+    format: int
+    seeds: list[int]
+    cases: list[Any]
+    figure: str | None
+
+
+def is_free_name(name: object) -> bool:
+    """Whether a job may give one of its own files this name."""
+    return (
+        isinstance(name, str)
+        and bool(re.fullmatch(r"[^/\\\0\ud800-\udfff]+", name))
+        and len(name.encode()) <= MAX_NAME_BYTES
+        and name.lower() not in (".", "..", REPORT, RECORDINGS, CHECKPOINT, LOCK)
+        and not PART.fullmatch(name.lower())
+    )
+
+
+def own_report(folder: Path) -> dict[str, Any] | None:
+    """Give the folder's report, if a run of hcmr wrote it."""
+    return _read_as(folder / REPORT, _Report)
+
+
+def own_results(folder: Path) -> list[str]:
+    """List a finished run's files that are still there, its report first."""
+    if not (report := own_report(folder)):
+        return []
+    present = {path.name for path in folder.iterdir() if path.is_file()}
+    return [REPORT, *sorted(present.intersection(report["files"])), *_own_page(folder)]
+
+
+def own_recordings(names: Collection[str]) -> list[str]:
+    """Pick the nodes' recordings from the names in a folder. Each has a log of calls."""
+    found = [name for name in names if _RECORDED.fullmatch(name)]
+    return found if any(name.endswith(".jsonl") for name in found) else []
+
+
+def written_by_hcmr(folder: Path, names: Collection[str]) -> set[str]:
+    """Pick what runs and sweeps wrote from the names in a folder."""
+    written = {*own_results(folder), *own_recordings(names)}
+    if sweep := _read_as(folder / SWEEP_PLAN, _Sweep):
+        figures = (f"{sweep['figure']}.{suffix}" for suffix in ("png", "pdf", "csv"))
+        written |= {*_SWEEP_FILES, *figures, *_own_page(folder)}
+    return written
+
+
+def _own_page(folder: Path) -> list[str]:
+    with suppress(OSError), (folder / PAGE).open("rb") as file:
+        return [PAGE] if _PAGE_MARK in file.read(1000) else []
+    return []
+
+
+def _read_as(path: Path, shape: type) -> dict[str, Any] | None:
+    try:
+        stored = json.loads(path.read_bytes()) if path.is_file() else None
+        msgspec.convert(stored, shape)
+    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
+        return None
+    return stored
