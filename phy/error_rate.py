@@ -17,12 +17,12 @@ from phy.modem.frames import check_payload_size, modulate
 from phy.modem.receiver import demodulate
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
 from phy.radio.scenario import described_node_count, draw_scenario
-from phy.radio.settings import PRESETS, ChannelSettings
+from phy.radio.settings import PRESETS, ChannelSettings, is_channel_file
+from phy.radio.sim.channel_file import load_channel_file
 from phy.receiver.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 
 CONFIDENCE = 0.95
 LOWEST_SNR_DB, HIGHEST_SNR_DB = -50.0, 200.0
-_SENDER, _LISTENER = 1, 2
 _MARGIN_SAMPLES = 200
 _WATERFALL_POINTS = 16
 
@@ -63,6 +63,11 @@ def measure_error_rate(
     """Send frames from node 1 to node 2 until `target_errors` are lost or `max_frames` are sent.
 
     Each frame has a newly drawn channel, clocks and delay; a seed gives the same at every SNR.
+    From a channel file it draws one of the links that have any gain, and a time in the series.
+
+    >>> white = PRESETS["indoor"].without_multipath()
+    >>> [measure_error_rate("16qam-1/2", snr, white, max_frames=10).errors for snr in (5, 7)]
+    [10, 0]
     """
     name = mcs_named(mcs).name
     check_payload_size(payload_bytes)
@@ -99,7 +104,14 @@ def waterfall(mcs: str, channel: ChannelSettings, **options: Any) -> Iterator[Er
 
 
 def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
-    scenario = draw_scenario(channel, described_node_count(channel) or 2, seed)
+    room = draw_scenario(channel, described_node_count(channel) or 2, seed)
     # Both clocks are read at one instant, and then drift apart by at most this.
-    drift = math.ceil(2e-6 * channel.clock_error_ppm * (scenario.info.lead_samples + len(samples)))
-    return propagate(scenario, {_SENDER: samples}, [_LISTENER], _MARGIN_SAMPLES + drift)[0]
+    span = room.info.lead_samples + len(samples)
+    margin = _MARGIN_SAMPLES + math.ceil(2e-6 * channel.clock_error_ppm * span)
+    sender, listener, time = 1, 2, 0.0
+    if is_channel_file(channel.measured_channel):
+        random, file = np.random.default_rng(seed), load_channel_file(channel.measured_channel)
+        sender, listener = (random.choice(np.argwhere(file.gains.any(axis=(0, 3)))) + 1).tolist()
+        step = file.interval_s * channel.sample_rate_hz
+        time = random.random() * max((len(file.gains) - 1) * step - span - 4 * margin, 0)
+    return propagate(room, {sender: samples}, [listener], margin, time)[0]

@@ -43,20 +43,28 @@ def command(
     names = [mcs_named(name).name for name in _items(mcs or ["16qam-1/2"])]
     points = [point for item in _items(snr or []) for point in _snr_points(item)]
 
+    from hcmr_app.cli.summary import name_room
     from phy.error_rate import measure_error_rate, waterfall
+    from phy.radio.settings import changes_from_preset
 
     channel = settings.channel_settings()
     channel = channel.without_multipath() if awgn else channel
     if not points and (settings.snr is not None or "snr_db" in settings.channel):
         points = [channel.snr_db]
-    waveform = settings.link.frame_waveform()
+    changes = changes_from_preset(settings.preset, channel)
+    changes.pop("snr_db", None)
+    waveform, estimator = settings.link.frame_waveform(), settings.link.estimator
+    heading = (
+        f"{name_room(settings.preset, changes)}; {payload_bytes}-byte frames, waveform "
+        f"{waveform.fft_size}/{waveform.prefix_samples}, estimator {estimator}"
+    )
     options: dict[str, Any] = {
         "payload_bytes": payload_bytes,
         "target_errors": errors,
         "max_frames": frames,
         "seed": settings.seed,
         "waveform": waveform,
-        "estimator": settings.link.estimator,
+        "estimator": estimator,
     }
     table = sys.stderr if as_json else sys.stdout
     results: list[dict[str, Any]] = []
@@ -65,6 +73,7 @@ def command(
         for result in curve if points else waterfall(name, channel, **options):
             if not results:
                 heads = "MCS", "SNR, dB", "frames", "lost", "rate", "95 % interval"
+                print(heading, file=sys.stderr)  # A script may be reading the table.
                 print(_ROW.format(*heads), file=table)
             results.append(asdict(result))
             counts = f"{result.snr_db:g}", result.frames, result.errors, f"{result.rate:.3g}"
@@ -74,7 +83,8 @@ def command(
         described = msgspec.to_builtins(channel)
         del described["snr_db"]
         about = {"seed": settings.seed, "waveform": asdict(waveform), "channel": described}
-        print(json.dumps({"format": 1, **about, "points": results}))
+        about |= {"preset": settings.preset, "channel_changes": changes}
+        print(json.dumps({"format": 1, **about, "estimator": str(estimator), "points": results}))
 
 
 def _items(values: list[str]) -> list[str]:

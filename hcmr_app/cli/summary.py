@@ -31,13 +31,14 @@ def _room(report: Report) -> str:
     settings, channel = report["settings"], report["channel"]
     if not channel:
         return f" of {settings['replay']}" if settings["replay"] else ""
-    changes = [
-        f"{name}={_short(value)}"
-        for name, value in report.get("channel_changes", {}).items()
-        if name != "snr_db"
-    ]
-    room = settings["preset"] + (f" with {', '.join(changes)}" if changes else "")
+    room = name_room(settings["preset"], report.get("channel_changes", {}))
     return f" ({room}, {channel['snr_db']:g} dB)"
+
+
+def name_room(preset: str, changes: Mapping[str, Any]) -> str:
+    """Name a preset with each change from it, apart from the SNR."""
+    named = [f"{name}={_short(value)}" for name, value in changes.items() if name != "snr_db"]
+    return preset + (f" with {', '.join(named)}" if named else "")
 
 
 def _short(value: Any) -> str:

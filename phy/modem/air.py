@@ -13,13 +13,17 @@ from phy.radio.sim.medium import SimMedium
 
 
 def propagate(
-    room: Scenario, sent: Mapping[int, ArrayLike], listeners: Sequence[int], margin_samples: int = 0
+    room: Scenario,
+    sent: Mapping[int, ArrayLike],
+    listeners: Sequence[int],
+    margin_samples: int = 0,
+    time: float = 0.0,
 ) -> Complex:
     """Have nodes send their complex[sample] at once; give what is heard, as [listener, sample].
 
     Nodes count from 1, and `Scenario` gives the equation. Captures start `margin_samples` before
-    the sends, and end as many after the longest. Each call starts the room afresh, with the same
-    noise; for time that runs on, use `phy.radio.sim.medium.SimMedium`.
+    the sends, and end as many after the longest. The captures start the radios' lead time after
+    `time`, which counts samples. Equal times give equal noise.
 
     >>> from phy.radio.scenario import draw_scenario
     >>> from phy.radio.settings import channel_settings
@@ -35,6 +39,7 @@ def propagate(
         raise BadInput("each node must send one row of samples, and the margin must be 0 or more")
     count = max(map(len, bursts.values()), default=0) + 2 * margin_samples
     with closing(SimMedium(room)) as medium:
+        medium.collect(1, int(room.clock(1, time)))
         starts = {node: medium.now(node) + room.info.lead_samples for node in (*sent, *listeners)}
         for node, samples in bursts.items():
             medium.send(node, starts[node] + margin_samples, samples)

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -42,3 +43,14 @@ def test_every_preset_carries_frames_and_repeats_exactly(preset):
 def test_a_room_of_several_nodes_gives_its_first_link():
     room = channel_settings("indoor", {"path_loss_db": [[0, 60, 0], [60, 0, 0], [0, 0, 0]]})
     assert measure_error_rate("qpsk-1/2", 30, room, max_frames=3).rate == 1
+
+
+@pytest.mark.parametrize("weak", ["link", "time"])
+def test_frames_meet_all_the_links_and_times_of_a_channel_file(tmp_path, weak):
+    gains = np.zeros((100, 3, 3, 1), complex)  # node 3 has no links, and is never drawn
+    gains[:, 0, 1] = gains[:, 1, 0] = 1
+    gains[np.s_[:, 1, 0] if weak == "link" else np.s_[50:]] *= 0.001
+    np.savez(tmp_path / "c.npz", gains=gains, delays_s=[0], interval_s=1e-3)
+    room = channel_settings("indoor", {"measured_channel": tmp_path / "c.npz"})
+    point = measure_error_rate("qpsk-1/2", 10, room, payload_bytes=50, max_frames=60)
+    assert 0.3 < point.rate < 0.7

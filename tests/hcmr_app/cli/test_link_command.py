@@ -7,9 +7,25 @@ from hcmr_app.cli import build_app
 from phy.errors import BadInput
 
 
-def link(options):
+def invoke(options):
     arguments = ["link", "--frames", "4", *options.split()]
-    return CliRunner().invoke(build_app(), arguments, catch_exceptions=False).stdout
+    return CliRunner().invoke(build_app(), arguments, catch_exceptions=False)
+
+
+def link(options):
+    return invoke(options).stdout
+
+
+@pytest.mark.parametrize(
+    ("preset", "name", "value"),
+    [("office", "rice_factor_db", 3), ("indoor", "profile", "tdl-a"), ("ideal", "doppler_hz", 9)],
+)
+def test_each_change_from_the_preset_is_named(preset, name, value):
+    done = invoke(f"--preset {preset} --set channel.{name}={value} --set snr=50 --json")
+    report = json.loads(done.stdout)
+    assert (report["preset"], report["channel_changes"]) == (preset, {name: value})
+    assert f"{preset} with {name}={value};" in done.stderr
+    assert report["points"][0]["errors"] == 0
 
 
 def test_json_has_a_point_for_each_mcs_and_snr():
