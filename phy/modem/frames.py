@@ -43,6 +43,7 @@ class Layout:
     payload_bytes: int
     head: Complex
     """grid[symbol, carrier] of the training and the header."""
+    body_cells: int
     body_symbols: int
     sample_count: int
 
@@ -64,7 +65,8 @@ def layout(waveform: Waveform, mcs: Mcs, payload_bytes: int) -> Layout:
     _fill(waveform, head[TRAINING_SYMBOLS:], encode(header, HEADER_MCS, HEADER_SEED), 0)
     body_symbols = _ofdm_symbols(waveform, payload_bytes + CRC_BYTES, mcs)
     samples = (len(head) + body_symbols) * waveform.symbol_samples + waveform.taper_samples
-    return Layout(waveform, mcs, payload_bytes, head, body_symbols, PREAMBLE_SAMPLES + samples)
+    sizes = symbol_count(payload_bytes + CRC_BYTES, mcs), body_symbols, PREAMBLE_SAMPLES + samples
+    return Layout(waveform, mcs, payload_bytes, head, *sizes)
 
 
 def parse_header(waveform: Waveform, header: Bytes) -> Layout | None:

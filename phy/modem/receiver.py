@@ -44,6 +44,8 @@ class Reception:
     burst: Burst
     layout: frames.Layout | None = None
     frame: Frame | None = None
+    symbols: Complex | None = field(default=None, repr=False, compare=False)
+    """The body's equalised QAM symbols, whether or not they passed their check."""
 
 
 class Receiver:
@@ -72,21 +74,23 @@ class Receiver:
 
     def feed(self, samples: ArrayLike) -> list[Frame]:
         """Take the next samples, and return the frames that they complete."""
-        return [each.frame for each in self.receptions(samples) if each.frame]
+        return [each.frame for each in self._take(samples) if each.frame]
 
     def finish(self) -> list[Frame]:
         """End the capture, and return any frame that reaches its very end."""
-        return [each.frame for each in self.receptions(None) if each.frame]
+        return [each.frame for each in self._take(None) if each.frame]
 
     def receptions(self, samples: ArrayLike | None) -> list[Reception]:
         """`feed`, or `finish` if given None, with the bursts that could not be decoded as well."""
+        return list(self._take(samples))
+
+    def _take(self, samples: ArrayLike | None) -> Iterator[Reception]:
         if samples is None:
             self._stream.end()
         elif not self._stream.append(samples):
-            return []
-        found = list(iter(self._progress.__next__, None))
+            return
+        yield from iter(self._progress.__next__, None)
         self._stream.release()
-        return found
 
     def _receive(self) -> Iterator[Reception | None]:
         """Yields each burst in turn, and None whenever it needs more samples."""
@@ -96,13 +100,11 @@ class Receiver:
                 yield None
             while not stream.has(burst.start + self._head_samples):
                 yield None
-            layout, frame = self._read_header(burst), None
-            if layout:
+            if layout := self._read_header(burst):
                 end = burst.start + math.ceil(layout.sample_count * (1 + MAX_STRETCH_ERROR))
                 while not stream.has(end):
                     yield None
-                frame = self._read_body(burst, layout)
-            yield Reception(burst, layout, frame)
+            yield self._read_body(burst, layout) if layout else Reception(burst)
 
     def _train(self, burst: Burst, known: Complex) -> bool:
         start = burst.start + PREAMBLE_SAMPLES - self._stream.origin
@@ -118,21 +120,21 @@ class Receiver:
         )
         return frames.parse_header(self._waveform, header) if passed[0] else None
 
-    def _read_body(self, burst: Burst, layout: frames.Layout) -> Frame | None:
+    def _read_body(self, burst: Burst, layout: frames.Layout) -> Reception:
         stream, lock = self._stream, self._lock
         present = stream.origin + len(stream.samples) - burst.start
         # The header, now known, triples the training.
         if 2 * present < layout.sample_count or not self._train(burst, layout.head):
-            return None
+            return Reception(burst, layout)
         symbols, snr = lock.read(stream.samples, layout.body_symbols, self._header_symbols)
         byte_count = layout.payload_bytes + CRC_BYTES
         body = decode(symbols, snr, byte_count, layout.mcs, frames.BODY_SEED)[0].tobytes()
-        payload = body[:-CRC_BYTES]
+        payload, symbols = body[:-CRC_BYTES], symbols.ravel()[: layout.body_cells]
         if frames.checksum(payload) != body[-CRC_BYTES:]:
-            return None
+            return Reception(burst, layout, None, symbols)
         end = lock.alignment
         stream.position = max(stream.origin + round(end.start) - LONG_PERIOD, stream.position)
-        return Frame(
+        frame = Frame(
             payload,
             layout.mcs.name,
             burst.start,
@@ -140,6 +142,7 @@ class Receiver:
             end.rad_per_sample / (2 * math.pi),
             1e6 * (end.stretch - 1),
         )
+        return Reception(burst, layout, frame, symbols)
 
 
 def demodulate(
