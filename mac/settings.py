@@ -1,6 +1,6 @@
 """Settings of the links. docs/air.md explains each one."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -27,8 +27,8 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     mcs: str | None = None
     top_mcs: str | None = None
     power: Literal["per-node", "total"] = "per-node"
-    precoder: str = "zf"
-    estimator: str = "wiener"
+    precoder: Any = "zf"  # a built-in name or a Plugin, like `estimator`
+    estimator: Any = "wiener"
 
     def __post_init__(self) -> None:
         for name in (self.mcs, self.top_mcs):

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mac.settings import LinkSettings
 from mac.slots import SlotShape
 from phy.arrays import Complex
 from phy.ofdm.waveform import Waveform
+from phy.precoding import PRECODERS
 from phy.precoding.feedback import dequantise
-from phy.precoding.precoders import NULLED, WANTS, Roles, precode
+from phy.precoding.limits import weights_from, within_limit
+from phy.precoding.precoders import NULLED, WANTS, Roles
 
 
 class Cast(NamedTuple):
@@ -47,8 +50,9 @@ def cast_of(shape: SlotShape) -> Cast:
 
 
 class ChannelTable:
-    def __init__(self, waveform: Waveform, feedback_bits: int) -> None:
-        self.waveform, self.feedback_bits = waveform, feedback_bits
+    def __init__(self, waveform: Waveform, settings: LinkSettings) -> None:
+        self.waveform, self.feedback_bits = waveform, settings.feedback_bits
+        self._precoder = PRECODERS.load(settings.precoder)
         self.responses: dict[tuple[int, int], Complex] = {}  # [carrier], by (sender, listener)
         self.weights = lru_cache(maxsize=64)(self._weights)
 
@@ -73,7 +77,7 @@ class ChannelTable:
         """Give [stream, sender, carrier] weights. Lone senders need no feedback."""
         cast = cast_of(shape)
         if cast.precoded:
-            return precode(self.matrix(cast), cast.roles)
+            return within_limit(weights_from(self._precoder, self.matrix(cast), cast.roles))
         shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
         return np.repeat(
             shares[:, :, None].astype(np.complex64), len(self.waveform.carriers), axis=2

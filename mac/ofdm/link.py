@@ -35,8 +35,8 @@ class OfdmLink:
         rehearse(self.waveform)
         self._node_count = max(control.alive)
         self.timeline: list[SlotRecord] = []
-        unsounded = ChannelTable(self.waveform, settings.feedback_bits)
-        self._rate_control = RateControl(unsounded, settings.rate_margin_db)
+        unsounded = ChannelTable(self.waveform, settings)
+        self._rate_control = RateControl(unsounded, settings)
         self._sounding: Sounding | None = None
         self._lead_moved = False  # for the sake of a weak follower; that happens once at most
 
@@ -109,7 +109,7 @@ class OfdmLink:
         dispatch = Dispatch(air, rate_control, self.timeline, slots, on_delivered, attempt)
         more = True
         while more and (sounding := self._ready()) and not must_stop():
-            if callable(is_stale) and is_stale(dispatch.waiting):
+            if is_stale and is_stale(dispatch.waiting):
                 break
             air.catch_up()
             while more and not (air.broken or sounding.is_due or must_stop()):

@@ -61,7 +61,7 @@ class RadioPort:
         rehearse(self.waveform)
         self.listener = Listener(node, settings)
         self.reporter = Reporter(self.waveform)
-        self.channels = ChannelTable(self.waveform, settings.feedback_bits)
+        self.channels = ChannelTable(self.waveform, settings)
         self.clock = Clock(self.waveform, 0)
         self._leads = False
         self._sync_stop = 0

@@ -10,17 +10,17 @@ import numpy as np
 from mac.ofdm.channels import Cast, ChannelTable, cast_of
 from mac.ofdm.layout import SOUNDING_SYMBOLS
 from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DB, STEPS_PER_DEGREE, Acknowledgement
+from mac.settings import LinkSettings
 from mac.slots import SlotShape
 from phy import coding
 from phy.arrays import Floats
-from phy.coding.mcs import MCS_TABLE
+from phy.coding.mcs import MCS_TABLE, mcs_named
 from phy.coding.quality import headroom_db
 from phy.precoding.feedback import quantisation_error
 from phy.precoding.precoders import WANTS, predict_sinr
 
 BLOCK_CELLS = np.array([coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE])
 BYTES_PER_CELL = np.array([mcs.block_bytes for mcs in MCS_TABLE]) / BLOCK_CELLS
-SLOWEST = int(BYTES_PER_CELL.argmin())
 
 HOPELESS_HEADROOM_DB = -1.0  # at the slowest MCS
 MARGIN_PER_ATTEMPT_DB = 0.8
@@ -47,8 +47,9 @@ class Forecast(NamedTuple):
 class RateControl:
     """Slots with nulls are corrected apart from the others, as only they feel phase error."""
 
-    def __init__(self, channels: ChannelTable, margin_db: float) -> None:
-        self.channels, self.margin_db = channels, margin_db
+    def __init__(self, channels: ChannelTable, settings: LinkSettings) -> None:
+        self.channels, self.margin_db = channels, settings.rate_margin_db
+        self._barred_db = barred_db(settings)
         self.coherent = True
         self.assumed_phase_error_deg = FIRST_PHASE_ERROR_DEG
         self._phase_square_deg = FIRST_PHASE_ERROR_DEG**2
@@ -75,11 +76,11 @@ class RateControl:
         cast = cast_of(shape)
         if (cast.precoded and not self.coherent) or not self.channels.covers(cast):
             return None
-        headroom = self.forecast(shape).headroom_db
+        headroom = self.forecast(shape).headroom_db - self._barred_db
         corrected = headroom + [[self._bias_db[node, cast.has_nulls]] for node in cast.listeners]
         # A lone listener has no simpler slot to fall back on, so old bad luck never rules it out.
         judged = headroom if len(cast.listeners) == 1 else np.minimum(headroom, corrected)
-        if judged[:, SLOWEST].min() < HOPELESS_HEADROOM_DB:
+        if judged.max(axis=1).min() < HOPELESS_HEADROOM_DB:
             return None
         margin_db = self.margin_db + self._loss_margin_db[cast.has_nulls]
         margin_db += attempt * MARGIN_PER_ATTEMPT_DB
@@ -138,6 +139,16 @@ class RateControl:
 
 
 def fastest_mcs(headroom_db: Floats) -> list[int]:
-    """Pick, for each row of [stream, MCS] margins, the fastest that has one; else the slowest."""
-    usable = (headroom_db >= 0) * (BYTES_PER_CELL + 1e-6 * np.minimum(headroom_db, 30))
-    return np.where(usable.any(axis=1), usable.argmax(axis=1), SLOWEST).tolist()
+    """Pick, for each row of [stream, MCS] margins, the fastest that has one; else the safest."""
+    usable = (headroom_db >= 0) * (BYTES_PER_CELL + 1e-6 * np.clip(headroom_db, 0, 30))
+    return np.where(usable.any(axis=1), usable.argmax(axis=1), headroom_db.argmax(axis=1)).tolist()
+
+
+def barred_db(settings: LinkSettings) -> Floats:
+    """Give each MCS an infinite handicap if the settings rule it out, and otherwise none."""
+    if settings.mcs:
+        allowed = np.arange(len(MCS_TABLE)) == mcs_named(settings.mcs).index
+    else:
+        top = BYTES_PER_CELL[mcs_named(settings.top_mcs).index] if settings.top_mcs else np.inf
+        allowed = top >= BYTES_PER_CELL
+    return np.where(allowed, 0.0, np.inf)

@@ -22,7 +22,7 @@ class Sounding:
     def __init__(self, air: Air) -> None:
         began_s, bytes_before = air.elapsed_s, air.control.byte_count
         self.feedback: dict[int, Feedback] = air.sound() or {}
-        self.channels = ChannelTable(air.waveform, air.settings.feedback_bits)
+        self.channels = ChannelTable(air.waveform, air.settings)
         for listener, feedback in self.feedback.items():
             for sender, message in feedback.channels.items():
                 self.channels.learn(sender, listener, message)

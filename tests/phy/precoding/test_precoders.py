@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import null_space
 
+from phy.precoding import PRECODERS
 from phy.precoding.precoders import KNOWS, NULLED, WANTS, Roles, precode, predict_sinr
 
 
@@ -62,3 +63,15 @@ def test_forecast_of_phase_error_matches_a_monte_carlo():
     signal, leak = power.mean(axis=0)
     forecast = predict_sinr(channel, weights, roles.hears, sigma_rad**2, 0.0)[0]
     assert np.median(np.abs(10 * np.log10(forecast * (1 + leak) / signal))) < 0.3
+
+
+@given(st.integers(0, 100), st.integers(2, 4))
+def test_rzf_points_as_the_regularised_inverse_does(seed, size):
+    channel = rayleigh(seed, size, size, snr=3)[:, :, :5]
+    weights = PRECODERS.load("rzf").call("precode", channel, all_nulled(size, size))
+    for carrier in range(5):
+        matrix = channel[:, :, carrier]
+        expected = matrix.conj().T @ np.linalg.inv(matrix @ matrix.conj().T + np.eye(size))
+        for beam, found in zip(expected.T, weights[:, :, carrier], strict=True):
+            lengths = np.linalg.norm(beam) * np.linalg.norm(found)
+            assert np.isclose(abs(np.vdot(beam, found)), lengths, rtol=1e-4)
