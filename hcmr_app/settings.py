@@ -16,6 +16,7 @@ from mac.schemes import SCHEMES
 from mac.settings import LinkSettings
 from phy.errors import BadInput, unknown_name
 from phy.plugins import Seam
+from phy.precoding import PRECODERS
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
 from phy.receiver.estimators import ESTIMATORS
@@ -25,7 +26,12 @@ RADIOS = Seam(
     {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
     needs=("open_radio", "open_medium"),
 )
-SEAMS = {"scheme": SCHEMES, "radio": RADIOS, "link.estimator": ESTIMATORS}  # by setting
+SEAMS = {  # by setting
+    "scheme": SCHEMES,
+    "radio": RADIOS,
+    "link.precoder": PRECODERS,
+    "link.estimator": ESTIMATORS,
+}
 CODE_FILES = ("gnuradio_transmit", "gnuradio_receive")  # settings that name code for GNU Radio
 PHASES = ("map", "shuffle", "reduce")
 MAX_FUNCTIONS = 10_000
