@@ -60,7 +60,7 @@ def emulated(units: int, *options: str) -> Iterator[tuple[str, ...]]:
 def measure_load() -> None:
     print(f"{'share of a core at 2 MS/s':30}{'streams':>9}{'modem':>9}{'total':>9}")
     with emulated(4) as uris, ThreadPoolExecutor(4) as pool, ExitStack() as stack:
-        settings = PlutoSettings(uris=uris, frequency_hz=FREQUENCY_HZ)
+        settings = PlutoSettings(uris=uris, frequency_hz=FREQUENCY_HZ, sample_rate_hz=2e6)
         radios = {n: stack.enter_context(closing(HostedRadio(settings, n))) for n in (1, 2, 3, 4)}
         bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
         rig = TimedRig(radios, LinkSettings(), pool)

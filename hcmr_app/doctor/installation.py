@@ -18,7 +18,7 @@ LIBRARIES = {
     "numba": "numba",
     "dask": "dask.distributed",
     "matplotlib": "matplotlib",
-    "pyzmq": "zmq",
+    "highspy": "highspy",
     "sigmf": "sigmf",
 }
 

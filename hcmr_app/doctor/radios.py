@@ -140,8 +140,9 @@ class Bench:
 
     def start_streams(self, lines: list[str]) -> None:
         for node, radio in self.radios.items():
-            line = "{node}: hears itself at {marker_snr_db:.0f} dB, offset {offset_samples} samples"
-            lines.append(line.format(node=node, **radio.prepare("start")))
+            status = radio.prepare("start")
+            how = "loudly" if status["marker_clipped"] else f"at {status['marker_snr_db']:.0f} dB"
+            lines.append(f"{node}: hears itself {how}, offset {status['offset_samples']} samples")
 
     def set_levels(self, lines: list[str]) -> None:
         statuses = level(self._prepare)

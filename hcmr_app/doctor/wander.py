@@ -20,7 +20,7 @@ from phy.radio.interface import Radio, SamplesLost
 
 TONE_S = 0.8
 TONE_PERIOD_SAMPLES = 8
-READING_SAMPLES = 128
+READING_SAMPLES = 64  # whose noise passes for jitter, 21 dB under the noise itself
 LAGS_S = (0.5e-3, 1e-3, 2e-3, 4e-3, 8e-3, 16e-3, 32e-3)
 ATTEMPTS = 3
 
@@ -74,13 +74,10 @@ def fit_wander(tones: Sequence[Complex], sample_rate_hz: float) -> Wander:
 
 
 def _variances_deg2(tone: Complex, lags: np.ndarray) -> Floats:
-    """Give the second differences' variance at each lag, less that which noise causes."""
+    """Give the second differences' variance at each lag."""
     tone = tone[: len(tone) // READING_SAMPLES * READING_SAMPLES]
     cycles = np.fft.fftfreq(len(tone))[np.abs(np.fft.fft(tone - tone.mean())).argmax()]
     steady = tone * np.exp(-2j * np.pi * cycles * np.arange(len(tone)))
-    blocks = steady.reshape(-1, READING_SAMPLES)  # [reading, sample]
-    readings = blocks.mean(axis=1)
-    noise = blocks.var(axis=1).mean() / (2 * READING_SAMPLES * np.mean(np.abs(readings) ** 2))
-    phases = np.unwrap(np.angle(readings))
+    phases = np.degrees(np.unwrap(np.angle(steady.reshape(-1, READING_SAMPLES).mean(axis=1))))
     bends = [phases[2 * lag :] - 2 * phases[lag:-lag] + phases[: -2 * lag] for lag in lags]
-    return np.array([np.mean(bend**2) - 6 * noise for bend in bends]) * (180 / np.pi) ** 2
+    return np.array([np.mean(bend**2) for bend in bends])

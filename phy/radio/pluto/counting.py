@@ -9,6 +9,7 @@ from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
 from phy.radio.interface import Capture, RadioGone, RadioInfo, SamplesLost
 from phy.radio.pluto import probes
+from phy.radio.pluto.converters import count_clipped
 from phy.radio.pluto.monitor import Monitor
 from phy.radio.pluto.settings import (
     FILTER_MARGIN_SAMPLES,
@@ -162,12 +163,14 @@ class CountingRadio:
         for start in range(first, first + round(MARKER_SEARCH_S * self.info.sample_rate_hz), hop):
             if start > first and not streams.capture(start, count):
                 raise SamplesLost("the search for the marker fell behind")
-            found = probes.find_marker(marker, self._collect(start + count)[0].samples)
+            captured = self._collect(start + count)[0].samples
+            found = probes.find_marker(marker, captured)
             # A peak on the window's edge may be the flank of one in the next window.
             if found and found[0] < hop + len(marker) // 2:
                 place, snr_db = found
                 streams.offset = start + place - sent_at
                 self._measured |= {"offset_samples": streams.offset, "marker_snr_db": snr_db}
+                self._measured["marker_clipped"] = count_clipped(captured) > len(marker) // 100
                 return True
         return False
 

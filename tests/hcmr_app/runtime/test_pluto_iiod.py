@@ -29,28 +29,33 @@ TWO = {"scheme": "mr", "speeds": "1,1", "redundancy": 1}
 class Iiod(socketserver.BaseRequestHandler):
     def handle(self):
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        subprocess.run(
+        iiod = subprocess.Popen(
             [FOLDER / "iiod", "-i", "-D", "-u", self.server.unit_uri],
             stdin=self.request,
             stdout=self.request,
             stderr=subprocess.DEVNULL,
             env={"LD_LIBRARY_PATH": str(FOLDER)},
         )
+        while iiod.poll() is None and not self.server.is_over.wait(0.02):
+            pass
+        iiod.kill()  # it never ends by itself if a client has opened one device twice
+        iiod.wait()
 
 
 @pytest.fixture
 def behind_iiod():
     """Give a lab, and the URIs of an iiod in front of each of its units."""
     subprocess.run([ROOT / "scripts" / "unpack-iiod"], check=True)
-    with ExitStack() as servers, ExitStack() as labs:  # each iiod ends with its unit
+    with ExitStack() as labs, ExitStack() as servers:
 
         def start(units):
             lab, uris = labs.enter_context(Lab(units, "pluto-free", seed=1)), []
             for unit_uri in lab.uris:
                 assert unit_uri.startswith("ip:127.0.0.1:")
                 server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Iiod)
-                server.unit_uri = unit_uri
+                server.unit_uri, server.is_over = unit_uri, threading.Event()
                 servers.enter_context(server)
+                servers.callback(server.is_over.set)
                 servers.callback(server.shutdown)
                 threading.Thread(target=server.serve_forever, args=[0.02]).start()
                 uris.append(f"ip:127.0.0.1:{server.server_address[1]}")
