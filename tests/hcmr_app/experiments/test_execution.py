@@ -95,4 +95,4 @@ def test_a_point_that_kills_its_worker_fails_alone(sweep_file, tmp_path, read_cs
     assert statuses == ["failed", "ok", "ok", "ok"]
     assert "killed its worker" in errors and "4 of 4 points, 1 failed" in errors
     assert "Traceback" not in errors
-    assert "Two things flatter a gain" in output
+    assert "0 (1 failed)" in output

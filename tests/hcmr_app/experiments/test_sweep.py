@@ -92,6 +92,7 @@ def test_earlier_results_are_dropped_only_when_asked(sweep, tmp_path, words, cha
 def test_a_folder_in_other_use_is_left_alone(sweep, tmp_path):
     with claimed(tmp_path / "out"), pytest.raises(BadInput, match="Another command"):
         sweep(WIRED.format(seeds=1))
+    (tmp_path / "out").mkdir()
     (tmp_path / "out/results.csv").write_text("mine")
     with pytest.raises(BadInput, match="exists already"):
         sweep(WIRED.format(seeds=1))
