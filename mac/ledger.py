@@ -32,6 +32,10 @@ class Ledger:
         spans = self.spans.get(piece.value, [])
         struck = 0
         for start, stop in piece.spans:
+            if spans and spans[0][0] == start and stop < spans[0][1]:  # the usual case: in order
+                spans[0] = stop, spans[0][1]
+                struck += stop - start
+                continue
             first = bisect_right(spans, start, key=itemgetter(1))
             last = bisect_left(spans, stop, key=itemgetter(0))
             if first < last:

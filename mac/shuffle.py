@@ -20,6 +20,7 @@ __all__ = ["Route", "Shuffle"]
 
 MAX_EMPTY_PASSES = 3  # in a row, with no slot that the link can serve
 LINKS_NAMED = 8
+PROGRESS_STEPS = 10_000
 
 
 class Shuffle:
@@ -155,8 +156,11 @@ class Shuffle:
         return sum(piece.size for piece in _pieces(slots)) - self._untried.byte_count()
 
     def _on_delivered(self, piece: Piece) -> None:
+        before = self.delivered_bytes
         self.delivered_bytes += self._missing.strike(piece)
-        if self.on_progress:
+        step = self._total_bytes // PROGRESS_STEPS + 1
+        done = self.delivered_bytes == self._total_bytes
+        if self.on_progress and (done or self.delivered_bytes // step > before // step):
             self.on_progress(self.delivered_bytes, self._total_bytes)
 
     def _expect(self, number: int) -> None:

@@ -5,14 +5,17 @@ knows all of it, or is nulled.
 """
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
 
 Span = tuple[int, int]  # bytes start..stop, stop excluded
 
+_size, _receiver = attrgetter("size"), attrgetter("to")
 
-class Value(Struct, frozen=True, array_like=True):
+
+class Value(Struct, frozen=True, array_like=True, gc=False):
     """What one chunk contributes to one receiver that did not map it."""
 
     chunk: int
@@ -24,7 +27,7 @@ class Value(Struct, frozen=True, array_like=True):
 Values = Mapping[int, Value]  # by value id
 
 
-class Piece(Struct, frozen=True, array_like=True):
+class Piece(Struct, frozen=True, array_like=True, gc=False):
     """Byte ranges of one value, laid end to end."""
 
     value: int
@@ -42,7 +45,8 @@ class Piece(Struct, frozen=True, array_like=True):
         """Return bytes start..stop of this piece, as far as it reaches."""
         spans = []
         for first, last in self.spans:
-            low, high = max(first, first + start), min(last, first + stop)
+            low = first + start if start > 0 else first
+            high = first + stop if first + stop < last else last
             if low < high:
                 spans.append((low, high))
             start -= last - first
@@ -61,7 +65,7 @@ class StreamShape(NamedTuple):
 SlotShape = tuple[StreamShape, ...]
 
 
-class Stream(Struct, frozen=True, array_like=True):
+class Stream(Struct, frozen=True, array_like=True, gc=False):
     """The XOR of pieces, each padded with zeros to the longest, from senders that hold them all."""
 
     senders: tuple[int, ...]
@@ -70,25 +74,25 @@ class Stream(Struct, frozen=True, array_like=True):
 
     @property
     def size(self) -> int:
-        return max(piece.size for piece in self.pieces)
+        return max(map(_size, self.pieces))
 
     @property
     def shape(self) -> StreamShape:
-        return StreamShape(self.senders, tuple(piece.to for piece in self.pieces), self.nulled)
+        return StreamShape(self.senders, tuple(map(_receiver, self.pieces)), self.nulled)
 
 
-class Slot(Struct, frozen=True, array_like=True):
+class Slot(Struct, frozen=True, array_like=True, gc=False):
     """Streams sent at the same time. Each listener wants exactly one piece."""
 
     streams: tuple[Stream, ...]
 
     @property
     def size(self) -> int:
-        return max(stream.size for stream in self.streams)
+        return max(map(_size, self.streams))
 
     @property
     def shape(self) -> SlotShape:
-        return tuple(stream.shape for stream in self.streams)
+        return tuple([stream.shape for stream in self.streams])
 
     @property
     def senders(self) -> list[int]:
@@ -96,7 +100,7 @@ class Slot(Struct, frozen=True, array_like=True):
 
     @property
     def listeners(self) -> list[int]:
-        return sorted(piece.to for stream in self.streams for piece in stream.pieces)
+        return sorted([piece.to for stream in self.streams for piece in stream.pieces])
 
     def cut(self, start: int, stop: int) -> "Slot":
         """Return bytes start..stop of each piece, without the listeners that then want nothing."""

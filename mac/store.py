@@ -36,16 +36,17 @@ class Store:
             if piece.to != self.node:
                 at = 0
                 for first, last in piece.cut(start, stop).spans:
-                    mixed[at : at + last - first] ^= self.held[piece.value][first:last]
+                    part = mixed[at : at + last - first]
+                    part ^= self.held[piece.value][first:last]
                     at += last - first
         return mixed
 
     def accept(self, stream: Stream, start: int, decoded: Bytes) -> None:
         """Keep this node's piece out of stream bytes that were decoded from offset `start`."""
-        stop = start + len(decoded)
-        own = decoded ^ self.stream_bytes(stream, start, stop)
-        piece = next(piece for piece in stream.pieces if piece.to == self.node)
-        at = 0
-        for first, last in piece.cut(start, stop).spans:
-            self.expect(piece.value, last)[first:last] = own[at : at + last - first]
+        stop, at = start + len(decoded), 0
+        if len(stream.pieces) > 1:
+            decoded = decoded ^ self.stream_bytes(stream, start, stop)
+        (own,) = [piece for piece in stream.pieces if piece.to == self.node]
+        for first, last in own.cut(start, stop).spans:
+            self.expect(own.value, last)[first:last] = decoded[at : at + last - first]
             at += last - first

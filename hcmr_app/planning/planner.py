@@ -132,7 +132,7 @@ def alternatives(cluster: Cluster, other_reduce_shares: bool) -> list[Cluster]:
         return clusters
     by_speed = tuple(speed / sum(cluster.speeds) for speed in cluster.speeds)
     return [
-        one._replace(reduce_shares=shares)  # type: ignore[arg-type]
+        one._replace(reduce_shares=shares)
         for one in clusters
         for shares in ("even", "best", by_speed)
     ]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mac.schemes import Chunk, Outline, Setup, packed
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Demand
-from mac.slots import Piece, Slot, Stream, Values
+from mac.slots import Piece, Slot, Stream, Value, Values
 from phy.errors import BadInput
 
 Nodes = tuple[int, ...]
@@ -142,8 +142,10 @@ def paper_slots(values: Values, setup: Setup) -> list[Slot]:
     slots: list[Slot] = []
     for (_, t1, t2), numbers in sorted(repetitions.items()):
         setting = Setting(strong, t1, weak, t2).ordered()
-        slots += _first_sub_phase(setting, _Cutter(numbers, values, setting))
-        slots += _second_sub_phase(setting, _Cutter(numbers, values, setting))
+        first, second = setting.sub_packets, setting.broadcast_parts
+        slots += _first_sub_phase(setting, _Cutter(numbers, values, Fraction(), first))
+        sent = Fraction(setting.weak_sub_packets, first)
+        slots += _second_sub_phase(setting, _Cutter(numbers, values, sent, second))
     return slots
 
 
@@ -183,32 +185,29 @@ def _load(mixture: dict[Setting, Fraction]) -> Fraction:
 
 
 class _Cutter:
-    """Hands out each value's pieces in turn. A piece with no bytes is None."""
+    """Hands out in turn the parts of each value, after the share of it that has been sent.
 
-    def __init__(self, numbers: dict[Demand, int], values: Values, setting: Setting) -> None:
-        self._numbers = numbers
-        self._values = values
-        self._sub_packets = setting.sub_packets
-        self._weak_sub_packets = setting.weak_sub_packets
-        self._broadcast_parts = setting.broadcast_parts
-        self._given: Counter[int] = Counter()
+    A piece with no bytes is None.
+    """
 
-    def sub_packet(self, to: int, holders: frozenset[int]) -> Piece | None:
-        return self._next(Demand(to, holders), 0, self._sub_packets)
+    def __init__(
+        self, numbers: dict[Demand, int], values: Values, sent: Fraction, parts: int
+    ) -> None:
+        self._pieces: dict[tuple[int, frozenset[int]], Iterator[Piece | None]] = {
+            demand: _cut(number, values[number], sent, parts) for demand, number in numbers.items()
+        }
 
-    def broadcast_part(self, to: int, holders: frozenset[int]) -> Piece | None:
-        return self._next(Demand(to, holders), self._weak_sub_packets, self._broadcast_parts)
+    def __call__(self, to: int, holders: frozenset[int]) -> Piece | None:
+        pieces = self._pieces.get((to, holders))
+        return next(pieces) if pieces else None
 
-    def _next(self, demand: Demand, sub_packets_sent: int, parts: int) -> Piece | None:
-        number = self._numbers.get(demand)
-        if number is None:
-            return None
-        size, index = self._values[number].size, self._given[number]
-        self._given[number] += 1
-        first = size * sub_packets_sent // self._sub_packets
-        start = first + (size - first) * index // parts
-        stop = first + (size - first) * (index + 1) // parts
-        return Piece(number, demand.to, ((start, stop),)) if start < stop else None
+
+def _cut(number: int, value: Value, sent: Fraction, parts: int) -> Iterator[Piece | None]:
+    start = first = value.size * sent.numerator // sent.denominator
+    for part in range(1, parts + 1):
+        stop = first + (value.size - first) * part // parts
+        yield Piece(number, value.to, ((start, stop),)) if start < stop else None
+        start = stop
 
 
 def _first_sub_phase(setting: Setting, cutter: _Cutter) -> Iterator[Slot]:
@@ -219,7 +218,8 @@ def _first_sub_phase(setting: Setting, cutter: _Cutter) -> Iterator[Slot]:
             listeners = frozenset(tau1 + tau2)
             streams = []
             for sender, tau in ((k1, tau1), (k2, tau2)):
-                pieces = [cutter.sub_packet(m, listeners - {m} | {sender}) for m in tau]
+                everyone = listeners | {sender}
+                pieces = [cutter(m, everyone - {m}) for m in tau]
                 if any(pieces):
                     streams.append(Stream((sender,), tuple(filter(None, pieces))))
             if streams:
@@ -249,7 +249,7 @@ def _second_sub_phase(setting: Setting, cutter: _Cutter) -> Iterator[Slot]:
             for tau1 in combinations(setting.strong, setting.t1):
                 everyone = frozenset(tau1 + listeners)
                 pieces = [
-                    cutter.broadcast_part(to, everyone.difference(nulled, (to,)))
+                    cutter(to, everyone.difference(nulled, (to,)))
                     for to, nulled in zip(listeners, nulls, strict=True)
                 ]
                 served = {piece.to for piece in pieces if piece}

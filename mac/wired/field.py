@@ -1,5 +1,7 @@
 """Arithmetic in GF(256), modulo x^8 + x^4 + x^3 + x^2 + 1. Addition is XOR."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from phy.arrays import Bytes, Indices
@@ -19,6 +21,7 @@ def _multiplication_table() -> Bytes:
 
 
 PRODUCT = _multiplication_table()
+_PRODUCTS = list(map(bytes, PRODUCT))  # quicker for one product at a time
 INVERSE = np.argmax(PRODUCT == 1, axis=1).astype(np.uint8)
 
 
@@ -37,12 +40,11 @@ def add_outer(totals: Bytes, factors: Bytes, signal: Bytes) -> None:
         add_multiple(totals[row], np.int64(factors[row]), signal)
 
 
-@kernel
-def gain(row: Bytes, senders: Indices, weights: Bytes) -> int:
+def gain(row: Sequence[int], senders: Sequence[int], weights: Sequence[int]) -> int:
     """Give the factor by which a listener hears a stream: Σ row[sender] × weight."""
     total = 0
-    for index in range(len(senders)):
-        total ^= PRODUCT[row[senders[index]], weights[index]]
+    for sender, weight in zip(senders, weights, strict=True):
+        total ^= _PRODUCTS[row[sender]][weight]
     return total
 
 

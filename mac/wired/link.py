@@ -1,6 +1,7 @@
 """The coordinator's end of the wired link. It sees coefficients and sizes, never values."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 from math import inf
 from typing import Any
@@ -11,11 +12,11 @@ from mac.control import Control
 from mac.link import Airtime, SlotRecord
 from mac.schemes.validator import InvalidSchedule
 from mac.settings import LinkSettings
-from mac.slots import Piece, Slot, SlotShape, Stream
+from mac.slots import Piece, Slot, SlotShape, StreamShape
 from mac.wired.field import gain, zero_force
 from mac.wired.network import Draw, coefficients
 from mac.wired.port import CodedSlot, Receive, Transmit
-from phy.arrays import Bytes, Floats
+from phy.arrays import Floats
 
 BATCH_BYTES = 4 << 20  # the most that the network holds, summed over listeners
 MIN_BATCHES = 4  # of a pass, so that progress shows and a silent node voids little
@@ -92,7 +93,7 @@ class WiredLink:
         """Find every stream's weights, drawing the network again while it is singular."""
         for number in range(MAX_DRAWS):
             draw = Draw(self._seed, number, self._nodes)
-            weights = tuple(_weights(coefficients(draw), stream) for stream in slot.streams)
+            weights = tuple([_weights(draw, stream.shape) for stream in slot.streams])
             if all(weights):
                 return CodedSlot(slot, draw, weights)
             self.redraws += 1
@@ -116,13 +117,14 @@ class WiredLink:
             self.airtime.padding += duration_s - payload_s
 
 
-def _weights(matrix: Bytes, stream: Stream) -> bytes:
+@lru_cache(maxsize=1 << 14)
+def _weights(draw: Draw, stream: StreamShape) -> bytes:
     """Give the senders' weights, or nothing if this draw cannot serve the stream."""
-    first, *others = (piece.to for piece in stream.pieces)
+    matrix, (first, *others) = coefficients(draw), stream.wanted_by
     senders = np.array(stream.senders)
     weights = np.zeros(len(senders), np.uint8)
     solved = zero_force(matrix, np.array((first, *stream.nulled)), senders, weights)
-    if solved and all(gain(matrix[node], senders, weights) for node in others):
+    if solved and all(gain(matrix[node].data, stream.senders, weights.data) for node in others):
         return weights.tobytes()
     return b""
 

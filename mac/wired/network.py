@@ -33,14 +33,14 @@ class Signal(NamedTuple):
     slot: int
     draw: Draw
     listeners: tuple[int, ...]
-    symbols: Bytes
+    symbols: bytes
 
 
 class Reception(NamedTuple):
     """What one node hears in one slot. As in network coding, the coefficients come with it."""
 
-    coefficients: Bytes  # [sender], by node number
-    symbols: Bytes
+    coefficients: bytes  # [sender], by node number
+    symbols: bytes
 
 
 class WiredNetwork:
@@ -58,10 +58,10 @@ class WiredNetwork:
                 sums = np.zeros((len(listeners), len(symbols)), np.uint8)
                 self._slots[slot] = draw, listeners, sums
             factors = coefficients(draw)[:, node].take(listeners)
-            add_outer(self._slots[slot][2], factors, np.require(symbols, requirements="W"))
+            add_outer(self._slots[slot][2], factors, np.frombuffer(bytearray(symbols), np.uint8))
 
     def receive(self, node: int, slots: Sequence[int]) -> list[Reception]:
         return [
-            Reception(coefficients(draw)[node].copy(), sums[listeners.index(node)].copy())
+            Reception(coefficients(draw)[node].tobytes(), sums[listeners.index(node)].tobytes())
             for draw, listeners, sums in map(self._slots.__getitem__, slots)
         ]

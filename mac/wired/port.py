@@ -9,7 +9,7 @@ from mac.control import Command
 from mac.slots import Slot
 from mac.station import Station
 from mac.store import Store
-from mac.wired.field import INVERSE, add_multiple, gain
+from mac.wired.field import INVERSE, PRODUCT, add_multiple, gain
 from mac.wired.network import Draw, Reception, Signal
 
 
@@ -44,13 +44,12 @@ class WiredPort:
                 for stream, stream_weights in zip(slot.streams, weights, strict=True)
                 if self.node in stream.senders
             ]
-            listeners = tuple(slot.listeners)
             if mine:
                 symbols = np.zeros(slot.size, np.uint8)
                 for stream, weight in mine:
                     add_multiple(symbols, weight, store.stream_bytes(stream, 0, stream.size))
-                signals.append(Signal(index, draw, listeners, symbols))
-            elif self.node in listeners:
+                signals.append(Signal(index, draw, tuple(slot.listeners), symbols.tobytes()))
+            elif self.node in slot.listeners:
                 self._listening[index] = coded
         if signals:
             self.network.transmit(self.node, batch, signals)
@@ -58,19 +57,17 @@ class WiredPort:
     def receive(self, store: Store) -> None:
         """Subtract each stream that this node knows, and unscale the one that it wants."""
         receptions = self.network.receive(self.node, list(self._listening))
-        for coded, reception in zip(self._listening.values(), receptions, strict=True):
-            row, symbols = (np.require(array, requirements="W") for array in reception)
+        for coded, (row, heard) in zip(self._listening.values(), receptions, strict=True):
+            symbols = np.frombuffer(bytearray(heard), np.uint8)
             for stream, weights in zip(coded.slot.streams, coded.weights, strict=True):
                 if self.node in stream.nulled:
                     continue
-                factor = gain(row, np.array(stream.senders), np.array(bytearray(weights)))
-                if any(piece.to == self.node for piece in stream.pieces):
+                factor = gain(row, stream.senders, weights)
+                if self.node in [piece.to for piece in stream.pieces]:
                     wanted, wanted_factor = stream, factor
                 else:
                     add_multiple(symbols, factor, store.stream_bytes(stream, 0, stream.size))
-            decoded = np.zeros(wanted.size, np.uint8)
-            add_multiple(decoded, int(INVERSE[wanted_factor]), symbols[: wanted.size])
-            store.accept(wanted, 0, decoded)
+            store.accept(wanted, 0, PRODUCT[INVERSE[wanted_factor]].take(symbols[: wanted.size]))
 
     def close(self) -> None:
         self._listening = {}
