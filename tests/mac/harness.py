@@ -118,7 +118,7 @@ def two_groups(draw):
 
 
 @st.composite
-def any_speeds(draw, max_denominator=3):
-    speeds = draw(st.lists(st.integers(1, 20), min_size=1, max_size=9))
+def any_speeds(draw, max_denominator=3, most_nodes=9):
+    speeds = draw(st.lists(st.integers(1, 20), min_size=1, max_size=most_nodes))
     redundancy = draw(st.fractions(1, len(speeds), max_denominator=max_denominator))
     return {"speeds": tuple(speeds), "redundancy": str(redundancy)}
