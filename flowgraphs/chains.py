@@ -7,6 +7,7 @@ After that it is known how much to wait for, and a chain that falls short has st
 
 import inspect
 import math
+import runpy
 import sys
 import tempfile
 import threading
@@ -20,6 +21,8 @@ from typing import Any
 
 import numpy as np
 from gnuradio import gr
+
+runpy.run_path(str(Path(__file__).with_name("quick_fftw.py")))
 
 MAX_LATENCY_SAMPLES = 8192
 STALL_S = 10

@@ -11,13 +11,17 @@ one item for each that it takes, so the graph runs for a whole job and streams n
 """
 
 import mmap
+import runpy
 from collections.abc import Callable
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 from gnuradio import analog, blocks, fft, gr
 from numpy.lib.stride_tricks import sliding_window_view
+
+runpy.run_path(str(Path(__file__).with_name("quick_fftw.py")))
 
 _SAMPLE_BYTES = gr.sizeof_gr_complex
 _BUFFER_SAMPLES = 2**19  # a usual pass fits, so each block wakes once for it

@@ -1,6 +1,5 @@
 """GNU Radio's medium against the embedded one, and the life of its process."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import pytest
 
 from phy.errors import BadInput, RunFailed
 from phy.radio.gnuradio import FLOWGRAPHS
+from phy.radio.gnuradio.flowgraph import interpreters
 from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
@@ -85,14 +85,25 @@ def test_the_order_of_collecting_changes_no_bit():
 @needs_gnuradio
 def test_the_companion_file_compiles_to_the_same_channel(tmp_path):
     subprocess.run(["grcc", "-o", tmp_path, FLOWGRAPHS / "channel.grc"], check=True, timeout=120)
-    shutil.copy(FLOWGRAPHS / "channel.py", tmp_path)
     program = tmp_path / "compiled.py"
     program.write_text(
-        f"import sys; sys.path.append({str(tmp_path)!r}); import channel, hcmr_channel\n"
+        f"import sys; sys.path += {[str(tmp_path), str(FLOWGRAPHS)]}\n"
+        "import channel, hcmr_channel\n"
         "Server = lambda *given: channel.Server(*given, hcmr_channel.hcmr_channel)\n"
     )
     truth = scenario(snr_db=20)
     assert difference_db(GnuRadioMedium(truth, program=program), truth) < -60
+
+
+@needs_gnuradio
+def test_fftw_makes_no_trials_and_keeps_the_users_plans(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    theirs = "from gnuradio import fft; fft.fft_vcc(1, True, [])"
+    subprocess.run([interpreters()[0], "-c", theirs], check=True)
+    before = (tmp_path / ".gr_fftw_wisdom").read_text().splitlines()
+    GnuRadioMedium(scenario()).close()
+    after = (tmp_path / ".gr_fftw_wisdom").read_text()
+    assert set(before) <= set(after.splitlines()) and "TIMEOUT" in after
 
 
 def test_a_missing_gnuradio_names_the_cure(tmp_path):
