@@ -5,18 +5,19 @@ bits. Unused information bits are zeros that are not sent. Each block starts on 
 """
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from phy.arrays import Bytes, Complex, Floats, Indices
-from phy.coding import ldpc
+from phy.coding import decoder, ldpc
 from phy.coding.checksum import crc32, scramble
-from phy.coding.mcs import CODE_RATES, CODEWORD_BITS, CRC_BYTES, MCS_TABLE, Mcs
-from phy.coding.qam import demap, map_bits
+from phy.coding.mapper import demap, map_packed
+from phy.coding.mcs import CODE_RATES, CRC_BYTES, MCS_TABLE, Mcs
 from phy.kernels import simd
 from phy.kernels.jit import kernel, read_only, subkernel
 
-_CODEWORD_ROOM = 272
 _SEED_MASK = 2**63 - 1
+_load_word = simd.loader(types.int64, 1)
 
 BITS_PER_SYMBOL = np.array([mcs.bits_per_symbol for mcs in MCS_TABLE])
 BLOCK_BYTES = np.array([mcs.block_bytes for mcs in MCS_TABLE])
@@ -41,30 +42,58 @@ _BLOCK_SYMBOL_LISTS = BLOCK_SYMBOLS.tolist()
 
 
 def symbol_count(byte_count: int, mcs: Mcs) -> int:
-    """The number of QAM symbols that carry `byte_count` bytes."""
+    """The number of QAM symbols that carry `byte_count` bytes.
+
+    A block of n bytes takes ⌈(8·(n + 4) + parity bits) / bits per symbol⌉.
+
+    >>> from phy.coding import mcs_named
+    >>> symbol_count(2 * 117, mcs_named("16qam-1/2"))
+    970
+    """
     full, rest = divmod(byte_count, mcs.block_bytes)
     symbols = _BLOCK_SYMBOL_LISTS[mcs.index]
     return full * symbols[mcs.block_bytes] + symbols[rest]
 
 
-def encode(data: Bytes, mcs: Mcs, seed: int = 0) -> Complex:
-    """uint8[byte] to unit-power complex64[symbol]. Streams with other seeds are uncorrelated."""
+def encode(data: Bytes | bytes | bytearray, mcs: Mcs, seed: int = 0) -> Complex:
+    """Bytes, or uint8[byte], to unit-power complex64[symbol].
+
+    Each block of payload d becomes `map_bits(ldpc_encode(u))`, where u = (d, CRC-32 of d) ⊕ s and
+    the scrambling sequence s depends on `seed` and the block's number. So streams with other seeds
+    are uncorrelated. The codes are those of IEEE 802.11n.
+
+    >>> from phy.coding import mcs_named
+    >>> symbols = encode(bytes(5000), mcs_named("64qam-3/4"), seed=1)
+    >>> len(symbols), round(float(np.mean(abs(symbols) ** 2)), 1)
+    (9126, 1.0)
+    """
+    data = np.frombuffer(data, np.uint8) if isinstance(data, bytes | bytearray) else data
     symbols = np.empty(symbol_count(len(data), mcs), np.complex64)
     encode_blocks(read_only(data, np.uint8), mcs.index, seed & _SEED_MASK, symbols)
     return symbols
 
 
 def decode(
-    symbols: Complex, snr: Floats, byte_count: int, mcs: Mcs, seed: int = 0
+    symbols: Complex, snr: Floats | float, byte_count: int, mcs: Mcs, seed: int = 0
 ) -> tuple[Bytes, NDArray[np.bool_]]:
     """Return uint8[byte_count] and, for each block, whether it passed its CRC.
 
-    `symbols` are equalised without bias and `snr` is each one's linear SNR; any past the payload's
-    end are ignored. A failed block's bytes are the decoder's last guess.
+    `symbols` [symbol] are equalised without bias: y = x + n, where the complex noise n has variance
+    1 / `snr`, half of it on each axis. `snr` is linear, and one number or [symbol]; 0 erases a
+    symbol. Symbols past the payload's end are ignored. The LLRs are close to `bit_llrs`'s, and
+    `ldpc_decode` gives the decoder's rule. A failed block's bytes are its last guess.
+
+    >>> from phy.coding import mcs_named
+    >>> mcs, random, snr = mcs_named("16qam-1/2"), np.random.default_rng(0), 10 ** (8 / 10)
+    >>> sent = encode(b"coded shuffle", mcs)
+    >>> noise = random.normal(0, (0.5 / snr) ** 0.5, 2 * len(sent)).view(complex)
+    >>> data, passed = decode(sent + noise, snr, 13, mcs)
+    >>> data.tobytes(), passed.tolist()
+    (b'coded shuffle', [True])
     """
     needed = symbol_count(byte_count, mcs)
     symbols = np.ascontiguousarray(symbols, np.complex64).ravel()
-    snr = np.ascontiguousarray(snr, np.float32).ravel()
+    snr = np.ascontiguousarray(snr if np.ndim(snr) else np.full(needed, snr), np.float32).ravel()
     if min(len(symbols), len(snr)) < needed:
         raise ValueError(
             f"{byte_count} bytes of {mcs} take {needed} symbols, "
@@ -79,12 +108,12 @@ def decode(
 @kernel
 def encode_blocks(data: Bytes, mcs: int, seed: int, symbols: Complex) -> None:
     """`encode` for kernels: `mcs` is an index, and `symbols` has room for the result."""
-    codeword = np.empty(_CODEWORD_ROOM, np.uint8)
-    scratch = np.empty(_CODEWORD_ROOM, np.uint8)
+    codeword = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
+    scratch = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
     size = BLOCK_BYTES[mcs]
     for block in range((len(data) + size - 1) // size):
         count = min(size, len(data) - block * size)
-        for at in range(_CODEWORD_ROOM):
+        for at in range(ldpc.CODEWORD_ROOM):
             codeword[at] = 0
         for at in range(count):
             codeword[at] = data[np.uint64(block * size + at)]
@@ -98,15 +127,15 @@ def encode_blocks(data: Bytes, mcs: int, seed: int, symbols: Complex) -> None:
         codeword[end >> 3] |= (filler << (end & 7)) & 255
         codeword[(end >> 3) + 1] = filler >> (8 - (end & 7))
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
-        map_bits(codeword, BITS_PER_SYMBOL[mcs], symbols, first, length)
+        map_packed(codeword, BITS_PER_SYMBOL[mcs], symbols, first, length)
 
 
 @subkernel
 def _passes(llrs: Indices, count: int, seed: int, block: int, guess: Bytes) -> bool:
     """Decide and unscramble a block's bytes into `guess`, and test its CRC."""
-    for at in range(0, count + CRC_BYTES, 2):
-        signs = simd.sign_bits(ldpc.load_llrs(llrs, 8 * at))
-        guess[np.uint64(at)], guess[np.uint64(at + 1)] = signs & 255, signs >> 8
+    for at in range(0, count + CRC_BYTES, 8):
+        signs = simd.sign_bits(decoder.load_wide(llrs, 8 * at))
+        simd.store(guess, at, simd.broadcast(signs, _load_word(guess, at)))
     scramble(guess, count + CRC_BYTES, seed, block)
     check = np.int64(0)
     for at in range(CRC_BYTES):
@@ -119,9 +148,10 @@ def decode_blocks(
     symbols: Complex, snr: Floats, mcs: int, seed: int, data: Bytes, passed: NDArray[np.bool_]
 ) -> int:
     """`decode` for kernels: fill in the blocks that have not yet `passed`; count those left."""
-    llrs = np.empty(CODEWORD_BITS + 4 * ldpc.LLR_LANES, np.int16)
-    state = np.empty(ldpc.STATE_SIZE, np.int16)
-    guess = np.empty(_CODEWORD_ROOM, np.uint8)
+    llrs = np.empty(decoder.LLR_ROOM, np.int8)
+    state = np.empty(decoder.STATE_SIZE, np.int8)
+    progress = np.empty(decoder.PROGRESS_SIZE, np.int64)
+    guess = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
     size, failures = BLOCK_BYTES[mcs], 0
     for block in range(len(passed)):
         if passed[block]:
@@ -130,12 +160,13 @@ def decode_blocks(
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
         demap(symbols, snr, first, length, BITS_PER_SYMBOL[mcs], llrs)
         code = np.int64(_CODES[mcs, count])
-        passed[block] = _passes(llrs, count, seed, block, guess)
+        passed[block] = decoder.looks_clean(llrs) and _passes(llrs, count, seed, block, guess)
         hopeful = not passed[block]
         if hopeful:
-            ldpc.start_decoding(code, llrs, 8 * (count + CRC_BYTES), state)
+            sent, iterations = 8 * (count + CRC_BYTES), np.int64(decoder.MAX_ITERATIONS)
+            decoder.start(code, llrs, sent, iterations, state, progress)
         while hopeful and not passed[block]:
-            hopeful = ldpc.iterate(code, state, llrs)
+            hopeful = decoder.advance(code, state, progress, llrs)
             passed[block] = _passes(llrs, count, seed, block, guess)
         failures += not passed[block]
         for at in range(count):

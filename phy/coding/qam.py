@@ -5,25 +5,24 @@ is real. On each axis the first bit is the sign (0 for positive), and the next i
 half of the levels. These are 802.11's constellations with every bit complemented.
 """
 
+from functools import cache
+
 import numpy as np
-from numba import types
+from numpy.typing import ArrayLike
 
 from phy.arrays import Bytes, Complex, Floats, Indices
-from phy.coding.ldpc import LLR_LANES, LLR_LIMIT, LLR_SCALE
-from phy.kernels import simd
-from phy.kernels.jit import subkernel
+from phy.coding.mcs import MODULATIONS
+from phy.errors import BadInput
 
-_MAX_SNR = 1e7
-_LABELS = 4096
-_load_word = simd.loader(types.int64, 1)
-_load_axes = simd.loader(types.float32, LLR_LANES)
-_load_half = simd.loader(types.float32, LLR_LANES // 2)
-_load_symbols = simd.loader(types.complex64, LLR_LANES)
+_PIECE_VALUES = 1 << 14
 
-HALF_SPACING = np.array(
-    [1.0 if bits < 2 else (1.5 / (2**bits - 1)) ** 0.5 for bits in range(13)], np.float32
-)
-"""Half the distance between neighbouring points, by bits per symbol."""
+
+def half_spacing(bits_per_symbol: int) -> float:
+    """Half the distance between neighbouring points."""
+    if bits_per_symbol not in MODULATIONS.values():
+        known = ", ".join(map(str, MODULATIONS.values()))
+        raise BadInput(f"bits_per_symbol must be one of {known}, not {bits_per_symbol!r}")
+    return 1.0 if bits_per_symbol == 1 else (1.5 / (2**bits_per_symbol - 1)) ** 0.5
 
 
 def _levels(labels: Indices, bits: int) -> Indices:
@@ -34,84 +33,77 @@ def _levels(labels: Indices, bits: int) -> Indices:
     return level
 
 
-def _constellations() -> Complex:
-    labels = np.arange(_LABELS)
-    points = np.zeros((13, _LABELS), np.complex64)
-    points[1] = _levels(labels, 1)
-    for axis_bits in range(1, 7):
-        levels = _levels(labels, axis_bits) + 1j * _levels(labels >> axis_bits, axis_bits)
-        points[2 * axis_bits] = levels * HALF_SPACING[2 * axis_bits]
+@cache
+def constellation(bits_per_symbol: int) -> Complex:
+    """complex64[label], where a label's least significant bit is the first one sent.
+
+    >>> (constellation(2) * 2**0.5).round().tolist()
+    [(1+1j), (-1+1j), (1-1j), (-1-1j)]
+    """
+    spacing = np.float32(half_spacing(bits_per_symbol))
+    labels, real_bits = np.arange(2**bits_per_symbol), (bits_per_symbol + 1) // 2
+    levels = _levels(labels, real_bits) + 1j * _levels(labels >> real_bits, bits_per_symbol // 2)
+    points = (levels * spacing).astype(np.complex64)
+    points.flags.writeable = False
     return points
 
 
-CONSTELLATIONS = _constellations()
-"""[bits per symbol, label], where a label's least significant bit is the first one sent."""
-_POINT_WORDS = CONSTELLATIONS.view(np.int64)
+def as_bits(bits: ArrayLike) -> Bytes:
+    """uint8 with at least one axis, from 0s and 1s of any type."""
+    values = np.atleast_1d(bits)
+    if not ((values == 0) | (values == 1)).all():
+        raise BadInput("bits must be 0 or 1; np.unpackbits turns bytes into bits")
+    return values.astype(np.uint8)
 
 
-@subkernel
-def map_bits(packed: Bytes, bits: int, symbols: Complex, first: int, count: int) -> None:
-    """Write `count` symbols from `symbols[first]` on. `packed` has 8 bytes to spare."""
-    table, mask = _LABELS * bits, (1 << bits) - 1
-    whole = count & ~3
-    for symbol in range(0, whole, 4):
-        at = symbol * bits
-        word = simd.total(_load_word(packed, at >> 3)) >> (at & 7)
-        for lane in range(4):
-            point = _load_word(_POINT_WORDS, table + ((word >> (lane * bits)) & mask))
-            simd.store(symbols, first + symbol + lane, point)
-    for symbol in range(whole, count):
-        at = symbol * bits
-        label = (simd.total(_load_word(packed, at >> 3)) >> (at & 7)) & mask
-        simd.store(symbols, first + symbol, _load_word(_POINT_WORDS, table + label))
+def map_bits(bits: ArrayLike, bits_per_symbol: int) -> Complex:
+    """0s and 1s [..., bit] to complex64[..., symbol] of unit mean power.
+
+    With m bits b₀ b₁ … on an axis, the level is (1 - 2b₀)·(2ᵐ⁻¹ - (1 - 2b₁)·(2ᵐ⁻² - …)) times
+    `half_spacing`, which is √(3 / (2M - 2)) for M points.
+
+    >>> (map_bits([0, 0, 0, 0, 1, 1, 0, 1], 4) * 10**0.5).round().tolist()
+    [(1+1j), (-3+3j)]
+    """
+    points, values = constellation(bits_per_symbol), as_bits(bits)
+    if spare := values.shape[-1] % bits_per_symbol:
+        raise BadInput(
+            f"{values.shape[-1]} bits do not fill symbols of {bits_per_symbol}: "
+            f"add {bits_per_symbol - spare} more"
+        )
+    count = values.shape[-1] // bits_per_symbol
+    grouped = values.reshape(*values.shape[:-1], count, bits_per_symbol)
+    return points[grouped @ (1 << np.arange(bits_per_symbol, dtype=np.uint16))]
 
 
-@subkernel
-def _quantise(llr: simd.Vector) -> simd.Vector:
-    return simd.to_int16(simd.maximum(simd.minimum(llr, LLR_LIMIT), -LLR_LIMIT))
+def bit_llrs(symbols: ArrayLike, snr: ArrayLike, bits_per_symbol: int) -> Floats:
+    """The exact log-likelihood ratios [..., bit] of received symbols [..., symbol].
 
+    For y = x + n, where n is complex noise of variance 1 / `snr` (half of it on each axis),
 
-@subkernel
-def _fold(level: simd.Vector, gain: simd.Vector, middle: int) -> tuple[simd.Vector, simd.Vector]:
-    """The max-log LLR of a level's sign, and the same problem with half as many levels."""
-    size = simd.magnitude(level)
-    return _quantise(level * gain * simd.maximum(size * 0.25 + 0.5, 1)), middle - size
+        LLR = ln Σ exp(-snr·|y - x|²) over points x whose bit is 0, less the same for 1.
 
+    So an LLR is positive for a 0, as in komm and unlike in Sionna. `snr` is linear, and broadcasts
+    against `symbols`.
 
-@subkernel
-def demap(symbols: Complex, snr: Floats, first: int, count: int, bits: int, llrs: Indices) -> None:
-    """Write the LLRs of `count` symbols, at least 16, from `symbols[first]` on."""
-    spacing = HALF_SPACING[bits]
-    scale = 4 * LLR_SCALE * spacing * spacing
-    step = LLR_LANES if bits == 1 else LLR_LANES // 2
-    for unclipped in range(0, count, step):
-        symbol = min(unclipped, count - step)
-        source, at = first + symbol, symbol * bits
-        if bits == 1:
-            real, _ = simd.split(_load_symbols(symbols, source))
-            gain = simd.minimum(_load_axes(snr, source), _MAX_SNR) * scale
-            simd.store(llrs, at, _quantise(real * gain))
-            continue
-        gain = simd.doubled(simd.minimum(_load_half(snr, source), _MAX_SNR) * scale)
-        level = _load_axes(symbols, source) * (1 / spacing)
-        if bits == 2:
-            simd.store(llrs, at, _quantise(level * gain))
-            continue
-        a, level = _fold(level, gain, 1 << (bits // 2 - 1))
-        if bits == 4:
-            simd.store(llrs, at, (a, _quantise(level * gain)))
-            continue
-        b, level = _fold(level, gain, 1 << (bits // 2 - 2))
-        if bits == 6:
-            simd.store(llrs, at, (a, b, _quantise(level * gain)))
-            continue
-        c, level = _fold(level, gain, 1 << (bits // 2 - 3))
-        if bits == 8:
-            simd.store(llrs, at, (a, b, c, _quantise(level * gain)))
-            continue
-        d, level = _fold(level, gain, 1 << (bits // 2 - 4))
-        if bits == 10:
-            simd.store(llrs, at, (a, b, c, d, _quantise(level * gain)))
-            continue
-        e, level = _fold(level, gain, 2)
-        simd.store(llrs, at, (a, b, c, d, e, _quantise(level * gain)))
+    >>> random = np.random.default_rng(0)
+    >>> noise = (random.normal() + 1j * random.normal()) * (0.5 / 10) ** 0.5
+    >>> bit_llrs(map_bits([1, 0, 0, 1], 4) + noise, 10, 4).round(1).tolist()
+    [-3.7, 4.4, 15.3, -3.6]
+    """
+    axis_bits = (bits_per_symbol + 1) // 2
+    labels = np.arange(2**axis_bits)
+    levels = _levels(labels, axis_bits) * half_spacing(bits_per_symbol)
+    ones = labels[:, None] >> np.arange(axis_bits) & 1  # [level, bit]
+    sides = np.c_[1 - ones, ones].astype(float)
+    received, snrs = np.broadcast_arrays(np.atleast_1d(symbols), snr)
+    axes = [received.real, received.imag][:bits_per_symbol]
+    values, gains = np.stack(axes, -1).ravel(), np.repeat(snrs, len(axes))
+    llrs = np.empty((len(values), axis_bits))
+    for first in range(0, len(values), _PIECE_VALUES):
+        piece = slice(first, first + _PIECE_VALUES)
+        exponents = -gains[piece, None] * (values[piece, None] - levels) ** 2
+        # The floor keeps the weaker side from underflowing, and so caps an LLR near ±700.
+        sums = np.exp(np.maximum(exponents - exponents.max(1, keepdims=True), -700)) @ sides
+        llrs[piece] = np.log(sums[:, :axis_bits]) - np.log(sums[:, axis_bits:])
+    return llrs.reshape(*received.shape[:-1], received.shape[-1] * bits_per_symbol)

@@ -51,12 +51,22 @@ def kernel(function: Callable[..., Any] | None = None, cache: bool = True, **opt
     return compiled
 
 
-def subkernel(function: Callable[..., Any]) -> Any:
+def subkernel(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel that only other kernels call, and that neither allocates nor returns arrays.
 
     It is quicker to compile and to call, since it has no Python entry and counts no references.
     """
-    return kernel(function, cache=False, no_cpython_wrapper=True, _nrt=False)
+    return kernel(function, cache=False, no_cpython_wrapper=True, _nrt=False, **options)
+
+
+def inlined_subkernel(function: Callable[..., Any]) -> Any:
+    """A subkernel that is copied into every caller, however long it is."""
+    return subkernel(function, forceinline=True)
+
+
+def exact_subkernel(function: Callable[..., Any]) -> Any:
+    """A subkernel that rounds every float operation as written, and so alike on every CPU."""
+    return subkernel(function, fastmath=False)
 
 
 def read_only(values: Any, dtype: type[np.generic]) -> Any:

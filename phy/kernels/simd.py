@@ -120,19 +120,30 @@ def _define_binary(function: Callable[..., Any], on_integers: str, on_floats: st
         lower_builtin(function, *kinds)(lower)
 
 
-def minimum(left: Any, right: Any) -> Any:
-    """Element-wise; a NaN gives way to the other operand."""
-    raise TypeError("only kernels can call this")
+def _binary(on_integers: str, on_floats: str = "") -> Any:
+    """A function of two vectors, or of a vector and a number, that only kernels can call."""
+
+    def function(left: Any, right: Any) -> Any:
+        raise TypeError("only kernels can call this")
+
+    _define_binary(function, on_integers, on_floats)
+    return function
 
 
-def maximum(left: Any, right: Any) -> Any:
-    """Element-wise; a NaN gives way to the other operand."""
-    raise TypeError("only kernels can call this")
-
-
-def excess(left: Any, right: Any) -> Any:
-    """max(left - right, 0), for integers that are not negative."""
-    raise TypeError("only kernels can call this")
+minimum = _binary("smin", "minnum")
+"""Element-wise; a NaN gives way to the other operand."""
+maximum = _binary("smax", "maxnum")
+"""Element-wise; a NaN gives way to the other operand."""
+unsigned_minimum = _binary("umin")
+"""For integers read as unsigned, as the `magnitude` of the most negative one must be."""
+unsigned_maximum = _binary("umax")
+"""For integers read as unsigned."""
+excess = _binary("usub.sat")
+"""max(left - right, 0), for integers read as unsigned."""
+saturated_sum = _binary("sadd.sat")
+"""left + right, clipped to the integers' range."""
+saturated_difference = _binary("ssub.sat")
+"""left - right, clipped to the integers' range."""
 
 
 def _define_operators() -> None:
@@ -146,9 +157,6 @@ def _define_operators() -> None:
         (operator.xor, "xor", ""),
         (operator.lshift, "shl", ""),
         (operator.rshift, "ashr", ""),
-        (minimum, "smin", "minnum"),
-        (maximum, "smax", "maxnum"),
-        (excess, "usub.sat", ""),
     ):
         _define_binary(*definition)
 
@@ -188,6 +196,16 @@ def loader(dtype: types.Type | None, lanes: int) -> Any:
 
 
 load = loader(None, LANES)
+
+
+@intrinsic
+def load_like(_: Any, array: Any, index: Any, like: Any) -> Any:
+    """Read a real vector of the same type as `like`."""
+
+    def emit(context: Any, builder: Any, data: Any, at: Any, model: Any) -> Any:
+        return builder.load(_address(context, builder, array, data, at, model.type), align=1)
+
+    return _primitive(emit, like, array, types.intp, like) if array.layout == "C" else None
 
 
 def _interleave(builder: Any, parts: list[Any]) -> Any:
@@ -258,11 +276,27 @@ def where_equal(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> A
 
 
 @intrinsic
-def to_int16(_: Any, vector: Any) -> Any:
-    """Floats that are already within range, rounded towards zero."""
-    target = ir.VectorType(ir.IntType(16), vector.lanes)
-    result = Vector(types.int16, vector.lanes)
-    return _primitive(lambda _, builder, value: builder.fptosi(value, target), result, vector)
+def with_sign(_: Any, vector: Any, sign: Any) -> Any:
+    """`np.where(sign < 0, -vector, vector)` for integer vectors."""
+
+    def emit(context: Any, builder: Any, value: Any, signs: Any) -> Any:
+        mask = builder.ashr(signs, ir.Constant(signs.type, [sign.dtype.bitwidth - 1] * sign.lanes))
+        return builder.sub(builder.xor(value, mask), mask)
+
+    return _primitive(emit, vector, vector, sign)
+
+
+@intrinsic
+def to_int8(_: Any, vector: Any) -> Any:
+    """Floats that are already within range, rounded to the nearest, and ties to even."""
+
+    def emit(context: Any, builder: Any, value: Any) -> Any:
+        # Adding 1.5 · 2²³ leaves the rounded number in the float's lowest bits.
+        shifted = builder.fadd(value, ir.Constant(value.type, [1.5 * 2**23] * vector.lanes))
+        words = builder.bitcast(shifted, ir.VectorType(ir.IntType(32), vector.lanes))
+        return builder.trunc(words, ir.VectorType(ir.IntType(8), vector.lanes))
+
+    return _primitive(emit, Vector(types.int8, vector.lanes), vector)
 
 
 @intrinsic

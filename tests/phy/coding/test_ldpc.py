@@ -1,19 +1,20 @@
 import json
+from fractions import Fraction
 
 import numpy as np
 import pytest
 
-from benchmarks.ldpc_curve import AFF3CT, frame_error_rate, random_codewords
+from benchmarks.ldpc_curve import AFF3CT, frame_error_rate
+from phy.coding import ldpc_encode
 from phy.coding.prototypes import PROTOTYPES
 
 
-@pytest.mark.parametrize(("code", "key"), list(enumerate(PROTOTYPES)))
-def test_codewords_satisfy_the_published_parity_checks(shared, code, key):
+@pytest.mark.parametrize(("length", "rate"), PROTOTYPES)
+def test_codewords_satisfy_the_published_parity_checks(shared, length, rate):
     matrices = json.loads((shared / "reference/wifi_ldpc_prototypes.json").read_text())
-    published = matrices["{}_{}".format(*key)]
-    columns = random_codewords(np.random.default_rng(code), code, 20).reshape(
-        20, 24, published["z"]
-    )
+    published = matrices[f"{length}_{rate}"]
+    bits = np.random.default_rng(0).integers(0, 2, (20, int(length * Fraction(rate))))
+    columns = ldpc_encode(bits, rate, length).reshape(20, 24, published["z"])
     assert 0.45 < columns.mean() < 0.55
     for row in published["matrix"]:
         rolled = [

@@ -5,12 +5,12 @@ from scipy.special import erfc
 from benchmarks.offset_channel import white_noise
 from phy.coding import decode, encode
 from phy.coding.mcs import mcs_named
-from phy.coding.qam import CONSTELLATIONS
+from phy.coding.qam import constellation
 
 
 @pytest.mark.parametrize("bits", [1, 2, 4, 6, 8, 10, 12])
 def test_constellations_have_unit_power_and_gray_labels(bits):
-    points = CONSTELLATIONS[bits, : 2**bits]
+    points = constellation(bits)
     assert np.mean(abs(points) ** 2) == pytest.approx(1)
     distances = abs(points[:, None] - points) + 9 * np.eye(len(points))
     first, second = np.nonzero(distances < 1.01 * distances.min())

@@ -9,8 +9,8 @@ import zlib
 import komm
 import numpy as np
 
-from phy.coding.qam import demap
-from phy.kernels.jit import kernel, read_only
+from phy.coding import bit_llrs
+from phy.kernels.jit import read_only
 from phy.modem.lock import FrameLock
 from phy.ofdm.preamble import LONG_SPECTRUM, SHORT_SAMPLES
 from phy.ofdm.waveform import Waveform
@@ -58,15 +58,9 @@ def scrambler(first_seven, count):
     return np.array(sequence)
 
 
-@kernel(cache=False)
-def _demap(symbols, snr, bits, llrs):
-    demap(symbols, snr, 0, len(symbols), bits, llrs)
-
-
 def _decode(symbols, snr, bits, kept):
     legacy = np.broadcast_to(LEGACY_DATA, symbols.shape)
-    llrs = np.empty(legacy.sum() * bits, np.int16)
-    _demap(symbols[legacy], snr[legacy], bits, llrs)
+    llrs = bit_llrs(symbols[legacy], snr[legacy], bits)
     # 802.11 labels each point with the complement of the product's bits.
     sent = -llrs.reshape(-1, 48 * bits)[:, interleaver(bits)].astype(float).ravel()
     mask = np.tile(np.array(kept, bool), len(sent) // sum(kept))

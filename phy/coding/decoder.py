@@ -1,0 +1,240 @@
+"""A layered LDPC decoder in 8-bit integers, which gives the same bits on every CPU.
+
+A log-likelihood ratio (LLR) is positive for a 0, in units of 1 / `LLR_SCALE`. Each check combines
+its three least reliable bits by the sum-product rule and ignores the rest, which is close to exact
+at the cost of min-sum. Eighty of a layer's checks are updated at once, as a wide and a narrow
+vector, so one codeword decodes as efficiently as many. Shorter codes fill those lanes with repeats.
+The longest have 81 checks a layer, and in each iteration a different one sits out.
+"""
+
+import numpy as np
+from numba import types
+
+from phy.arrays import Indices
+from phy.coding.ldpc import (
+    COLUMNS,
+    EDGE_COLUMNS,
+    EDGE_SHIFTS,
+    FIRST_EDGES,
+    INFORMATION_BITS,
+    LAYER_COUNTS,
+    MAX_EDGES,
+    Z,
+)
+from phy.kernels import simd
+from phy.kernels.jit import inlined_subkernel, subkernel
+from phy.kernels.simd import Vector, excess, load_like, store
+from phy.kernels.simd import unsigned_maximum as larger
+from phy.kernels.simd import unsigned_minimum as smaller
+
+LLR_SCALE = 4
+LLR_LIMIT = 63
+LLR_ROOM = COLUMNS * 81 + 128
+MAX_ITERATIONS = 40
+_KNOWN_ZERO = 127
+_MESSAGE_LIMIT = 31
+_CORRECTION_REACH = 13
+"""ln(1 + exp(-x)) is close to max(3.25 - x, 0) / 4."""
+
+_DOUBT = 4
+"""A check is in doubt if it is unsatisfied, or its strongest message is under this."""
+_FEW_DOUBTS = 2
+"""With no more than this in one layer, the information bits may well be right."""
+_PATIENCE = 40
+"""Iterations without fewer doubts, after which a codeword is given up."""
+_PROMISING_SHARE = 0.35
+"""But one that has had fewer than this share of its checks in doubt gets all its iterations."""
+_HOPELESS_SHARE = 1.0
+"""It is also given up if more than this share are in doubt in the third iteration."""
+
+_WIDE, _LANES, _ROW = 64, 80, 96
+load_wide = simd.loader(types.int8, _WIDE)
+_load_narrow = simd.loader(types.int8, _LANES - _WIDE)
+_load_third = simd.loader(types.int8, _ROW // 3)
+
+# `state` is int8[STATE_SIZE]. A column's posteriors repeat, so that every cyclic shift of them is
+# contiguous, and stay in the rotation of the layer that last wrote them.
+_COLUMN_STRIDE = 2 * _ROW
+_MESSAGES = COLUMNS * _COLUMN_STRIDE
+_ZEROS = _MESSAGES + MAX_EDGES * _ROW
+STATE_SIZE = _ZEROS + _ROW
+# `progress` is int64[PROGRESS_SIZE], and begins with each column's rotation.
+_ITERATION, _LAYER, _DOUBTS, _FEWEST, _DEADLINE, _LIMIT = range(COLUMNS, COLUMNS + 6)
+PROGRESS_SIZE = _LIMIT + 1
+
+Weakest = tuple[Vector, Vector, Vector, Vector]
+"""Each check's three least magnitudes, and the XOR of its signs."""
+Replies = tuple[Vector, Vector, Vector]
+"""Each check's least magnitude, its message to that bit, and its message to the others."""
+
+
+@subkernel
+def looks_clean(llrs: Indices) -> bool:
+    """Whether decoding may be needless, by the first 128 LLRs, which every block has."""
+    least = smaller(simd.magnitude(load_wide(llrs, 0)), simd.magnitude(load_wide(llrs, _WIDE)))
+    return simd.total((least - _DOUBT) >> 7) == 0
+
+
+@subkernel
+def _copy_row(source: Indices, start: int, target: Indices, at: int) -> None:
+    for third in range(0, _ROW, _ROW // 3):
+        store(target, at + third, _load_third(source, start + third))
+
+
+@subkernel
+def start(
+    code: int, llrs: Indices, sent: int, iterations: int, state: Indices, progress: Indices
+) -> None:
+    """Begin with the LLRs of `sent` information bits and then the parity bits.
+
+    `llrs` is int8[LLR_ROOM], and is overwritten.
+    """
+    z, information = Z[code], INFORMATION_BITS[code]
+    zero = _load_narrow(llrs, 0) & 0
+    for column in range(COLUMNS):
+        progress[column] = 0
+    for column in range(information // z, COLUMNS):
+        _copy_row(llrs, column * z - information + sent, state, _MESSAGES + column * _ROW)
+    for bit in range(sent, information, _LANES - _WIDE):
+        store(llrs, bit, zero + _KNOWN_ZERO)
+    for column in range(COLUMNS):
+        for copy in range(column * _COLUMN_STRIDE, column * _COLUMN_STRIDE + z + _LANES, z):
+            if column * z < information:
+                _copy_row(llrs, column * z, state, copy)
+            else:
+                _copy_row(state, _MESSAGES + column * _ROW, state, copy)
+    for at in range(_ZEROS, STATE_SIZE, _LANES - _WIDE):
+        store(state, at, zero)
+    progress[_ITERATION] = progress[_LAYER] = progress[_DOUBTS] = 0
+    progress[_FEWEST], progress[_LIMIT] = COLUMNS * _WIDE, iterations
+
+
+@subkernel
+def _hear(state: Indices, posteriors: int, replies: int, at: int, weakest: Weakest) -> Weakest:
+    """Leave the bits' messages, which are their posteriors less our last replies, `at` a place."""
+    first, second, third, signs = weakest
+    incoming = simd.saturated_difference(
+        load_like(state, posteriors, signs), load_like(state, replies, signs)
+    )
+    store(state, at, incoming)
+    size = simd.magnitude(incoming)
+    loser = larger(size, first)
+    third = smaller(third, larger(loser, second))
+    return smaller(size, first), smaller(loser, second), third, signs ^ incoming
+
+
+@inlined_subkernel
+def _hear_edge(
+    code: int,
+    edge: int,
+    state: Indices,
+    progress: Indices,
+    turns: int,
+    both: tuple[Weakest, Weakest],
+) -> tuple[Weakest, Weakest]:
+    """Take one edge into a layer's checks, of which the first is now number `turns`."""
+    z, column = Z[np.uint64(code)], EDGE_COLUMNS[np.uint64(code), np.uint64(edge)]
+    rotation = EDGE_SHIFTS[np.uint64(code), np.uint64(edge)] + turns
+    rotation -= z if rotation >= z else 0
+    turn = rotation - progress[column]
+    progress[column] = rotation
+    posteriors = column * _COLUMN_STRIDE + (turn + z if turn < 0 else turn)
+    at = _MESSAGES + edge * _ROW
+    replies = at + (turns > 0) if progress[_ITERATION] else _ZEROS
+    # The check that sits out moves from the first place to the last, and its bit goes with it.
+    idle_reply = state[np.uint64(replies - (turns > 0))]
+    idle_posterior = state[np.uint64(posteriors + _LANES)]
+    wide = _hear(state, posteriors, replies, at, both[0])
+    narrow = _hear(state, posteriors + _WIDE, replies + _WIDE, at + _WIDE, both[1])
+    state[np.uint64(at + _LANES)] = idle_reply
+    state[np.uint64(column * _COLUMN_STRIDE + _LANES)] = idle_posterior
+    return wide, narrow
+
+
+@subkernel
+def _correction(low: Vector, high: Vector) -> Vector:
+    """How far the LLR of the XOR of two bits falls below the lesser of their magnitudes."""
+    return excess(_CORRECTION_REACH, high - low) >> 2
+
+
+@subkernel
+def _replies(weakest: Weakest) -> Replies:
+    first, second, third, signs = weakest
+    others = smaller(excess(second, _correction(second, third)), _MESSAGE_LIMIT)
+    low, high = smaller(first, others), larger(first, others)
+    # Without the cap, the many weak bits of a dense constellation would silence their checks.
+    everyone = low - smaller(_correction(low, high), low >> 1)
+    return first, simd.with_sign(others, signs), simd.with_sign(everyone, signs)
+
+
+@subkernel
+def _reply(state: Indices, at: int, posteriors: int, z: int, replies: Replies) -> None:
+    least, to_weakest, to_others = replies
+    incoming = load_like(state, at, least)
+    chosen = simd.where_equal(simd.magnitude(incoming), least, to_weakest, to_others)
+    outgoing = simd.with_sign(chosen, incoming)
+    store(state, at, outgoing)
+    posterior = simd.saturated_sum(incoming, outgoing)
+    store(state, posteriors, posterior)
+    store(state, posteriors + z, posterior)
+
+
+@subkernel
+def _update_layer(code: int, layer: int, state: Indices, progress: Indices) -> int:
+    """Return how many of the first `_WIDE` checks were in doubt."""
+    z = Z[code]
+    first, last = np.int64(FIRST_EDGES[code, layer]), np.int64(FIRST_EDGES[code, layer + 1])
+    turns = progress[_ITERATION] if z > _LANES else 0
+    wide, narrow = load_wide(state, 0) & 0, _load_narrow(state, 0) & 0
+    both = (wide - 1, wide - 1, wide - 1, wide), (narrow - 1, narrow - 1, narrow - 1, narrow)
+    # Outside the loop, the compiler drops these edges' comparisons with the starting values.
+    both = _hear_edge(code, first, state, progress, turns, both)
+    both = _hear_edge(code, first + 1, state, progress, turns, both)
+    for edge in range(first + 2, last):
+        both = _hear_edge(code, edge, state, progress, turns, both)
+
+    wide_replies, narrow_replies = _replies(both[0]), _replies(both[1])
+    for edge in range(first, last):
+        at = _MESSAGES + edge * _ROW
+        posteriors = EDGE_COLUMNS[code, np.uint64(edge)] * _COLUMN_STRIDE
+        # In this order a short code's second copy lands on top of the first one's repeats.
+        _reply(state, at + _WIDE, posteriors + _WIDE, z, narrow_replies)
+        _reply(state, at, posteriors, z, wide_replies)
+    return -simd.total((wide_replies[1] - _DOUBT) >> 7)
+
+
+@subkernel
+def _finish_iteration(code: int, progress: Indices) -> bool:
+    """Return whether another is worth trying."""
+    doubts, checks = progress[_DOUBTS], _WIDE * np.int64(LAYER_COUNTS[code])
+    done = progress[_ITERATION] + 1
+    progress[_ITERATION], progress[_LAYER], progress[_DOUBTS] = done, 0, 0
+    if doubts < progress[_FEWEST]:
+        patience = MAX_ITERATIONS if doubts < _PROMISING_SHARE * checks else _PATIENCE
+        progress[_FEWEST], progress[_DEADLINE] = (
+            doubts,
+            min(done + (patience if doubts else 2), progress[_LIMIT]),
+        )
+    return done < progress[_DEADLINE] and not (done == 3 and doubts > _HOPELESS_SHARE * checks)
+
+
+@subkernel
+def advance(code: int, state: Indices, progress: Indices, llrs: Indices) -> bool:
+    """Decode until the information bits may be right, and leave their LLRs at the front of `llrs`.
+
+    Returns whether to go on, should those bits still be wrong.
+    """
+    z, layers = Z[code], np.int64(LAYER_COUNTS[code])
+    hopeful, updates, doubts = True, 0, _WIDE
+    # Looking at the bits costs about a quarter of an iteration, so do at least that much.
+    while hopeful and (doubts > _FEW_DOUBTS or 4 * updates < layers):
+        doubts = _update_layer(code, progress[_LAYER], state, progress)
+        updates += 1
+        progress[_DOUBTS] += doubts
+        progress[_LAYER] += 1
+        if progress[_LAYER] == layers:
+            hopeful = _finish_iteration(code, progress)
+    for column in range(COLUMNS - layers):
+        turn = z - progress[column] if progress[column] else 0
+        _copy_row(state, column * _COLUMN_STRIDE + turn, llrs, column * z)
+    return hopeful
