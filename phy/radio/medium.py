@@ -11,11 +11,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from phy.arrays import Complex, Floats
+from phy.arrays import Complex, Floats, Indices
 from phy.errors import RunFailed
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
@@ -24,7 +25,13 @@ from phy.radio.sim.link import Link
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
+_FORGET_SAMPLES = 1000  # between searches for bursts that no window can still hear
 _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
+
+# A row for each burst that reaches a window, in the order of the bursts: the burst, the listener,
+# the oldest sample read, the first written in the air, how many, the link's taps less one, and the
+# time of the first.
+Routes = Indices
 
 
 class Medium(Protocol):
@@ -104,7 +111,8 @@ class Fade(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class _Burst:
+class Burst:
+    node: int
     start: int  # on the sender's clock
     count: int
     first: int  # the span of global time, with the interpolator's tails
@@ -136,12 +144,13 @@ class SimulatedMedium(ABC):
         self._scenario = scenario
         self._hear_self = hear_self
         self._info = scenario.info._replace(turnaround_samples=0) if hear_self else scenario.info
-        self._time = 0.0
+        self._time = self._forgot_at = 0.0
         self._lock = threading.Lock()
         self._closed = False
-        self._bursts: dict[int, list[_Burst]] = {node: [] for node in scenario.oscillators}
+        self._bursts: dict[int, list[Burst]] = {node: [] for node in scenario.oscillators}
         self._windows: dict[int, list[_Window]] = {node: [] for node in scenario.oscillators}
         self._open_windows: list[_Window] = []
+        self._next_end = math.inf  # of an open window
 
         worst_error = max(abs(one.error) for one in scenario.oscillators.values())
         self._block = _MAX_BLOCK
@@ -149,11 +158,15 @@ class SimulatedMedium(ABC):
             self._block //= 2
         self._tail = scenario.interpolator_width // 2 + 2
         self._source_padding = 2 * self._tail + self._block + max(self._block, RUN)
-        longest = max(len(link.taps) for link in scenario.links.values())
+        # [sender, listener, (the first tap's delay, how many follow it)]
+        self._spans = np.zeros((scenario.node_count + 1,) * 2 + (2,), np.int64)
+        for pair, link in scenario.links.items():
+            self._spans[pair] = link.first_delay, len(link.taps) - 1
+        longest = int(self._spans[..., 1].max()) + 1
         self._air_padding = longest + RUN
-        delays = [link.first_delay for link in scenario.links.values()]
-        self._earliest, self._latest = min(delays), max(delays) + longest
-        self._knot_taps = lru_cache(4 * len(delays))(_knot_taps)
+        delays = self._spans[..., 0]
+        self._earliest, self._latest = int(delays.min()), int(delays.max()) + longest
+        self._knot_taps = lru_cache(4 * len(scenario.links))(_knot_taps)
 
     @abstractmethod
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
@@ -187,7 +200,7 @@ class SimulatedMedium(ABC):
                 self._scenario.time_at(node, start + count) + self._tail,
                 self._block,
             )
-            self._bursts[node].append(_Burst(start, count, first, last, padded))
+            self._bursts[node].append(Burst(node, start, count, first, last, padded))
             return True
 
     def capture(self, node: int, start: int, count: int) -> bool:
@@ -202,6 +215,7 @@ class SimulatedMedium(ABC):
             window = _Window(node, start, count, first, last)
             self._windows[node].append(window)
             self._open_windows.append(window)
+            self._next_end = min(self._next_end, last)
             return True
 
     def collect(self, node: int, until: int) -> list[Capture]:
@@ -209,7 +223,10 @@ class SimulatedMedium(ABC):
             self._check_open()
             if until >= self.now(node):
                 self._time = max(self._time, self._scenario.time_at(node, until))
-            self._finish_windows()
+            if self._next_end <= self._time + _ROUNDING:
+                self._finish_windows()
+            if self._time > self._forgot_at + _FORGET_SAMPLES:
+                self._forget_bursts()
             captures, waiting = [], []
             for window in self._windows[node]:
                 if window.samples is not None and window.start + window.count <= until:
@@ -228,9 +245,12 @@ class SimulatedMedium(ABC):
 
     def _finish_windows(self) -> None:
         ended = [w for w in self._open_windows if w.last <= self._time + _ROUNDING]
-        if ended:
-            self._render(ended)
-            self._open_windows = [w for w in self._open_windows if w.samples is None]
+        self._render(ended)
+        self._open_windows = [w for w in self._open_windows if w.samples is None]
+        self._next_end = min((window.last for window in self._open_windows), default=math.inf)
+
+    def _forget_bursts(self) -> None:
+        self._forgot_at = self._time
         needed = min([self._time] + [window.first for window in self._open_windows])
         needed -= self._latest + self._tail + 2 * self._block + 2 * self._info.turnaround_samples
         for node, bursts in self._bursts.items():
@@ -238,45 +258,70 @@ class SimulatedMedium(ABC):
                 self._bursts[node] = [burst for burst in bursts if burst.last > needed]
 
     def _render(self, windows: list[_Window]) -> None:
-        queued = [(node, burst) for node, bursts in self._bursts.items() for burst in bursts]
-        firsts = np.array([burst.first + self._earliest - self._tail for _, burst in queued])
-        lasts = np.array([burst.last + self._latest + self._tail for _, burst in queued])
-        heard = []  # [window][(sender, burst)]
-        for window in windows:
-            near = np.flatnonzero((firsts < window.last) & (lasts > window.first)).tolist()
-            heard.append(
-                [queued[n] for n in near if self._hear_self or queued[n][0] != window.node]
-            )
-        self._radiate({b: node for pairs in heard for node, b in pairs if not b.on_air})
+        bursts = [burst for queue in self._bursts.values() for burst in queue]
+        sent = np.array([(b.node, b.first, b.last) for b in bursts], np.int64).reshape(-1, 3)
+        listeners, firsts, lasts = np.array([(w.node, w.first, w.last) for w in windows]).T
+        near = sent[:, 1:2] + (self._earliest - self._tail) < lasts  # [burst, window]
+        near &= sent[:, 2:3] + (self._latest + self._tail) > firsts
+        if not self._hear_self:
+            near &= sent[:, :1] != listeners
+        heard = compress(bursts, near.any(axis=1).tolist())
+        self._radiate([burst for burst in heard if not burst.on_air])
 
-        arrivals: list[Arrival | Fade | None] = []
-        conversions, outputs, results = [], [], []
-        for window, pairs in zip(windows, heard, strict=True):
+        # What reaches each window's antenna is a stretch of `air`.
+        stretches = np.zeros((len(windows), 4), np.int64)  # listener, first and last time, place
+        tracks, outputs, results, size = [], [], [], 0
+        reach = self._tail + max(RUN - self._block, 0)
+        for n, (window, hears) in enumerate(zip(windows, near.any(axis=0).tolist(), strict=True)):
             first, last = _around(window.start, window.start + window.count, self._block)
             output = np.zeros(last - first, np.complex64)
             results.append(output[window.start - first :][: window.count])
             self._scenario.front_ends[window.node].add_noise(window.start, results[-1])
-            if not pairs:
-                continue
-            edges = np.arange(first, last + 1, self._block, dtype=float)
-            times, turns = self._scenario.oscillators[window.node].at_readings(edges)
-            reach = self._tail + max(RUN - self._block, 0)
-            air_first, air_last = _around(times[0] - reach, times[-1] + reach, RUN)
-            air = np.zeros(air_last - air_first, np.complex64)
-            for sender, burst in pairs:
-                link = self._scenario.links[sender, window.node]
-                arrivals.append(self._arrival(burst, link, air_first, air))
-            conversions.append(Conversion(air, times - air_first, -turns, self._block))
-            outputs.append(output)
-        self._propagate([one for one in arrivals if isinstance(one, Arrival)])
-        if fades := [one for one in arrivals if isinstance(one, Fade)]:
-            self._fade(fades)
-        self._convert(conversions, outputs)
+            if hears:
+                edges = np.arange(first, last + 1, self._block, dtype=float)
+                times, turns = self._scenario.oscillators[window.node].at_readings(edges)
+                first, last = _around(times.item(0) - reach, times.item(-1) + reach, RUN)
+                stretches[n] = window.node, first, last, size
+                tracks.append((slice(size, size := size + last - first), times - first, -turns))
+                outputs.append(output)
+        if outputs:
+            air = np.zeros(size, np.complex64)
+            self._carry(bursts, self._routes(sent, stretches, near), air)
+            self._convert([Conversion(air[at], *rest, self._block) for at, *rest in tracks], outputs)
         for window, samples in zip(windows, results, strict=True):
             if self._info.turnaround_samples:
                 self._deafen(window, samples)
             self._scenario.front_ends[window.node].receive(samples)
             window.samples = samples
+
+    def _routes(self, sent: Indices, stretches: Indices, near: np.ndarray) -> Routes:
+        burst, window = np.nonzero(near)
+        senders, sent_first, sent_last = sent[burst].T
+        listeners, air_first, air_last, place = stretches[window].T
+        delays, memory = self._spans[senders, listeners].T
+        first = np.maximum((sent_first + delays) // RUN * RUN, air_first)
+        last = np.minimum(((sent_last + delays + memory - 1) // RUN + 1) * RUN, air_last)
+        oldest = first - delays - memory - sent_first + self._air_padding
+        rows = [burst, listeners, oldest, first - air_first + place, last - first, memory, first]
+        return np.column_stack(rows)[first < last]
+
+    def _carry(self, bursts: list[Burst], routes: Routes, air: Complex) -> None:
+        """Add each route to `air`. A subclass may know a quicker way."""
+        arrivals, fades = [], []
+        for burst, listener, oldest, place, count, memory, time in routes.tolist():
+            link = self._scenario.links[bursts[burst].node, listener]
+            source = bursts[burst].samples[oldest : oldest + count + memory]
+            target = air[place : place + count]
+            if step := link.knot_step:
+                first = math.floor((time - memory / 2) / step)
+                last = math.ceil((time + count + memory / 2) / step)
+                knots = np.array([self._knot_taps(link, n * step) for n in range(first, last + 1)])
+                fades.append(Fade(source, knots, target, time, first * step, step))
+            else:
+                arrivals.append(Arrival(source, link.taps, target))
+        self._propagate(arrivals)
+        if fades:
+            self._fade(fades)
 
     def _deafen(self, window: _Window, samples: Complex) -> None:
         """Leave only noise wherever the window's node was sending or turning round."""
@@ -288,37 +333,17 @@ class SimulatedMedium(ABC):
                 front_end = self._scenario.front_ends[window.node]
                 front_end.add_noise(window.start + first, samples[first:last])
 
-    def _radiate(self, senders: dict[_Burst, int]) -> None:
+    def _radiate(self, bursts: list[Burst]) -> None:
         conversions, airs, padding = [], [], self._air_padding
-        for burst, node in senders.items():
+        for burst in bursts:
             edges = np.arange(burst.first, burst.last + 1, self._block, dtype=float)
-            readings, turns = self._scenario.oscillators[node].at_times(edges)
-            places = readings - (burst.start - self._source_padding)
-            conversions.append(Conversion(burst.samples, places, turns, self._block))
+            readings, turns = self._scenario.oscillators[burst.node].at_times(edges)
+            readings -= burst.start - self._source_padding
+            conversions.append(Conversion(burst.samples, readings, turns, self._block))
             airs.append(np.zeros(burst.last - burst.first + 2 * padding, np.complex64))
         self._convert(conversions, [air[padding:-padding] for air in airs])
-        for burst, air in zip(senders, airs, strict=True):
+        for burst, air in zip(bursts, airs, strict=True):
             burst.samples, burst.on_air = air, True
-
-    def _arrival(
-        self, burst: _Burst, link: Link, air_first: int, air: Complex
-    ) -> Arrival | Fade | None:
-        """What a burst adds to `air`, which starts at global time `air_first`."""
-        memory, delay = len(link.taps) - 1, link.first_delay
-        first, last = _around(burst.first + delay, burst.last + delay + memory - 1, RUN)
-        first, last = max(first, air_first), min(last, air_first + len(air))
-        if first >= last:
-            return None
-        oldest = first - delay - memory - burst.first + self._air_padding
-        source = burst.samples[oldest : oldest + last - first + memory]
-        target = air[first - air_first : last - air_first]
-        if not (step := link.knot_step):
-            return Arrival(source, link.taps, target)
-        knots = range(
-            math.floor((first - memory / 2) / step), math.ceil((last + memory / 2) / step) + 1
-        )
-        taps = np.array([self._knot_taps(link, knot * step) for knot in knots])
-        return Fade(source, taps, target, first, knots[0] * step, step)
 
 
 def _knot_taps(link: Link, time: float) -> Complex:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numba import complex64, float32, int32, uint32, uint64
 
-from phy.arrays import Floats
+from phy.arrays import Floats, Indices
 from phy.kernels.jit import kernel, subkernel
 from phy.kernels.simd import loader, split, store
 
@@ -196,6 +196,16 @@ def _filter(source: Floats, taps: Floats, out: Floats, first: int, last: int, wo
 def add_filtered(source: Floats, taps: Floats, out: Floats) -> None:
     """Add to `out` the part of `source` convolved with `taps` that needs no padding."""
     _filter(source, taps, out, out.size * 0, out.size, np.empty(4 * RUN, np.float32))
+
+
+@kernel
+def add_routed(source: Floats, taps: Floats, routes: Indices, air: Floats) -> None:
+    """`add_filtered` for each of one burst's `medium.Routes`. `taps` is [listener, rail]."""
+    work = np.empty(4 * RUN, np.float32)
+    for n in range(routes.shape[0]):
+        listener, oldest, place, count, memory = routes[n, 1:6]
+        own = taps[listener, : 2 * memory + 2]
+        _filter(source[2 * oldest :], own, air[2 * place :], count * 0, 2 * count, work)
 
 
 @kernel

@@ -1,12 +1,14 @@
 """The embedded medium, computed in this process."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from phy.arrays import Complex
-from phy.radio.medium import Arrival, Conversion, Fade, MediumRadio, SimulatedMedium
+from phy.radio.medium import Arrival, Burst, Conversion, Fade, MediumRadio, Routes, SimulatedMedium
 from phy.radio.scenario import Scenario
 from phy.radio.sim.interpolation import weights_at
-from phy.radio.sim.kernels import RUN, add_faded, add_filtered, resample_and_mix
+from phy.radio.sim.kernels import RUN, add_faded, add_filtered, add_routed, resample_and_mix
 
 __all__ = ["MediumRadio", "SimMedium"]
 
@@ -38,6 +40,20 @@ class SimMedium(SimulatedMedium):
         super().__init__(scenario, hear_self)
         fractions = np.linspace(0, 1, _FRACTIONS + 1)
         self._table = weights_at(fractions, scenario.interpolator_width).astype(np.float32)
+        self._moves = any(link.knot_step for link in scenario.links.values())
+        shape = *self._spans.shape[:2], self._spans[..., 1].max() + 1
+        self._taps = np.zeros(shape, np.complex64)  # [sender, listener, tap], of a still room
+        for pair, link in scenario.links.items():
+            self._taps[pair][: len(link.taps)] = link.taps
+
+    def _carry(self, bursts: list[Burst], routes: Routes, air: Complex) -> None:
+        if self._moves:
+            return super()._carry(bursts, routes, air)
+        taps, rails = self._taps.view("f"), air.view("f")
+        edges = np.searchsorted(routes[:, 0], np.arange(len(bursts) + 1)).tolist()
+        for burst, (first, last) in zip(bursts, pairwise(edges), strict=True):
+            if first < last:
+                add_routed(burst.samples.view("f"), taps[burst.node], routes[first:last], rails)
 
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
         for (source, places, turns, _), output in zip(conversions, outputs, strict=True):
