@@ -265,8 +265,7 @@ class SimulatedMedium(ABC):
         near &= sent[:, 2:3] + (self._latest + self._tail) > firsts
         if not self._hear_self:
             near &= sent[:, :1] != listeners
-        heard = compress(bursts, near.any(axis=1).tolist())
-        self._radiate([burst for burst in heard if not burst.on_air])
+        self._radiate([b for b in compress(bursts, near.any(axis=1).tolist()) if not b.on_air])
 
         # What reaches each window's antenna is a stretch of `air`.
         stretches = np.zeros((len(windows), 4), np.int64)  # listener, first and last time, place
@@ -287,7 +286,8 @@ class SimulatedMedium(ABC):
         if outputs:
             air = np.zeros(size, np.complex64)
             self._carry(bursts, self._routes(sent, stretches, near), air)
-            self._convert([Conversion(air[at], *rest, self._block) for at, *rest in tracks], outputs)
+            heard = [Conversion(air[at], times, turns, self._block) for at, times, turns in tracks]
+            self._convert(heard, outputs)
         for window, samples in zip(windows, results, strict=True):
             if self._info.turnaround_samples:
                 self._deafen(window, samples)

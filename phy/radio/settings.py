@@ -1,19 +1,20 @@
 """Settings of the simulated channel, and the presets. docs/channels.md explains each one."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeGuard
+from typing import Annotated, Any, Literal, TypeGuard, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from phy.errors import BadInput
+from phy.errors import BadInput, unknown_name
 from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
 from phy.radio.sim.profiles import PROFILES
 
 MAX_DELAY_SAMPLES = 1000
 _STRENGTHS = ("path_loss_db", "positions_m", "near_far_db", "measured_channel")
-_PATHS = ("profile", "delay_profile", "rice_factor_db", "doppler_hz", "moving_share")
+_PATHS = ("fading", "profile", "delay_spread_s", "delay_profile", "rice_factor_db", "doppler_hz")
 
 Degrees = Annotated[float, Meta(ge=0, le=180)]
 Impairment = Annotated[float, Meta(ge=-200, le=0)] | None  # dB; None is off
@@ -168,15 +169,16 @@ def channel_settings(
         raise BadInput(f"there is no preset {preset!r}: choose from {', '.join(PRESETS)}")
     overrides = msgspec.to_builtins(dict(overrides or {}), enc_hook=_plain)
     for name in overrides.keys() - ChannelSettings.__struct_fields__:
-        raise BadInput(f"there is no channel setting {name!r}{_suggestion(name)}")
-    if isinstance(overrides.get("profile"), str):
-        overrides["profile"] = overrides["profile"].lower()
+        raise unknown_name("channel setting", name, ChannelSettings.__struct_fields__)
+    for name in ("profile", "fading", "doppler_spectrum"):
+        if isinstance(overrides.get(name), str):
+            overrides[name] = overrides[name].lower()
     values = asdict(PRESETS[preset]) | _implied_by(overrides) | overrides
     try:
-        settings = msgspec.convert(values, ChannelSettings)
+        settings = msgspec.convert(values, ChannelSettings, strict=False)
     except msgspec.ValidationError as error:
-        raise BadInput(f"bad channel setting: {str(error).replace('`$.', '`')}") from None
-    _refuse_idle_changes(settings, changes_from_preset(preset, settings))
+        raise _refusal(str(error), values) from None
+    _refuse_rivals(settings, changes_from_preset(preset, settings))
     return settings
 
 
@@ -193,6 +195,31 @@ def changes_from_preset(preset: str, settings: ChannelSettings) -> dict[str, Any
     return changes
 
 
+def idle_settings(settings: ChannelSettings) -> dict[str, str]:
+    """Each setting whose value makes no difference beside the others, with the cause.
+
+    >>> idle_settings(channel_settings("indoor"))["moving_share"]
+    'doppler_hz is 0'
+    """
+    source, table = settings.measured_channel, PROFILES.get(settings.profile)
+    causes = (
+        (not settings.doppler_hz, "doppler_hz is 0", "doppler_spectrum moving_share"),
+        (not settings.moving_share, "moving_share is 0", "doppler_hz doppler_spectrum"),
+        (settings.fading == "none", "fading is none", "rice_factor_db"),
+        (table and table.unit_s, f"{settings.profile}'s delays are fixed", "delay_spread_s"),
+        (settings.delay_profile, "delay_profile gives the paths", "profile delay_spread_s"),
+        (source, "measured_channel gives the paths", " ".join(_PATHS)),
+        (source and not is_channel_file(source), "the run measured the clocks", "clock_error_ppm"),
+        (settings.shared_reference, "shared_reference is on", "clock_error_ppm frequency_walk_hz"),
+        (not settings.positions_m, "positions_m is not set", "path_loss_exponent"),
+        (not settings.positions_m, "positions_m is not set", "reference_distance_m"),
+        (not settings.phase_walk_deg, "phase_walk_deg is 0", "phase_walk_interval_s"),
+        (not settings.frequency_walk_hz, "frequency_walk_hz is 0", "frequency_walk_interval_s"),
+        (settings.amplifier_backoff_db is None, "there is no amplifier", "amplifier_smoothness"),
+    )
+    return {name: cause for holds, cause, names in causes if holds for name in names.split()}
+
+
 def is_channel_file(source: object) -> TypeGuard[str]:
     """Whether a `measured_channel` is a file of paths, and not what a run measured."""
     return isinstance(source, str) and source.lower().endswith((".npz", ".mat"))
@@ -201,6 +228,17 @@ def is_channel_file(source: object) -> TypeGuard[str]:
 def _plain(value: Any) -> Any:
     """NumPy's numbers and arrays become Python's, and a path becomes text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _refusal(error: str, values: dict[str, Any]) -> BadInput:
+    cause, _, place = error.partition(" - at `$.")
+    if (name := re.split(r"[.\[`]", place)[0]) not in values:
+        return BadInput(f"Bad channel setting: {cause}.")
+    choices = get_args(ChannelSettings.__annotations__[name])
+    if choices and isinstance(choices[0], str):
+        cause = f"choose from {', '.join(choices)}"
+    cause = cause.replace("`", "")
+    return BadInput(f"The setting channel.{name} cannot be {values[name]!r:.80}: {cause}.")
 
 
 def _implied_by(overrides: dict[str, Any]) -> dict[str, Any]:
@@ -218,8 +256,8 @@ def _implied_by(overrides: dict[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _refuse_idle_changes(settings: ChannelSettings, changes: dict[str, Any]) -> None:
-    """A change that did nothing would give a sweep equal rows with different labels."""
+def _refuse_rivals(settings: ChannelSettings, changes: dict[str, Any]) -> None:
+    """Two descriptions of the paths, of which one would be ignored."""
     if settings.measured_channel:
         for name in changes.keys() & {"profile", "rice_factor_db", "moving_share"}:
             raise BadInput(f"measured_channel gives every path, so {name} does nothing: keep one")
@@ -231,10 +269,3 @@ def _refuse_idle_changes(settings: ChannelSettings, changes: dict[str, Any]) -> 
             f"delay_spread_s cannot change {settings.profile}, whose delays are fixed: set profile"
             " to exponential, or to one of tdl-a to tdl-e"
         )
-
-
-def _suggestion(name: str) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name, ChannelSettings.__struct_fields__, n=1, cutoff=0.5)
-    return f": did you mean {close[0]!r}?" if close else ": docs/channels.md lists them"

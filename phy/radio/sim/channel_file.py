@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ class ChannelFile:
     gains: np.ndarray  # [snapshot, sender, listener, path] complex, with a diagonal of 0
     delays_s: Floats  # [snapshot or 1, sender, listener, path]
     interval_s: float  # 0 if there is one snapshot
+    _known_links: dict[tuple[float, int], dict[tuple[int, int], Link]] = field(default_factory=dict)
 
     @property
     def node_count(self) -> int:
@@ -35,6 +36,11 @@ class ChannelFile:
 
     def links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
         """By (sender, listener), scaled so that their mean power in the signal's band is 1."""
+        if (rate_hz, width) not in self._known_links:
+            self._known_links[rate_hz, width] = self._links(rate_hz, width)
+        return dict(self._known_links[rate_hz, width])
+
+    def _links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
         delays = self.delays_s * rate_hz
         if delays.max() > MAX_DELAY_SAMPLES:
             raise BadInput(
@@ -87,6 +93,8 @@ def load_channel_file(path: str | Path) -> ChannelFile:
 @lru_cache(maxsize=1)  # a frame error rate draws a scenario for every frame
 def _load(file: Path, _version: object) -> ChannelFile:
     arrays = _read_npz(file) if file.suffix.lower() == ".npz" else _read_mat(file)
+    if "interval_s" in arrays and not arrays["interval_s"].size:  # as in a still QuaDRiGa layout
+        del arrays["interval_s"]
     for name in _NAMES[:2]:
         if name not in arrays:
             held = ", ".join(list(arrays)[:8]) or "nothing"
@@ -131,14 +139,15 @@ def _read_mat(file: Path) -> dict[str, np.ndarray]:
 
 
 def _read_hdf5_mat(file: Path) -> dict[str, np.ndarray]:
-    """Version 7.3 stores axes in reverse, and a complex number as a pair."""
+    """Version 7.3 stores axes in reverse, a complex number as a pair, and text as integers."""
     import h5py  # type: ignore[import-untyped]
 
     arrays = {}
     with h5py.File(file) as saved:
         for name, item in saved.items():
-            wanted = name in _NAMES and isinstance(item, h5py.Dataset)
-            value: Any = np.transpose(item[()]) if wanted else np.empty(0)
+            empty, kind = item.attrs.get("MATLAB_empty"), item.attrs.get("MATLAB_class")
+            wanted = name in _NAMES and isinstance(item, h5py.Dataset) and kind != b"char"
+            value: Any = np.transpose(item[()]) if wanted and not empty else np.empty(0)
             arrays[name] = value["real"] + 1j * value["imag"] if value.dtype.names else value
     return arrays
 
@@ -165,7 +174,7 @@ def _shaped(gains: np.ndarray, delays_s: Floats, timed: bool) -> tuple[np.ndarra
     paths = gains.shape[3]
     if delays_s.size == paths == max(delays_s.shape, default=1):
         delays_s = np.broadcast_to(delays_s.ravel(), gains.shape[1:])
-    if delays_s.shape not in (gains.shape, gains.shape[1:]):
+    if delays_s.shape not in (gains.shape, gains.shape[1:], (1, *gains.shape[1:])):
         raise ValueError(
             f"delays_s has the shape {delays_s.shape}; with gains of {given}, whose last axis is"
             f" the path, it must be ({paths},) or {gains.shape[1:]}"

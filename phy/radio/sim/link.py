@@ -46,6 +46,11 @@ class Link(ABC):
         return self.taps_at(0.0)
 
     @property
+    def duration(self) -> float:
+        """The last time at which the link is known."""
+        return math.inf
+
+    @cached_property
     def power(self) -> float:
         return float(np.vdot(self.taps, self.taps).real)
 
@@ -113,6 +118,10 @@ class SeriesLink(Link):
     @property
     def knot_step(self) -> float:
         return max(self.interval, _MIN_KNOT_STEP)
+
+    @property
+    def duration(self) -> float:
+        return (len(self.snapshots) - 1) * self.interval
 
     @cached_property
     def _span(self) -> tuple[int, int]:

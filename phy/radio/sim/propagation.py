@@ -46,7 +46,7 @@ class Room:
         own_rice_db = table.rice_factor_db if table else None
         rice_db = own_rice_db if settings.rice_factor_db is None else settings.rice_factor_db
         self._sight_power = 0.0
-        if rice_db is not None:
+        if rice_db is not None and settings.fading != "none":
             self._powers[self._first_path] /= 1 + 10 ** (rice_db / 10)  # what is left is scattered
             self._sight_power = 10 ** (rice_db / 10) * self._powers[self._first_path]
         self._sight_shift = 0.0 if own_rice_db is None else TDL_SIGHT_SHIFT

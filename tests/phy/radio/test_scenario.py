@@ -5,11 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from scipy import stats
 
 from phy.errors import BadInput
 from phy.radio.scenario import draw_scenario
-from phy.radio.settings import PRESETS, changes_from_preset, channel_settings
+from phy.radio.settings import PRESETS, changes_from_preset, channel_settings, idle_settings
 from phy.radio.sim.medium import SimMedium
 
 
@@ -185,6 +186,57 @@ def test_a_change_displaces_what_it_contradicts_and_every_change_is_listed():
     assert not any(changes_from_preset(name, channel_settings(name)) for name in PRESETS)
 
 
+def test_numbers_may_be_text_and_names_in_any_case():
+    typed = {"doppler_hz": "3", "doppler_spectrum": "Bell", "profile": "TDL-A"}
+    assert changes_from_preset("indoor", channel_settings("indoor", typed)) == {
+        "doppler_hz": 3,
+        "doppler_spectrum": "bell",
+        "profile": "tdl-a",
+    }
+
+
+OTHER_VALUES = {
+    "fading": "none",
+    "profile": "tdl-a",
+    "delay_profile": ((0.0, 0.0), (1e-7, -3.0)),
+    "doppler_spectrum": "bell",
+    "positions_m": ((0.0, 0.0), (3.0, 9.0)),
+    "shared_reference": True,
+    "moving_share": 0.0,
+    "amplifier_backoff_db": 3.0,
+    "rice_factor_db": 3.0,
+    "doppler_hz": 50.0,
+    "frequency_walk_hz": 50.0,
+    "phase_walk_deg": 0.0,
+}
+
+
+def heard_in(settings):
+    medium = SimMedium(draw_scenario(settings, 2, seed=0))
+    medium.send(1, medium.now(1) + 10**5, TONE[:200])
+    medium.capture(2, medium.now(2) + 10**5, 200)
+    return medium.collect(2, 10**7)[0].samples
+
+
+@pytest.mark.parametrize("other", OTHER_VALUES)
+def test_a_setting_is_called_idle_exactly_when_it_changes_no_sample(other):
+    room = replace(PRESETS["indoor"], **{other: OTHER_VALUES[other]})
+    scaled = ["delay_spread_s", "path_loss_exponent", "reference_distance_m", "clock_error_ppm"]
+    scaled += ["phase_walk_interval_s", "frequency_walk_interval_s", "amplifier_smoothness"]
+    changes = OTHER_VALUES | {name: getattr(room, name) / 2 for name in scaled}
+    heard = heard_in(room)
+    for name in changes.keys() - {other, "fading", "doppler_hz" if other == "fading" else ""}:
+        same = np.allclose(heard, heard_in(replace(room, **{name: changes[name]})), atol=1e-6)
+        assert same == (name in idle_settings(room)), name
+
+
+def test_without_fading_a_line_of_sight_keeps_its_mean_power():
+    sizes = [
+        abs(link.gains(0)) for link in links(scenario(nodes=4, profile="tdl-d", fading="none"))
+    ]
+    assert np.ptp(sizes, axis=0).max() < 1e-9 and np.sum(sizes[0] ** 2) == pytest.approx(1)
+
+
 def test_without_multipath_every_link_has_a_gain_of_one():
     room = channel_settings("office", {"rice_factor_db": 3, "moving_share": 0.5})
     truth = draw_scenario(room.without_multipath(), 2, seed=0)
@@ -194,8 +246,10 @@ def test_without_multipath_every_link_has_a_gain_of_one():
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ({"snr": 3}, "did you mean 'snr_db'"),
-        ({"snr_db": "high"}, "snr_db"),
+        ({"snr": 3}, "Did you mean 'snr_db'"),
+        ({"snr_db": "high"}, "channel.snr_db cannot be 'high'"),
+        ({"doppler_spectrum": "jakes"}, "cannot be 'jakes': choose from clarke, bell"),
+        ({"positions_m": [[0, 0], [1, "far"]]}, "channel.positions_m cannot be"),
         ({"snr_db": float("nan")}, "snr_db"),
         ({"doppler_hz": -1}, "doppler_hz"),
         ({"delay_spread_s": 0.05}, "in seconds"),

@@ -33,6 +33,13 @@ def save_v73(path, arrays):
     with h5py.File(path, "w", userblock_size=512) as file:
         for name, array in arrays.items():
             array = np.ascontiguousarray(as_matlab_holds(array).T)
+            if not array.size:
+                file.create_dataset(name, data=np.uint64(array.shape)).attrs["MATLAB_empty"] = 1
+                continue
+            if array.dtype.kind == "U":
+                file[name] = array.view(np.uint32).astype(np.uint16)
+                file[name].attrs["MATLAB_class"] = np.bytes_("char")
+                continue
             pairs = array.dtype.kind == "c"
             file[name] = array.view([("real", float), ("imag", float)]) if pairs else array
     with open(path, "r+b") as file:
@@ -99,6 +106,22 @@ def test_sionnas_padding_and_whatever_is_on_the_diagonal_are_ignored(tmp_path):
     gains[1, 1], delays_s[1, 1], gains[2, 2] = np.nan, np.nan, np.inf
     truth = load(tmp_path, preset="office", gains=gains, delays_s=delays_s, notes=[{}])
     assert_same_links(truth, expected)
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_an_empty_interval_is_none_and_text_is_no_number(tmp_path, name):
+    still = random_gains(1, 3, 3, 4)
+    truth = load(tmp_path, name, gains=still, delays_s=DELAYS_S, interval_s=np.zeros((0, 0)))
+    assert_same_links(truth, responses(still, DELAYS_S))
+    with pytest.raises(BadInput, match="interval_s"):
+        load(tmp_path, name, gains=random_gains(2, 3, 3, 4), delays_s=DELAYS_S, interval_s="5")
+
+
+def test_one_snapshots_delays_serve_a_whole_series(tmp_path):
+    gains, delays_s = random_gains(5, 3, 3, 4), np.tile(DELAYS_S, (1, 3, 3, 1))
+    truth = load(tmp_path, "V7.MAT", gains=gains, delays_s=delays_s, interval_s=1e-3)
+    assert_same_links(truth, responses(gains, DELAYS_S))
+    assert truth.links[1, 2].duration == pytest.approx(4e-3 * RATE_HZ)
 
 
 def test_a_file_that_is_saved_again_is_read_again(tmp_path):
