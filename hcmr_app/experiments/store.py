@@ -15,10 +15,11 @@ from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.spec import FORMAT, Sweep
 from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.storage.lock import locked
+from hcmr_app.storage.ownership import SWEEP_PLAN, written_by_hcmr
 from hcmr_app.storage.report import REPORT, read_stored
 from phy.errors import BadInput, RunFailed
 
-PLAN = "sweep.json"
+PLAN = SWEEP_PLAN
 JOURNAL = "points.jsonl"
 PRODUCTS = ("results.csv", "timings.csv", "summary.csv", "report.html")
 FIGURE_SUFFIXES = (".png", ".pdf", ".csv")
@@ -59,10 +60,13 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def refuse_to_replace(folder: Path, names: list[str]) -> None:
+    """Refuse those of these files that exist, unless hcmr can show that it wrote them."""
+    own = written_by_hcmr(folder, names)
     for name in names:
-        if (folder / name).exists():
+        if name not in own and (folder / name).exists():
             raise BadInput(
-                f"{folder / name} exists already. Name another --out, or add --overwrite."
+                f"{folder / name} exists, and nothing shows that hcmr wrote it, so it is never "
+                "replaced. Move it, or name another --out."
             )
 
 
@@ -79,13 +83,11 @@ class Journal:
         self.outcomes: Outcomes = {} if overwrite else read_outcomes(folder)
         self._version = version("hcmr")
         self._code: dict[str, str] = {}  # as the points so far ran it
+        refuse_to_replace(folder, [PLAN, JOURNAL, *PRODUCTS, *figure_files(sweep.figure)])
         if overwrite:
             return
         if (folder / PLAN).exists():
-            if read_plan(folder).figure != sweep.figure:
-                refuse_to_replace(folder, figure_files(sweep.figure))
-        else:
-            refuse_to_replace(folder, [JOURNAL, *PRODUCTS, *figure_files(sweep.figure)])
+            read_plan(folder)  # a later format is refused
         self._refuse_other_code()
         keys, seeds = {case.key for case in sweep.cases}, set(sweep.seeds)
         if dropped := sum(

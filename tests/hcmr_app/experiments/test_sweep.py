@@ -92,11 +92,15 @@ def test_earlier_results_are_dropped_only_when_asked(sweep, tmp_path, words, cha
 def test_a_folder_in_other_use_is_left_alone(sweep, tmp_path):
     with claimed(tmp_path / "out"), pytest.raises(BadInput, match="Another command"):
         sweep(WIRED.format(seeds=1))
-    (tmp_path / "out").mkdir()
-    (tmp_path / "out/results.csv").write_text("mine")
-    with pytest.raises(BadInput, match="exists already"):
-        sweep(WIRED.format(seeds=1))
-    assert (tmp_path / "out/results.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("name", ["results.csv", "sweep.json", "points.jsonl", "report.html"])
+def test_a_file_that_hcmr_did_not_write_is_never_replaced(sweep, write, name, overwrite):
+    theirs = write(f"out/{name}", '{"format": 1}')
+    with pytest.raises(BadInput, match=f"{name} exists, and nothing shows"):
+        sweep(WIRED.format(seeds=1), overwrite=overwrite)
+    assert theirs.read_text() == '{"format": 1}'
 
 
 def test_error_rate_points_stop_at_their_target(sweep, tmp_path, read_csv):
