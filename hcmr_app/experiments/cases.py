@@ -15,10 +15,12 @@ from hcmr_app.experiments.spec import Sweep, Values
 from hcmr_app.inputs.files import find_files
 from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.job import load_job
+from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import users_parts
 from hcmr_app.settings import Settings, setting_names, settings_from
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput, unknown_name
+from phy.radio.settings import idle_settings
 
 Count = Annotated[int, Meta(ge=1)]
 
@@ -99,20 +101,37 @@ def identify(sweep: Sweep) -> Sweep:
     contents = Contents()
     cases = {}
     kinds = set()
+    idle: dict[tuple[int, str], dict[str, str]] = {}  # by grid and axis, then by its value
     for case in sweep.cases:
         task, settings = build(sweep.located(case), 0)
         kinds.add(type(task))
+        for axis in sweep.axes[case.grid - 1]:
+            causes = idle.setdefault((case.grid, axis), {})
+            value = repr(case.values.get(axis))
+            causes[value] = causes.get(value, "unseen") and _why_idle(axis, settings)
         # 10 and 10.0 are one setting. Defaults are left out, so new settings keep old keys.
         named = {name: _canonical(value) for name, value in case.values.items()}
         text = json.dumps([named, contents.digest(task, settings)], sort_keys=True, default=str)
         key = hashlib.sha256(text.encode()).hexdigest()[:20]
         cases[case.grid, key] = replace(case, key=key)
+    for (_, axis), causes in idle.items():
+        if len(causes) > 1 and all(causes.values()):
+            raise BadInput(f"The axis {axis} changes nothing, since {max(causes.values())}.")
     for kind, fields in KINDS.items():
         given = {name for case in sweep.cases for name in case.values}
         for name in sorted(given.intersection(fields.__struct_fields__)):
             if fields not in kinds:
                 raise BadInput(f'{name} applies only to kind = "{kind}". Set that, or remove it.')
     return replace(sweep, cases=list(cases.values()))
+
+
+def _why_idle(name: str, settings: Settings) -> str:
+    """Give the reason that a setting of the channel makes no difference, if there is one."""
+    if name not in ("snr", "preset") and not name.startswith("channel."):
+        return ""
+    if not Backend(settings).carries_samples:
+        return f"the {settings.radio} link has no radio channel"
+    return idle_settings(settings.channel_settings()).get(name.removeprefix("channel."), "")
 
 
 class Contents:

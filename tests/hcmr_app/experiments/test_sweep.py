@@ -5,7 +5,7 @@ from scipy import stats
 
 import hcmr_app
 from hcmr_app.experiments.store import claimed
-from hcmr_app.experiments.sweep import run_sweep
+from hcmr_app.experiments.sweep import load, run_sweep
 from hcmr_app.experiments.table import Table
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
@@ -139,6 +139,23 @@ def test_the_grid_overrides_a_setting_under_either_of_its_names(sweep, fixed, ax
 def test_a_grid_cannot_vary_the_snr_under_both_names(sweep):
     with pytest.raises(BadInput, match=r"both snr and channel\.snr_db"):
         sweep("[settings]\nmegabytes = 0.05\n[grid]\nsnr = [5, 9]\nchannel.snr_db = [10, 30]\n")
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [
+        ({"channel.moving_share": [0.1, 0.5]}, "moving_share changes nothing, since doppler_hz"),
+        ({"snr": [10, 20], "radio": "wired"}, "snr changes nothing, since the wired link"),
+    ],
+)
+def test_an_axis_that_would_give_equal_rows_is_refused(grid, cause, tmp_path):
+    with pytest.raises(BadInput, match=cause):
+        run_sweep({"settings": {"megabytes": 0.01}, "grid": grid}, tmp_path, workers=1)
+
+
+def test_an_axis_may_be_idle_in_part_of_its_grid():
+    grid = {"channel.moving_share": [0.1, 0.5], "channel.doppler_hz": [0, 3, 0.0]}
+    assert len(load({"settings": {"megabytes": 0.01}, "grid": grid}, quick=False).cases) == 4
 
 
 def test_a_dict_is_a_sweep_and_may_hold_objects(tmp_path, read_csv):
