@@ -34,7 +34,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed-dev
-	$(BIN)/pdoc --docformat google --no-show-source --output-directory build/api $(PUBLIC)
+	$(BIN)/pdoc --docformat google --no-show-source --template-directory scripts/api \
+		--output-directory build/api $(PUBLIC)
 
 bench: .venv/installed-dev build/release/installed
 	scripts/need-packages $(BENCH_PACKAGES)
