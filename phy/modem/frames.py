@@ -69,9 +69,9 @@ def layout(waveform: Waveform, mcs: Mcs, payload_bytes: int) -> Layout:
     return Layout(waveform, mcs, payload_bytes, head, *sizes)
 
 
-def parse_header(waveform: Waveform, header: Bytes) -> Layout | None:
+def parse_header(waveform: Waveform, header: bytes) -> Layout | None:
     """The layout that a decoded header announces, unless it is of another format."""
-    rest, index = divmod(int.from_bytes(header.data, "little"), 1 << _MCS_BITS)
+    rest, index = divmod(int.from_bytes(header, "little"), 1 << _MCS_BITS)
     payload_bytes, version = divmod(rest, 1 << _VERSION_BITS)
     if version != FORMAT_VERSION or index >= len(MCS_TABLE):
         return None

@@ -8,7 +8,7 @@ from phy.arrays import Complex, Floats
 from phy.kernels.fourier import twiddles
 from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.pattern import Pattern, frame_pattern
-from phy.ofdm.symbols import MAX_STRETCH_ERROR, Alignment, Geometry, analyze_into, geometry
+from phy.ofdm.symbols import MAX_STRETCH_ERROR, Geometry, analyze_into, geometry
 from phy.ofdm.waveform import Waveform
 from phy.receiver.equaliser import Streams, equalise, lone_stream
 from phy.receiver.estimation import Estimator
@@ -37,12 +37,9 @@ class FrameLock:
         self._model = tuple(Model.blank(1, used))
         self._tables = *frame_pattern(waveform), *lone_stream(used), twiddles(waveform.fft_size)
         self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
-        self._shape, self._timing = geometry(waveform), np.empty(4)
-
-    @property
-    def alignment(self) -> Alignment:
-        """Where the next symbol lies."""
-        return Alignment(*self._timing.tolist())
+        self._shape, self._row_cells = geometry(waveform), len(waveform.data_columns)
+        self.timing = np.empty(4)
+        """Where the next symbol lies: the fields of an `Alignment`."""
 
     def start(self, burst: Burst) -> None:
         """Start from a preamble's frequency."""
@@ -64,14 +61,14 @@ class FrameLock:
         self._frequency = frequency, variance
         estimate = self._estimator(self._raw, self._variance, self.waveform)
         fitted = *estimate, self._variance, float(start), len(known), *self._frequency
-        self.snr = _adopt(*fitted, self._shape, self._model, self._timing) / noise
+        self.snr = _adopt(*fitted, self._shape, self._model, self.timing) / noise
         return True
 
     def read(self, samples: Complex, count: int, first_row: int) -> tuple[Complex, Floats]:
-        """The next `count` OFDM symbols' cells[symbol, cell], and their linear SNRs."""
-        shape = count, len(self.waveform.data_columns)
-        cells = np.empty(shape, np.complex64), np.empty(shape, np.float32)
-        state = self._shape, self._tables, self._model, self._timing
+        """The next `count` OFDM symbols' cells in a row, and their linear SNRs."""
+        size = count * self._row_cells
+        cells = np.empty(size, np.complex64), np.empty(size, np.float32)
+        state = self._shape, self._tables, self._model, self.timing
         _read(samples, self._dc, first_row, *state, *cells)
         return cells
 
@@ -111,10 +108,12 @@ def _read(
     tables: tuple[np.ndarray, ...],
     held: tuple[Complex, Complex, Floats, Floats],
     timing: Floats,
-    symbols: Complex,
-    snr: Floats,
+    flat_symbols: Complex,
+    flat_snr: Floats,
 ) -> None:
     pattern, streams, model = Pattern(*tables[:4]), Streams(*tables[4:7]), Model(*held)
+    cells = pattern.data_columns.shape[1]
+    symbols, snr = flat_symbols.reshape(-1, cells), flat_snr.reshape(-1, cells)
     segment = min(_SEGMENT_SAMPLES // (shape[0] + shape[1]), len(symbols))
     times = np.empty(segment)
     for row in range(segment):

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from phy.arrays import Complex
-from phy.coding import decode
-from phy.coding.mcs import CRC_BYTES
+from phy.arrays import Complex, Floats
+from phy.coding.blocks import decode_blocks
+from phy.coding.mcs import CRC_BYTES, Mcs
 from phy.modem import frames
 from phy.modem.lock import FrameLock
 from phy.modem.stream import BurstStream
@@ -37,7 +38,7 @@ class Frame:
     """How much faster the receiver samples than the sender. Short frames show little of it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reception:
     """A burst, with as much of it as could be decoded."""
 
@@ -115,10 +116,8 @@ class Receiver:
         if not self._train(burst, self._training):
             return None
         symbols, snr = self._lock.read(self._stream.samples, self._header_symbols, 0)
-        header, passed = decode(
-            symbols, snr, frames.HEADER_BYTES, frames.HEADER_MCS, frames.HEADER_SEED
-        )
-        return frames.parse_header(self._waveform, header) if passed[0] else None
+        header = _decode(symbols, snr, frames.HEADER_BYTES, frames.HEADER_MCS, frames.HEADER_SEED)
+        return frames.parse_header(self._waveform, header) if header else None
 
     def _read_body(self, burst: Burst, layout: frames.Layout) -> Reception:
         stream, lock = self._stream, self._lock
@@ -128,21 +127,21 @@ class Receiver:
             return Reception(burst, layout)
         symbols, snr = lock.read(stream.samples, layout.body_symbols, self._header_symbols)
         byte_count = layout.payload_bytes + CRC_BYTES
-        body = decode(symbols, snr, byte_count, layout.mcs, frames.BODY_SEED)[0].tobytes()
-        payload, symbols = body[:-CRC_BYTES], symbols.ravel()[: layout.body_cells]
+        body = _decode(symbols, snr, byte_count, layout.mcs, frames.BODY_SEED)
+        payload, symbols = body[:-CRC_BYTES], symbols[: layout.body_cells]
         if frames.checksum(payload) != body[-CRC_BYTES:]:
             return Reception(burst, layout, None, symbols)
-        end = lock.alignment
-        stream.position = max(stream.origin + round(end.start) - LONG_PERIOD, stream.position)
-        frame = Frame(
-            payload,
-            layout.mcs.name,
-            burst.start,
-            10 * math.log10(lock.snr),
-            end.rad_per_sample / (2 * math.pi),
-            1e6 * (end.stretch - 1),
-        )
+        end, stretch, _, rad_per_sample = lock.timing.tolist()
+        stream.position = max(stream.origin + round(end) - LONG_PERIOD, stream.position)
+        measured = 10 * math.log10(lock.snr), rad_per_sample / math.tau, 1e6 * (stretch - 1)
+        frame = Frame(payload, layout.mcs.name, burst.start, *measured)
         return Reception(burst, layout, frame, symbols)
+
+
+def _decode(symbols: Complex, snr: Floats, byte_count: int, mcs: Mcs, seed: int) -> bytes:
+    """`phy.coding.decode` without its checks of the arguments. Nothing, if any block failed."""
+    data, passed = np.empty(byte_count, np.uint8), np.zeros(-(-byte_count // mcs.block_bytes), bool)
+    return b"" if decode_blocks(symbols, snr, mcs.index, seed, data, passed) else data.tobytes()
 
 
 def demodulate(

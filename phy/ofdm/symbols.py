@@ -216,26 +216,26 @@ def analyze_into(
     """`analyze` for kernels, which first takes `dc` from every sample."""
     size, _, _, backoff = shape
     symbols, used = grid.shape
-    half, spectrum = used // 2, 2 * size
-    work = np.empty(3 * size, np.complex64)
-    scale, offset = math.sqrt(used) / size, np.complex64(dc)
+    half, spectrum, mixer = used // 2, 2 * size, 3 * size
+    work = np.empty(4 * size, np.complex64)
+    offset = np.complex64(dc)
+    # Every window is mixed down as if it began at phase 0, and its carriers are turned afterwards.
+    carrier, step = ramp(0.0, -timing[3] / (2 * np.pi))
+    for at in range(0, size, LANES):
+        store(work, mixer + at, carrier * (math.sqrt(used) / size))
+        carrier = carrier * step
     for symbol in range(symbols):
         window, late = _window(shape, timing, symbol)
-        carrier, step = ramp(-_carrier_turns(timing, window), -timing[3] / (2 * np.pi))
+        slope, turns = (backoff - late) / size, -_carrier_turns(timing, window)
+        (rising, step), falling = ramp(turns + slope, slope), ramp(turns - half * slope, slope)[0]
         if 0 <= window <= len(samples) - size:
             for at in range(0, size, LANES):
-                store(work, at, (load(samples, window + at) - offset) * carrier)
-                carrier = carrier * step
+                store(work, at, (load(samples, window + at) - offset) * load(work, mixer + at))
         else:
             for at in range(size):
-                work[at] = samples[window + at] if 0 <= window + at < len(samples) else offset
-            for at in range(0, size, LANES):
-                store(work, at, (load(work, at) - offset) * carrier)
-                carrier = carrier * step
+                inside = 0 <= window + at < len(samples)
+                work[at] = (samples[window + at] - offset) * work[mixer + at] if inside else 0
         fft(work, size, table, spectrum)
-        slope = (backoff - late) / size
-        rising, step = ramp(slope, slope)
-        rising, falling = rising * scale, ramp(-half * slope, slope)[0] * scale
         for at in range(0, half, LANES):
             store(grid, symbol * used + at, load(work, spectrum + size - half + at) * falling)
             store(grid, symbol * used + half + at, load(work, spectrum + 1 + at) * rising)

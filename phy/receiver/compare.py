@@ -5,8 +5,11 @@ import math
 
 import numpy as np
 
-from phy.arrays import Complex, Indices
-from phy.kernels.jit import kernel
+from phy.arrays import Complex
+from phy.kernels import simd
+from phy.kernels.fourier import ramp
+from phy.kernels.jit import kernel, subkernel
+from phy.kernels.simd import LANES, load, store
 from phy.ofdm.waveform import Waveform
 
 
@@ -36,32 +39,49 @@ def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tu
 
     Also gives how many samples later than the reference it was, up to half a sample.
     """
-    aligned = channel.copy()
-    slope_rad = _align(waveform.carriers, reference, aligned, math.pi / waveform.fft_size)
+    aligned = np.array(channel, np.complex64)
+    slope_rad = align(np.ascontiguousarray(reference, np.complex64), aligned)
     return aligned, -slope_rad * waveform.fft_size / math.tau
 
 
+@subkernel
+def shift(channel: Complex, slope: float, gain: complex) -> None:
+    """Multiply carrier k by gain · exp(2πj·slope·k)."""
+    half = len(channel) // 2
+    for side in range(2):
+        factor, step = ramp(slope if side else -half * slope, slope)
+        factor = factor * np.complex64(gain)
+        for at in range(side * half, side * half + half, LANES):
+            store(channel, at, load(channel, at) * factor)
+            factor = factor * step
+
+
+@subkernel
+def _match(reference: Complex, channel: Complex) -> complex:
+    """The turn from the reference to the channel; 0 if they have nothing in common."""
+    summed = simd.complex_zero()
+    for at in range(0, len(channel), LANES):
+        summed = summed + load(channel, at) * simd.conjugate(load(reference, at))
+    match = np.complex128(simd.total(summed))
+    return match * (1 / (abs(match) + 1e-300))
+
+
 @kernel
-def _align(carriers: Indices, reference: Complex, channel: Complex, limit_rad: float) -> float:
+def align(reference: Complex, channel: Complex) -> float:
     """Fit the channel's phase slope against the reference, and remove slope and phase in place."""
-    match, energy, moment = 0j, 1e-30, 0.0
-    for at in range(len(carriers)):
-        match += channel[at] * np.conj(reference[at])
-        weight = abs(channel[at] * reference[at])
-        energy += weight
-        moment += weight * carriers[at]
-    if match == 0:
+    back, half = np.conj(_match(reference, channel)), len(channel) // 2
+    if back == 0:
         return 0.0
-    lean, spread = 0.0, 1e-30
-    for at in range(len(carriers)):
-        offset = carriers[at] - moment / energy
-        lean += offset * (channel[at] * np.conj(reference[at] * match)).imag
-        spread += offset * offset * abs(channel[at] * reference[at] * match)
-    slope_rad = min(max(lean / spread, -limit_rad), limit_rad)
-    match = 0j
-    for at in range(len(carriers)):
-        channel[at] *= np.exp(-1j * slope_rad * carriers[at])
-        match += channel[at] * np.conj(reference[at])
-    for at in range(len(carriers)):
-        channel[at] *= np.conj(match) / (abs(match) + 1e-30)
+    energy = moment = inertia = tilt = lean = 0.0
+    for at in range(len(channel)):
+        product, carrier = channel[at] * np.conj(reference[at]) * back, at - half + (at >= half)
+        weight = math.sqrt(product.real**2 + product.imag**2)
+        energy, moment = energy + weight, moment + weight * carrier
+        inertia += weight * carrier * carrier
+        tilt, lean = tilt + product.imag, lean + product.imag * carrier
+    centre, limit_rad = moment / energy, np.pi * 7 / 8 / len(channel)
+    slope_rad = (lean - centre * tilt) / max(inertia - centre * moment, 1e-9 * energy)
+    slope_rad = min(max(slope_rad, -limit_rad), limit_rad)
+    shift(channel, -slope_rad / (2 * np.pi), 1 + 0j)
+    shift(channel, 0.0, np.conj(_match(reference, channel)))
     return slope_rad

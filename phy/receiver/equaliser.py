@@ -37,60 +37,72 @@ def lone_stream(carriers: int) -> Streams:
 
 @subkernel
 def _find_gains(
-    model: Model,
-    turns: Floats,
-    row: int,
-    time: float,
-    streams: Streams,
-    work: Complex,
-    sinr: Floats,
+    model: Model, turns: Floats, row: int, time: float, streams: Streams, work: Complex
 ) -> None:
-    """Fill work[stream] with a known stream's gains or the wanted one's inverse, and `sinr`."""
-    (channels, drifts, noise, _), (weights, hears, _) = model, streams
-    (senders, used), responses = channels.shape, len(hears) * channels.shape[1]
+    """Fill work[stream] with each stream's gains, using work[-1] for one sender's channel."""
+    (channels, drifts, _, _), (weights, hears, _) = model, streams
+    (senders, used), response = channels.shape, work.size - channels.shape[1]
+    for at in range(0, len(hears) * used, LANES):
+        store(work, at, simd.complex_zero())
     for sender in range(senders):
         apart = (turns[sender, row, PHASE] - turns[0, row, PHASE]) / (2 * np.pi)
-        turn = ramp(apart, 0.0)[0]
-        for at in range(sender * used, sender * used + used, LANES):
-            store(work, responses + at, (load(channels, at) + load(drifts, at) * time) * turn)
-    for at in range(0, used, LANES):
-        power = spoilt = load(noise, at)
+        turn, first = ramp(apart, 0.0)[0], sender * used
+        for at in range(0, used, LANES):
+            moved = load(channels, first + at) + load(drifts, first + at) * time
+            store(work, response + at, moved * turn)
         for stream in range(len(hears)):
-            gain, first = simd.complex_zero(), stream * senders * used
-            for path in range(at, senders * used, used):
-                gain = gain + load(work, responses + path) * load(weights, first + path)
-            if hears[stream] == WANTS:
-                power = simd.maximum(simd.power(gain), 1e-36)
-                gain = simd.conjugate(gain) * (1 / power)
-            elif hears[stream] == NULLED:
-                spoilt = spoilt + simd.power(gain)
-            store(work, stream * used + at, gain)
+            if _sends(weights, stream, sender):
+                first = (stream * senders + sender) * used
+                for at in range(0, used, LANES):
+                    path = load(work, response + at) * load(weights, first + at)
+                    store(work, stream * used + at, load(work, stream * used + at) + path)
+
+
+@subkernel
+def _sends(weights: Complex, stream: int, sender: int) -> bool:
+    first, used = (stream * weights.shape[1] + sender) * weights.shape[2], weights.shape[2]
+    powers = simd.power(load(weights, first))
+    if simd.total(powers) == 0:
+        for at in range(first, first + used, LANES):
+            powers = powers + simd.power(load(weights, at))
+    return simd.total(powers) != 0
+
+
+@subkernel
+def _invert(hears: Bytes, wanted: int, noise: Floats, work: Complex, sinr: Floats) -> None:
+    """Replace the wanted stream's gains by their inverses, and fill sinr[carrier]."""
+    used = len(noise)
+    for at in range(0, used, LANES):
+        gain, spoilt = load(work, wanted * used + at), load(noise, at)
+        for stream in range(len(hears)):
+            if hears[stream] == NULLED:
+                spoilt = spoilt + simd.power(load(work, stream * used + at))
+        power = simd.maximum(simd.power(gain), 1e-36)
+        store(work, wanted * used + at, simd.conjugate(gain) * (1 / power))
         store(sinr, at, power / spoilt)
 
 
 @subkernel
 def _separate(
-    grid: Complex, row: int, turns: Floats, hears: Bytes, work: Complex, sent: Complex
+    grid: Complex, row: int, turns: Floats, order: Indices, work: Complex, sent: Complex
 ) -> None:
-    """Turn a row back by the first sender's phase and slope, and leave its symbols in work[-1]."""
+    """Turn a row back by the first sender's phase and slope, and leave its symbols in work[-1].
+
+    `order` lists the known streams, and then the wanted one.
+    """
     used, half = grid.shape[1], grid.shape[1] // 2
     at_dc, tilt = turns[0, row, PHASE] / (-2 * np.pi), turns[0, row, SLOPE] / (-2 * np.pi)
     (low, step), high = ramp(at_dc - half * tilt, tilt), ramp(at_dc + tilt, tilt)[0]
-    result, wanted, source = work.size - used, 0, 0
+    result, wanted = work.size - used, order[len(sent)] * used
     for at in range(0, half, LANES):
-        store(work, result + at, load(grid, row * used + at) * low)
-        store(work, result + half + at, load(grid, row * used + half + at) * high)
+        left, right = load(grid, row * used + at) * low, load(grid, row * used + half + at) * high
+        for known in range(len(sent)):
+            gains, values = order[known] * used + at, known * used + at
+            left = left - load(work, gains) * load(sent, values)
+            right = right - load(work, gains + half) * load(sent, values + half)
+        store(work, result + at, left * load(work, wanted + at))
+        store(work, result + half + at, right * load(work, wanted + half + at))
         low, high = low * step, high * step
-    for stream in range(len(hears)):
-        if hears[stream] == WANTS:
-            wanted = stream * used
-        elif hears[stream] == KNOWS:
-            for at in range(0, used, LANES):
-                known = load(work, stream * used + at) * load(sent, source + at)
-                store(work, result + at, load(work, result + at) - known)
-            source += used
-    for at in range(0, used, LANES):
-        store(work, result + at, load(work, result + at) * load(work, wanted + at))
 
 
 @kernel
@@ -110,17 +122,22 @@ def equalise(
     All senders share the first one's sample clock.
     """
     (rows, used), (_, hears, known), columns = grid.shape, streams, pattern.data_columns
-    work = np.empty((len(hears) + len(turns) + 1, used), np.complex64)
+    work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
     sent, carrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
-    changing, (period, cells) = len(turns) > 1, columns.shape
+    changing, (period, cells), count = len(turns) > 1, columns.shape, 0
     for drift in model.drifts[0]:
         changing |= drift != 0
+    for role in (KNOWS, WANTS):
+        for stream in range(len(hears)):
+            if hears[stream] == role:
+                order[count], count = stream, count + 1
     for row in range(rows):
         entry = (first_row + row) % period
         if changing or row == 0:
-            _find_gains(model, turns, row, times[row], streams, work, carrier_sinr)
+            _find_gains(model, turns, row, times[row], streams, work)
+            _invert(hears, order[len(known)], model.noise, work, carrier_sinr)
         scatter(known, row, columns, entry, sent)
-        _separate(grid, row, turns, hears, work, sent)
+        _separate(grid, row, turns, order, work, sent)
         _gather(work, work.size - used, columns, entry, symbols, row)
         if changing or row == 0 or period > 1:
             _gather(carrier_sinr, 0, columns, entry, sinr, row)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.arrays import Complex, Floats
-from phy.kernels.jit import kernel
+from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.pattern import Pattern
 from phy.receiver.tracking import PHASE, Model
 
@@ -31,8 +31,11 @@ class Misfit(NamedTuple):
 @kernel
 def add_up(
     grid: Complex, times: Floats, pattern: Pattern, model: Model, turns: Floats, misfit: Misfit
-) -> None:
-    """Fill `misfit` from a whole burst's grid[symbol, carrier], or from its training alone."""
+) -> float:
+    """Fill `misfit` from a whole burst's grid[symbol, carrier], or from its training alone.
+
+    Returns the energy that is left in all those cells.
+    """
     training, pilots, pilot_columns, _ = pattern
     errors, weights, energies, counts = misfit
     errors[:], weights[:], energies[:], counts[:] = 0, 0, 0, 0
@@ -58,30 +61,80 @@ def add_up(
                 weights[2, sender, at] += power * time * time
                 energies[at] += left.real**2 + left.imag**2
                 counts[at] += 1
+    total = 0.0
+    for energy in energies:
+        total += energy
+    return total
+
+
+class Readings(NamedTuple):
+    """Each sender's raw channel or drift, ready for an estimator."""
+
+    raw: Complex  # [sender, carrier]
+    variances: Floats  # float32[sender, carrier]; infinite where `raw` is interpolated
+    precisions: Floats  # [sender]: the sum of their inverses
+    surprises: Floats  # [sender]: how far `raw` is from the model; noise explains up to 1
+
+    @classmethod
+    def blank(cls, senders: int, carriers: int) -> "Readings":
+        shape = senders, carriers
+        return cls(
+            np.empty(shape, "c8"), np.empty(shape, "f4"), np.empty(senders), np.empty(senders)
+        )
+
+
+@subkernel
+def _least_squares(
+    fitted: Complex, errors: Complex, weights: Floats, noise: Floats, out: Readings, sender: int
+) -> None:
+    """raw[carrier] = fitted + errors / weights. An unseen carrier's correction is interpolated."""
+    raw, variance = out.raw[sender], out.variances[sender]
+    used, total, surprise, precision, seen = len(raw), 0.0, 0.0, 0.0, 0
+    for weight in weights:
+        total += weight
+    last, before, least = -1, np.complex64(0), _LEAST_WEIGHT * total / used
+    for at in range(used):
+        raw[at], variance[at] = fitted[at], np.inf
+        if weights[at] > least:
+            share, worth = np.float32(1) / weights[at], weights[at] / noise[at]
+            change, variance[at] = errors[at] * share, noise[at] * share
+            raw[at] += change
+            for between in range(last + 1, at):
+                share = np.float32((between - last) / (at - last) if seen else 1)
+                raw[between] += before + (change - before) * share
+            surprise, precision = (
+                surprise + (change.real**2 + change.imag**2) * worth,
+                precision + worth,
+            )
+            last, before, seen = at, change, seen + 1
+    for at in range(last + 1, used):
+        raw[at] += before
+    out.precisions[sender] = precision
+    out.surprises[sender] = surprise / (1.1 * seen + 3 * math.sqrt(seen) + 1)
 
 
 @kernel
-def least_squares(
-    fitted: Complex, errors: Complex, weights: Floats, noise: Floats, raw: Complex, variance: Floats
-) -> float:
-    """Fill raw[carrier] = fitted + errors / weights, and its variance.
+def read_raw(order: int, fitted: Complex, misfit: Misfit, noise: Floats, out: Readings) -> None:
+    """Correct the model's channels (order 0) or drifts (1), fitted[sender, carrier], into `out`."""
+    for sender in range(len(fitted)):
+        sums = misfit.errors[order, sender], misfit.weights[2 * order, sender]
+        _least_squares(fitted[sender], sums[0], sums[1], noise, out, sender)
 
-    An unseen carrier's correction is interpolated, and its variance is infinite. Returns by how
-    many times the corrections are larger than noise could well make them.
-    """
-    used, total, surprise, seen = len(raw), 0.0, 0.0, 0
-    for weight in weights:
-        total += weight
-    last, before = -1, np.complex64(0)
-    for at in range(used):
-        raw[at], variance[at] = fitted[at], np.inf
-        if weights[at] > _LEAST_WEIGHT * total / used:
-            change, variance[at] = errors[at] * (1 / weights[at]), noise[at] / weights[at]
-            for between in range(last + 1, at + 1):
-                share = np.float32((between - last) / (at - last) if seen else 1)
-                raw[between] += before + (change - before) * share
-            surprise += (change.real**2 + change.imag**2) / variance[at]
-            last, before, seen = at, np.complex64(change), seen + 1
-    for at in range(last + 1, used):
-        raw[at] += before
-    return surprise / (1.1 * seen + 3 * math.sqrt(seen) + 1)
+
+@kernel
+def expect_noise(channels: Complex, floor: float, distortion: float, noise: Floats) -> None:
+    """Fill noise[carrier]: a floor, and a share of the power from channels[sender, carrier]."""
+    for at in range(len(noise)):
+        noise[at] = floor
+    for channel in channels:
+        for at in range(len(noise)):
+            noise[at] += (channel[at].real ** 2 + channel[at].imag ** 2) * np.float32(distortion)
+
+
+@kernel
+def allow_for_errors(misfit: Misfit, factor: float, channel_error: float, noise: Floats) -> None:
+    """Make noise[carrier] that of the data, with the model's errors and any narrow interferer."""
+    for at in range(len(noise)):
+        energy, count = misfit.energies[at], misfit.counts[at]
+        hit = energy > noise[at] * (count + 6 * math.sqrt(count))
+        noise[at] = (energy / count if hit else noise[at]) * factor + channel_error

@@ -4,7 +4,8 @@ Sender m's channel at time t is (channels[m] + t·drifts[m])·exp(jθₘ(t)). Th
 in turn to all the training and pilots, until those hold nothing more. What is left is the noise.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
 from phy.precoding.precoders import WANTS
 from phy.receiver import smoothing
+from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams, equalise
 from phy.receiver.estimation import Estimator
 from phy.receiver.memory import ChannelMemory
-from phy.receiver.misfit import Misfit, add_up, least_squares
+from phy.receiver.misfit import Misfit, Readings, add_up, allow_for_errors, expect_noise, read_raw
 from phy.receiver.tracking import PHASE, Model, start_tracking, track
 
 NOISE_PRIOR_CELLS = 48  # the weight of the expected noise against a burst's own pilots
@@ -64,78 +66,68 @@ class _Fit:
         self.waveform, self.grid, self.noise_power = waveform, grid, noise_power
         self.pattern = slot_pattern(waveform, senders)
         self.known, used = self.pattern.training.shape[1:]
-        pilots = self.pattern.pilots.shape[2]
+        pilots, listed = self.pattern.pilots.shape[2], times.tolist()
         self.cells = self.known * used + (len(grid) - self.known) * pilots
-        trained, later = times[: self.known].sum(), times[self.known :].sum()
-        self.time = float(trained * used + later * pilots) / self.cells
-        self.times = times - self.time
-        self._age = float(times[self.known] - trained / self.known)
-        self.model, self._misfit = Model.blank(senders, used), Misfit.blank(senders, used)
-        self.turns = np.empty((senders, len(grid) - self.known, 2))
-        self.error_variances = np.zeros(senders)
-        self._freedom = np.zeros((3, senders))  # taken from the cells by channels, drifts, phases
-        self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
+        trained, later = sum(listed[: self.known]), sum(listed[self.known :])
+        self.time = (trained * used + later * pilots) / self.cells
+        self.times = np.subtract(times, self.time, dtype=float)
+        self.data, self.offsets = grid[self.known :], self.times[self.known :]
+        self._age = listed[self.known] - trained / self.known
+        self.model, self.misfit = Model.blank(senders, used), Misfit.blank(senders, used)
+        self.turns = np.empty((senders, len(self.data), 2))
+        self.error_variances = [0.0] * senders
+        self.freedom = [[0.0] * senders, [0.0] * senders, [0.0]]  # channels', drifts', phases'
 
-        add_up(grid[: self.known], self.times, self.pattern, self.model, self.turns, self._misfit)
-        for sender in range(senders):
-            self._read(0, sender)
-            self.model.channels[sender] = self._raw
-        self.received = np.square(abs(self.model.channels)).sum(axis=0)  # [carrier]
+        add_up(grid[: self.known], self.times, self.pattern, self.model, self.turns, self.misfit)
+        self._trained, self._readings = Readings.blank(senders, used), Readings.blank(senders, used)
+        read_raw(0, self.model.channels, self.misfit, self.model.noise, self._trained)
+        self.model.channels[:] = self._trained.raw
+        self._received = senders * mean_power(self._trained.raw) + 1e-36
 
     def expect(self, distortion: float) -> None:
-        self.distortion = distortion
-        if distortion > 0:
-            self.model.noise[:] = self.noise_power + distortion * self.received
-        else:
-            self.model.noise[:] = self.noise_power + distortion * self.received.mean()
+        self.distortion, self.noise = distortion, self.noise_power + distortion * self._received
+        floor = min(self.noise_power, self.noise)
+        expect_noise(self._trained.raw, floor, max(distortion, 0.0), self.model.noise)
 
     def follow_phases(self) -> None:
         turning = (TURN_RAD_PER_SAMPLE * self.waveform.symbol_samples) ** 2
-        start_tracking(self.model, float(self.known), self._age, turning, 0.0)
-        data, times = self.grid[self.known :], self.times[self.known :]
-        self._freedom[2, 0] = track(data, times, self.pattern, 0, self.model, self.turns)
-        add_up(self.grid, self.times, self.pattern, self.model, self.turns, self._misfit)
+        model, turns = self.model, self.turns
+        start_tracking(model, float(self.known), self._age, turning, 0.0)
+        self.freedom[2][0] = track(self.data, self.offsets, self.pattern, 0, model, turns)
+        self._left = add_up(self.grid, self.times, self.pattern, model, turns, self.misfit)
 
-    def measure_noise(self) -> float:
-        """Put what the cells show beyond `noise_power` down to distortion; give the total."""
-        total = self._misfit.energies.sum() + NOISE_PRIOR_CELLS * self.model.noise.mean()
-        noise = float(total) / (max(self.cells - self._freedom.sum(), 0) + NOISE_PRIOR_CELLS)
-        noise = max(noise, 1e-3 * self.noise_power)
-        self.expect((noise - self.noise_power) / (float(self.received.mean()) + 1e-36))
-        return noise
+    def measure_noise(self) -> None:
+        """Put what the cells show beyond `noise_power` down to distortion."""
+        cells = max(self.cells - sum(map(sum, self.freedom)), 0) + NOISE_PRIOR_CELLS
+        noise = max((self._left + NOISE_PRIOR_CELLS * self.noise) / cells, 1e-3 * self.noise_power)
+        self.expect((noise - self.noise_power) / self._received)
 
-    def _read(self, order: int, sender: int) -> bool:
-        """Make the raw channel (order 0) or drift (1); say if it differs from the model's."""
-        fitted, (errors, weights, *_) = self.model[order][sender], self._misfit
-        sums = errors[order, sender], weights[2 * order, sender]
-        return least_squares(fitted, *sums, self.model.noise, self._raw, self._variance) > 1
+    def refit_drifts(self) -> list[int]:
+        """Estimate again the drifts that the cells belie, and give their senders."""
+        moved = self._read(1)
+        for sender in moved:
+            before = self.model.drifts[sender].copy()
+            self._replace(1, sender, smoothing.estimate)
+            change = self.model.drifts[sender] - before
+            self.misfit.errors[0, sender] -= self.misfit.weights[1, sender] * change
+        return moved
+
+    def refit_channels(self, estimator: Estimator, also: Iterable[int]) -> bool:
+        """The same for channels, and `also` for some senders anyway; say if there were any."""
+        senders = sorted({*self._read(0), *also})
+        for sender in senders:
+            self.error_variances[sender] = self._replace(0, sender, estimator)
+        return bool(senders)
+
+    def _read(self, order: int) -> list[int]:
+        read_raw(order, self.model[order], self.misfit, self.model.noise, self._readings)
+        return [at for at, size in enumerate(self._readings.surprises.tolist()) if size > 1]
 
     def _replace(self, order: int, sender: int, estimator: Estimator) -> float:
-        fitted, (errors, weights, *_) = self.model[order][sender], self._misfit
-        new, error = estimator(self._raw, self._variance, self.waveform)
-        errors[1 - order, sender] -= weights[1, sender] * (new - fitted)
-        fitted[:] = new
-        freedom = error * np.reciprocal(self._variance).sum()
-        self._freedom[order, sender] = min(freedom, len(new))
+        raw, variances, precisions, _ = self._readings
+        self.model[order][sender], error = estimator(raw[sender], variances[sender], self.waveform)
+        self.freedom[order][sender] = min(error * precisions.item(sender), raw.shape[1])
         return error
-
-    def refit(self, estimator: Estimator, drifts: bool, channels: bool) -> bool:
-        """Estimate again what the cells belie, or all the `channels`; say if there was any."""
-        changed = False
-        for sender in range(len(self.turns)):
-            if moved := drifts and self._read(1, sender):
-                self._replace(1, sender, smoothing.estimate)
-            if self._read(0, sender) or moved or channels:
-                self.error_variances[sender], changed = self._replace(0, sender, estimator), True
-        return changed
-
-    def allow_for_errors(self, channel_error: float) -> None:
-        """Make the noise that of the data, with the model's errors and any narrow interferer."""
-        noise, (_, _, energies, counts) = self.model.noise, self._misfit
-        hit = energies > noise * (counts + 6 * np.sqrt(counts))
-        noise[hit] = energies[hit] / counts[hit]
-        noise *= 1 + self._freedom[1:].sum() / self.cells
-        noise += channel_error
 
 
 class SlotReceiver:
@@ -162,7 +154,7 @@ class SlotReceiver:
 
     def __init__(self, waveform: Waveform, estimator: Estimator) -> None:
         self.waveform, self._estimator = waveform, estimator
-        self._memory = ChannelMemory(waveform)
+        self._memory = ChannelMemory()
         self._distortion = FIRST_DISTORTION
 
     def receive(
@@ -178,37 +170,37 @@ class SlotReceiver:
         The symbols of grid[symbol, carrier] came at `times`, counted in symbols. `noise_power` is
         a cell's when nobody sends.
         """
-        fit = _Fit(self.waveform, grid, np.asarray(times, float), len(senders), noise_power)
+        fit = _Fit(self.waveform, grid, times, len(senders), float(noise_power))
+        self._refine(fit)
+        model, errors, offsets = fit.model, fit.error_variances, fit.offsets
+        middle = fit.turns[:, min(offsets.searchsorted(0), len(offsets) - 1), :1]
+        turn, phases = np.exp(1j * middle, dtype=np.complex64), fit.turns[:, :, PHASE] - middle
+        fitted = model.channels * turn, model.drifts * turn
+        heard = Heard(*fitted, fit.time, np.array(errors), fit.distortion, offsets, phases)
+
+        error = sum(map(self._memory.blend, senders, model.channels, errors))
+        factor = 1 + sum(map(sum, fit.freedom[1:])) / fit.cells
+        allow_for_errors(fit.misfit, factor, error, model.noise)
+        shape = len(offsets), len(self.waveform.data_columns)
+        symbols, sinr = np.empty(shape, np.complex64), np.empty(shape, np.float32)
+        equalise(fit.data, offsets, fit.pattern, 0, model, fit.turns, streams, symbols, sinr)
+        return symbols, sinr, heard
+
+    def _refine(self, fit: _Fit) -> None:
+        everyone = range(len(fit.turns))
         fit.expect(self._distortion + FIRST_MISFIT)
         fit.follow_phases()
         fit.expect(self._distortion)
-        assumed = float(fit.model.noise.mean())
-        fit.refit(self._estimator, drifts=False, channels=True)
+        fit.refit_channels(self._estimator, everyone)
         for refits in range(MAX_REFITS + 1):
+            assumed = fit.noise
             fit.follow_phases()
-            noise = fit.measure_noise()
-            misjudged = not 1 / NOISE_TOLERANCE < noise / assumed < NOISE_TOLERANCE
-            if refits == MAX_REFITS or not fit.refit(self._estimator, True, misjudged):
+            fit.measure_noise()
+            if refits == MAX_REFITS:
                 break
-            assumed = noise
-        if np.isfinite(fit.distortion):
+            moved = fit.refit_drifts()
+            fair = assumed / NOISE_TOLERANCE < fit.noise < assumed * NOISE_TOLERANCE
+            if not fit.refit_channels(self._estimator, moved if fair else everyone):
+                break
+        if math.isfinite(fit.distortion):
             self._distortion = min(max(fit.distortion, 0.0), FIRST_MISFIT)
-
-        model, errors, phases = fit.model, fit.error_variances, fit.turns[:, :, PHASE]
-        data, offsets = grid[fit.known :], fit.times[fit.known :]
-        middle = phases[:, min(offsets.searchsorted(0), len(data) - 1), None]
-        turn = np.exp(1j * middle).astype(np.complex64)
-        fitted = model.channels * turn, model.drifts * turn
-        heard = Heard(*fitted, fit.time, errors, fit.distortion, offsets, phases - middle)
-
-        error = 0.0
-        for at, sender in enumerate(senders):
-            model.channels[at], left = self._memory.blend(
-                sender, model.channels[at].copy(), errors[at]
-            )
-            error += left
-        fit.allow_for_errors(error)
-        symbols = np.empty((len(data), len(self.waveform.data_columns)), np.complex64)
-        sinr = np.empty(symbols.shape, np.float32)
-        equalise(data, offsets, fit.pattern, 0, model, fit.turns, streams, symbols, sinr)
-        return symbols, sinr, heard

@@ -13,10 +13,11 @@ import numpy as np
 
 from phy.arrays import Complex, Floats, Indices
 from phy.kernels import simd
-from phy.kernels.fourier import fft, ramp, twiddles
+from phy.kernels.fourier import fft, twiddles
 from phy.kernels.jit import kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.waveform import Waveform
+from phy.receiver.compare import shift
 
 _OVERSAMPLING = 2
 _PEAK_THRESHOLD = 5.0
@@ -99,17 +100,6 @@ def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[
     if channel.shape != waveform.carriers.shape:
         raise ValueError(f"raw must have shape {waveform.carriers.shape}, not {channel.shape}")
     return estimate(channel, np.full(channel.shape, variance, np.float32), waveform)
-
-
-@subkernel
-def _shift(channel: Complex, slope: float, gain: float) -> None:
-    """Multiply carrier k by gain · exp(2πj·slope·k)."""
-    half = len(channel) // 2
-    for side in range(2):
-        factor, step = ramp(slope if side else -half * slope, slope)
-        for at in range(side * half, side * half + half, LANES):
-            store(channel, at, load(channel, at) * factor * gain)
-            factor = factor * step
 
 
 @subkernel
@@ -244,9 +234,9 @@ def _smooth(
     unweighted = max(summed * used / seen**2 / raw_power, _NOISE_FLOOR)
     signal = max(1 - seen / energy, noise / used)
     work = np.empty((5, max(2 * len(table), len(modes))), np.complex64)
-    _shift(channel, 0.0, 1 / math.sqrt(raw_power))
+    shift(channel, 0.0, complex(1 / math.sqrt(raw_power)))
     slope = _mean_slope(channel, unweighted, table, work[0])
-    _shift(channel, -slope, 1.0)
+    shift(channel, -slope, 1 + 0j)
 
     profiles = Bank(modes, eigenvalues, first_modes, table)
     best = _likeliest(channel, signal, unweighted, seen == used, profiles, work[0])
@@ -265,5 +255,5 @@ def _smooth(
                 weights[at] = used / precision / variance[at]
             _reweigh(channel, weights, modes, first, end, noise, ratios, work)
         _combine(modes, first, end, work[0], channel)
-    _shift(channel, slope, math.sqrt(raw_power))
+    shift(channel, slope, complex(math.sqrt(raw_power)))
     return error

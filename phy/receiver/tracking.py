@@ -231,13 +231,17 @@ def track(
             step = times[row + 1] - times[row] if row + 1 < rows else 1.0
             phases[row, _STEP] = slopes[row, _STEP] = step
             phase_guess = _advance(phase_guess, phases, row, _UNWRAPPING_WALK)
-            slope_guess = _advance(slope_guess, slopes, row, clock_walk)
+            if clock_walk:
+                slope_guess = _advance(slope_guess, slopes, row, clock_walk)
+            else:
+                slopes[row, _MEASURED] = 0.0
 
         variance = 0.5 * rows / all_weight
         relative = _likeliest_walk(phase, phases, variance)
         freedom += rows / 2 * math.sqrt(relative / (relative + 4))
         phase = _smooth(_doubting(phase, relative * variance), phases, relative * variance)
-        slope = _smooth(slope, slopes, clock_walk)
+        if clock_walk:
+            slope = _smooth(slope, slopes, clock_walk)
         for row in range(rows):
             turns[sender, row, PHASE] = phases[row, _MEASURED] - centre * slopes[row, _MEASURED]
             turns[sender, row, SLOPE] = slopes[row, _MEASURED]

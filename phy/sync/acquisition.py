@@ -43,7 +43,7 @@ _SHORT, _LONG = range(2)
 _REAL, _IMAGINARY, _ENERGY, _SUM_REAL, _SUM_IMAGINARY, _SUM_ENERGY, _CORRELATION = range(7)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Burst:
     """What a preamble tells of its burst."""
 
@@ -189,11 +189,11 @@ def next_burst(samples: Complex, position: int, stop: int, max_offset: float) ->
         while block < window + 2 * _SHORT_BLOCKS + _PEAK_BLOCKS:
             _add_block(samples, position + block * SHORT_PERIOD, block, rings)
             block += 1
-        lag, turns = _suspect(rings, window)
-        if not lag:
+        suspicion = _suspect(rings, window)
+        if not suspicion.lag:
             continue
-        near = position + window * SHORT_PERIOD
-        match = locate(samples, near, turns / lag, lag, max_offset, work)
+        near, lag = position + window * SHORT_PERIOD, suspicion.lag
+        match = locate(samples, near, suspicion.turns / lag, lag, max_offset, work)
         if match.score:
             match = _confirm(samples, match, work)
         if match.score >= _MIN_SCORE:

@@ -53,6 +53,19 @@ class Match(NamedTuple):
     short_share: float  # of the short part's energy, what repeats
 
 
+class _Run(NamedTuple):
+    """Neighbouring taps that hold a channel's energy."""
+
+    evidence: float
+    first: int
+    length: int
+
+
+class _Taps(NamedTuple):
+    energy: float
+    mean_delay: float  # samples
+
+
 NO_MATCH = Match(0.0, 0, 0.0, 0.0, 0.0)
 
 
@@ -121,32 +134,31 @@ def _find_taps(work: Complex, bins_off: int) -> None:
 
 
 @subkernel
-def _tap_energy(work: Complex, first: int, count: int) -> tuple[float, float]:
-    """The energy of a run of taps, and their mean delay."""
+def _weigh(work: Complex, run: _Run) -> _Taps:
     energy = moment = 0.0
-    for delay in range(first, first + count):
+    for delay in range(run.first, run.first + run.length):
         tap = work[_TAPS + (delay & (LONG_PERIOD - 1))]
         strength = tap.real * tap.real + tap.imag * tap.imag
         energy, moment = energy + strength, moment + strength * delay
-    return energy, moment / energy
+    return _Taps(energy, moment / energy)
 
 
 @subkernel
-def _best_run(work: Complex) -> tuple[float, int, int]:
-    """The evidence, first tap and length of the likeliest run of 1, 2, 4, 8 or 16 taps."""
+def _best_run(work: Complex) -> _Run:
+    """The likeliest run of 1, 2, 4, 8 or 16 taps."""
     for at in range(0, LONG_PERIOD, LANES):
         strength = simd.power(load(work, _TAPS + at))
         store(work, _WINDOWS + at, simd.make_complex(strength, strength))
     whole = _correlate(work, _TAPS, LONG_PERIOD, 0).real
-    best, length = (0.0, 0, 1), 1
+    best, length = _Run(0.0, 0, 1), 1
     while length <= SHORT_PERIOD:
         most, first = np.float32(0), 0
         for at in range(LONG_PERIOD):
             if work[_WINDOWS + at].real > most:
                 most, first = work[_WINDOWS + at].real, at
         evidence = _evidence(most / whole, length, _LONG_CARRIERS)
-        if evidence > best[0]:
-            best = evidence, first, length
+        if evidence > best.evidence:
+            best = _Run(evidence, first, length)
         for at in range(_WINDOWS, _WINDOWS + SHORT_PERIOD, LANES):
             store(work, at + LONG_PERIOD, load(work, at))
         for at in range(_WINDOWS, _WINDOWS + LONG_PERIOD, LANES):
@@ -209,10 +221,10 @@ def locate(
         candidate = frequency + alias / lag
         if alias == 0 or abs(candidate) <= max_frequency + 0.25 / LONG_PERIOD:
             _find_taps(work, alias * LONG_PERIOD // lag)
-            evidence, first, length = _best_run(work)
-            if evidence > best:
-                delay = _tap_energy(work, first, length)[1]
-                best, start, whole = evidence, near + _signed_delay(delay - early), candidate
+            run = _best_run(work)
+            if run.evidence > best:
+                delay = _signed_delay(_weigh(work, run).mean_delay - early)
+                best, start, whole = run.evidence, near + delay, candidate
     return Match(best if best > _MIN_LONG_EVIDENCE - 2 else 0.0, start, whole, 0.0, 0.0)
 
 
@@ -235,19 +247,20 @@ def examine(samples: Complex, start: int, frequency: float, work: Complex) -> Ma
     rejected = Match(0.0, start, frequency, 0.0, np.float64(share))
     _long_spectrum(work, end - 2 * LONG_PERIOD, 1.0)
     _find_taps(work, 0)
-    long, first, length = _best_run(work)
+    long = _best_run(work)
     needed = _MIN_LONG_EVIDENCE if short > _MIN_SHORT_EVIDENCE else _SUFFICIENT_LONG_EVIDENCE
-    if not long > needed:
+    if not long.evidence > needed:
         return rejected
     whiteness = _whiteness(work)
-    matched, delay = _tap_energy(work, first, length)
+    matched = _weigh(work, long)
     _long_spectrum(work, end - 2 * LONG_PERIOD, -1.0)
     _find_taps(work, 0)
-    if _tap_energy(work, first, length)[0] > (_MAX_MISMATCH + _MISMATCH_PER_TAP * length) * matched:
+    mismatch = _weigh(work, long).energy / matched.energy
+    if mismatch > _MAX_MISMATCH + _MISMATCH_PER_TAP * long.length:
         return rejected
     # 802.11n's later training resembles a preamble, but its long symbols lie 80 samples apart.
-    stray, first, length = _best_run(work)
-    if stray > _MIN_LONG_EVIDENCE and _tap_energy(work, first, length)[0] > 0.3 * matched:
+    stray = _best_run(work)
+    if stray.evidence > _MIN_LONG_EVIDENCE and _weigh(work, stray).energy > 0.3 * matched.energy:
         return rejected
 
     # The noise is what fails to repeat, apart from the tone that any DC left has turned into.
@@ -260,7 +273,7 @@ def examine(samples: Complex, start: int, frequency: float, work: Complex) -> Ma
     unrepeated = simd.total(changes).real - abs(simd.total(along_tone)) ** 2 / pairs
     received = _correlate(work, end - 2 * LONG_PERIOD, 2 * LONG_PERIOD, 0).real / (2 * LONG_PERIOD)
     noise = max(unrepeated / (2 * (pairs - 1)), 1e-10 * received)
-    score = whiteness * (long + max(short - 3 * max(carrier - 2, 0.0), 0.0))
+    score = whiteness * (long.evidence + max(short - 3 * max(carrier - 2, 0.0), 0.0))
     snr = max(received / noise - 1, 0.05)
-    start += _signed_delay(delay - _GUARD)
+    start += _signed_delay(matched.mean_delay - _GUARD)
     return Match(score, start, frequency + correction, snr, rejected.short_share)
