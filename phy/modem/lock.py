@@ -59,8 +59,8 @@ class FrameLock:
         if not 0 < noise < math.inf:
             return False
         self._frequency = frequency, variance
-        estimate = self._estimator(self._raw, self._variance, self.waveform)
-        fitted = *estimate, self._variance, float(start), len(known), *self._frequency
+        channel, error = self._estimator(self._raw, self._variance, self.waveform)
+        fitted = channel, error, self._variance, float(start), len(known), frequency, variance
         self.snr = _adopt(*fitted, self._shape, self._model, self.timing) / noise
         return True
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ class Receiver:
         max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
         estimator: Any = DEFAULT_ESTIMATOR,
     ) -> None:
-        self._waveform = waveform
+        self._parse_header = lru_cache(maxsize=16)(partial(frames.parse_header, waveform))
         self._stream = BurstStream(max_offset_cycles_per_sample)
         self._lock = FrameLock(waveform, load_estimator(estimator))
         self._training = frame_pattern(waveform).training[0]
@@ -117,7 +118,7 @@ class Receiver:
             return None
         symbols, snr = self._lock.read(self._stream.samples, self._header_symbols, 0)
         header = _decode(symbols, snr, frames.HEADER_BYTES, frames.HEADER_MCS, frames.HEADER_SEED)
-        return frames.parse_header(self._waveform, header) if header else None
+        return self._parse_header(header) if header else None
 
     def _read_body(self, burst: Burst, layout: frames.Layout) -> Reception:
         stream, lock = self._stream, self._lock

@@ -30,12 +30,13 @@ _WEAKEST_MODE = 0.01
 _EXPLAINED = 1.15
 """A profile that leaves this many times the noise, or less, hides no further echo."""
 _MAX_STEPS = 12
+_ROOT_HALF = np.float32(0.5**0.5)
 
 
 class Bank(NamedTuple):
     """Delay profiles from narrow to wide, each as eigenvectors from strong to weak."""
 
-    modes: Complex  # [mode, carrier]
+    modes: Floats  # float32[mode, carrier], folded
     eigenvalues: Floats  # [mode]
     first_modes: Indices  # [profile + 1]
     table: Complex  # for the FFT to delays
@@ -57,30 +58,27 @@ def _profiles(prefix: int) -> list[tuple[Floats, Floats]]:
 
 
 @cache
-def bank(waveform: Waveform) -> Bank:
-    vectors, values, positive = [], [], waveform.carriers[waveform.carriers > 0]
-    for delays, powers in _profiles(waveform.prefix_samples):
-        # In sums and differences of carriers k and -k the covariance is real, which is quicker.
-        angles = 2 * np.pi * np.outer(positive, delays) / waveform.fft_size
+def _bank(fft_size: int, prefix_samples: int) -> Bank:
+    vectors, values, positive = [], [], np.arange(1, 7 * fft_size // 16 + 1)
+    for delays, powers in _profiles(prefix_samples):
+        angles = 2 * np.pi * np.outer(positive, delays) / fft_size
         paths = np.vstack([np.cos(angles), np.sin(angles)]) * np.sqrt(2 * powers / powers.sum())
         sizes, mixtures = np.linalg.eigh(paths.T @ paths)
         kept = np.flatnonzero(sizes > _SMALLEST_EIGENVALUE)[::-1]
-        cosines, sines = np.hsplit((paths @ mixtures[:, kept] / np.sqrt(2 * sizes[kept])).T, 2)
-        upper = cosines - 1j * sines
-        vectors.append(np.hstack([upper[:, ::-1].conj(), upper]))
+        vectors.append((paths @ mixtures[:, kept] / np.sqrt(sizes[kept])).T)
         values.append(sizes[kept])
     return Bank(
-        np.ascontiguousarray(np.concatenate(vectors), np.complex64),
+        np.ascontiguousarray(np.concatenate(vectors), np.float32),
         np.concatenate(values),
         np.cumsum([0, *map(len, values)]),
-        twiddles(_OVERSAMPLING * waveform.fft_size),
+        twiddles(_OVERSAMPLING * fft_size),
     )
 
 
 def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
     """Give complex64[carrier], and the mean variance of the error that is left on a carrier."""
     channel = raw.copy()
-    return channel, _smooth(channel, variance, *bank(waveform))
+    return channel, _smooth(channel, variance, *_bank(waveform.fft_size, waveform.prefix_samples))
 
 
 def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[Complex, float]:
@@ -124,22 +122,54 @@ def _mean_slope(channel: Complex, noise: float, table: Complex, work: Complex) -
 
 
 @subkernel
-def _along(modes: Complex, mode: int, values: Complex) -> complex:
-    product = simd.complex_zero()
-    for at in range(0, len(values), LANES):
-        product = product + load(values, at) * simd.conjugate(load(modes, mode * len(values) + at))
-    return np.complex128(simd.total(product))
+def _fold(values: Complex, folded: Complex) -> None:
+    """Take sums and differences of carriers k and -k, in which every profile's modes are real."""
+    half = len(values) // 2
+    for at in range(half):
+        upper, lower = values[np.uint64(half + at)], values[np.uint64(half - 1 - at)]
+        folded[np.uint64(at)] = (upper + lower) * _ROOT_HALF
+        folded[np.uint64(half + at)] = (upper - lower) * np.complex64(1j * _ROOT_HALF)
 
 
 @subkernel
-def _combine(modes: Complex, first: int, end: int, amounts: Complex, values: Complex) -> None:
-    for at in range(0, len(values), 2 * LANES):
+def _unfold(folded: Complex, values: Complex) -> None:
+    half = len(values) // 2
+    for at in range(half):
+        even = folded[np.uint64(at)] * _ROOT_HALF
+        odd = folded[np.uint64(half + at)] * np.complex64(-1j * _ROOT_HALF)
+        values[np.uint64(half + at)], values[np.uint64(half - 1 - at)] = even + odd, even - odd
+
+
+@subkernel
+def _along(modes: Floats, mode: int, folded: Complex) -> complex:
+    low = high = simd.complex_zero()
+    for at in range(0, modes.shape[1], 2 * LANES):
+        source = mode * modes.shape[1] + at
+        low = low + load(folded, at) * load(modes, source)
+        high = high + load(folded, at + LANES) * load(modes, source + LANES)
+    return np.complex128(simd.total(low + high))
+
+
+@subkernel
+def _combine(modes: Floats, first: int, end: int, amounts: Complex, folded: Complex) -> None:
+    for at in range(0, modes.shape[1], 2 * LANES):
         low = high = simd.complex_zero()
         for mode in range(first, end):
-            source, amount = mode * len(values) + at, amounts[np.uint64(mode)]
+            source, amount = mode * modes.shape[1] + at, amounts[np.uint64(mode)]
             low, high = low + load(modes, source) * amount, high + load(modes, source + 4) * amount
-        store(values, at, low)
-        store(values, at + LANES, high)
+        store(folded, at, low)
+        store(folded, at + LANES, high)
+
+
+@subkernel
+def _weigh(folded: Complex, weights: Floats) -> None:
+    """Weigh each carrier: `weights` has the pairs' means, and then their half differences."""
+    half = len(weights) // 2
+    for at in range(0, half, LANES):
+        even, odd = load(folded, at), load(folded, half + at)
+        mean, skew = load(weights, at), load(weights, half + at) * np.complex64(1j)
+        store(folded, at, even * mean - odd * skew)
+        store(folded, half + at, odd * mean + even * skew)
 
 
 @subkernel
@@ -147,7 +177,9 @@ def _likeliest(
     channel: Complex, signal: float, noise: float, whole: bool, bank: Bank, amounts: Complex
 ) -> int:
     """The likeliest profile. If the `whole` band was seen, -1 stands for independent carriers."""
-    energy, best, explained = _along(channel, 0, channel).real, -1, False
+    energy, best, explained = 0.0, -1, False
+    for value in channel:
+        energy += np.float64(value.real) ** 2 + np.float64(value.imag) ** 2
     # Costs are negative log-likelihoods.
     best_cost = energy / (signal + noise) + len(channel) * math.log1p(signal / noise) + 2
     best_cost = best_cost if whole else np.inf
@@ -174,7 +206,7 @@ def _likeliest(
 def _reweigh(
     raw: Complex,
     weights: Floats,
-    modes: Complex,
+    modes: Floats,
     first: int,
     end: int,
     noise: float,
@@ -185,7 +217,8 @@ def _reweigh(
     amounts, slopes, step, pushed, values = work[0], work[1], work[2], work[3], work[4, : len(raw)]
     _combine(modes, first, end, amounts, values)
     for at in range(0, len(raw), LANES):
-        store(values, at, (load(raw, at) - load(values, at)) * load(weights, at))
+        store(values, at, load(raw, at) - load(values, at))
+    _weigh(values, weights)
     for mode in range(first, end):
         slopes[mode], step[mode] = _along(modes, mode, values) - ratios[mode] * amounts[mode], 0
     before = 1.0
@@ -198,8 +231,7 @@ def _reweigh(
         for mode in range(first, end):
             step[mode] = slopes[mode] * (1 / (1 + ratios[mode])) + error / before * step[mode]
         _combine(modes, first, end, step, values)
-        for at in range(0, len(raw), LANES):
-            store(values, at, load(values, at) * load(weights, at))
+        _weigh(values, weights)
         curvature, before = 0.0, error
         for mode in range(first, end):
             pushed[mode] = _along(modes, mode, values) + ratios[mode] * step[mode]
@@ -213,7 +245,7 @@ def _reweigh(
 def _smooth(
     channel: Complex,
     variance: Floats,
-    modes: Complex,
+    modes: Floats,
     eigenvalues: Floats,
     first_modes: Indices,
     table: Complex,
@@ -233,13 +265,14 @@ def _smooth(
     noise = max(used / precision / raw_power, _NOISE_FLOOR)
     unweighted = max(summed * used / seen**2 / raw_power, _NOISE_FLOOR)
     signal = max(1 - seen / energy, noise / used)
-    work = np.empty((5, max(2 * len(table), len(modes))), np.complex64)
+    work = np.empty((6, max(2 * len(table), len(modes))), np.complex64)
     shift(channel, 0.0, complex(1 / math.sqrt(raw_power)))
     slope = _mean_slope(channel, unweighted, table, work[0])
     shift(channel, -slope, 1 + 0j)
 
-    profiles = Bank(modes, eigenvalues, first_modes, table)
-    best = _likeliest(channel, signal, unweighted, seen == used, profiles, work[0])
+    profiles, folded = Bank(modes, eigenvalues, first_modes, table), work[5, :used]
+    _fold(channel, folded)
+    best = _likeliest(folded, signal, unweighted, seen == used, profiles, work[0])
     error = summed / seen
     if best >= 0:
         first = end = first_modes[best]
@@ -250,10 +283,13 @@ def _smooth(
             error += 1 / (1 + ratios[end]) / precision
             end += 1
         if unweighted > 1.001 * noise or seen < used:
-            weights = np.empty(used, np.float32)
-            for at in range(used):
-                weights[at] = used / precision / variance[at]
-            _reweigh(channel, weights, modes, first, end, noise, ratios, work)
-        _combine(modes, first, end, work[0], channel)
+            weights, half = np.empty(used, np.float32), used // 2
+            for at in range(half):
+                upper = half / precision / variance[half + at]
+                lower = half / precision / variance[half - 1 - at]
+                weights[at], weights[half + at] = upper + lower, upper - lower
+            _reweigh(folded, weights, modes, first, end, noise, ratios, work)
+        _combine(modes, first, end, work[0], folded)
+        _unfold(folded, channel)
     shift(channel, slope, complex(math.sqrt(raw_power)))
     return error

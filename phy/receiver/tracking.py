@@ -86,7 +86,8 @@ def _correct(belief: Belief, measured: float, variance: float) -> Belief:
 
 @subkernel
 def _advance(belief: Belief, series: Floats, row: int, walk: float) -> Belief:
-    """Take in a symbol's measurement, and move on to the next symbol."""
+    """Note the forecast for a symbol, take in its measurement, and move on to the next symbol."""
+    series[row, _VALUE], series[row, _VV], series[row, _VR] = belief[0], belief[2], belief[3]
     value, rate, vv, vr, rr = _correct(belief, series[row, _MEASURED], series[row, _VARIANCE])
     step = series[row, _STEP]
     vv += step * (2 * vr + step * rr + walk)
@@ -101,18 +102,24 @@ def _doubting(belief: Belief, walk: float) -> Belief:
 
 
 @subkernel
+def _filter(belief: Belief, series: Floats, walk: float) -> tuple[Belief, float]:
+    """Give the belief after the last symbol, and the series' cost: -2 · its log-likelihood."""
+    belief, cost, determinant = _doubting(belief, walk), 0.0, 1.0
+    for row in range(len(series)):
+        weight = 1 / (belief[2] + series[row, _VARIANCE])
+        cost += (series[row, _MEASURED] - belief[0]) ** 2 * weight
+        determinant *= belief[2] + series[row, _VARIANCE]
+        if not 1e-200 < determinant < 1e200:
+            cost, determinant = cost + math.log(determinant), 1.0
+        belief = _advance(belief, series, row, walk)
+    return belief, cost + math.log(determinant)
+
+
+@subkernel
 def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
     best, least_cost = 0.0, np.inf
     for relative in _WALKS:
-        current, cost, determinant = _doubting(belief, relative * variance), 0.0, 1.0
-        for row in range(len(series)):
-            spread = current[2] + series[row, _VARIANCE]
-            cost += (series[row, _MEASURED] - current[0]) ** 2 * (1 / spread)
-            determinant *= spread / series[row, _VARIANCE]
-            if determinant > 1e200:
-                cost, determinant = cost + math.log(determinant), 1.0
-            current = _advance(current, series, row, relative * variance)
-        cost += math.log(determinant)
+        cost = _filter(belief, series, relative * variance)[1]
         if cost < least_cost:
             best, least_cost = relative, cost
         elif cost > least_cost + 1:
@@ -121,11 +128,8 @@ def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
 
 
 @subkernel
-def _smooth(belief: Belief, series: Floats, walk: float) -> Belief:
-    """Replace measurements by Bryson and Frazier's smoothed values; return the next belief."""
-    for row in range(len(series)):
-        series[row, _VALUE], series[row, _VV], series[row, _VR] = belief[0], belief[2], belief[3]
-        belief = _advance(belief, series, row, walk)
+def _smooth(series: Floats) -> None:
+    """Replace a filtered series' measurements by Bryson and Frazier's smoothed values."""
     pull = rate_pull = 0.0
     for row in range(len(series) - 1, -1, -1):
         value, vv, vr = series[row, _VALUE], series[row, _VV], series[row, _VR]
@@ -133,7 +137,6 @@ def _smooth(belief: Belief, series: Floats, walk: float) -> Belief:
         surprise = series[row, _MEASURED] - value - vv * pull - vr * rate_pull
         pull += surprise * (1 / (vv + series[row, _VARIANCE]))
         series[row, _MEASURED] = value + vv * pull + vr * rate_pull
-    return belief
 
 
 @subkernel
@@ -154,8 +157,12 @@ def _match_pilots(
     """
     (_, pilots, pilot_columns, _), (channels, drifts, noise, _) = pattern, model
     (_, period, count), half = pilots.shape, len(noise) // 2
+    placed, sent = (
+        np.uint32(entry) % np.uint32(len(pilot_columns)),
+        np.uint32(entry) % np.uint32(period),
+    )
     for pilot in range(count):
-        column = pilot_columns[np.uint64(entry % len(pilot_columns)), pilot]
+        column = pilot_columns[np.uint64(placed), pilot]
         work[pilot], work[count + pilot] = (
             grid[np.uint64(row), column],
             channels[np.uint64(sender), column],
@@ -168,7 +175,7 @@ def _match_pilots(
     weights = leverages = simd.power(simd.complex_zero())
     for at in range(0, count, LANES):
         expected = load(work, count + at) + load(work, 2 * count + at) * time
-        expected = expected * load(pilots, (sender * period + entry % period) * count + at)
+        expected = expected * load(pilots, (sender * period + sent) * count + at)
         precision = 1 / load(places, count + at)
         store(work, at, load(work, at) * (simd.conjugate(expected) * precision))
         snr = simd.power(expected) * precision
@@ -204,44 +211,35 @@ def track(
         centre = moment / weight
 
         # A first pass turns each symbol's pilots into an unwrapped phase and slope.
-        phase_guess, slope_guess, all_weight = _doubting(phase, _UNWRAPPING_WALK), slope, 0.0
+        phase_guess, all_weight = _doubting(phase, _UNWRAPPING_WALK), 0.0
         for row in range(rows):
-            weight, leverage = _match_pilots(
-                grid,
-                row,
-                times[row],
-                pattern,
-                first_row + row,
-                model,
-                sender,
-                centre,
-                matches,
-                offsets,
-            )
+            where = grid, row, times[row], pattern, first_row + row
+            weight, leverage = _match_pilots(*where, model, sender, centre, matches, offsets)
             whole = phase_guess[0] / (2 * np.pi)
             common = tilted = simd.complex_zero()
             for at in range(0, count, LANES):
-                tilt = load(offsets, at) * (slope_guess[0] / (2 * np.pi))
+                tilt = load(offsets, at) * (slope[0] / (2 * np.pi))
                 left = load(matches, at) * simd.conjugate(phasor(tilt + (whole - np.rint(whole))))
                 common, tilted = common + left, tilted + left * load(offsets, at)
             all_weight += weight
             phases[row, _MEASURED] = phase_guess[0] + _angle(simd.total(common))
-            slopes[row, _MEASURED] = slope_guess[0] + simd.total(tilted).imag * (1 / leverage)
+            slopes[row, _MEASURED] = slope[0] + simd.total(tilted).imag * (1 / leverage)
             phases[row, _VARIANCE], slopes[row, _VARIANCE] = 0.5 / weight, 0.5 * (1 / leverage)
             step = times[row + 1] - times[row] if row + 1 < rows else 1.0
             phases[row, _STEP] = slopes[row, _STEP] = step
             phase_guess = _advance(phase_guess, phases, row, _UNWRAPPING_WALK)
             if clock_walk:
-                slope_guess = _advance(slope_guess, slopes, row, clock_walk)
+                slope = _advance(slope, slopes, row, clock_walk)
             else:
                 slopes[row, _MEASURED] = 0.0
 
         variance = 0.5 * rows / all_weight
         relative = _likeliest_walk(phase, phases, variance)
         freedom += rows / 2 * math.sqrt(relative / (relative + 4))
-        phase = _smooth(_doubting(phase, relative * variance), phases, relative * variance)
+        phase = _filter(phase, phases, relative * variance)[0]
+        _smooth(phases)
         if clock_walk:
-            slope = _smooth(slope, slopes, clock_walk)
+            _smooth(slopes)
         for row in range(rows):
             turns[sender, row, PHASE] = phases[row, _MEASURED] - centre * slopes[row, _MEASURED]
             turns[sender, row, SLOPE] = slopes[row, _MEASURED]

@@ -59,7 +59,7 @@ def scrambler(first_seven, count):
 
 
 def _decode(symbols, snr, bits, kept):
-    legacy = np.broadcast_to(LEGACY_DATA, symbols.shape)
+    legacy = np.resize(LEGACY_DATA, symbols.shape)
     llrs = bit_llrs(symbols[legacy], snr[legacy], bits)
     # 802.11 labels each point with the complement of the product's bits.
     sent = -llrs.reshape(-1, 48 * bits)[:, interleaver(bits)].astype(float).ravel()
