@@ -1,35 +1,34 @@
 """Finding and measuring the bursts in a recording, a piece at a time."""
 
-import json
 import math
-import re
-import tarfile
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from fractions import Fraction
+from itertools import chain
 
 import numpy as np
-from sigmf import SigMFFile, sigmffile
-from sigmf.error import SigMFError
 
 from phy.arrays import Complex
 from phy.errors import BadInput
 from phy.modem.receiver import Receiver, Reception
+from phy.ofdm.preamble import LONG_PERIOD, LONG_START
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.radio.recording.reader import Recording
 from phy.sync.acquisition import DEFAULT_MAX_OFFSET
 
-PIECE_SAMPLES = 1 << 18
-_COMPLEX_FORMAT = re.compile(r"c((f32|f64|[iu]32|[iu]16)_[lb]e|[iu]8(_[lb]e)?)")
-_FORMAT_EXAMPLES = "ci16_le, cf32_le, ci8 or cu8"
-_ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
-# The library trusts the metadata's structure, so a damaged file can raise any of these.
-_UNREADABLE = (SigMFError, tarfile.TarError, OSError, ValueError, LookupError, TypeError)
+_USUAL_RATES_HZ = (20e6, 10e6, 5e6, 2e6, 1e6)
+_USUAL_OVERSAMPLING = (2, 3, 4, 5, 6, 8, 10, 16)
+_MOST_OVERSAMPLING = 1000
+_SURE_SNR_DB = 6
+"""An oversampled preamble can pass for one at the recording's rate, but only for a weak one."""
+_FILTER_REACH = 24
+"""In samples of the signal. With the window below, the filter is flat on all used carriers."""
+_FILTER_WINDOW = ("kaiser", 8.0)
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """One burst. The last three fields are None unless it has this product's frame header."""
+    """One burst. `mcs`, `payload_bytes` and `decoded` are None without this product's header."""
 
     start: int
     time_s: float
@@ -39,117 +38,117 @@ class Sighting:
     mcs: str | None
     payload_bytes: int | None
     decoded: bool | None
-
-
-class Recording:
-    """A SigMF recording or archive, or a raw file of a given SigMF `datatype`.
-
-    `sample_rate_hz` overrides the metadata's, and `channel` counts from 1.
-    """
-
-    def __init__(
-        self,
-        path: str | Path,
-        datatype: str | None = None,
-        sample_rate_hz: float | None = None,
-        channel: int | None = None,
-    ) -> None:
-        self.path = Path(path)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self._file = self._open_raw(datatype) if datatype else self._open_sigmf()
-            stated_rate = self._file.get_global_field("core:sample_rate")
-            rate = stated_rate if sample_rate_hz is None else sample_rate_hz
-            self.sample_rate_hz = math.nan if rate is None else float(rate)
-            channels = int(self._file.get_global_field("core:num_channels", 1))
-        except BadInput:
-            raise
-        except (*_UNREADABLE, AttributeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise BadInput(
-                f"cannot read {path} ({type(error).__name__}: {cause}): "
-                "mend it, or give its samples with --format and --rate"
-            ) from None
-        _check_format(self._file.get_global_field("core:datatype"))
-        if not 0 < self.sample_rate_hz < math.inf:
-            raise BadInput(f"{path} needs a sample rate above zero: give one, as in --rate 20e6")
-        if not (1 <= channel <= channels if channel is not None else channels == 1):
-            raise BadInput(f"{path} has {channels} channel(s): give --channel from 1 to {channels}")
-        self._column = (channel or 1) - 1
-        self.sample_count = int(self._file.sample_count)
-
-    def _open_raw(self, datatype: str) -> SigMFFile:
-        datatype = datatype.strip().lower()
-        _check_format(datatype)
-        if self.path.name.endswith((".sigmf-meta", *_ARCHIVES)):
-            raise BadInput(f"{self.path} is not raw samples: leave out --format")
-        return self._attach(SigMFFile(global_info={"core:datatype": datatype}), self.path)
-
-    def _open_sigmf(self) -> SigMFFile:
-        if self.path.name.endswith(_ARCHIVES):
-            return sigmffile.fromarchive(str(self.path), skip_checksum=True)
-        meta = Path(re.sub(r"\.sigmf-(data|meta)$", "", str(self.path)) + ".sigmf-meta")
-        if not meta.is_file():
-            if not self.path.is_file():
-                raise BadInput(f"there is no file {self.path}: name one recording")
-            raise BadInput(
-                f"{self.path} has no SigMF metadata beside it: "
-                "describe raw samples as in --format ci16_le --rate 20e6"
-            )
-        metadata = json.loads(meta.read_bytes())
-        data = sigmffile.get_dataset_filename_from_metadata(meta, metadata)
-        return self._attach(SigMFFile(metadata), Path(data or meta.with_suffix(".sigmf-data")))
-
-    @staticmethod
-    def _attach(file: SigMFFile, data: Path) -> SigMFFile:
-        if not data.is_file():
-            raise BadInput(f"there is no file {data}, which should hold the samples")
-        _check_format(file.get_global_field("core:datatype"))
-        captures = file.get_captures()
-        offset = captures[0].get("core:header_bytes", 0) if captures else 0
-        size = data.stat().st_size - offset - file.get_global_field("core:trailing_bytes", 0)
-        width = file.get_sample_size() * file.get_global_field("core:num_channels", 1)
-        if size < width:
-            raise BadInput(f"{data} holds no samples")
-        # A recorder that was stopped may have left part of a sample at the end.
-        file.set_data_file(data, skip_checksum=True, offset=offset, size_bytes=size - size % width)
-        return file
-
-    def pieces(self) -> Iterator[Complex]:
-        for first in range(0, self.sample_count, PIECE_SAMPLES):
-            count = min(PIECE_SAMPLES, self.sample_count - first)
-            with np.errstate(all="ignore"):
-                piece = self._file.read_samples(first, count)
-            yield piece.reshape(count, -1)[:, self._column]
-
-
-def _check_format(datatype: object) -> None:
-    if not _COMPLEX_FORMAT.fullmatch(str(datatype)):
-        raise BadInput(f"{datatype!r} is not a complex SigMF format, such as {_FORMAT_EXAMPLES}")
+    global_index: int
+    signal_rate_hz: float
+    recording: str
 
 
 def inspect_recording(
     recording: Recording,
     waveform: Waveform = DEFAULT_WAVEFORM,
     max_offset_cycles_per_sample: float = DEFAULT_MAX_OFFSET,
+    signal_rate_hz: float | None = None,
+    signal_offset_hz: float = 0,
 ) -> Iterator[Sighting]:
-    """Every burst that has the preamble, whether or not the rest can be decoded."""
-    receiver = Receiver(waveform, max_offset_cycles_per_sample)
-    for piece in recording.pieces():
-        yield from (_sighting(each, recording) for each in receiver.receptions(piece))
-    yield from (_sighting(each, recording) for each in receiver.receptions(None))
+    """Every burst that has the preamble, whether or not the rest can be decoded.
+
+    The signal is `signal_offset_hz` above the recording's centre, and was made at `signal_rate_hz`.
+    If that is None and nothing is clear at the recording's own rate, the usual ones are tried.
+    """
+    rate_hz = recording.sample_rate_hz
+    lowest_hz = rate_hz / _MOST_OVERSAMPLING
+    if signal_rate_hz is not None and not lowest_hz <= signal_rate_hz <= rate_hz:
+        raise BadInput(
+            f"--signal-rate must be from {lowest_hz:g} to {rate_hz:g}, the rate of "
+            f"{recording.name}, not {signal_rate_hz:g}"
+        )
+    if not abs(signal_offset_hz) <= rate_hz / 2:
+        raise BadInput(f"--signal-offset must be within ±{rate_hz / 2:g}, not {signal_offset_hz:g}")
+
+    def receive(pieces: Iterable[Complex], ratio: Fraction) -> Iterator[Sighting]:
+        receiver = Receiver(waveform, max_offset_cycles_per_sample)
+        centred = _shifted(pieces, -signal_offset_hz / rate_hz) if signal_offset_hz else pieces
+        for piece in chain(centred if ratio == 1 else _resampled(centred, ratio), [None]):
+            yield from (_sighting(each, recording, ratio) for each in receiver.receptions(piece))
+
+    loudest, weak = _Loudest(), []
+    sightings = receive(loudest.watch(recording.pieces()), _ratio(signal_rate_hz, rate_hz))
+    for sighting in sightings:
+        weak.append(sighting)
+        if signal_rate_hz or sighting.mcs or sighting.snr_db >= _SURE_SNR_DB:
+            yield from chain(weak, sightings)
+            return
+    if signal_rate_hz is None:
+        ratios = {Fraction(1, times) for times in _USUAL_OVERSAMPLING}
+        ratios |= {_ratio(hz, rate_hz) for hz in _USUAL_RATES_HZ if lowest_hz <= hz < rate_hz}
+        merit, best = max((_merit([*receive(loudest.pieces, each)]), each) for each in ratios)
+        resampled = list(receive(recording.pieces(), best)) if any(merit) else []
+        yield from max(weak, resampled, key=_merit)
 
 
-def _sighting(reception: Reception, recording: Recording) -> Sighting:
+def _merit(found: list[Sighting]) -> tuple[int, float]:
+    return sum(each.mcs is not None for each in found), sum(each.score for each in found)
+
+
+class _Loudest:
+    """Keeps the strongest piece, and the one before it, in which its burst may begin."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Complex] = []
+
+    def watch(self, pieces: Iterable[Complex]) -> Iterator[Complex]:
+        most, before = -math.inf, np.zeros(0, np.complex64)
+        for piece in pieces:
+            if (energy := np.nan_to_num(np.vdot(piece, piece).real)) > most:
+                most, self.pieces = energy, [before, piece]
+            before = piece
+            yield piece
+
+
+def _ratio(signal_rate_hz: float | None, rate_hz: float) -> Fraction:
+    """Within 25 ppm, which the receiver takes for a clock error."""
+    return Fraction((signal_rate_hz or rate_hz) / rate_hz).limit_denominator(20_000)
+
+
+def _shifted(pieces: Iterable[Complex], cycles_per_sample: float) -> Iterator[Complex]:
+    done = 0
+    for piece in pieces:
+        turns = cycles_per_sample * np.arange(done, done := done + len(piece))
+        yield piece * np.exp(2j * np.pi * turns).astype(np.complex64)
+
+
+def _resampled(pieces: Iterable[Complex], ratio: Fraction) -> Iterator[Complex]:
+    """`scipy.signal.resample_poly` of all the pieces together, at `ratio` times their rate."""
+    from scipy.signal import firwin, resample_poly
+
+    up, down = ratio.as_integer_ratio()
+    taps = firwin(2 * _FILTER_REACH * down + 1, 1 / down, window=_FILTER_WINDOW).astype(np.float32)
+    margin = math.ceil(_FILTER_REACH / up)  # in steps, each of `down` samples in and `up` out
+    held = np.zeros(margin * down, np.complex64)
+    for piece in chain(pieces, [np.zeros((margin + 1) * down - 1, np.complex64)]):
+        held = np.concatenate([held, piece])
+        if (steps := len(held) // down - 2 * margin) > 0:
+            yield resample_poly(held, up, down, window=taps)[margin * up : (margin + steps) * up]
+            held = held[steps * down :]
+
+
+def _sighting(reception: Reception, recording: Recording, ratio: Fraction) -> Sighting:
     burst, layout, frame = reception.burst, reception.layout, reception.frame
     cycles = frame.cfo_cycles_per_sample if frame else burst.rad_per_sample / (2 * math.pi)
+    start, signal_rate_hz = round(burst.start / ratio), float(recording.sample_rate_hz * ratio)
+    # A segment may begin inside the preamble, so its long part says which one holds the burst.
+    lead = round((LONG_START + LONG_PERIOD) / ratio)
+    global_index = recording.global_index(start + lead) - lead
     return Sighting(
-        start=burst.start,
-        time_s=burst.start / recording.sample_rate_hz,
-        cfo_hz=round(cycles * recording.sample_rate_hz, 1),
+        start=start,
+        time_s=(global_index - recording.global_index(0)) / recording.sample_rate_hz,
+        cfo_hz=round(cycles * signal_rate_hz, 1),
         snr_db=round((frame or burst).snr_db, 1),
         score=round(burst.score, 1),
         mcs=layout.mcs.name if layout else None,
         payload_bytes=layout.payload_bytes if layout else None,
         decoded=frame is not None if layout else None,
+        global_index=global_index,
+        signal_rate_hz=signal_rate_hz,
+        recording=recording.name,
     )

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from benchmarks.offset_channel import impair, white_noise
-from phy.modem.inspection import Recording, inspect_recording
+from phy.modem.inspection import inspect_recording
 from phy.ofdm.preamble import LONG_START, preamble
+from phy.radio.recording.reader import open_recordings
 from tests.phy.receiver import legacy_wifi as wifi
 
 NAMES = ["dot11a_6mbps.dat", "dot11a_24mbps.dat", "dot11n_19.5mbps.dat"]
@@ -20,7 +21,8 @@ def listed(shared, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_listed_frame_is_found(shared, name):
-    bursts = list(inspect_recording(Recording(shared / "captures" / name, "ci16_le", 20e6)))
+    with open_recordings(shared / "captures" / name, "ci16_le", 20e6) as (recording,):
+        bursts = list(inspect_recording(recording))
     for frame in listed(shared, name):
         (burst,) = (b for b in bursts if abs(b.start + LONG_START - frame["ltf_start"]) <= 8)
         assert burst.cfo_hz == pytest.approx(frame["cfo_hz"], abs=3000)

@@ -1,4 +1,5 @@
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -107,3 +108,8 @@ def test_a_damaged_recording_says_so(tmp_path, name, edit, message):
 def test_a_missing_recording_names_the_cure(tmp_path):
     with pytest.raises(BadInput, match="--record"):
         ReplayRadio(tmp_path, 1)
+
+
+def test_another_releases_recording_names_the_release_that_replays_it():
+    with pytest.raises(BadInput, match=r"Replay it with hcmr 0\.1\.0"):
+        ReplayRadio(Path(__file__).parents[3] / "stored/released/d7638b4/run", 1)
