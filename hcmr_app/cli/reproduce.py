@@ -42,6 +42,8 @@ def command(
             print(f"hcmr: {name}: {note}", file=sys.stderr)
         for line in aligned(section.summary):
             print(line)
+        if section.summary and section.verdict:
+            print(section.verdict)
         if section.has_figure:
             print(f"{out / name}.png, .pdf and .csv")
     print(f"{out / 'report.html'} shows them all. Their sweep files are in {out / 'sweeps'}.")

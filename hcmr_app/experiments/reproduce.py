@@ -20,12 +20,12 @@ from hcmr_app.experiments.store import (
 )
 from hcmr_app.experiments.sweep import finish, load
 from hcmr_app.experiments.table import Table
+from hcmr_app.storage.ownership import REPRODUCTION as MARKER
+from hcmr_app.storage.ownership import SWEEPS
 from hcmr_app.storage.report import read_stored
 from phy.errors import BadInput, unknown_name
 
 FORMAT = 1
-MARKER = "reproduce.json"
-SWEEPS = "sweeps"
 SHIPPED = Path(__file__).with_name(SWEEPS)
 QUICK_NOTE = (
     "This is the quick version. Its jobs are small, so overhead takes more of their gain, and its "
@@ -87,10 +87,8 @@ def _started(folder: Path) -> list[str]:
 
 
 def _check_folder(out: Path, names: list[str], quick: bool, overwrite: bool) -> None:
+    refuse_to_replace(out, [MARKER, PAGE, *(file for name in names for file in figure_files(name))])
     started = _started(out)
-    if not overwrite:
-        theirs = [file for name in names if name not in started for file in figure_files(name)]
-        refuse_to_replace(out, theirs if (out / MARKER).exists() else [PAGE, *theirs])
     kept = set(started).difference(names) if overwrite else started
     if kept and (out / MARKER).exists() and read_stored(out / MARKER, FORMAT).get("quick") != quick:
         raise BadInput(

@@ -22,6 +22,7 @@ _RECORDED = re.compile(r"node-\d+-(calls\.jsonl|[rt]x\.sigmf-(data|meta))")
 _PAGE_MARK = b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
 SWEEP_PLAN = "sweep.json"
 _SWEEP_FILES = {SWEEP_PLAN, "points.jsonl", "results.csv", "timings.csv", "summary.csv"}
+REPRODUCTION, SWEEPS = "reproduce.json", "sweeps"
 
 
 class Digests(msgspec.Struct, frozen=True):
@@ -45,6 +46,11 @@ class _Sweep(msgspec.Struct):
     seeds: list[int]
     cases: list[Any]
     figure: str | None
+
+
+class _Reproduction(msgspec.Struct):
+    format: int
+    quick: bool
 
 
 def is_free_name(name: object) -> bool:
@@ -78,12 +84,19 @@ def own_recordings(names: Collection[str]) -> list[str]:
 
 
 def written_by_hcmr(folder: Path, names: Collection[str]) -> set[str]:
-    """Pick what runs and sweeps wrote from the names in a folder."""
+    """Pick what runs, sweeps and `reproduce` wrote from the names in a folder."""
     written = {*own_results(folder), *own_recordings(names)}
     if sweep := _read_as(folder / SWEEP_PLAN, _Sweep):
-        figures = (f"{sweep['figure']}.{suffix}" for suffix in ("png", "pdf", "csv"))
-        written |= {*_SWEEP_FILES, *figures, *_own_page(folder)}
+        written |= {*_SWEEP_FILES, *_figure_files(sweep["figure"]), *_own_page(folder)}
+    if _read_as(folder / REPRODUCTION, _Reproduction):
+        plans = (folder / SWEEPS).glob(f"*/{SWEEP_PLAN}")
+        figures = (name for plan in plans for name in _figure_files(plan.parent.name))
+        written |= {REPRODUCTION, *figures, *_own_page(folder)}
     return written
+
+
+def _figure_files(name: str) -> list[str]:
+    return [f"{name}.{suffix}" for suffix in ("png", "pdf", "csv")]
 
 
 def _own_page(folder: Path) -> list[str]:

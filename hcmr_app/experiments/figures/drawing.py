@@ -186,6 +186,7 @@ class Drawing:
         size = (COLUMN_IN if panels == 1 else PAGE_IN, rows * height_in)
         self.figure = Figure(size, layout="constrained")
         self.caption = ""
+        self.verdict = ""  # what the figure shows, to print and to end the caption with
         self.summary: list[list[str]] = []  # a small table to print, with a heading
         self.rows: list[dict[str, Any]] = []
         grid = self.figure.subplots(rows, columns, squeeze=False, **shared).ravel()

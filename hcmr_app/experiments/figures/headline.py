@@ -12,9 +12,10 @@ from hcmr_app.experiments.figures.select import (
     by_scheme,
     cells_with,
     grouped,
+    where_coding_loses,
 )
 from hcmr_app.experiments.metrics import METRICS
-from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table, hashable
+from hcmr_app.experiments.table import Cell, Table, hashable
 
 BARS_SHARE = 0.6  # of a panel's width; the gains stand in the rest
 GAIN_COLUMNS = (0.78, 0.97)
@@ -27,7 +28,7 @@ def draw(table: Table) -> Drawing:
     names, over = list(by_scheme(cells)), baselines(table)
     drawing = Drawing(len(rooms), height_in=1.05 + 0.24 * len(names), sharex=True, sharey=True)
     drawing.summary = [["room", "scheme", "bits a sample", *(f"gain over {name}" for name in over)]]
-    losses = []
+    places = {}
     for panel, (values, runs) in zip(drawing.panels, rooms.items(), strict=True):
         given = [
             (name, value) for name, value in zip(axes, values, strict=True) if value is not None
@@ -37,12 +38,7 @@ def draw(table: Table) -> Drawing:
         rows = _draw_room(panel, schemes, names, over)
         drawing.summary += [[room, *row] for row in rows]
         panel.label(METRICS[GOODPUT], "", room)
-        losses += [
-            f"{value_label('scheme', name)} in {room} ({found.mean:.2f})"
-            for name, cell in schemes.items()
-            if name not in over and (found := cell.estimate("gain_over_zf"))
-            if found.mean < 1
-        ]
+        places[room] = runs
     reach = max(row["ci_high"] or row["y"] for row in drawing.rows if row["series"] in names)
     first = drawing.panels[0].axes
     first.set_yticks(range(len(names)), [value_label("scheme", name) for name in names])
@@ -50,12 +46,10 @@ def draw(table: Table) -> Drawing:
     ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, reach)
     first.set_xticks([tick for tick in ticks if tick <= 1.05 * reach])
     drawing.caption = (
-        "Goodput is delivered bits over all the samples in the airtime. Baselines are grey."
+        "Goodput is delivered bits over all the samples in the airtime. Baselines are grey, and "
+        "losses to them are bold."
     )
-    if losses:
-        drawing.caption += (
-            f" Coding loses to plain zero-forcing, {STRONGEST_BASELINE}, for {'; '.join(losses)}."
-        )
+    drawing.verdict = where_coding_loses(table, places)
     return drawing
 
 
@@ -83,5 +77,7 @@ def _draw_room(
             rows[-1].append(f"{ratio.mean:.2f}" if ratio else "")
             if ratio and name != scheme:
                 panel.keep(f"gain of {scheme} over {name}", "measured", scheme, ratio)
-                axes.text(column, place, f"{ratio.mean:.2f}×", **beside)
+                loses = scheme not in over and round(ratio.mean, 2) < 1
+                stress: Any = {"color": PENS[2].color, "weight": "bold"} if loses else {}
+                axes.text(column, place, f"{ratio.mean:.2f}×", **beside | stress)
     return rows

@@ -26,7 +26,7 @@ from hcmr_app.experiments.figures.select import (
     gain_limit,
 )
 from hcmr_app.experiments.metrics import PARTS
-from hcmr_app.experiments.table import Cell, Table
+from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table
 
 FILLS = dict(
     zip(
@@ -63,7 +63,7 @@ def draw(table: Table) -> Drawing:
         pen, points = pens[scheme], curve(runs, _megabytes, "gain")
         gains.points(scheme, points, pen, joined=True)
         even = crossing([(math.log(size), found.mean) for size, found in points], 1)
-        if even is not None:
+        if even is not None and scheme != STRONGEST_BASELINE:
             size = math.exp(even)
             gains.keep(f"break-even of {scheme}", "derived", size, 1)
             gains.axes.annotate(

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from hcmr_app.experiments.figures.drawing import Curve, Unfit
-from hcmr_app.experiments.figures.labels import is_number
+from hcmr_app.experiments.figures.labels import is_number, value_label
 from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 
@@ -40,6 +40,26 @@ def baselines(table: Table) -> dict[str, str]:
     """The column of gains over each baseline that was run."""
     columns = {STRONGEST_BASELINE: "gain_over_zf", table.sweep.baseline: "gain"}
     return {name: metric for name, metric in reversed(columns.items()) if metric in table.metrics}
+
+
+def where_coding_loses(table: Table, places: dict[str, list[Cell]]) -> str:
+    """Name each scheme whose mean gain over a baseline is under 1, in each named place."""
+    over, sentences = baselines(table), []
+    for baseline, metric in over.items():
+        lost = [
+            (cell["scheme"], f"{place} ({found.mean:.2f}×)")
+            for place, cells in places.items()
+            for cell in cells
+            if cell["scheme"] not in over and (found := cell.estimate(metric))
+            if round(found.mean, 2) < 1
+        ]
+        for scheme in dict(lost):
+            where = "; ".join(place for name, place in lost if name == scheme)
+            names = (value_label("scheme", name) for name in (scheme, baseline))
+            sentences.append(f"{' loses to '.join(names)} at {where}.")
+    if over and not sentences:
+        return f"No scheme here loses to {' or '.join(value_label('scheme', n) for n in over)}."
+    return " ".join(sentences)
 
 
 def along(cells: Iterable[Cell], x: Position) -> list[tuple[float, Cell]]:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hcmr_app.experiments.figures.drawing import Drawing
-from hcmr_app.experiments.store import write_whole
+from hcmr_app.experiments.store import refuse_to_replace, write_whole
 from hcmr_app.experiments.table import shown
+from hcmr_app.storage.ownership import PAGE
 
-PAGE = "report.html"
 PIXELS_AN_INCH = 140
 FLATTERY = (
     "Two things flatter a gain: a slot radiates several nodes' power, unless link.power is total, "
@@ -26,10 +26,11 @@ class Picture(NamedTuple):
     @classmethod
     def of(cls, drawing: Drawing) -> "Picture":
         width_px = round(PIXELS_AN_INCH * drawing.figure.get_figwidth())
-        return cls(drawing.data_uri(), width_px, drawing.caption)
+        return cls(drawing.data_uri(), width_px, f"{drawing.caption} {drawing.verdict}".strip())
 
 
 def write_page(folder: Path, template: str, **values: Any) -> Path:
+    refuse_to_replace(folder, [PAGE])
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

@@ -29,6 +29,7 @@ class Section(NamedTuple):
     counts: str
     caveats: list[str]  # which a page states once, however many sections have them
     summary: list[list[str]]  # its figure's main numbers, under a heading
+    verdict: str
 
 
 def build_section(table: Table, figure_folder: Path | None = None) -> Section:
@@ -63,6 +64,7 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         f"Points: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
         caveats,
         drawings[0].summary if drawings else [],
+        drawings[0].verdict if drawings else "",
     )
 
 

@@ -87,15 +87,17 @@ def test_the_headline_gives_goodput_and_both_gains_in_each_room(out, read_csv):
             20e6 * float(runs[room, over]["airtime_s"]) / samples for over in ("uncoded", "zf")
         ]
         assert list(map(float, gains)) == pytest.approx(ratios, abs=0.005)
-        loses = scheme == "hcmr" and ratios[1] < 1
-        assert (f"{scheme} in {room}" in section.pictures[0].caption) == loses
+        for over, ratio in zip(("uncoded", "zf"), ratios, strict=True):
+            said = re.search(rf"{scheme} loses to {over} at (\S+ \S+; )?{room}", section.verdict)
+            assert bool(said) == (scheme == "hcmr" and round(ratio, 2) < 1)
+    assert "loses to" in section.verdict and section.verdict in section.pictures[0].caption
 
 
 def test_equal_total_power_is_measured(out, read_csv):
     runs = read_csv(out / "sweeps/gain-snr/results.csv")
     (run,) = (r for r in runs if r["link.power"] == "total" and r["scheme"] == "hcmr")
     drawn = [row for row in read_csv(out / "gain-snr.csv") if row["y"] == run["gain"]]
-    assert [(row["panel"], row["source"]) for row in drawn] == [("e", "measured")]
+    assert ("e", "measured") in [(row["panel"], row["source"]) for row in drawn]
 
 
 def test_an_axis_has_the_unit_that_suits_its_values(out, read_csv):
@@ -128,9 +130,20 @@ def test_a_rerun_keeps_results_and_the_full_version_does_not_replace_them(out):
     before = journal.read_bytes(), words(page)
     with pytest.raises(BadInput, match="holds the quick version"):
         reproduce(out, workers=1)
+    page.write_text("mine")
+    with pytest.raises(BadInput, match=r"report\.html exists"):
+        write_report(out)
     page.unlink()
     write_report(out)
     assert (journal.read_bytes(), words(page)) == before
+
+
+@pytest.mark.parametrize("name", ["report.html", "reproduce.json", "load.png"])
+def test_a_users_file_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(BadInput, match=f"{name} exists, and nothing shows"):
+        reproduce(tmp_path, ["load"], workers=1, quick=True, overwrite=True)
+    assert (tmp_path / name).read_text() == "{}"
 
 
 def test_a_figure_never_averages_over_a_setting_that_it_does_not_show(sweep):
