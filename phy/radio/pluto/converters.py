@@ -24,6 +24,15 @@ def to_dac(samples: Complex) -> tuple[Rails, int]:
     return rails, clipped
 
 
+def from_adc(rails: Rails, offset: complex) -> Complex:
+    """Scale to a full scale of 1, and take out a steady offset."""
+    levels = rails.astype(np.float32)
+    levels *= RX_SCALE
+    samples = levels.view(np.complex64)
+    samples -= np.complex64(offset)
+    return samples
+
+
 def count_beyond(rails: np.ndarray, limit: float) -> int:
     """Count the samples of which either rail reaches the limit."""
     if -limit < rails.min(initial=0) and rails.max(initial=0) < limit:

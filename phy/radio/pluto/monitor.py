@@ -4,46 +4,44 @@ Its own oscillator leaks into its receiver, and can be stronger there than the o
 sends may clip, which is harmless, since no node listens while it sends.
 """
 
-from collections import deque
-
 import numpy as np
 
 from phy.radio.pluto.converters import FULL_SCALE, RX_SCALE, Rails, count_beyond
 from phy.radio.pluto.settings import RINGING_SAMPLES
 
-OFFSET_BLOCKS = 32  # over which the offset is averaged
+OFFSET_SAMPLES = 1 << 17  # over which the offset is averaged
 
 
 class Monitor:
     def __init__(self) -> None:
         self.offset = 0j  # on the scale of captures
         self.watched_samples = self.rx_clipped_samples = self.tx_clipped_samples = 0
-        self._sends: deque[tuple[int, int]] = deque()
-        self._quiet_blocks: int | None = None  # None while paused
+        self._sends: list[tuple[int, int]] = []
+        self._quiet_samples: int | None = None  # None while paused
 
     def reset(self, watching: bool) -> None:
         """Forget the offset, which changes with the gain and with the oscillators' phases."""
-        self.offset, self._quiet_blocks = 0j, 0 if watching else None
+        self.offset, self._quiet_samples = 0j, 0 if watching else None
         self._sends.clear()
 
     def note_send(self, start: int, count: int) -> None:
         self._sends.append((start - RINGING_SAMPLES, start + count + RINGING_SAMPLES))
 
     def watch(self, start: int, rails: Rails) -> None:
-        """Take the next received block."""
-        if self._quiet_blocks is None:
+        """Take the next received samples."""
+        if self._quiet_samples is None:
             return
-        count = len(rails) // 2
-        while self._sends and self._sends[0][1] <= start:
-            self._sends.popleft()
-        if own := [(a, b) for a, b in self._sends if a < start + count and b > start]:
-            is_quiet = np.ones(count, bool)
+        stop = start + len(rails) // 2
+        if own := [(a, b) for a, b in self._sends if a < stop and b > start]:
+            is_quiet = np.ones(stop - start, bool)
             for first, last in own:
                 is_quiet[max(first - start, 0) : last - start] = False
             rails = rails.view(np.int32)[is_quiet].view(np.int16)
-        if 4 * len(rails) >= count:  # an eighth of the block
-            self._quiet_blocks += 1
-            mean = complex(rails[::2].sum(), rails[1::2].sum()) * 2 * float(RX_SCALE) / len(rails)
-            self.offset += (mean - self.offset) / min(self._quiet_blocks, OFFSET_BLOCKS)
-        self.watched_samples += len(rails) // 2
-        self.rx_clipped_samples += count_beyond(rails, FULL_SCALE)
+        self._sends = [(a, b) for a, b in self._sends if b > stop]
+        if count := len(rails) // 2:
+            self._quiet_samples += count
+            mean = complex(rails[::2].sum(), rails[1::2].sum()) * float(RX_SCALE) / count
+            weight = min(count / min(self._quiet_samples, OFFSET_SAMPLES), 1)
+            self.offset += weight * (mean - self.offset)
+            self.watched_samples += count
+            self.rx_clipped_samples += count_beyond(rails, FULL_SCALE)

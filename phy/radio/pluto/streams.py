@@ -11,12 +11,13 @@ itself, while an emulated one on a virtual clock stands still until somebody wai
 import threading
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
 from phy.arrays import Complex
 from phy.radio.interface import Capture
-from phy.radio.pluto.converters import RX_SCALE, Rails, to_dac
+from phy.radio.pluto.converters import Rails, from_adc, to_dac
 from phy.radio.pluto.monitor import Monitor
 from phy.radio.pluto.settings import FILTER_MARGIN_SAMPLES
 from phy.radio.pluto.unit import Unit
@@ -34,9 +35,11 @@ class Streams:
         self._wait_over = threading.Condition(self._lock)
         self._failure: str | None = None
         self._read_to = self._wanted = self._pushed_to = self._mixed_to = origin
+        self._watched_to = origin
         self._sends: list[tuple[int, Complex]] = []  # by transmit count
-        self._windows: list[Capture] = []
-        self._recent: deque[tuple[int, Rails]] = deque(maxlen=unit.settings.rx_blocks)
+        self._windows: list[range] = []
+        self._blocks: deque[bytearray] = deque()  # received, and ending at `_read_to`
+        self._silence = np.zeros(2 * self.block_samples, "<i2")
         unit.open_buffers()
         self._threads = [
             threading.Thread(target=self._pump, args=(move,), daemon=True)
@@ -68,13 +71,9 @@ class Streams:
     def capture(self, start: int, count: int) -> bool:
         """Queue a window. Its beginning may still be among the recent blocks."""
         with self._lock:
-            if start < (self._recent[0][0] if self._recent else self._read_to):
-                return False
-            window = Capture(start, np.empty(count, np.complex64))
-            for block_start, rails in self._recent:
-                _fill(window, block_start, rails)
-            self._windows.append(window)
-            return True
+            if on_time := start >= self._kept_from:
+                self._windows.append(range(start, start + count))
+            return on_time
 
     def capture_next(self, count: int) -> int:
         """Queue a window from the first sample not yet read, and return its start."""
@@ -90,16 +89,21 @@ class Streams:
             self._wait_over.wait_for(lambda: self._failure or self._read_to >= until)
             if self._failure:
                 raise OSError(self._failure)
-            ended = [window for window in self._windows if _end(window) <= until]
-            self._windows = [window for window in self._windows if _end(window) > until]
-        for window in ended:
-            window.samples[:] -= np.complex64(self._monitor.offset)
-        return ended
+            fresh = range(max(self._watched_to, self._kept_from), self._read_to)
+            spans = [fresh, *(window for window in self._windows if window.stop <= until)]
+            fresh_rails, *ended = map(self._rails, spans)
+            self._windows = [window for window in self._windows if window.stop > until]
+        self._monitor.watch(fresh.start, fresh_rails)
+        self._watched_to = fresh.stop
+        return [
+            Capture(window.start, from_adc(rails, self._monitor.offset))
+            for window, rails in zip(spans[1:], ended, strict=True)
+        ]
 
     def watch(self, on: bool) -> None:
         """Pause the monitor, or let it start afresh."""
-        with self._lock:
-            self._monitor.reset(on)
+        self._monitor.reset(on)
+        self._watched_to = self._read_to
 
     def stop(self) -> None:
         self._fail("the streams were stopped")
@@ -130,14 +134,12 @@ class Streams:
             self._sends = [(at, samples) for at, samples in self._sends if at + len(samples) > stop]
         if (repeated := self.repeated) is not None:
             due.append((start, repeated.take(np.arange(start, stop), mode="wrap")))
-        self.unit.push_block(self._mix(due, start))
+        self.unit.push_block(self._mix(due, start) if due else self._silence)
         with self._lock:
             self._pushed_to = stop
             self._block_due.notify()
 
     def _mix(self, due: list[tuple[int, Complex]], start: int) -> Rails:
-        if not due:
-            return np.zeros(2 * self.block_samples, "<i2")
         block = np.zeros(self.block_samples, np.complex64)
         for at, samples in due:
             part = samples[max(start - at, 0) : start + len(block) - at]
@@ -155,25 +157,25 @@ class Streams:
             self._block_due.wait_for(lambda: self._failure or self._is_block_due())
             if self._failure:
                 return
-        rails = self.unit.read_block()
+        block = self.unit.read_block()
         with self._lock:
-            for window in self._windows:
-                _fill(window, self._read_to, rails)
-            self._monitor.watch(self._read_to, rails)
-            self._recent.append((self._read_to, rails))
-            self._read_to += len(rails) // 2
+            self._blocks.append(block)
+            self._read_to += self.block_samples
+            # The latest blocks stay, for windows that are asked for late.
+            recent_from = self._read_to - self.unit.settings.rx_blocks * self.block_samples
+            needed_from = min([recent_from, *(window.start for window in self._windows)])
+            while self._kept_from + self.block_samples <= needed_from:
+                self._blocks.popleft()
             if self._read_to >= self._wanted:
                 self._wait_over.notify()
 
+    @property
+    def _kept_from(self) -> int:
+        return self._read_to - len(self._blocks) * self.block_samples
 
-def _end(window: Capture) -> int:
-    return window.start + len(window.samples)
-
-
-def _fill(window: Capture, block_start: int, rails: Rails) -> None:
-    """Copy the part of a received block that lies in the window."""
-    first, last = max(window.start, block_start), min(_end(window), block_start + len(rails) // 2)
-    if first < last:
-        part = window.samples[first - window.start : last - window.start]
-        source = rails[2 * (first - block_start) : 2 * (last - block_start)]
-        np.multiply(source, RX_SCALE, out=part.view(np.float32))
+    def _rails(self, span: range) -> Rails:
+        """Join the received samples of a span. It is done here, to keep each block's work small."""
+        first, skipped = divmod(span.start - self._kept_from, self.block_samples)
+        count = -(-(skipped + len(span)) // self.block_samples)
+        joined = b"".join(islice(self._blocks, first, first + count))
+        return np.frombuffer(joined, "<i2")[2 * skipped :][: 2 * len(span)]

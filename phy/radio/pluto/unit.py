@@ -217,14 +217,17 @@ class Unit:
         self._claim = None  # the transmit buffer now shows that the unit is in use
         sdr._rxadc.set_kernel_buffers_count(settings.rx_blocks)
         sdr._rx_init_channels()
+        for device in (sdr._rxadc, sdr._txdac):
+            device.reg_read(STATUS_REGISTER)  # the driver remembers the address
 
-    def read_block(self) -> Rails:
+    def read_block(self) -> bytearray:
         self.sdr._rxbuf.refill()
-        return np.frombuffer(self.sdr._rxbuf.read(), "<i2")
+        return self.sdr._rxbuf.read()
 
     def push_block(self, rails: Rails) -> None:
         """Queue a block, and wait until the unit has room for another."""
-        self.sdr._tx_buffer_push(rails)
+        self.sdr._txbuf.write(rails.view(np.uint8))
+        self.sdr._txbuf.push()
 
     def cancel_buffers(self) -> None:
         """Wake the threads that wait in `read_block` and `push_block`."""
@@ -244,7 +247,7 @@ class Unit:
             ("receive overflow", self.sdr._rxadc, OVERFLOW),
             ("transmit underflow", self.sdr._txdac, UNDERFLOW),
         ):
-            flags = device.reg_read(STATUS_REGISTER)
+            flags = int(device.debug_attrs["direct_reg_access"].value, 0)  # in one round trip
             if flags & mask:
                 device.reg_write(STATUS_REGISTER, flags)
                 losses.append(name)
