@@ -1,9 +1,15 @@
-"""Can a host keep up with its Pluto? Measured against `hcmr emulate`, whose own work is left out.
+"""Figures for emulated Plutos. --tables chooses among:
 
-The first table gives one node's CPU time for each second of streaming at 2 MS/s, in its busiest
-parts. The second runs a job on two units against the wall clock, at 1 MS/s.
+load      one node's CPU time for each second of streaming at 2 MS/s, without the emulator's
+realtime  a job on two units against the wall clock, at 1 MS/s
+coupling  measured SNR and airtime with filters and a loud own signal, and without
+twin      goodput on the doctor's twin, and on the units themselves
+gain      `nullfree` over `uncoded` on seven free-running units
+preset    `nullfree`'s goodput on the simulated `pluto-free` preset
 """
 
+import argparse
+import math
 import subprocess
 import sys
 import tempfile
@@ -12,7 +18,9 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import hcmr_app
 from hcmr_app.doctor.rig import Rig
@@ -23,10 +31,18 @@ from mac.slots import SlotShape, StreamShape
 from phy.radio.pluto.bring_up import bring_up
 from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.settings import PlutoSettings
+from phy.radio.scenario import draw_scenario
+from phy.radio.settings import PRESETS
 
+HCMR = (sys.executable, "-m", "hcmr_app")
+FREE = "--preset=pluto-free"
 FREQUENCY_HZ = 915e6
 STREAM_BYTES = 2_000_000
-REALTIME_INPUT_BYTES = 2_000_000
+CLUSTERS = {
+    2: {"scheme": "mr", "speeds": "1,1", "redundancy": 1},
+    3: {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2},
+    7: {"scheme": "nullfree"},
+}
 REALTIME_LEADS_S = (0.025, 0.025, 0.1)
 SLOTS: dict[str, SlotShape] = {
     "one link": (StreamShape((1,), (3,), ()),),
@@ -46,8 +62,8 @@ class TimedRig(Rig):
 
 
 @contextmanager
-def emulated(units: int, *options: str) -> Iterator[tuple[str, ...]]:
-    command = [sys.executable, "-m", "hcmr_app", "emulate", f"--nodes={units}", "--seed=1"]
+def emulated(units: int, seed: int, *options: str) -> Iterator[tuple[str, ...]]:
+    command = [*HCMR, "emulate", f"--nodes={units}", f"--seed={seed}"]
     with subprocess.Popen(
         [*command, *options], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as emulator:
@@ -57,9 +73,9 @@ def emulated(units: int, *options: str) -> Iterator[tuple[str, ...]]:
             emulator.terminate()
 
 
-def measure_load() -> None:
+def measure_load(seed: int) -> None:
     print(f"{'share of a core at 2 MS/s':30}{'streams':>9}{'modem':>9}{'total':>9}")
-    with emulated(4) as uris, ThreadPoolExecutor(4) as pool, ExitStack() as stack:
+    with emulated(4, seed) as uris, ThreadPoolExecutor(4) as pool, ExitStack() as stack:
         settings = PlutoSettings(uris=uris, frequency_hz=FREQUENCY_HZ, sample_rate_hz=2e6)
         radios = {n: stack.enter_context(closing(HostedRadio(settings, n))) for n in (1, 2, 3, 4)}
         bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
@@ -78,39 +94,98 @@ def measure_load() -> None:
                 print(f"{name + ', ' + part:30}{streams:9.1%}{modem:9.1%}{streams + modem:9.1%}")
 
 
-def measure_realtime() -> None:
-    columns = ("exact", "airtime", "idle", "wall", "late", "restarts")
-    print(f"\n{'real time, 2 units, 1 MS/s':30}" + "".join(f"{name:>9}" for name in columns))
-    with emulated(2, "--realtime") as uris, tempfile.TemporaryDirectory() as folder:
+def sort(size_bytes: int, **settings: Any) -> dict[str, Any]:
+    """Sort so many bytes, check the result, and give the report."""
+    with tempfile.TemporaryDirectory() as folder:
         records = Path(folder, "records")
-        write_sort_records(records, REALTIME_INPUT_BYTES)
+        write_sort_records(records, size_bytes)
+        result = hcmr_app.run("sort", [records], out=Path(folder, "out"), processes=1, **settings)
+        expected = b"".join(sorted(records.read_bytes().splitlines(keepends=True)))
+        assert b"".join(Path(part).read_bytes() for part in result.parts) == expected
+        return dict(result.report)
+
+
+def sort_on(uris: tuple[str, ...], size_bytes: int, **settings: Any) -> dict[str, Any]:
+    units = {"radio": "pluto", "uri": uris, "frequency": FREQUENCY_HZ}
+    return sort(size_bytes, **units | CLUSTERS[len(uris)] | settings)
+
+
+def describe(report: dict[str, Any]) -> str:
+    idle = report["airtime_parts_s"]["idle"] / report["airtime_s"]
+    return f"{report['bits_per_sample']:.2f} bits a sample, {idle:.0%} idle"
+
+
+def measure_realtime(seed: int) -> None:
+    with emulated(2, seed, "--realtime") as uris:
         for lead_time_s in REALTIME_LEADS_S:
-            pluto = {"uris": uris, "frequency_hz": FREQUENCY_HZ, "sample_rate_hz": 1e6}
             try:
-                row = sort_in_real_time(records, pluto | {"lead_time_s": lead_time_s})
+                report = sort_on(uris, 2_000_000, pluto={"lead_time_s": lead_time_s})
+                restarts = sum(unit["restarts"] for unit in report["plutos"].values())
+                row = (
+                    f"{describe(report)}; {report['wall_s']['shuffle']:.2f} s of wall time, "
+                    f"{report['measurements']['late_rounds']} late rounds, {restarts} restarts"
+                )
             except hcmr_app.RunFailed as error:
-                row = f"   failed: {error}"
-            print(f"{f'lead time {1e3 * lead_time_s:g} ms':30}{row}")
+                row = f"failed: {error}"
+            print(f"real time, lead time {1e3 * lead_time_s:g} ms: {row}")
 
 
-def sort_in_real_time(records: Path, pluto: dict[str, object]) -> str:
-    out = records.with_name("sorted")
-    cluster = {"scheme": "mr", "speeds": "1,1", "redundancy": 1}
-    result = hcmr_app.run(
-        "sort", [records], out=out, overwrite=True, radio="pluto", pluto=pluto, **cluster
+def measure_coupling(seed: int) -> None:
+    for units, size_bytes in ((2, 600_000), (7, 4_000_000)):
+        links = draw_scenario(PRESETS["pluto-free"], units, seed).links
+        for name, options in (("plain", ("--coupling=0", "--no-filters")), ("hard", ())):
+            with emulated(units, seed, FREE, *options) as uris:
+                report = sort_on(uris, size_bytes)
+            errors_db = [
+                measured_db - PRESETS["pluto-free"].snr_db - 10 * math.log10(links[m, k].power)
+                for k, row in enumerate(report["measurements"]["link_snr_db"], 1)
+                for m, measured_db in enumerate(row, 1)
+                if m != k
+            ]
+            print(
+                f"{units} {name} units, seed {seed}: SNR {min(errors_db):+.1f} to "
+                f"{max(errors_db):+.1f} dB from the truth, airtime {report['airtime_s']:.3f} s"
+            )
+
+
+def measure_twin(seed: int) -> None:
+    for units, size_bytes in ((3, 2_000_000), (7, 4_000_000)):
+        with emulated(units, seed, FREE) as uris, tempfile.TemporaryDirectory() as folder:
+            twin = Path(folder, "lab.toml")
+            options = [f"--frequency={FREQUENCY_HZ}", *(f"--uri={uri}" for uri in uris)]
+            subprocess.run([*HCMR, "doctor", f"--save={twin}", *options], capture_output=True)
+            real = sort_on(uris, size_bytes)["bits_per_sample"]
+            predicted = sort(size_bytes, config=twin, **CLUSTERS[units])["bits_per_sample"]
+        print(
+            f"{units} units, seed {seed}: {real:.2f} bits a sample; "
+            f"the twin predicts {predicted:.2f} ({predicted / real - 1:+.1%})"
+        )
+
+
+def measure_gain(seed: int) -> None:
+    with emulated(7, seed, FREE) as uris:
+        run = partial(sort_on, uris, 8_000_000)
+        coded, uncoded = run(scheme="nullfree"), run(scheme="uncoded")
+    print(
+        f"seed {seed}: gain {uncoded['airtime_s'] / coded['airtime_s']:.2f}; "
+        f"nullfree {describe(coded)}; uncoded {describe(uncoded)}"
     )
-    expected = b"".join(sorted(records.read_bytes().splitlines(keepends=True)))
-    exact = b"".join(Path(part).read_bytes() for part in result.parts) == expected
-    report = result.report
-    times_s = (report["airtime_s"], report["airtime_parts_s"]["idle"], report["wall_s"]["shuffle"])
-    restarts = sum(unit["restarts"] for unit in report["plutos"].values())
-    return (
-        f"{exact!s:>9}"
-        + "".join(f"{time_s:7.2f} s" for time_s in times_s)
-        + f"{report['measurements']['late_rounds']:9}{restarts:9}"
-    )
+
+
+def measure_preset(seed: int) -> None:
+    report = sort(20_000_000, scheme="nullfree", preset="pluto-free", seed=seed)
+    print(f"pluto-free, seed {seed}: {describe(report)}, {report['waveform']}")
 
 
 if __name__ == "__main__":
-    measure_load()
-    measure_realtime()
+    measures = (measure_load, measure_realtime, measure_coupling, measure_twin, measure_gain)
+    tables = {f.__name__.removeprefix("measure_"): f for f in (*measures, measure_preset)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--tables", nargs="+", choices=tables, default=["load", "realtime"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1])
+    arguments = parser.parse_args()
+    for table in arguments.tables:
+        for seed in arguments.seeds:
+            tables[table](seed)
