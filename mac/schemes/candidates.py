@@ -14,17 +14,26 @@ import numpy as np
 from mac.schemes.forecast import Forecast, Rates
 from mac.schemes.layout import Demand, Layout, Limits, lay_out
 from phy.arrays import Floats, Indices
+from phy.kernels.jit import kernel
 
 MAX_SETS = 300  # of listeners. With more, each round draws its own.
-JITTER = 0.2  # on a stream's worth, so that near ties take turns
-OWN_WEIGHT = 0.5
+PRICE_FALL = 0.4  # the logarithm of what a pick leaves of a mean demand's price
+PRIOR_ANSWERS = 0.3  # the weight of the belief that a sort of stream is as quick as a lone one
 
 
 class Candidates:
-    """An **option** is one demand in one set of listeners, with lone or joint senders."""
+    """An **option** is one demand in one set of listeners, with lone or joint senders.
 
-    def __init__(self, demands: Sequence[Demand], forecast: Forecast, limits: Limits) -> None:
-        self.demands, self.forecast, self.limits = demands, forecast, limits
+    Options are sorted by slot and then by listener. One listener's options are a **lane**.
+    Rates are relative to the demand's rate on its own.
+    """
+
+    def __init__(
+        self, demands: Sequence[Demand], needs: Floats, forecast: Forecast, limits: Limits
+    ) -> None:
+        """`needs` are the [demand] times on their own, with a mean of 1."""
+        self.demands, self.needs, self.forecast, self.limits = demands, needs, forecast, limits
+        self.prices = np.ones(len(demands))
         self.random = np.random.default_rng(0)
         self.to = np.array([demand.to for demand in demands])
         most = max(len(demand.holders) for demand in demands)
@@ -39,65 +48,48 @@ class Candidates:
         )
         # By sort of stream: [joint, listeners, senders, nulls], flattened.
         self.sorts = (2, self.width + 1, most + 1, self.width)
-        self.answers, self.ratio_sums = np.ones((2, np.prod(self.sorts)))
-        self.answers *= 0.3
-        self.ratio_sums *= 0.3
+        self.answers, self.ratio_sums = np.full((2, np.prod(self.sorts)), PRIOR_ANSWERS)
 
         receivers, sizes = sorted(set(self.to.tolist())), range(2, self.width + 1)
         self.listed = sum(comb(len(receivers), size) for size in sizes) <= MAX_SETS
         if self.listed:
             self._list_options([one for size in sizes for one in combinations(receivers, size)])
-        self.asked: list[Indices] = []
-        self.seen: set[bytes] = set()
+        self.asked: list[int] = []
+        self.seen: set[tuple[int, ...]] = set()
 
-    def promising(self, prices: Floats, count: int) -> list[Layout]:
-        """Give new layouts that seem to be worth more than their time, from [demand] prices."""
+    def promising(self, duals: Floats, count: int) -> list[Layout]:
+        """Give at most so many new layouts. The programme's [demand] duals steer the prices."""
+        self.prices = self.prices / self.prices.mean() + (duals + 1e-3) / (duals.mean() + 1e-3)
         if not self.listed:
-            self._list_options(self._drawn_sets(prices))
-        self.asked = []
-        if not len(self.demand):
-            return []
+            self._list_options(self._drawn_sets())
         guess = self.base * (self.ratio_sums / self.answers)[self.sort]
-        guess = np.where(np.isnan(self.known), guess, self.known)
-        worth = (prices[self.demand] + 1e-3) * guess
-        liked = worth * (1 + JITTER * self.random.random(len(worth)))
-        best = liked == np.maximum.reduceat(liked, self.starts)[self.lane]
-        chosen = np.maximum.reduceat(best * np.arange(len(best)), self.starts)  # [lane]
-        slots = self.slot[chosen]
-        totals = np.bincount(slots, worth[chosen])
-        full = np.bincount(slots) == self.slot_sizes[: len(totals)]
-        layouts = []
-        for slot in np.argsort(-totals * full)[: np.count_nonzero(totals * full > 0.8)].tolist():
-            options = chosen[slots == slot]
-            joint = slot % 2
-            if (key := self.demand[options].tobytes() + bytes([joint])) not in self.seen:
+        rates = np.where(np.isnan(self.known), guess, self.known)
+        picks = np.full((count, self.width), -1)
+        _pick(self.demand, rates, self.lanes, self.slots, self.needs, self.prices, picks)
+        self.asked, layouts = [], []
+        for row, numbers in zip(picks.tolist(), self.demand[picks].tolist(), strict=True):
+            options = [option for option in row if option >= 0]
+            if options and (key := (self.joint[row[0]], *numbers[: len(options)])) not in self.seen:
                 self.seen.add(key)
-                self.asked.append(options)
-                group = [self.demands[index] for index in self.demand[options].tolist()]
-                pick_sender = None if joint else self.forecast.best_sender
+                self.asked += options
+                pick_sender = None if key[0] else self.forecast.best_sender
+                group = [self.demands[number] for number in key[1:]]
                 layouts.append(lay_out(group, pick_sender, self.limits.codes))
-                if len(layouts) == count:
-                    break
         return layouts
 
     def learn(self, answers: Sequence[Rates]) -> None:
         """Take the link's rates for the last layouts."""
-        if not answers:
-            return
-        alone = self.forecast.rate_alone
-        options = np.concatenate(self.asked)
-        rates = np.array(
-            [rates[d] / alone[d] for rates in answers for d in sorted(rates, key=lambda d: d.to)]
-        )
+        alone, options = self.forecast.rate_alone, np.array(self.asked, int)
+        rates = np.array([rates[d] / alone[d] for rates in answers for d in sorted(rates)])
         before = self.known[options]
         self.known[options] = np.where(np.isnan(before), rates, (before + rates) / 2)
         np.add.at(self.answers, self.sort[options], 1)
         np.add.at(self.ratio_sums, self.sort[options], rates / self.base[options])
 
-    def _drawn_sets(self, prices: Floats) -> list[tuple[int, ...]]:
+    def _drawn_sets(self) -> list[tuple[int, ...]]:
         """Draw sets of listeners, favouring those with dear demands."""
         weights = np.zeros(self.to.max() + 1)
-        np.maximum.at(weights, self.to, prices + prices.mean() / 4 + 1e-9)
+        np.maximum.at(weights, self.to, self.prices)
         keys = self.random.exponential(size=(MAX_SETS, len(weights))) / (weights + 1e-30)
         sizes = self.width - self.random.geometric(min(0.5, 3 / self.width), MAX_SETS) + 1
         orders = zip(np.argsort(keys).tolist(), sizes.tolist(), strict=True)
@@ -119,12 +111,52 @@ class Candidates:
         options = np.concatenate([lone, joint]) if self.forecast.coherent else lone
         is_joint = (np.arange(len(options)) >= len(lone)).astype(int)
 
-        slot = 2 * which[options] + is_joint
-        lane = slot * listens.shape[1] + self.to[demand[options]]
+        lane = (2 * which[options] + is_joint) * listens.shape[1] + self.to[demand[options]]
         order = np.argsort(lane, kind="stable")
-        options, self.slot, self.slot_sizes = options[order], slot[order], sizes.repeat(2)
-        _, self.starts, self.lane = np.unique(lane[order], return_index=True, return_inverse=True)
-        self.demand, self.base = demand[options], np.maximum(base[options], 0.2)
-        sort = is_joint[order], sizes[which[options]], senders[options], nulls[options]
+        options, is_joint = options[order], is_joint[order]
+        names, starts = np.unique(lane[order], return_index=True)
+        slots, firsts, counts = np.unique(names // listens.shape[1], True, return_counts=True)
+        self.lanes = np.append(starts, len(options))
+        self.slots = np.column_stack([firsts, firsts + counts])[counts == sizes[slots // 2]]
+        self.demand = np.append(demand[options], 0)  # the last stands for no option
+        self.base, self.joint = np.maximum(base[options], 0.2), is_joint.tolist()
+        sort = is_joint, sizes[which[options]], senders[options], nulls[options]
         self.sort = np.ravel_multi_index(sort, self.sorts)
         self.known = np.full(len(options), np.nan)
+
+
+@kernel
+def _pick(
+    demand: Indices,
+    rates: Floats,
+    lanes: Indices,
+    slots: Indices,
+    needs: Floats,
+    prices: Floats,
+    picks: Indices,
+) -> None:
+    """Fill [pick, listener] with the options of the dearest slot, again and again.
+
+    What a pick serves becomes cheaper, so that the picks cover all demands: multiplicative weights.
+    `lanes` gives each lane's first option, and `slots` each slot's first lane and the one after.
+    """
+    for pick in picks:
+        most, dearest = 0.0, -1
+        for slot in range(len(slots)):
+            total = 0.0
+            for lane in range(slots[slot, 0], slots[slot, 1]):
+                worth = 0.0
+                for option in range(lanes[lane], lanes[lane + 1]):
+                    worth = max(worth, prices[demand[option]] * rates[option])
+                total += worth
+            if total > most:
+                most, dearest = total, slot
+        if dearest < 0:
+            return
+        for lane in range(slots[dearest, 0], slots[dearest, 1]):
+            best = lanes[lane]
+            for option in range(best, lanes[lane + 1]):
+                if prices[demand[option]] * rates[option] > prices[demand[best]] * rates[best]:
+                    best = option
+            pick[lane - slots[dearest, 0]] = best
+            prices[demand[best]] *= np.exp(-PRICE_FALL * rates[best] / max(needs[demand[best]], 0.2))

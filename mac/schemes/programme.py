@@ -23,8 +23,8 @@ from phy.arrays import Floats
 
 MAX_DEMANDS = 1000  # beyond this the programme takes longer than it is worth
 MIN_OVERHEADS = 2  # a demand shorter than this many slots' overhead needs no programme
-ROUNDS = 8
-CANDIDATES_A_ROUND = 40
+ROUNDS = 7
+CANDIDATES_A_ROUND = 40  # or half the demands, if more
 THINNING_ROUNDS = 4
 WEIGHT_STEPS = 1 << 30
 
@@ -52,7 +52,7 @@ def quickest(values: Values, link: Predictor, limits: Limits, plans: Sequence[Pl
     if 0 < len(sizes) <= MAX_DEMANDS and alone_s > MIN_OVERHEADS * len(sizes) * forecast.overhead_s:
         programme = _Programme(sizes, forecast)
         programme.offer(layout for layout, _ in mixes[0])
-        programme.grow(Candidates(list(sizes), forecast, limits))
+        programme.grow(limits)
         schedules = [slots_of(programme.thinned()), slots_of(mixes[0])]
     else:
         schedules = [drain(whole(values).pieces(values), values, link, limits)]
@@ -78,7 +78,8 @@ class _Programme:
         # Times are in units of a mean demand sent alone, which keeps the solver well scaled.
         alone_s = [size / forecast.rate_alone[demand] for demand, size in sizes.items()]
         self.unit_s = sum(alone_s) / len(sizes)
-        self.solver = Solver([time_s / self.unit_s for time_s in alone_s], [inf] * len(sizes))
+        self.needs = np.array(alone_s) / self.unit_s
+        self.solver = Solver(self.needs.tolist(), [inf] * len(sizes))
         self.offered: dict[Layout, Rates] = {}
         self.layouts: list[Layout] = []  # [column]
         self._add({forecast.alone[d]: {d: forecast.rate_alone[d]} for d in sizes})
@@ -96,10 +97,11 @@ class _Programme:
         columns = [{self.row[d]: r / alone[d] for d, r in rated[one].items()} for one in able]
         self.solver.add(columns, np.ones(len(columns)))
 
-    def grow(self, candidates: Candidates) -> None:
+    def grow(self, limits: Limits) -> None:
+        candidates = Candidates(list(self.row), self.needs, self.forecast, limits)
+        count = max(CANDIDATES_A_ROUND, len(self.row) // 2)
         for _ in range(ROUNDS):
-            prices = self.solver.solve()[1]
-            layouts = candidates.promising(prices, CANDIDATES_A_ROUND)
+            layouts = candidates.promising(self.solver.solve()[1], count)
             self.offer(layouts)
             candidates.learn([self.offered[layout] for layout in layouts])
 
