@@ -120,13 +120,9 @@ class WiredLink:
 @lru_cache(maxsize=1 << 14)
 def _weights(draw: Draw, stream: StreamShape) -> bytes:
     """Give the senders' weights, or nothing if this draw cannot serve the stream."""
-    matrix, (first, *others) = coefficients(draw), stream.wanted_by
-    senders = np.array(stream.senders)
-    weights = np.zeros(len(senders), np.uint8)
-    solved = zero_force(matrix, np.array((first, *stream.nulled)), senders, weights)
-    if solved and all(gain(matrix[node].data, stream.senders, weights.data) for node in others):
-        return weights.tobytes()
-    return b""
+    matrix, (first, *others), senders = coefficients(draw), stream.wanted_by, stream.senders
+    weights = zero_force([bytes(matrix[k][m] for m in senders) for k in (first, *stream.nulled)])
+    return weights if weights and all(gain(matrix[k], senders, weights) for k in others) else b""
 
 
 def _batches(slots: Sequence[Slot]) -> Iterator[list[Slot]]:

@@ -5,10 +5,7 @@ from functools import lru_cache
 from hashlib import shake_128
 from typing import NamedTuple
 
-import numpy as np
-
-from mac.wired.field import add_outer
-from phy.arrays import Bytes
+from mac.wired.field import multiple
 
 
 class Draw(NamedTuple):
@@ -20,11 +17,11 @@ class Draw(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def coefficients(draw: Draw) -> Bytes:
+def coefficients(draw: Draw) -> list[bytes]:
     """Give the uniformly random [listener, sender] matrix, indexed by node number."""
     side = draw.nodes + 1
     stream = shake_128(f"{draw.seed} {draw.number}".encode()).digest(side * side)
-    return np.frombuffer(bytearray(stream), np.uint8).reshape(side, side)
+    return [stream[start : start + side] for start in range(0, side * side, side)]
 
 
 class Signal(NamedTuple):
@@ -40,7 +37,7 @@ class Reception(NamedTuple):
     """What one node hears in one slot. As in network coding, the coefficients come with it."""
 
     coefficients: bytes  # [sender], by node number
-    symbols: bytes
+    symbols: int  # as `mac.wired.field` keeps sums
 
 
 class WiredNetwork:
@@ -48,20 +45,18 @@ class WiredNetwork:
 
     def __init__(self) -> None:
         self._batch = -1
-        self._slots: dict[int, tuple[Draw, tuple[int, ...], Bytes]] = {}  # sums [listener, byte]
+        self._slots: dict[int, tuple[Draw, dict[int, int]]] = {}  # each listener's sum
 
     def transmit(self, node: int, batch: int, signals: Sequence[Signal]) -> None:
         if batch != self._batch:
             self._batch, self._slots = batch, {}
         for slot, draw, listeners, symbols in signals:
-            if slot not in self._slots:
-                sums = np.zeros((len(listeners), len(symbols)), np.uint8)
-                self._slots[slot] = draw, listeners, sums
-            factors = coefficients(draw)[:, node].take(listeners)
-            add_outer(self._slots[slot][2], factors, np.frombuffer(bytearray(symbols), np.uint8))
+            sums, matrix = self._slots.setdefault(slot, (draw, {}))[1], coefficients(draw)
+            for listener in listeners:
+                sums[listener] = sums.get(listener, 0) ^ multiple(matrix[listener][node], symbols)
 
     def receive(self, node: int, slots: Sequence[int]) -> list[Reception]:
         return [
-            Reception(coefficients(draw)[node].tobytes(), sums[listeners.index(node)].tobytes())
-            for draw, listeners, sums in map(self._slots.__getitem__, slots)
+            Reception(coefficients(draw)[node], sums[node])
+            for draw, sums in map(self._slots.__getitem__, slots)
         ]

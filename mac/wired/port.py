@@ -1,15 +1,17 @@
 """A node's end of the wired link, and the commands that drive it."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import xor
 from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
 from mac.control import Command
-from mac.slots import Slot
+from mac.slots import Slot, Stream
 from mac.station import Station
 from mac.store import Store
-from mac.wired.field import INVERSE, PRODUCT, add_multiple, gain
+from mac.wired.field import INVERSE, PRODUCT, gain, multiple
 from mac.wired.network import Draw, Reception, Signal
 
 
@@ -45,10 +47,9 @@ class WiredPort:
                 if self.node in stream.senders
             ]
             if mine:
-                symbols = np.zeros(slot.size, np.uint8)
-                for stream, weight in mine:
-                    add_multiple(symbols, weight, store.stream_bytes(stream, 0, stream.size))
-                signals.append(Signal(index, draw, tuple(slot.listeners), symbols.tobytes()))
+                total = reduce(xor, (multiple(w, _whole(store, stream)) for stream, w in mine))
+                symbols = total.to_bytes(slot.size, "little")
+                signals.append(Signal(index, draw, tuple(slot.listeners), symbols))
             elif self.node in slot.listeners:
                 self._listening[index] = coded
         if signals:
@@ -58,19 +59,23 @@ class WiredPort:
         """Subtract each stream that this node knows, and unscale the one that it wants."""
         receptions = self.network.receive(self.node, list(self._listening))
         for coded, (row, heard) in zip(self._listening.values(), receptions, strict=True):
-            symbols = np.frombuffer(bytearray(heard), np.uint8)
             for stream, weights in zip(coded.slot.streams, coded.weights, strict=True):
                 if self.node in stream.nulled:
                     continue
                 factor = gain(row, stream.senders, weights)
                 if self.node in [piece.to for piece in stream.pieces]:
-                    wanted, wanted_factor = stream, factor
+                    wanted, scale = stream, factor
                 else:
-                    add_multiple(symbols, factor, store.stream_bytes(stream, 0, stream.size))
-            store.accept(wanted, 0, PRODUCT[INVERSE[wanted_factor]].take(symbols[: wanted.size]))
+                    heard ^= multiple(factor, _whole(store, stream))
+            decoded = heard.to_bytes(wanted.size, "little").translate(PRODUCT[INVERSE[scale]])
+            store.accept(wanted, 0, np.frombuffer(decoded, np.uint8))
 
     def close(self) -> None:
         self._listening = {}
+
+
+def _whole(store: Store, stream: Stream) -> bytes:
+    return store.stream_bytes(stream, 0, stream.size).tobytes()
 
 
 class Transmit(Command[None], frozen=True):
