@@ -28,10 +28,10 @@ SPEEDS = "4,4,4,3,3,3,3"
 REDUCE_BYTES_PER_S = 200e6
 UNREACHED_BYTES_PER_S = 20e6  # 8 bits a sample
 CASES = {  # the job, its input's bytes, and the map's rate
-    "sort-small": ("sort", 200_000, 40e6),
-    "sort-large": ("sort", 4_000_000, 40e6),
-    "wordcount-small": ("wordcount", 150_000, 100e6),
-    "wordcount-large": ("wordcount", 1_500_000, 200e6),
+    "sort-small": ("sort", 200_000, 8e6),
+    "sort-large": ("sort", 4_000_000, 25e6),
+    "wordcount-small": ("wordcount", 150_000, 10e6),
+    "wordcount-large": ("wordcount", 1_500_000, 50e6),
 }
 
 

@@ -159,4 +159,6 @@ def _pick(
                 if prices[demand[option]] * rates[option] > prices[demand[best]] * rates[best]:
                     best = option
             pick[lane - slots[dearest, 0]] = best
-            prices[demand[best]] *= np.exp(-PRICE_FALL * rates[best] / max(needs[demand[best]], 0.2))
+            prices[demand[best]] *= np.exp(
+                -PRICE_FALL * rates[best] / max(needs[demand[best]], 0.2)
+            )

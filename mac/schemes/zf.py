@@ -16,26 +16,47 @@ adapts = True
 
 
 def outline(setup: Setup) -> Outline:
-    """Each chunk is served on its own, to as many receivers at once as it has holders."""
-    load, everyone = Fraction(), frozenset(range(1, setup.nodes + 1))
-    most = max(setup.reduce_shares)
-    for holders, size in place(setup.shares):
-        if setup.even:
-            total, largest = most * (setup.nodes - len(holders)), most * (holders != everyone)
+    load, grain = Fraction(), 1
+    for size, shares in packed.whole_parts(setup.shares):
+        holders = int(sum(shares))
+        if lanes := _free_lanes(holders, setup):
+            load += size * setup._replace(shares=shares, max_listeners=lanes).one_shot_bound
         else:
-            lacks = [Fraction(), *(setup.reduce_shares[node - 1] for node in everyone - holders)]
-            total, largest = sum(lacks, Fraction()), max(lacks)
-        load += size * max(total / min(len(holders), setup.width), largest)
-    return packed.outline(setup)._replace(load=load)
+            lanes = min(holders, setup.width)
+            load += size * _load_by_chunks(setup._replace(shares=shares), lanes)
+        grain *= lanes
+    return packed.outline(setup)._replace(load=load, grain=grain)
 
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     from mac.schemes.programme import quickest  # loads NumPy, which the outline does not need
 
-    by_holders: dict[frozenset[int], dict[Demand, int]] = {}
+    groups: dict[tuple[int, frozenset[int] | None], dict[Demand, int]] = {}
     for demand, size in Backlog.of(values).bytes.items():
-        by_holders.setdefault(demand.holders, {})[demand] = size
+        lanes = _free_lanes(len(demand.holders), setup)
+        key = (len(demand.holders), None if lanes else demand.holders)
+        groups.setdefault(key, {})[demand] = size
     columns = [
-        column for sizes in by_holders.values() for column in packed.wrap_around(sizes, setup.width)
+        column
+        for (holders, _), sizes in groups.items()
+        for column in packed.wrap_around(sizes, _free_lanes(holders, setup) or setup.width)
     ]
     return quickest(values, link, Limits(setup.width, codes=codes), [Plan(columns)])
+
+
+def _free_lanes(holders: int, setup: Setup) -> int:
+    """Any n listeners leave n of 2n - 1 holders to send. Give that n, or 0 if it is better to
+    serve one chunk at a time, to the nodes that lack it.
+    """
+    lanes = (holders + 1) // 2
+    return min(lanes, setup.width) if lanes > setup.nodes - holders else 0
+
+
+def _load_by_chunks(setup: Setup, lanes: int) -> Fraction:
+    if setup.even:  # then all chunks are alike
+        return max((setup.nodes - setup.redundancy) / lanes, Fraction(1)) / setup.nodes
+    load = Fraction()
+    for holders, size in place(setup.shares):
+        lacks = [w for node, w in enumerate(setup.reduce_shares, 1) if node not in holders]
+        load += size * max(sum(lacks, Fraction()) / lanes, *lacks)
+    return load

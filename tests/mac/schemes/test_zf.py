@@ -27,6 +27,12 @@ def test_it_serves_the_lesser_of_t_and_k_less_t(cluster, gain):
     assert placed("uncoded", **cluster).load / placement.load == Fraction(gain)
 
 
+def test_chunks_with_many_holders_share_slots():
+    placement = placed("zf", speeds=(1,) * 7, redundancy=5)
+    check_nothing_held_is_used(placement.even_schedule.slots)
+    assert placement.load == placement.even_schedule.length / 7 == Fraction(2, 7) / 3
+
+
 @settings(max_examples=15)
 @given(any_speeds(), st.integers(0, 99), st.sampled_from([300, 300_000]), st.booleans())
 def test_neither_its_slots_nor_its_leftovers_use_what_listeners_hold(cluster, seed, size, coherent):
