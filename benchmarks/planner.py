@@ -75,11 +75,9 @@ def compare(name: str, path: Path, extra: list[str]) -> None:
                 total_s = run(scheme=scheme, **rival)["total_time_s"]["total"]
                 if total_s < least_s:
                     least_s, quickest = total_s, f"{scheme}, t = {t}, {shares}"
-    print(
-        f"{name:16}{best['scheme'] + ', t = ' + best['redundancy']:20}{1e3 * best['shuffle_s']:10.2f}"
-        f"{1e3 * report['airtime_s']:10.2f}{1e3 * chosen_s:10.2f}{chosen_s / least_s:10.3f}  {quickest}",
-        flush=True,
-    )
+    choice = f"{best['scheme']}, t = {best['redundancy']}"
+    figures = 1e3 * best["shuffle_s"], 1e3 * report["airtime_s"], 1e3 * chosen_s, chosen_s / least_s
+    print(f"{name:16}{choice:20}", *(f"{figure:9.2f}" for figure in figures), quickest, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,6 @@ from typing import NamedTuple
 from mac.ledger import whole
 from mac.slots import Piece, Slot, SlotShape, Stream, StreamShape, Values
 
-__all__ = ["Backlog", "Demand", "can_null", "lay_out", "needs_no_nulls", "shape_of"]
-
 
 class Demand(NamedTuple):
     """Bytes with the same receiver and holders. A schedule need not tell them apart."""

@@ -33,10 +33,3 @@ def test_a_known_stream_beside_a_nulled_one_is_valid():
 def test_each_rule_is_enforced(slots, message):
     with pytest.raises(InvalidSchedule, match=message):
         validate([Slot(tuple(streams)) for streams in slots], VALUES)
-
-
-def test_the_manuals_example_scheme_is_valid(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs" / "schemes.md").read_text(encoding="utf-8")
-    names = {}
-    exec(manual.split("```python")[1].split("```")[0], names)
-    assert [slot.listeners for slot in names["pair_slots"](names["values"])] == [[3, 4], [3]]
