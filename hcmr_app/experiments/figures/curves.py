@@ -1,17 +1,25 @@
 """The curves of any sweep: a figure for each grid, with a panel for each metric."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import fill
 
 from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.figures.drawing import Drawing, Panel, nth_pen, scheme_pens
-from hcmr_app.experiments.figures.labels import MAX_LABEL, Quantity, is_number, short, value_label
-from hcmr_app.experiments.figures.select import baselines, grouped
+from hcmr_app.experiments.figures.labels import (
+    Quantity,
+    is_number,
+    short,
+    value_label,
+    values_label,
+)
+from hcmr_app.experiments.figures.select import baselines, by_settings, grouped
 from hcmr_app.experiments.metrics import METRICS
 from hcmr_app.experiments.table import Cell, Table, hashable, shown
 
 MAX_SERIES = 36
 MAX_FIGURES = 24
+LEGEND_CHARACTERS, KEY_CHARACTERS, TICK_CHARACTERS = 56, 10, 22  # that fit in a column's width
 FROM_ZERO = ("bits_per_sample", "gain", "gain_over_zf", "airtime_s")  # are read as ratios
 WIDE_RATIO = 20  # values that span more get a logarithmic axis
 CATEGORY_SPREAD = 0.4  # over which the series of one category stand, so that no interval is hidden
@@ -48,17 +56,26 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
         varied or names or ["scheme"], key=lambda n: (numeric.get(n), len(values.get(n, ())))
     )
     x = plot.x if plot.x in names else best
-    categories = None if numeric.get(x) else values.get(x, [cells[0][x]])
-    others = [name for name in varied if name != x]
-    series = grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in others))
-    labels = {key: ", ".join(map(value_label, others, key)) for key in list(series)[:MAX_SERIES]}
-    quantity = Quantity.of(x, values.get(x, ()))
+    # Settings that only some points have describe rooms, and share one axis.
+    partial = [name for name in varied if None in values[name]]
+    along = partial if x in partial else [x]
+    others = [name for name in varied if name not in along]
+    categories = [] if numeric.get(x) else list(by_settings(cells, along))
+    ticks = [
+        fill(values_label(along, key) if len(along) > 1 else short(shown(key[0])), TICK_CHARACTERS)
+        for key in categories
+    ]
+    series = by_settings(cells, others)
+    width = LEGEND_CHARACTERS * min(len(metrics), 2)
+    labels = {key: fill(values_label(others, key), width) for key in list(series)[:MAX_SERIES]}
+    quantity = Quantity.of(x, values.get(x, ())) if len(along) == 1 else Quantity("", "")
 
-    columns = 2 if len(metrics) > 1 and max(map(len, labels.values())) < MAX_LABEL else 1
-    columns *= 2 if max(map(len, labels.values())) < MAX_LABEL // 2 else 1
+    columns = min(max(width // (max(map(len, labels.values())) + KEY_CHARACTERS), 1), 6)
     across = 2 if len(metrics) == 4 else 3
-    legend_in = 0.17 * -(-len(labels) // columns) if others else 0
-    drawing = Drawing(len(metrics), across, height_in=2.5 + legend_in / -(-len(metrics) // across))
+    lines = sum(1 + label.count("\n") for label in labels.values()) if others else 0
+    height_in = 2.5 + 0.17 * -(-lines // columns) / -(-len(metrics) // across)
+    height_in += 0.04 * min(max(map(len, ticks), default=0), TICK_CHARACTERS)
+    drawing = Drawing(len(metrics), across, height_in)
     pens = {key: nth_pen(index) for index, key in enumerate(labels)}
     if others == ["scheme"]:
         pens = {(name,): pen for name, pen in scheme_pens(name for (name,) in labels).items()}
@@ -66,7 +83,7 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
         for index, (settings, label) in enumerate(labels.items()):
             aside = CATEGORY_SPREAD * ((index + 0.5) / len(labels) - 0.5)
             points = {
-                categories.index(hashable(cell[x])) + aside
+                categories.index(tuple(hashable(cell[name]) for name in along)) + aside
                 if categories
                 else quantity.scaled(cell[x]): found
                 for cell in series[settings]
@@ -74,8 +91,9 @@ def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str])
             }
             panel.points(label, sorted(points.items()), pens[settings], joined=not categories)
         if categories:
-            ticks = [short(shown(value)) for value in categories]
-            panel.axes.set_xticks(range(len(ticks)), ticks, rotation=30, ha="right")
+            panel.axes.set_xticks(
+                range(len(ticks)), ticks, rotation=45, ha="right", rotation_mode="anchor"
+            )
             panel.axes.set_xlim(-0.5, len(ticks) - 0.5)
         else:
             scale_x(panel, list(map(quantity.scaled, values[x])), plot.log_x)

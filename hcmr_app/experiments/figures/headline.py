@@ -1,21 +1,22 @@
 """Each scheme's goodput in each room, beside its gains over both baselines."""
 
+from textwrap import fill
 from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.figures.drawing import GUIDE, PENS, Drawing, Panel
-from hcmr_app.experiments.figures.labels import value_label
+from hcmr_app.experiments.figures.labels import value_label, values_label
 from hcmr_app.experiments.figures.select import (
     GOODPUT,
     baselines,
     by_scheme,
+    by_settings,
     cells_with,
-    grouped,
     where_coding_loses,
 )
 from hcmr_app.experiments.metrics import METRICS
-from hcmr_app.experiments.table import Cell, Table, hashable
+from hcmr_app.experiments.table import Cell, Table
 
 BARS_SHARE = 0.6  # of a panel's width; the gains stand in the rest
 GAIN_COLUMNS = (0.78, 0.97)
@@ -24,20 +25,17 @@ GAIN_COLUMNS = (0.78, 0.97)
 def draw(table: Table) -> Drawing:
     cells = cells_with(table, GOODPUT)
     axes = [name for name in table.axes if name != "scheme"]
-    rooms = grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in axes))
+    rooms = by_settings(cells, axes)
     names, over = list(by_scheme(cells)), baselines(table)
     drawing = Drawing(len(rooms), height_in=1.05 + 0.24 * len(names), sharex=True, sharey=True)
     drawing.summary = [["room", "scheme", "bits a sample", *(f"gain over {name}" for name in over)]]
     places = {}
     for panel, (values, runs) in zip(drawing.panels, rooms.items(), strict=True):
-        given = [
-            (name, value) for name, value in zip(axes, values, strict=True) if value is not None
-        ]
-        room = ", ".join(value_label(*one) for one in given) or runs[0]["preset"] or "indoor"
+        room = values_label(axes, values) if axes else runs[0]["preset"] or "indoor"
         schemes = {cell["scheme"]: cell for cell in runs}
         rows = _draw_room(panel, schemes, names, over)
         drawing.summary += [[room, *row] for row in rows]
-        panel.label(METRICS[GOODPUT], "", room)
+        panel.label(METRICS[GOODPUT], "", fill(room, 32))
         places[room] = runs
     reach = max(row["ci_high"] or row["y"] for row in drawing.rows if row["series"] in names)
     first = drawing.panels[0].axes

@@ -71,7 +71,13 @@ def value_label(setting: str, value: Any) -> str:
     if is_number(value):
         unit = quantity.unit.partition(" ")[0]
         return f"{quantity.name} {quantity.scaled(value):g} {unit}".rstrip()
-    return f"{quantity.name} {short(shown(value) or 'none')}"
+    return f"{quantity.name} {short(shown(value))}"
+
+
+def values_label(settings: Iterable[str], values: Iterable[Any]) -> str:
+    """Name those that are set: the rooms of a grid need not all set the same ones."""
+    given = [pair for pair in zip(settings, values, strict=True) if pair[1] is not None]
+    return ", ".join(value_label(*pair) for pair in given) or "default"
 
 
 def short(text: str) -> str:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from hcmr_app.experiments.figures.drawing import Curve, Unfit
 from hcmr_app.experiments.figures.labels import is_number, value_label
-from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table
+from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table, hashable
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 
 Key = TypeVar("Key", bound=Hashable)
@@ -29,6 +29,10 @@ def grouped(cells: Iterable[Cell], by: Callable[[Cell], Key]) -> dict[Key, list[
     for cell in cells:
         groups.setdefault(by(cell), []).append(cell)
     return groups
+
+
+def by_settings(cells: Iterable[Cell], names: list[str]) -> dict[tuple[Any, ...], list[Cell]]:
+    return grouped(cells, lambda cell: tuple(hashable(cell[name]) for name in names))
 
 
 def by_scheme(cells: Iterable[Cell], but: str | None = None) -> dict[str, list[Cell]]:

@@ -1,4 +1,4 @@
-"""Total time against redundancy, and the planner's choice."""
+"""Total time against redundancy, and the best choice by the paper's model."""
 
 from fractions import Fraction
 from statistics import median
@@ -55,10 +55,10 @@ def draw(table: Table) -> Drawing:
     chosen = "; ".join(f"t = {t:.3g} for {', '.join(names)}" for t, names in choices.items())
     panel.label("Redundancy $t$ (times that a record is mapped)", "Total time (s)")
     panel.axes.set_ylim(bottom=0)
-    drawing.legend([*scheme_keys(pens), ("planner's choice", CHOICE)], 3)
+    drawing.legend([*scheme_keys(pens), ("the model's best", CHOICE)], 3)
     drawing.caption = (
         "Markers are runs: the slowest node's measured map time at its declared speed, plus "
-        "airtime, plus reduce time. Lines are the planner's model, which has no overhead, with "
+        "planning, airtime and reduce time. Lines are the paper's model, with no overhead, and "
         f"costs measured in the runs of {table.sweep.baseline}: T_map {costs.map_s:.3g} s, T_shuf "
         f"{costs.shuffle_s:.3g} s and reduce {costs.reduce_s:.3g} s. It chooses "
         f"{chosen}."

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from hcmr_app.experiments.figures.drawing import paper_style
 from hcmr_app.experiments.reports import run_plots
 from hcmr_app.experiments.reports.page import FLATTERY, Picture, duration, write_page
-from hcmr_app.settings import flatten
+from hcmr_app.settings import RADIOS, flatten
 from hcmr_app.storage.report import REPORT, Report, Slot, read_report
 from phy.errors import BadInput
 
@@ -162,8 +162,9 @@ def _code(report: Report) -> dict[str, str]:
 def _settings(report: Report) -> dict[str, Any]:
     """Show the whole channel, not just its changes, and leave out what the run did not use."""
     settings = flatten(report["settings"] | {"channel": report["channel"] or {}})
+    other_radios = RADIOS.built_in.keys() - {report["radio"]}
     return {
         name: value
         for name, value in settings.items()
-        if value is not None and value != [] and (report["plutos"] or not name.startswith("pluto."))
+        if value not in (None, []) and name.partition(".")[0] not in other_radios
     }

@@ -178,6 +178,19 @@ def test_a_users_scheme_has_a_pen_of_its_own(sweep, tmp_path):
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Wired rate (Mbit/s)", "Airtime (s)")
 
 
+def test_rooms_are_named_by_what_they_set_and_share_one_axis(sweep):
+    rooms = """
+        settings = { kind = "link", max_frames = 2, snr = -5 }
+        [grid]
+        room = [{ preset = "office" }, { channel.delay_spread_s = 1e-7 }, {}]
+    """
+    names = ["office", "Delay spread 100 ns", "default"]
+    (drawing,) = draw_all(sweep(rooms))
+    assert [tick.get_text() for tick in drawing.panels[0].axes.get_xticklabels()] == names
+    (drawing,) = draw_all(sweep(f"{rooms}    payload_bytes = [10, 20]", out="more"))
+    assert [text.get_text() for text in drawing.figure.legends[0].texts] == names
+
+
 @pytest.mark.parametrize(
     ("size_bytes", "settings", "words"),
     [
