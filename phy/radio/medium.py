@@ -21,7 +21,6 @@ from phy.errors import RunFailed
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
 from phy.radio.sim.kernels import RUN
-from phy.radio.sim.link import Link
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
@@ -166,7 +165,7 @@ class SimulatedMedium(ABC):
         self._air_padding = longest + RUN
         delays = self._spans[..., 0]
         self._earliest, self._latest = int(delays.min()), int(delays.max()) + longest
-        self._knot_taps = lru_cache(4 * len(scenario.links))(_knot_taps)
+        self._knot_taps = lru_cache(4 * len(scenario.links))(lambda link, time: link.taps_at(time))
 
     @abstractmethod
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
@@ -344,10 +343,6 @@ class SimulatedMedium(ABC):
         self._convert(conversions, [air[padding:-padding] for air in airs])
         for burst, air in zip(bursts, airs, strict=True):
             burst.samples, burst.on_air = air, True
-
-
-def _knot_taps(link: Link, time: float) -> Complex:
-    return link.taps_at(time)
 
 
 def _around(first: float, last: float, block: int) -> tuple[int, int]:

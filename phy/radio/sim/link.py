@@ -20,10 +20,6 @@ class Link(ABC):
     """Times and delays are in nominal samples, and frequencies in cycles a sample."""
 
     @abstractmethod
-    def gains(self, time: float) -> np.ndarray:
-        """[path] complex."""
-
-    @abstractmethod
     def taps_at(self, time: float) -> Complex:
         """[tap], the same number at every time."""
 
@@ -95,9 +91,6 @@ class SeriesLink(Link):
     interval: float
     width: int
     when_over: str  # what to tell a user whose run outlasts the series
-
-    def gains(self, time: float) -> np.ndarray:
-        return np.sum([gains for _, gains in self._around(time)], axis=0)
 
     def taps_at(self, time: float) -> Complex:
         first, count = self._span
