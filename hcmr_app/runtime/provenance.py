@@ -31,10 +31,11 @@ def source_digest() -> str:
 def parts(settings: Settings) -> dict[str, Part]:
     """Name the scheme, radio, precoder, estimator and chains, with a digest of each user's."""
     found = {}
-    for setting, seam in SEAMS.items():
-        plugin = seam.load(attrgetter(setting)(settings))
-        digest = "" if plugin.built_in else plugin.digest or fingerprint(plugin.source).hex()
-        found[setting] = Part(name=plugin.name, digest=digest)
+    for setting in SEAMS:
+        part = attrgetter(setting)(settings)  # a built-in name, or a user's Plugin
+        built_in = isinstance(part, str) or part.built_in
+        digest = "" if built_in else part.digest or fingerprint(part.source).hex()
+        found[setting] = Part(name=str(part), digest=digest)
     for setting in CODE_FILES:
         if name := getattr(settings, setting):
             found[setting] = Part(name=name, digest=_chain_digest(Path(name).expanduser()))
