@@ -6,12 +6,12 @@ the node ends, even by SIGKILL, the process sees its connection close and mutes 
 
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
 from phy.helper import Helper, HelperEnded
-from phy.radio.interface import Capture, RadioGone, RadioInfo
+from phy.radio.interface import RadioGone, RadioInfo
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
 
@@ -25,23 +25,10 @@ class HostedRadio:
         self._opened_with: tuple[PlutoSettings, int] | None = (settings, node)
         self.info: RadioInfo = self._call("__getattribute__", "info")
 
-    def now(self) -> int:
-        return self._call("now")
-
-    def send(self, start: int, samples: Complex) -> bool:
-        return self._call("send", start, samples)
-
-    def capture(self, start: int, count: int) -> bool:
-        return self._call("capture", start, count)
-
-    def collect(self, until: int) -> list[Capture]:
-        return self._call("collect", until)
-
-    def prepare(self, step: str, *arguments: Any) -> dict[str, Any]:
-        return self._call("prepare", step, *arguments)
-
-    def status(self) -> dict[str, Any]:
-        return self._call("status")
+    def __getattr__(self, method: str) -> Any:
+        if not callable(getattr(PlutoRadio, method, None)):
+            raise AttributeError(method)
+        return partial(self._call, method)
 
     def close(self) -> None:
         """Return once the unit is muted, even if another thread is inside a call."""

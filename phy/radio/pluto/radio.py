@@ -150,9 +150,8 @@ class PlutoRadio(CountingRadio):
                 start = self.now() + 2 * self.settings.lead_samples
                 if not self.send(start, marker):
                     raise SamplesLost("the marker was late")
-                quiet, _, heard = self._record(start - 2 * len(marker), 3 * len(marker)).reshape(
-                    3, -1
-                )
+                recorded = self._record(start - 2 * len(marker), 3 * len(marker))
+                quiet, _, heard = recorded.reshape(3, -1)
                 if not count_clipped(heard):
                     break
                 unit.set_rx_gain(unit.rx_gain_db - CLIPPED_STEP_DB)

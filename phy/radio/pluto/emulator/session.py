@@ -178,10 +178,8 @@ class Session(asyncio.Protocol):
         self._wait(ADC, answer)
 
     def _expect_block(self, count: int) -> None:
-        queue = self.device.tx
-        if queue is None or count % SAMPLE_BYTES:
-            raise refusal()
-        if not 0 < count <= SAMPLE_BYTES * queue.block_samples:
+        queue = cast(TransmitQueue, self._queue(DAC))
+        if count % SAMPLE_BYTES or not 0 < count <= SAMPLE_BYTES * queue.block_samples:
             raise refusal()
         if queue.cyclic and queue.blocks:
             raise refusal(errno.EBUSY)
