@@ -5,8 +5,8 @@ from typing import Any
 
 MOST_CLIPPED = 1e-3  # of samples; Gaussian ones are then distorted by about -42 dB
 LEFT_MUTED = (
-    "Units are left with their transmit oscillators off. Before another program sends, plug the "
-    "unit in again, or run: iio_attr -u URI -o -c ad9361-phy altvoltage1 powerdown 0"
+    "Units are left muted. Before another program sends, plug the unit in again, or set its "
+    "transmit gain and run: iio_attr -u URI -o -c ad9361-phy altvoltage1 powerdown 0"
 )
 
 

@@ -1,12 +1,16 @@
 import json
 import socket
-import subprocess
-import sys
+from contextlib import closing
+from importlib.metadata import requires
 
 import pytest
+from typer.testing import CliRunner
 
+from hcmr_app.cli import build_app
+from hcmr_app.doctor.installation import LIBRARIES
 from hcmr_app.doctor.radios import examine_radios
 from hcmr_app.settings import settings_from
+from phy.errors import BadInput
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
@@ -27,14 +31,16 @@ STAGES = [
 
 
 def doctor(*arguments):
-    command = [sys.executable, "-m", "hcmr_app", "doctor", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+    return CliRunner().invoke(build_app(), ["doctor", *arguments])
+
+
+def settings_for(lab, **pluto):
+    pluto = {"uris": lab.uris, "frequency_hz": 915e6, "link_limit_sps": 2e6} | pluto
+    return settings_from({"pluto": pluto})
 
 
 def examine(lab, **pluto):
-    pluto = {"uris": lab.uris, "frequency_hz": 915e6, "link_limit_sps": 2e6} | pluto
-    settings = settings_from({"pluto": pluto})
-    findings = {finding.stage: finding for finding in examine_radios(settings)}
+    findings = {finding.stage: finding for finding in examine_radios(settings_for(lab, **pluto))}
     assert list(findings) == STAGES
     assert all(lab.muted())
     return findings
@@ -46,9 +52,10 @@ def stages_that(findings, verdict="failed"):
 
 def test_a_good_set_up_passes_every_stage():
     with Lab(4, seed=1) as lab:
-        result = doctor("--json", "--frequency", "915e6", *(f"--uri={uri}" for uri in lab.uris))
+        units = [f"--uri={uri}" for uri in lab.uris]
+        result = doctor("--json", "--frequency=915e6", "--set=pluto.link_limit_sps=2e6", *units)
         assert all(lab.muted())
-    assert result.returncode == 0, result.stderr
+    assert result.exit_code == 0, result.exception
     stages = json.loads(result.stdout)["stages"]
     assert [row["stage"] for row in stages] == [
         "libraries",
@@ -106,19 +113,25 @@ def test_a_rate_that_the_cables_cannot_carry_fails_with_one_that_they_can():
 def test_a_receiver_that_clips_fails_with_the_cure(pluto, loss_db, cure):
     channel = FLAT | {"path_loss_db": [[0, loss_db], [loss_db, 0]]}
     with Lab(2, channel=channel, hardware=Hardware(coupling_db=-loss_db)) as lab:
-        findings = examine(lab, **pluto)
-    assert stages_that(findings)[0] == "levels"
-    assert cure in str(findings["levels"].error)
+        with closing(examine_radios(settings_for(lab, **pluto))) as findings:
+            failure = next(finding for finding in findings if finding.verdict == "failed")
+        assert all(lab.muted())
+    assert failure.stage == "levels"
+    assert cure in str(failure.error)
 
 
 def test_a_missing_optional_part_is_not_a_failure_but_a_missing_unit_is(tmp_path):
     no_gnuradio = f"--set=gnuradio_python={tmp_path / 'python'}"
     result = doctor(no_gnuradio)
-    assert result.returncode == 0
+    assert result.exit_code == 0
     assert "GNU Radio         absent" in result.stdout
     with socket.create_server(("127.0.0.1", 0)) as server:
         uri = f"ip:127.0.0.1:{server.getsockname()[1]}"
     result = doctor(no_gnuradio, "--uri", uri, "--frequency", "915e6")
-    assert result.returncode == 2
-    assert f"The stage 'units' failed. No Pluto answers at {uri}" in result.stderr
-    assert "Traceback" not in result.stderr
+    assert isinstance(result.exception, BadInput)
+    assert f"The stage 'units' failed. No Pluto answers at {uri}" in str(result.exception)
+
+
+def test_only_the_packages_own_dependencies_are_asked_for():
+    needed = [line for line in requires("hcmr") if "extra ==" not in line]
+    assert all(any(line.startswith(name) for line in needed) for name in LIBRARIES)

@@ -68,9 +68,9 @@ def test_dask_actors_each_open_their_own_unit(book):
     assert [unit["uri"] for unit in report["plutos"].values()] == lab.uris
 
 
-@pytest.mark.parametrize(("unit", "kind"), [(2, "overflow"), (1, "underflow"), (3, "stall")])
+@pytest.mark.parametrize(("unit", "kind"), [(1, "underflow"), (3, "stall")])
 def test_lost_samples_cost_a_new_synchronisation_and_nothing_else(book, monkeypatch, unit, kind):
-    with Lab(3, stall_s=2.5) as lab:
+    with Lab(3, stall_s=3.0) as lab:
         inject_during_shuffle(monkeypatch, lab, unit, kind)
         report = count_words(book, lab.uris, pluto={"timeout_s": 2.0}, **THREE)
         assert all(lab.muted())

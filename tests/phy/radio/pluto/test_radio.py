@@ -135,8 +135,8 @@ def test_carriers_are_brought_together_and_the_correction_is_put_back(bench, pre
 
 @pytest.mark.parametrize("kind", ["overflow", "underflow", "stall"])
 def test_a_loss_is_reported_and_the_radio_runs_again_while_the_others_idle(bench, kind):
-    two = bench(2, stall_s=1.4, channel=FLAT)
-    a, b = two.start(timeout_s=1.0)
+    two = bench(2, stall_s=3.0, channel=FLAT)
+    a, b = two.start(timeout_s=2.0)
     two.lab.inject(2, kind, after_s=0.01)
     b.capture(b.now(), 100)
     with pytest.raises(SamplesLost, match=None if kind == "stall" else kind):
