@@ -1,4 +1,4 @@
-"""What a listener notes of each burst for the report. Nothing here steers the link."""
+"""What a listener notes of its bursts for the report. Nothing here steers the link."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,17 +7,20 @@ import numpy as np
 
 from mac.ofdm.segment import Share
 from phy import coding
-from phy.arrays import Bytes, Complex, Floats
+from phy.arrays import Bytes, Complex
+from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
-from phy.precoding.precoders import NULLED
-from phy.receiver.compare import decibels, mean_power
+from phy.precoding.precoders import KNOWS, NULLED
+from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams
+from phy.receiver.residue import split_error
 from phy.receiver.slot import Heard
 
-BURSTS_KEPT = 256  # by each node; past that, every other one is dropped
-MEASURED_BLOCKS = 3
+BURSTS_KEPT = 24  # by each node; past that, every other one is dropped
+READINGS = 4  # of the senders' phases and the streams' powers, in each burst
+MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
-READING_SYMBOLS = 16  # how often the senders' phases and the streams' powers are read
+SPLIT_EVERY = 3  # of the bursts that are noted, so many go by for one whose error is split
 
 
 class Evidence(NamedTuple):
@@ -30,31 +33,36 @@ class Evidence(NamedTuple):
     symbols: Complex  # [data symbol, cell]
     decoded: Bytes
     passed: np.ndarray  # [block]
-    noise_power: float
-
-    def opening(self, count: int) -> tuple[Complex, Complex]:
-        """Give the first cells as they were received, and the wanted stream's gain in each."""
-        rows = -(-count // self.symbols.shape[1])
-        received, gains = self.heard.wanted_cells(self.waveform, self.grid, self.streams, rows)
-        return received.ravel()[:count], gains.ravel()[:count]
+    noise_power: float  # in a cell, while nobody sends
 
 
-def _points(symbols: Complex) -> list[list[float]]:
-    return np.round(symbols.astype(complex).view(float).reshape(-1, 2), 3).tolist()
+def _powers(values: Complex) -> np.ndarray:
+    """The mean power along the last axis."""
+    return np.vecdot(values, values).real / values.shape[-1]
 
 
-def _phase_errors_deg(
-    responses: Complex, sounded: Sequence[Complex | None], noise_power: float
-) -> Floats:
-    """Give [pair, reading] phases between clearly heard senders, against their sounding."""
-    turns = np.array(
-        [
-            responses[:, sender] @ then.conj()
-            for sender, then in enumerate(sounded)
-            if then is not None and mean_power(then) > noise_power
-        ]
+def _arrivals(burst: Evidence, sounded: Sequence[Complex | None]) -> dict[str, Any]:
+    """What the tracked channels say of each kind of stream. Powers are over the noise."""
+    (weights, hears, _), heard, noise = burst.streams, burst.heard, burst.noise_power
+    responses = heard.responses(
+        np.arange(1, 2 * READINGS, 2) * len(heard.offsets) // (2 * READINGS)
     )
-    return np.angle(turns[1:] * turns[:-1].conj(), deg=True)
+    paths = weights[:, None] * responses  # [stream, reading, sender, carrier]
+    together = np.bincount(hears, _powers(paths.sum(axis=2)).sum(axis=1), 3) / (READINGS * noise)
+    links, sent, nulled = _powers(heard.channels) / noise, _powers(weights), hears == NULLED
+    # Distortion follows each sender's whole power, and no null removes it.
+    nulled_sent, excess = nulled @ sent, heard.distortion * float(links.sum())
+    clear = [(at, then) for at, then in enumerate(sounded) if then is not None and links[at] > 1]
+    turns = np.array([np.vecdot(then, responses[:, at]) for at, then in clear])
+    return {
+        **dict(zip(("known", "wanted", "leak"), together.tolist(), strict=True)),
+        "links": links.tolist(),
+        "to_null": float(_powers(paths[nulled, 0]).sum()) / noise,
+        "leak_bias": float(nulled_sent @ heard.error_variances) / noise,
+        "excess": excess,
+        "nulled_share": float(nulled_sent @ links / (sent.sum(axis=0) @ links + 1e-30)),
+        "phase_errors_deg": abs(np.angle(turns[1:] * turns[:-1].conj(), deg=True)).ravel().tolist(),
+    }
 
 
 class BurstLog:
@@ -63,7 +71,7 @@ class BurstLog:
         self.bursts: list[dict[str, Any]] = []
         self.constellations: dict[str, dict[str, Any]] = {}  # one of each kind
         self.synchronisation = -1  # which one the times are counted from
-        self._seen = 0
+        self._seen = self._measured = 0
         self._stride = 1
 
     def add(
@@ -74,52 +82,52 @@ class BurstLog:
         burst: Evidence,
         sounded: Sequence[Complex | None],
     ) -> None:
-        """Measure the error against the symbols that the first blocks must have been."""
+        """Note a burst. `sounded` has the [carrier] channels that its weights were made for."""
         self._seen += 1
         if self._seen % self._stride:
             return
-        weights, hears, _ = burst.streams
-        responses = burst.heard.responses(slice(None, None, READING_SYMBOLS))
-        gains = np.einsum("jmc,rmc->jrc", weights, responses)
-        known, wanted, leaked = np.bincount(hears, [mean_power(gain) for gain in gains], 3).tolist()
-        to_null = float((abs(weights[hears == NULLED] * responses[0]) ** 2).mean(axis=2).sum())
-        errors_deg = _phase_errors_deg(responses, sounded, burst.noise_power)
-        row: dict[str, Any] = {
-            "synchronisation": self.synchronisation,
-            "time_s": time_s,
-            "listener": self.node,
-            "mcs": share.mcs.name,
-            "sinr_db": sinr_db,
-            "phase_errors_deg": np.abs(errors_deg).ravel().round(2).tolist(),
-            "null_depth_db": decibels(to_null / leaked) if leaked else None,
-            "known_over_wanted_db": decibels(known / wanted) if known and wanted else None,
-            "evm_db": None,
-            "noise_rise_db": None,
-            "cancellation_depth_db": None,
-        }
-        if burst.passed[:MEASURED_BLOCKS].all():
-            opening = burst.decoded[: MEASURED_BLOCKS * share.mcs.block_bytes]
-            sent = coding.encode(opening, share.mcs, seed=share.stream)
-            errors = burst.symbols.ravel()[: len(sent)] - sent
-            residual = mean_power(errors * burst.opening(len(sent))[1])
-            row["evm_db"] = decibels(residual / wanted)
-            row["noise_rise_db"] = decibels(residual / burst.noise_power)
-            row["cancellation_depth_db"] = decibels(known / residual) if known else None
-            kind = "nulled" if leaked else "cancelled" if known else "plain"
-            self._keep_constellation(kind, share, burst)
-        self.bursts.append(row)
+        self.bursts.append(
+            {
+                "synchronisation": self.synchronisation,
+                "time_s": time_s,
+                "listener": self.node,
+                "mcs": share.mcs.name,
+                "sinr_db": sinr_db,
+                "symbols": len(burst.grid),
+                **_arrivals(burst, sounded),
+                **self._errors(share, burst),
+            }
+        )
         if len(self.bursts) == BURSTS_KEPT:
             del self.bursts[::2]
             self._stride *= 2
 
-    def _keep_constellation(self, kind: str, share: Share, burst: Evidence) -> None:
-        count = min(CONSTELLATION_POINTS, coding.symbol_count(share.size, share.mcs))
-        if kind in self.constellations and len(self.constellations[kind]["after"]) >= count:
-            return
-        self.constellations[kind] = {
-            "listener": self.node,
-            "mcs": share.mcs.name,
-            "kind": kind,
-            "before": _points(np.divide(*burst.opening(count))),
-            "after": _points(burst.symbols.ravel()[:count]),
-        }
+    def _errors(self, share: Share, burst: Evidence) -> dict[str, Any]:
+        """Measure the error against the symbols that the first blocks must have been."""
+        mcs, waveform, width = share.mcs, burst.waveform, burst.symbols.shape[1]
+        blocks = -(-MEASURED_CELLS // coding.symbol_count(mcs.block_bytes, mcs))
+        if not burst.passed[:blocks].all():
+            return {}
+        sent = coding.encode(burst.decoded[: blocks * mcs.block_bytes], mcs, seed=share.stream)
+        rows, after = -(-len(sent) // width), burst.symbols.ravel()[: len(sent)]
+        cells = burst.heard.wanted_cells(waveform, burst.grid, burst.streams, rows)
+        received, gains = (each.ravel()[: len(sent)] for each in cells)
+        errors = (after - sent) * gains
+        found: dict[str, Any] = {"error": mean_power(errors) / burst.noise_power}
+
+        hears, count = burst.streams.hears.tolist(), min(CONSTELLATION_POINTS, len(sent))
+        kind = "nulled" if NULLED in hears else "cancelled" if KNOWS in hears else "plain"
+        if self.constellations.get(kind, {}).get("count", 0) < count:
+            points = np.array([received[:count] / gains[:count], after[:count]]).tobytes()
+            about = {"listener": self.node, "mcs": mcs.name, "kind": kind}
+            self.constellations[kind] = about | {"count": count, "points": points}
+
+        if self._measured % SPLIT_EVERY == 0 and (rows := len(sent) // width):
+            pattern = slot_pattern(waveform, len(burst.heard.channels))
+            columns = pattern.data_columns.take(range(rows), axis=0, mode="wrap")
+            arrived = burst.grid[pattern.training.shape[1] :][:rows]
+            grid = np.zeros_like(arrived)
+            grid[np.arange(rows)[:, None], columns] = errors[: columns.size].reshape(rows, width)
+            found["residue"] = [x / burst.noise_power for x in split_error(waveform, arrived, grid)]
+        self._measured += 1
+        return found

@@ -9,6 +9,9 @@ class LinkFacts(NamedTuple):
     origins_s: list[float]  # the airtime at which each synchronisation began
     link_snr_db: list[list[float | None]]  # [listener][sender]
     waveform: Waveform  # that carried most of the bytes
+    sample_rate_hz: float = 20e6
+    sounding_share: float = 0.0  # of the airtime, spent on soundings after the first
+    coherent: bool = True
     doppler_hz: float = 0.0  # rms
     delay_spread_s: float = 0.0  # rms
     echo_db: float = -100.0  # of the received power, what the echoes should spoil in `waveform`

@@ -6,31 +6,33 @@ from typing import Any
 
 import numpy as np
 
+from mac.ofdm.diagnosis import diagnose, excess_shares
 from mac.ofdm.facts import LinkFacts
-from phy.receiver.compare import mean_power
+from phy.receiver.compare import decibels, mean_power
 
 
 def gather(notes: Sequence[dict[str, Any]], facts: LinkFacts) -> dict[str, Any]:
     """Summarise each listener's `notes`."""
     bursts = [burst for note in notes for burst in note["bursts"]]
-    nulled = [burst for burst in bursts if burst["null_depth_db"] is not None]
-    cancelled = [b for b in bursts if b["null_depth_db"] is None and b["cancellation_depth_db"]]
-    constellations = [kept for note in notes for kept in note["constellations"]]
-    constellations.sort(key=lambda kept: len(kept["after"]))
+    shares = excess_shares(bursts)
+    # Half of these two is the listener's own, which comes after the paths cancel and leaks nothing.
+    senders_share = 1 - (shares.phase_noise + shares.image) / 2
+    rows = sorted((_row(b, facts, senders_share) for b in bursts), key=lambda row: row["time_s"])
+    nulled = [row for row in rows if row["null_depth_db"] is not None]
+    cancelled = [r for r in rows if r["null_depth_db"] is None and r["cancellation_depth_db"]]
+    kept = [constellation for note in notes for constellation in note["constellations"]]
+    largest = {each["kind"]: each for each in sorted(kept, key=lambda each: each["count"])}
     return {
-        "evm_db": _summary(burst["evm_db"] for burst in bursts),
+        "evm_db": _summary(row["evm_db"] for row in rows),
         "phase_error_deg": _summary(error for b in bursts for error in b["phase_errors_deg"]),
-        "null_depth_db": _summary(burst["null_depth_db"] for burst in nulled),
-        "null_noise_rise_db": _summary(burst["noise_rise_db"] for burst in nulled),
-        "cancellation_depth_db": _summary(burst["cancellation_depth_db"] for burst in cancelled),
-        "cancellation_noise_rise_db": _summary(burst["noise_rise_db"] for burst in cancelled),
-        "bursts": sorted((_row(burst, facts) for burst in bursts), key=lambda row: row["time_s"]),
-        "constellations": list({kept["kind"]: kept for kept in constellations}.values()),
+        "null_depth_db": _summary(row["null_depth_db"] for row in nulled),
+        "null_noise_rise_db": _summary(row["noise_rise_db"] for row in nulled),
+        "cancellation_depth_db": _summary(row["cancellation_depth_db"] for row in cancelled),
+        "cancellation_noise_rise_db": _summary(row["noise_rise_db"] for row in cancelled),
+        "diagnosis": diagnose(bursts, shares, facts),
+        "bursts": rows,
+        "constellations": [_constellation(**each) for each in largest.values()],
     }
-
-
-def _rms(values: Iterable[float]) -> float:
-    return round(math.sqrt(mean_power(np.array(list(values)))), 4)
 
 
 def _summary(values: Iterable[float | None]) -> dict[str, float] | None:
@@ -41,13 +43,31 @@ def _summary(values: Iterable[float | None]) -> dict[str, float] | None:
     return {"median": median, "p95": p95, "count": len(measured)}
 
 
-def _row(burst: dict[str, Any], facts: LinkFacts) -> dict[str, Any]:
-    row = dict(burst)
-    row.update({name: round(x, 2) for name, x in burst.items() if isinstance(x, float)})
-    errors_deg = row.pop("phase_errors_deg")
-    time_s = facts.origins_s[row.pop("synchronisation")] + burst["time_s"]
+def _constellation(count: int, points: bytes, **about: Any) -> dict[str, Any]:
+    values = np.frombuffer(points, np.float32).reshape(2, count, 2).astype(float)
+    before, after = np.nan_to_num(values, posinf=0, neginf=0).round(3).tolist()
+    return about | {"before": before, "after": after}
+
+
+def _ratio_db(power: float | None, reference: float | None) -> float | None:
+    ratio = power / reference if power and reference else math.nan
+    return round(decibels(ratio), 2) if math.isfinite(ratio) else None
+
+
+def _row(burst: dict[str, Any], facts: LinkFacts, senders_share: float) -> dict[str, Any]:
+    """A null leaks what its paths fail to cancel, and its stream's share of the distortion."""
+    error, errors_deg = burst.get("error"), np.array(burst["phase_errors_deg"])
+    distortion = senders_share * burst["nulled_share"] * burst["excess"]
+    leak = max(burst["leak"] - burst["leak_bias"] + distortion, burst["leak"] / 4)
     return {
-        **row,
-        "time_s": round(time_s, 7),
-        "phase_error_deg": _rms(errors_deg) if errors_deg else None,
+        "time_s": round(facts.origins_s[burst["synchronisation"]] + burst["time_s"], 7),
+        "listener": burst["listener"],
+        "mcs": burst["mcs"],
+        "sinr_db": round(burst["sinr_db"], 2),
+        "null_depth_db": _ratio_db(burst["to_null"], leak),
+        "known_over_wanted_db": _ratio_db(burst["known"], burst["wanted"]),
+        "evm_db": _ratio_db(error, burst["wanted"]),
+        "noise_rise_db": _ratio_db(error, 1),
+        "cancellation_depth_db": _ratio_db(burst["known"], error),
+        "phase_error_deg": round(mean_power(errors_deg) ** 0.5, 4) if errors_deg.size else None,
     }
