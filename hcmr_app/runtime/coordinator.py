@@ -158,7 +158,7 @@ class _StageRun:
         self.account.intermediate_bytes = sum(
             mapped.size_bytes for _, mapped in self.mapping.receipts.values()
         )
-        self.account.add_map_times(self._map_times_s())
+        self.account.add_map_times(self._map_times_s(), self.mapping.waited_s)
         self.coordinator.checkpoint.save_accounts(self.coordinator.accounts)
         self.network.ask("forget", dict.fromkeys(self.control.alive, (self.saved,)))
 
@@ -167,14 +167,11 @@ class _StageRun:
         settings, mapping = self.coordinator.settings, self.mapping
         if not settings.map_bytes_per_s:
             return mapping.duration_s
-        whole_s, delays_s = (
-            mapping.dataset.size_bytes / settings.map_bytes_per_s,
-            settings.delays_s(),
-        )
+        whole_s = mapping.dataset.size_bytes / settings.map_bytes_per_s
         times_s = dict.fromkeys(mapping.duration_s, 0.0)
         for share, holders in zip(mapping.chunk_shares, mapping.holders, strict=True):
             for node in holders:
-                times_s[node] += share * whole_s + delays_s.get(node, 0.0)
+                times_s[node] += share * whole_s
         return times_s
 
     def _phase(self, phase: str) -> AbstractContextManager[None]:

@@ -57,7 +57,7 @@ class MapPhase:
         self.holders: list[set[int]] = [set() for _ in chunk_shares]
         self.receipts: dict[int, tuple[int, Mapped]] = {}  # each chunk's first, with its node
         self.duration_s: dict[int, float] = {}  # by node
-        self.waited_s = 0.0  # for nodes that were given up, on this host's clock
+        self.waited_s: dict[int, float] = {}  # its delays, and the time until it was given up
 
     @property
     def checksum(self) -> int:
@@ -87,7 +87,6 @@ class MapPhase:
         waiting: dict[Call, int] = {}  # with each call's chunk
         answered: SimpleQueue[Any] = SimpleQueue()
         silent: set[int] = set()
-        waits_s = [0.0]
         done = 0
 
         def collect(duration_s: float) -> None:
@@ -102,7 +101,7 @@ class MapPhase:
                             efforts[call.node].chunks_left.remove(chunk)
                         except Silent:
                             silent.add(call.node)
-                            waits_s.append(call.busy_s)
+                            self._add_wait(call.node, call.busy_s)
                         done += 1
                         on_progress(done, total)
 
@@ -124,11 +123,10 @@ class MapPhase:
             collect(POLL_S)
             for node in self._stragglers(efforts, silent | stragglers, grace_s):
                 stragglers.add(node)
-                waits_s.append(efforts[node].busy_s)
-                self.network.silence(node)
                 for call in efforts[node].calls:
-                    waiting.pop(call, None)
-        self.waited_s += max(waits_s)
+                    if waiting.pop(call, None) is not None:
+                        self._add_wait(node, call.busy_s)
+                self.network.silence(node)
         return silent, stragglers
 
     def _accept(self, node: int, chunk: int, mapped: Mapped) -> None:
@@ -137,6 +135,11 @@ class MapPhase:
             raise not_deterministic(chunk, sorted((first_node, node)))
         self.holders[chunk].add(node)
         self.duration_s[node] = self.duration_s.get(node, 0.0) + mapped.duration_s
+        self._add_wait(node, mapped.delay_s)
+
+    def _add_wait(self, node: int, duration_s: float) -> None:
+        if duration_s:
+            self.waited_s[node] = self.waited_s.get(node, 0.0) + duration_s
 
     def _stragglers(self, efforts: dict[int, _Effort], gone: set[int], grace_s: float) -> list[int]:
         """Find nodes far behind those that have finished, and not needed for any chunk."""

@@ -5,6 +5,7 @@ import math
 import platform
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -77,12 +78,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
         "channel_changes": changes_from_preset(settings.preset, channel) if channel else {},
         "plutos": details.pop("plutos", None),
         "notes": details.pop("notes", []),
-        "versions": {
-            "python": platform.python_version(),
-            "source": source_digest(),
-            **{p: version(p) for p in PACKAGES},
-        }
-        | details.pop("versions", {}),
+        "versions": _versions() | details.pop("versions", {}),
         "radio_details": details,
         "shares": [str(share) for share in placement.shares],
         "speeds": [str(speed) for speed in cluster.speeds],
@@ -107,6 +103,12 @@ def settings_as_data(settings: Settings) -> dict[str, Any]:
     data = asdict(settings)
     data["params"] = {name: _plain(value) for name, value in settings.params.items()}
     return msgspec.to_builtins(data, enc_hook=str)  # a Plugin by its name
+
+
+@cache
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "source": source_digest()}
+    return versions | {package: version(package) for package in PACKAGES}
 
 
 def _measured_load(
@@ -136,17 +138,22 @@ def _total_time_s(
     if settings.reduce_bytes_per_s:  # a node that maps nothing still reduces
         reduce_speeds = [speed or min(filter(None, speeds)) for speed in speeds]
     terms_s = {
-        "map": sum(_slowest_s(stage.map_s, speeds) for stage in accounts.stages),
+        "map": sum(_slowest_s(stage.map_s, speeds, stage.waited_s) for stage in accounts.stages),
         "plan": sum(stage.plan_s for stage in accounts.stages),
         "shuffle": airtime_s,
-        "reduce": sum(_slowest_s(stage.reduce_s, reduce_speeds) for stage in accounts.stages),
+        "reduce": sum(_slowest_s(stage.reduce_s, reduce_speeds, {}) for stage in accounts.stages),
     }
     return terms_s | {"total": sum(terms_s.values())}
 
 
-def _slowest_s(measured_s: Mapping[int, float], speeds: Sequence[float]) -> float:
-    declared_s = (s / speeds[n - 1] if speeds[n - 1] else math.inf for n, s in measured_s.items())
-    return max(declared_s, default=0.0)
+def _slowest_s(
+    work_s: Mapping[int, float], speeds: Sequence[float], waited_s: Mapping[int, float]
+) -> float:
+    times_s = dict(waited_s)
+    for node, time_s in work_s.items():
+        speed = speeds[node - 1]
+        times_s[node] = waited_s.get(node, 0.0) + (time_s / speed if speed else math.inf)
+    return max(times_s.values(), default=0.0)
 
 
 def _slot(record: SlotRecord) -> dict[str, Any]:

@@ -28,14 +28,16 @@ class StageAccount(Struct):
     plan_s: float = 0.0  # CPU time
     airtime_parts_s: Airtime = field(default_factory=Airtime)
     map_s: dict[int, float] = field(default_factory=dict)  # at the fastest node's speed, by node
+    waited_s: dict[int, float] = field(default_factory=dict)  # besides, for slow or silent nodes
     reduce_s: dict[int, float] = field(default_factory=dict)
 
     def add_airtime(self, airtime: Airtime) -> None:
         self.airtime_parts_s = total_airtime(self.airtime_parts_s, airtime)
 
-    def add_map_times(self, durations_s: Mapping[int, float]) -> None:
-        for node in sorted(durations_s):
-            self.map_s[node] = self.map_s.get(node, 0.0) + durations_s[node]
+    def add_map_times(self, work_s: Mapping[int, float], waited_s: Mapping[int, float]) -> None:
+        for totals_s, times_s in ((self.map_s, work_s), (self.waited_s, waited_s)):
+            for node in sorted(times_s):
+                totals_s[node] = totals_s.get(node, 0.0) + times_s[node]
 
     def add_reduce_time(self, node: int, duration_s: float) -> None:
         self.reduce_s[node] = self.reduce_s.get(node, 0.0) + duration_s

@@ -40,7 +40,8 @@ class Mapped(NamedTuple):
 
     size_bytes: int
     checksum: int
-    duration_s: float
+    duration_s: float  # CPU time
+    delay_s: float
 
 
 def compute_here(stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
@@ -114,7 +115,7 @@ class Worker:
         for function, data in enumerate(values):
             self.store.hold(value_id(index, function, len(shares)), data)
             checksum = crc32(data, checksum)
-        return Mapped(sum(map(len, values)), checksum, cpu_s + self.delay_s)
+        return Mapped(sum(map(len, values)), checksum, cpu_s, self.delay_s)
 
     def reduce(self, stage: AnyStage, values: Sequence[int]) -> tuple[bytes, float, int]:
         """Give a function's output, the CPU time that it took, and the bytes that it read."""

@@ -104,6 +104,13 @@ def test_a_straggler_is_not_waited_for(wired, prose, counts):
     ]
 
 
+@pytest.mark.parametrize("speeds", [{}, {"map_bytes_per_s": 1e9}], ids=["measured", "declared"])
+def test_total_time_has_the_wait_for_a_straggler(wired, prose, speeds):
+    report = wired("wordcount", prose, slow="6@50", straggler_grace_s=0.3, **speeds).report
+    assert failed(report) == {6: "map"}
+    assert 0.3 <= report["total_time_s"]["map"] <= report["wall_s"]["map"]
+
+
 def test_a_node_with_a_larger_share_is_no_straggler(wired, prose):
     """Node 1 maps all eight chunks, and each other node one, all at the same pace."""
     cluster = {"k1": 1, "gamma1": 1, "k2": 8, "gamma2": "1/8"}
@@ -113,9 +120,10 @@ def test_a_node_with_a_larger_share_is_no_straggler(wired, prose):
 
 
 def test_a_slow_node_is_waited_for_if_no_other_has_its_chunk(wired, prose, counts):
-    result = wired("wordcount", prose, scheme="mr", slow="2@0.4", straggler_grace_s=0)
+    options = {"scheme": "mr", "straggler_grace_s": 0, "map_bytes_per_s": 1e12}
+    result = wired("wordcount", prose, slow="6@0.4", **options)
     assert (result.pairs(), result.report["failures"]) == (counts, [])
-    assert result.report["total_time_s"]["map"] >= 0.4
+    assert result.report["total_time_s"]["map"] == pytest.approx(0.4)
 
 
 def test_a_run_with_no_node_left_fails(wired, prose, tmp_path):
