@@ -44,7 +44,7 @@ class Plugin(SimpleNamespace):
     @contextmanager
     def blamed(self, *expected: type[Exception]) -> Iterator[None]:
         """Turn a user's exception into BadInput that shows its line. Ours pass unchanged."""
-        passing = (BadInput, RunFailed, MemoryError, *expected)
+        passing: tuple[type[Exception], ...] = (BadInput, RunFailed, MemoryError, *expected)
         try:
             yield
         except passing:

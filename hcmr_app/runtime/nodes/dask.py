@@ -6,7 +6,7 @@ import pickle
 import socket
 import time
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any
 from distributed.comm import get_address_host
 
 from hcmr_app.mapreduce import user_code
+from hcmr_app.mapreduce.stages import AnyStage, is_seeded
 from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
 from hcmr_app.runtime.nodes.network import Network, Process
 from hcmr_app.runtime.nodes.scheduler import check_alive, connected
@@ -47,6 +48,10 @@ class NodeActor:
     async def ping(self) -> None:
         """Answer, to show that the process is alive."""
 
+    async def silence(self) -> None:
+        """Keep the user's modules, which the process's other nodes may still need."""
+        await asyncio.to_thread(self._worker.close)
+
     async def close(self) -> None:
         await asyncio.to_thread(self._lifetime.close)
 
@@ -68,7 +73,7 @@ class DaskNetwork(Network):
         self._address = str(settings.dask)
         self._liveness_s = settings.liveness_s
         self._cpu_s: dict[Process, float] = {}
-        self._silenced: dict[int, Any] = {}  # each with the answer to its closing, if awaited
+        self._silenced: set[int] = set()
         self._actors: dict[int, Any] = {}
         folders = user_code.search_path()
         with ExitStack() as resources:
@@ -101,25 +106,35 @@ class DaskNetwork(Network):
         host = "127.0.0.1" if "/" in host else host  # Dask's in-process transport has no socket
         return self._resources.enter_context(closing(MediumServer(medium, host))).proxy()
 
+    def paced(self, stage: AnyStage, batches: Sequence[int], size_bytes: int) -> Iterator[int]:
+        if is_seeded(stage) and len(set(self._client.run(hash, "seed").values())) > 1:
+            raise BadInput(
+                "The job calls hash(), which differs between these Dask workers. Use "
+                "zlib.crc32(text.encode()), or start the workers with one PYTHONHASHSEED."
+            )
+        return iter(batches)
+
     def remote_cpu_s(self) -> Mapping[Process, float]:
         return self._cpu_s.copy()
 
     def silence(self, node: int) -> None:
         if node not in self._silenced:
-            self._silenced[node] = None
+            self._silenced.add(node)
             with suppress(RuntimeError):  # its worker is gone
-                self._silenced[node] = self._actors[node].close()
+                self._actors[node].silence()
 
     def close(self) -> None:
         super().close()
         with self._resources:
-            live = self._actors.keys() - self._silenced.keys()
-            for node in live:
-                self.silence(node)
+            live, answers = self._actors.keys() - self._silenced, {}
+            self._silenced |= live
+            for node, actor in self._actors.items():
+                with suppress(RuntimeError):
+                    answers[node] = actor.close()
             deadline_s = time.monotonic() + CLOSE_TIMEOUT_S
-            for answer in filter(None, (self._silenced[node] for node in live)):
+            for node in live & answers.keys():
                 with suppress(Exception):
-                    answer.result(max(deadline_s - time.monotonic(), POLL_S))
+                    answers[node].result(max(deadline_s - time.monotonic(), POLL_S))
 
     def _hosts(self, settings: Settings, count: int) -> list[str]:
         """Choose each node's worker: as named, or else in turn."""

@@ -2,6 +2,7 @@ import os
 import signal
 import threading
 from collections import Counter
+from pathlib import Path
 from unittest.mock import patch
 
 import dask
@@ -56,6 +57,36 @@ def test_a_map_over_a_set_agrees_across_hash_seeds(on_dask, client, wired, prose
     lines = prose.read_text("utf-8").splitlines()
     expected = Counter(word[0] for line in lines for word in set(line.split()))
     assert dict(wired(stage, prose, **on_dask).pairs()) == expected
+
+
+def test_users_parts_run_on_the_workers(on_dask, prose, counts, users_parts, tmp_path):
+    here, there = (hcmr_app.run("wordcount", prose, **users_parts, **o) for o in ({}, on_dask))
+    assert there.pairs() == counts
+    assert there.report["parts"] == here.report["parts"]
+    assert str(tmp_path / "parts/late_helper.py") in there.report["code"]
+    assert there.report["airtime_s"] == pytest.approx(here.report["airtime_s"], rel=0.1)
+
+
+def test_hash_is_mended_in_a_partition_and_refused_elsewhere(on_dask, wired, prose, counts):
+    job = Path(__file__).parents[3] / "stored/cases/jobs/hash_partition.py"
+    assert wired(job, prose, scheme="mr", **on_dask).pairs() == counts
+    with pytest.raises(BadInput, match=r"calls hash\(\), which differs"):
+        wired(Stage(lambda key, line: [(hash(line), 1)]), prose, scheme="mr", **on_dask)
+
+
+def test_a_late_helper_outlives_a_failed_node_but_not_its_run(on_dask, wired, job_file, write):
+    job = job_file("""
+        def map(key, line):
+            return [(number, 1) for number in range(50)]
+
+        def reduce(key, ones):
+            from factor import FACTOR
+            yield key, FACTOR
+    """)
+    for factor in (2, 3):
+        write("factor.py", f"FACTOR = {factor}")
+        result = wired(job, write("in.txt", "a"), fail=["1@map", "2@map", "3@map"], **on_dask)
+        assert result.pairs() == [(number, factor) for number in range(50)]
 
 
 def test_nodes_run_on_the_workers_named(on_dask, client, wired, prose):

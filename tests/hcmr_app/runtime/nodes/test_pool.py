@@ -7,6 +7,7 @@ from types import ModuleType
 import psutil
 import pytest
 
+import hcmr_app
 from hcmr_app import RunFailed, Stage
 from hcmr_app.runtime.nodes import local
 
@@ -32,6 +33,11 @@ def test_other_processes_do_the_work_and_their_time_counts(wired, write):
 def test_failures_are_survived_with_a_pool(wired, prose, counts):
     fail = ["1@map", "2@shuffle", "4@reduce", "5@reduce"]
     assert wired("wordcount", prose, processes=2, fail=fail).pairs() == counts
+
+
+def test_users_parts_work_with_a_pool(prose, counts, users_parts):
+    one, two = (hcmr_app.run("wordcount", prose, processes=n, **users_parts) for n in (1, 2))
+    assert (two.pairs(), two.report["airtime_s"]) == (counts, one.report["airtime_s"])
 
 
 def process_id(key, values):
