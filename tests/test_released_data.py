@@ -104,6 +104,21 @@ def test_an_unfinished_run_resumes_without_reducing_again(counts, monkeypatch):
     assert (result.pairs(), result.report["resumed"], len(reduced)) == (counts, True, 3)
 
 
+@pytest.mark.parametrize(
+    ("job", "path", "params", "functions_left"),
+    [("pagerank", "graph.txt", {"iterations": 3}, 3 + 7), ("url-frequency", "requests.log", {}, 7)],
+)
+def test_built_in_jobs_that_have_changed_resume(job, path, params, functions_left, monkeypatch):
+    """The stage under way is reduced again if it has a combiner, which 0.1.0 ran wrongly."""
+    monkeypatch.chdir("built-in")
+    expected = dict(hcmr_app.run(job, path, radio="wired", params=params).pairs())
+    reduced, reduce = [], Worker.reduce
+    monkeypatch.setattr(Worker, "reduce", lambda *given: reduced.append(1) or reduce(*given))
+    result = hcmr_app.run(job, path, job, resume=True, radio="wired", params=params)
+    assert (dict(result.pairs()), len(reduced)) == (pytest.approx(expected), functions_left)
+    assert hcmr_app.run(job, path, job, resume=True, radio="wired", params=params).parts
+
+
 def test_frames_decode():
     frames = phy.demodulate(np.fromfile("frames.cf32", np.complex64))
     assert len(frames) == 5

@@ -19,6 +19,7 @@ from hcmr_app.mapreduce.job_errors import brief
 LineFormat = Literal["text", "bytes", "log", "urls"]
 Records = tuple[Iterable[Any], list[Any]]  # keys and values
 
+NEWLINE = ord("\n")  # a search for one byte is quicker than for bytes
 MIN_BLOCKS = 32_768
 MIN_BLOCKS_A_CHUNK = 16
 SAMPLES_A_LINE = 4  # more would add nothing
@@ -29,7 +30,7 @@ class LineChunk:
     format: LineFormat
     data: bytes  # whole lines, each with its newline
     runs: list[tuple[str, int, int]]  # file, first line's number, count of lines
-    omitted: frozenset[Place]  # lines that could not be decoded
+    omitted: frozenset[Place]  # unreadable lines that were skipped
 
     def records(self) -> Records:
         keys: Iterable[Place] = chain.from_iterable(
@@ -92,9 +93,9 @@ class Lines:
     def split(self, shares: Sequence[float]) -> Iterator[LineChunk]:
         spans, runs = self._blocks(self.size_bytes // _block_count(shares))
         omitted = frozenset(self.omitted)
-        for hand in deal([stop - start for start, stop in spans], shares):
+        for hand in deal([span.stop - span.start for span in spans], shares):
             with memoryview(self.data) as view:
-                data = b"".join([view[slice(*spans[block])] for block in hand])
+                data = b"".join([view[spans[block]] for block in hand])
             yield LineChunk(self.format, data, [runs[block] for block in hand], omitted)
 
     def sample(self, count: int) -> list[Any]:
@@ -112,14 +113,15 @@ class Lines:
         texts = {line: line.decode() for line in set(lines)}
         return [texts[line] for line in lines]
 
-    def _blocks(self, size: int) -> tuple[list[tuple[int, int]], list[tuple[str, int, int]]]:
+    def _blocks(self, size: int) -> tuple[list[slice], list[tuple[str, int, int]]]:
         spans, runs, start = [], [], 0
+        find, count_in = self.data.find, self.data.count
         for name, end in self.files:
             line = 1
             while start < end:
-                stop = self.data.find(b"\n", min(start + size, end - 1)) + 1
-                count = self.data.count(b"\n", start, stop)
-                spans.append((start, stop))
+                stop = find(NEWLINE, start + size, end) + 1 or end
+                count = count_in(NEWLINE, start, stop)
+                spans.append(slice(start, stop))
                 runs.append((name, line, count))
                 start, line = stop, line + count
         return spans, runs

@@ -47,6 +47,7 @@ def _read_lines(files: list[Path], format: LineFormat, reader: Reader) -> Lines:
             if number not in reader.undecodable:
                 fault = f"is not in Common or Combined Log Format: {brief(line)}"
                 reader.remarks.skip(name, number, fault, "Mend or remove the line")
+                lines.omitted.add((name, number))
     return lines
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress, repeat
+from itertools import chain, compress, count, repeat
+from operator import not_
 from typing import NamedTuple
 
 Place = tuple[str, int]  # file and line
@@ -46,6 +47,9 @@ def _each_line(*captured: str) -> re.Pattern[str]:
 
 
 _WHOLE, _REQUEST_ONLY = _each_line(*_FIELDS), _each_line("request")
+_USUAL_URL = re.compile(
+    r'[^\s#][^"\n]*+"[A-Z]++ ([!#-\[\]-~]++) HTTP/[\d.]++" \d{3} [\d-].*+\n|.*+\n'
+)
 _NO_ENTRY = rf"(?!{_entry()}|{_BLANK}*+(?:[#\n]|\Z))".encode()
 
 
@@ -82,8 +86,14 @@ def parse_requests(keys: Iterable[Place], text: str) -> tuple[Iterable[Place], l
 
 
 def parse_urls(keys: Iterable[Place], text: str) -> tuple[Iterable[Place], list[str]]:
-    """Give just the URL of each entry that has one, which is several times as quick."""
-    urls = _urls(_REQUEST_ONLY.findall(text))
+    """Give just the URL of each entry that has one. Bad lines must be omitted by the caller."""
+    urls = _USUAL_URL.findall(text)
+    if not all(urls):
+        unusual = list(compress(count(), map(not_, urls)))
+        lines = text.split("\n")
+        requests = _REQUEST_ONLY.findall("".join(f"{lines[index]}\n" for index in unusual))
+        for index, url in zip(unusual, _urls(requests), strict=True):
+            urls[index] = url
     return compress(keys, urls), list(filter(None, urls))
 
 

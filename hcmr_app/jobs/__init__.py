@@ -10,3 +10,4 @@ JOB_NAMES = (
     "pagerank",
     "spmm",
 )
+WITH_PLAIN_VERSION = ("url-frequency", "pagerank")

@@ -1,19 +1,14 @@
 """Count the requests for each URL in web logs."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from hcmr_app.inputs.web_log import Request
-
-input_format = "log"
+input_format = "urls"
 
 
-def map(place: tuple[str, int], request: Request) -> Iterator[tuple[str, int]]:
-    if request.url:
-        yield request.url, 1
+def map_batch(places: Iterable[tuple[str, int]], urls: list[str]) -> Counter[str]:
+    return Counter(urls)
 
 
 def reduce(url: str, counts: list[int]) -> Iterator[tuple[str, int]]:
     yield url, sum(counts)
-
-
-combine = reduce

@@ -17,7 +17,7 @@ import msgspec
 
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
-from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.jobs import JOB_NAMES, WITH_PLAIN_VERSION
 from hcmr_app.mapreduce.codec import Pair
 from hcmr_app.mapreduce.fingerprint import fingerprint, reached_code
 from hcmr_app.mapreduce.job_errors import JobError, blame, brief
@@ -64,6 +64,7 @@ class Job:
     stages: Callable[[JobInput], Any] | list[AnyStage]
     digest: str  # of its code and parameters
     folder: str  # of its file, or else the working folder
+    former: "Job | None" = None  # the same job as an earlier release had it
 
     def execute(self, dataset: Dataset, shares: Sequence[float], run_stage: RunStage) -> Outcome:
         """Run the stages in turn, each on the output of the one before."""
@@ -144,8 +145,8 @@ class _LazyPairs(Sequence[Pair]):
 def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
     """Load a built-in name, a path, stages, or an object that has a job file's attributes."""
     if isinstance(job, str) and job in JOB_NAMES:
-        module = import_module(f"hcmr_app.jobs.{job.replace('-', '_')}")
-        yield _build(job, module, params, inspect.getsource(module).encode())
+        former = _built_in(job, "jobs.plain", params) if job in WITH_PLAIN_VERSION else None
+        yield replace(_built_in(job, "jobs", params), former=former)
     elif isinstance(job, str | os.PathLike):
         path = Path(job)
         if path.suffix != ".py":
@@ -164,6 +165,11 @@ def load_job(job: Any, params: Mapping[str, Any]) -> Iterator[Job]:
             job = SimpleNamespace(stages=[job] if isinstance(job, AnyStage) else job)
         with importing_from(), sent_whole(modules):
             yield _build(name, job, params, code)
+
+
+def _built_in(name: str, package: str, params: Mapping[str, Any]) -> Job:
+    module = import_module(f"hcmr_app.{package}.{name.replace('-', '_')}")
+    return _build(name, module, params, inspect.getsource(module).encode())
 
 
 def _lies_in(folder: Path, module: ModuleType) -> bool:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
 from numbers import Number, Real
 from operator import eq, itemgetter, le
 from types import GeneratorType
@@ -33,18 +34,18 @@ def as_pairs(given: Iterable[Pair] | Mapping[Any, Any]) -> Iterable[Pair]:
     return given.items()
 
 
-def check_pair(pair: Any) -> None:
+def as_pair(pair: Any) -> Pair:
     """Refuse what Python would unpack as a pair although it is none, such as "to"."""
     if isinstance(pair, str | bytes | bytearray | Mapping | Set):
         raise TypeError(f"{brief(pair)} is not a pair")
+    key, value = pair
+    return key, value
 
 
 def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
     """Keys that are equal in Python are one key, as in a dict."""
     for pair in pairs:
-        if type(pair) is not tuple:
-            check_pair(pair)
-        key, value = pair
+        key, value = pair if type(pair) is tuple else as_pair(pair)
         try:
             groups[key].append(value)
         except TypeError:
@@ -65,6 +66,8 @@ def holds_nan(keys: list[Any]) -> bool:
     kinds = set(map(type, keys))
     if kinds <= {str, int, bytes}:
         return False
+    if kinds == {tuple}:
+        return holds_nan(list(chain.from_iterable(keys)))
     inside = [part for key in keys if isinstance(key, tuple) for part in key]
     return not all(map(eq, keys, keys)) or holds_nan(inside)
 
@@ -79,19 +82,8 @@ def unbox(key: Any) -> Any:
     return decode(key.encoded) if type(key) is Boxed else key
 
 
-def function_shares(functions: int, nodes: int) -> tuple[float, ...]:
-    """Give each reduce function's share of the keys, such that all nodes reduce equally much."""
-    return tuple(
-        1 / (nodes * len(range(function % nodes, functions, nodes)))
-        for function in range(functions)
-    )
-
-
 def hash_keys(keys: Sequence[Any]) -> Hashes:
-    try:
-        hashes = np.fromiter(map(crc32, map(str.encode, keys)), np.uint64, len(keys))
-    except (TypeError, UnicodeEncodeError):
-        hashes = np.fromiter(map(_stable_hash, keys), np.uint64, len(keys))
+    hashes = _stable_hashes(keys)
     for mixer in _MIXERS:
         hashes = (hashes ^ (hashes >> np.uint64(29))) * np.uint64(mixer)
     return hashes
@@ -124,6 +116,19 @@ def unseeded_hash(item: Any) -> int:
     return own
 
 
+def _stable_hashes(keys: Sequence[Any]) -> Hashes:
+    """`_stable_hash` of each key, with no Python call for each of the usual ones."""
+    with suppress(TypeError, UnicodeEncodeError):
+        return np.fromiter(map(crc32, map(str.encode, keys)), np.uint64, len(keys))
+    kinds = set(map(type, keys))
+    if kinds == {tuple} and keys[0] and len(set(map(len, keys))) == 1:
+        columns = (list(map(itemgetter(index), keys)) for index in range(len(keys[0])))
+        keys = list(zip(*(_stable_hashes(column).tolist() for column in columns), strict=True))
+    elif kinds != {int}:
+        return np.fromiter(map(_stable_hash, keys), np.uint64, len(keys))
+    return np.fromiter(map(hash, keys), np.int64, len(keys)).view(np.uint64)
+
+
 def _stable_hash(key: Any) -> int:
     """Python's own hash is seeded for text, but not for numbers and tuples of them."""
     if type(key) is int:
@@ -145,7 +150,7 @@ def sort_values(values: list[Any]) -> None:
     """Sort ascending. Where Python cannot compare items, their kind decides first."""
     try:
         values.sort()
-        if len(values) < 2 or _ascends(values):
+        if _ascends(values):
             return
     except _INCOMPARABLE:
         pass
@@ -155,14 +160,14 @@ def sort_values(values: list[Any]) -> None:
 def sort_by_key(pairs: list[Pair]) -> None:
     with suppress(*_INCOMPARABLE):
         pairs.sort(key=itemgetter(0))
-        if _ascends([key for key, _ in pairs]):
+        if _ascends(list(map(itemgetter(0), pairs))):
             return
     pairs.sort(key=lambda pair: _rank(pair[0]))
 
 
 def _ascends(items: list[Any]) -> bool:
     """A NaN or a set raises no error in a sort, but leaves the items around it out of order."""
-    return all(map(le, items, items[1:]))
+    return len(items) < 2 or type(items[0]) is str or all(map(le, items, items[1:]))
 
 
 def _rank(item: Any) -> tuple[Any, ...]:

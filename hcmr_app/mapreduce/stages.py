@@ -25,11 +25,10 @@ from hcmr_app.mapreduce.codec import (
 from hcmr_app.mapreduce.job_errors import JobError, blame, brief
 from hcmr_app.mapreduce.keys import (
     Groups,
-    Hashes,
     add_pairs,
+    as_pair,
     as_pairs,
     canonical_order,
-    check_pair,
     hash_keys,
     hash_partition,
     holds_nan,
@@ -73,9 +72,12 @@ class Stage:
         with blame("combine" if self.combine else "map", None):
             keys = list(mapped)
             hashes = hash_keys(keys)
-            functions = self._partition(keys, hashes, shares)
             order = canonical_order(keys, hashes)
-            order = order[np.argsort(functions[order], kind="stable")]
+            if self.partition:
+                functions = _partition(self.partition, keys, len(shares))
+                order = order[np.argsort(functions[order], kind="stable")]
+            else:
+                functions = hash_partition(hashes[order], shares)  # which ascend with the hashes
             stops = np.cumsum(np.bincount(functions, minlength=len(shares)))
             key_array = np.fromiter(keys, object, len(keys))
             value_array = np.fromiter(mapped.values(), object, len(keys))
@@ -98,17 +100,16 @@ class Stage:
                 for key, count, stop in zip(keys, counts, stops, strict=True):
                     groups[key] += values[stop - count : stop]
             else:
-                add_pairs(groups, zip(keys, values, strict=True))
+                for key, value in zip(keys, values, strict=True):
+                    groups[key].append(value)
         groups = with_one_nan(groups)
         pairs: list[Pair] = []
         with blame("reduce", self.reduce, lambda: _show_group(key, values)):
             for key, values in groups.items():
-                sort_values(values)
+                if len(values) > 1:
+                    sort_values(values)
                 for pair in as_pairs(self.reduce(unbox(key), values)):
-                    if type(pair) is not tuple:
-                        check_pair(pair)
-                    result_key, result = pair
-                    pairs.append((result_key, result))
+                    pairs.append(pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair))
         with blame("reduce", None):
             sort_by_key(pairs)
             came = [list(groups)] if self.partition else []
@@ -150,7 +151,7 @@ class Stage:
             with blame("map_batch", self.map_batch):
                 batch = self.map_batch(keys, values)
                 if isinstance(batch, Mapping) and not holds_nan(list(batch)):
-                    return dict(batch)
+                    return dict(batch) if isinstance(batch, defaultdict) else batch
                 add_pairs(groups, as_pairs(batch))
             return with_one_nan(groups)
         with blame("map", self.map, lambda: f"The record was {chunk.locate(key)}: {brief(value)}"):
@@ -171,17 +172,16 @@ class Stage:
                 add_pairs(combined, as_pairs(combine(unbox(key), values)))
         return with_one_nan(combined)
 
-    def _partition(self, keys: list[Any], hashes: Hashes, shares: Sequence[float]) -> Indices:
-        if self.partition is None:
-            return hash_partition(hashes, shares)
-        functions, partition = np.empty(len(keys), np.intp), unseeded(self.partition)
-        with blame("partition", self.partition, lambda: f"The key was {brief(unbox(key))}"):
-            for index, key in enumerate(keys):
-                function = operator.index(partition(unbox(key), len(shares)))
-                if not 0 <= function < len(shares):
-                    raise IndexError(f"{function} for a count of {len(shares)}")
-                functions[index] = function
-        return functions
+
+def _partition(own: Callable[[Any, int], int], keys: list[Any], count: int) -> Indices:
+    functions, partition = np.empty(len(keys), np.intp), unseeded(own)
+    with blame("partition", own, lambda: f"The key was {brief(unbox(key))}"):
+        for index, key in enumerate(keys):
+            function = operator.index(partition(unbox(key), count))
+            if not 0 <= function < count:
+                raise IndexError(f"{function} for a count of {count}")
+            functions[index] = function
+    return functions
 
 
 def _encode_groups(keys: list[Any], groups: list[list[Any]]) -> bytes:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from hcmr_app.inputs.files import PathLike, find_files
 from hcmr_app.inputs.formats import open_reader, read_dataset
@@ -101,11 +101,13 @@ def run_with(
         reader = open_reader(files, loaded.input_format, settings, remarks)
         if folder:
             stack.enter_context(folder.claimed(settings.record))
+            if loaded.former and (earlier := folder.earlier()):
+                loaded = loaded.former if earlier.digests.job == loaded.former.digest else loaded
         dataset = read_dataset(files, loaded.input_format, reader)
         digests = Digests(reader.digest.hexdigest(), loaded.digest, choices.digest())
         identity = Identity(digests=digests, choices=choices, code=code, folder=loaded.folder)
-        if folder and (finished := folder.begin(identity, settings.record)):
-            return _result(path, cast(Report, finished), None)
+        if folder and (finished := folder.begin(identity)):
+            return _result(path, finished, None)
 
         checkpoint = folder.checkpoint if folder else Checkpoint(None, 0)
         recordings = folder.new_recordings() if folder and settings.record else None

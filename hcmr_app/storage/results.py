@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -16,7 +15,7 @@ from hcmr_app.storage.checkpoint import Checkpoint
 from hcmr_app.storage.identity import Identity
 from hcmr_app.storage.lock import locked
 from hcmr_app.storage.ownership import CHECKPOINT, PART, RECORDINGS, Digests
-from hcmr_app.storage.report import REPORT, Report
+from hcmr_app.storage.report import REPORT, Report, read_report
 from phy.errors import BadInput, RunFailed
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -49,22 +48,29 @@ class ResultsFolder:
                     ) from None
                 raise
 
-    def begin(self, identity: Identity, record: bool) -> dict[str, Any] | None:
+    def earlier(self) -> Identity | None:
+        """Tell which run is to be resumed, be it unfinished or finished."""
+        if not self.resume:
+            return None
+        if (unfinished := self.checkpoint.identity()) or not ownership.own_report(self.path):
+            return unfinished
+        report = read_report(self.path)
+        digests = msgspec.convert(report["digests"], Digests)
+        return Identity(digests=digests, code=report.get("code", {}))
+
+    def begin(self, identity: Identity) -> Report | None:
         """Start or resume a run. Give the report if the run to resume has finished already."""
         resumed = False
-        if self.resume:
-            if earlier := self.checkpoint.identity():
-                if resumed := self._continues(identity, earlier):
-                    identity.code.update(identity.inherited_code(earlier))
-            elif report := ownership.own_report(self.path):
-                digests = msgspec.convert(report["digests"], Digests)
-                earlier = Identity(digests=digests, code=report.get("code", {}))
-                whole = all((self.path / name).exists() for name in report["files"])
-                if self._continues(identity, earlier) and whole:
+        if not (earlier := self.earlier()):
+            self._check_unused(record=False)
+        elif self._continues(identity, earlier):
+            if resumed := bool(self.checkpoint.identity()):
+                identity.code.update(identity.inherited_code(earlier))
+            else:
+                report = read_report(self.path)
+                if all((self.path / name).exists() for name in report["files"]):
                     self.checkpoint.discard()
                     return report
-            else:
-                self._check_unused(record)
         self._began = True
         self.checkpoint.begin(identity, resumed)
         return None
@@ -74,7 +80,7 @@ class ResultsFolder:
         folder = self.path.absolute() / RECORDINGS
         folder.mkdir(exist_ok=True)
         names = self._recordings()
-        if names and self.checkpoint.resumed:
+        if names and self.resume:
             beside = (folder.with_name(f"{RECORDINGS}-{number}") for number in count(1))
             kept = next(path for path in beside if not path.exists())
             kept.mkdir()

@@ -39,6 +39,7 @@ def test_whatever_apache_escapes_is_read_whole(url, referrer):
     url, referrer = (text.replace("\\", "\\\\").replace('"', '\\"') for text in (url, referrer))
     line = f'h - - [t] "GET /{url}x{url.strip()}" 404 1 "{referrer}" "agent"'
     assert parse(line) == {1: ("h", "t", "GET", f"/{url}x{url.strip()}", 404, 1, referrer)}
+    assert parse(line, parser=parse_urls) == {1: f"/{url}x{url.strip()}"}
 
 
 def test_a_request_that_ends_in_a_backslash(wired):
@@ -53,6 +54,11 @@ def test_a_cut_line_is_refused_or_skipped_and_reported(wired):
     assert "cut-line.log, line 2 was skipped" in result.report["notes"][1]
     with pytest.raises(BadInput, match="now 1"):
         wired("url-frequency", [CASES / "cut-line.log"] * 2, max_bad_records=1)
+
+
+def test_a_skipped_line_counts_for_nothing_even_if_it_holds_a_request(wired, write):
+    path = write("a.log", f"{GOOD}\n{GOOD[7:]}\n{GOOD.replace('- -', '- ' + 2 * chr(34))}\n")
+    assert wired("url-frequency", path, max_bad_records=1).pairs() == [("/ok", 2)]
 
 
 @pytest.mark.parametrize("cut", [8, 16, 30])

@@ -6,13 +6,12 @@ import pytest
 
 from hcmr_app.mapreduce.keys import (
     canonical_order,
-    function_shares,
     hash_keys,
     hash_partition,
     sort_values,
 )
 
-SHARES = function_shares(50, 7)
+SHARES = (1 / 50,) * 50
 
 
 def partition(keys, shares):
@@ -28,10 +27,10 @@ def partition(keys, shares):
     ],
     ids=["text", "multiples", "grid"],
 )
-@pytest.mark.parametrize("functions", [7, 10])
-def test_nodes_get_even_shares_of_the_keys(keys, functions):
-    nodes = partition(keys, function_shares(functions, 7)) % 7
-    np.testing.assert_allclose(np.bincount(nodes), 5000, rtol=0.05)
+@pytest.mark.parametrize("weights", [(1,) * 7, (3, 1, 2, 1)])
+def test_functions_get_their_shares_of_the_keys(keys, weights):
+    functions = partition(keys, [weight / 7 for weight in weights])
+    np.testing.assert_allclose(np.bincount(functions) / weights, 5000, rtol=0.05)
 
 
 def test_equal_keys_meet_in_one_function():
