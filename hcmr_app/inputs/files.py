@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hcmr_app.inputs.remarks import Remarks
+from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.storage import ownership
+from hcmr_app.storage.report import REPORT
 from phy.errors import BadInput
 
 PathLike = str | os.PathLike[str]
@@ -14,7 +16,7 @@ PathLike = str | os.PathLike[str]
 # What Hadoop, Spark, macOS and Windows leave beside data
 _HOUSEKEEPING = re.compile(
     r"\..*|_(SUCCESS|logs|temporary|(common_|spark_)?metadata|(started|committed)_.*)"
-    r"|__MACOSX|Thumbs\.db|desktop\.ini"
+    r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
 )
 
 
@@ -22,10 +24,12 @@ def find_files(
     inputs: Iterable[PathLike], out: Path | None = None, remarks: Remarks | None = None
 ) -> list[Path]:
     """List the files named, with each folder's in order of name. `out` is not searched."""
-    files = []
-    for path in map(Path, inputs):
+    files, named, remarks = [], list(map(Path, inputs)), remarks or Remarks()
+    for path in named:
+        if len(named) > 1:
+            _check_one_of_several(path, named, out, remarks)
         if path.is_dir():
-            files += _folder_files(path, out, remarks or Remarks())
+            files += _folder_files(path, out, remarks)
         elif path.exists():
             files.append(path)
         else:
@@ -33,6 +37,23 @@ def find_files(
     if not files:
         raise BadInput("No input was given. Name at least one file or folder.")
     return files
+
+
+def _check_one_of_several(
+    path: Path, named: list[Path], out: Path | None, remarks: Remarks
+) -> None:
+    """A shell's `*` names earlier results along with the user's files."""
+    is_folder = path.is_dir()
+    if not (is_folder or (path.name == REPORT and path.with_name(part_name(0)) in named)):
+        return
+    if not ownership.own_report(folder := path if is_folder else path.parent):
+        return
+    if not is_folder or (out and out.resolve() == folder.resolve()):
+        raise BadInput(
+            f"The input includes {path}, from an earlier run. Name a whole folder, in which "
+            "results are told from other files, or name just the files to read."
+        )
+    remarks.note(f"{folder} holds the results of an earlier run, and was named as input")
 
 
 def _folder_files(folder: Path, out: Path | None, remarks: Remarks) -> list[Path]:

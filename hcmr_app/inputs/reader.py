@@ -26,9 +26,10 @@ _OPENERS: dict[str, Callable[..., IO[bytes] | Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
-_PACKED = re.compile(  # how zip, gzip, bzip2, xz, zstd, 7z and rar files begin
+_PACKED = re.compile(  # how zip, gzip, bzip2, xz, zstd, 7z, rar, lz4, ar and cpio files begin
     rb"PK\x03\x04|PK\x05\x06|\x1f\x8b\x08|BZh\d1AY&SY|\xfd7zXZ\0|\x28\xb5\x2f\xfd"
-    rb"|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07"
+    rb"|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x04\x22\x4d\x18|!<arch>\n"
+    rb"|07070[127][0-9A-Fa-f]{70}[^\n\0]*\0"
 )
 _UNDECODABLE = "\udcff"  # stands for such bytes, since no decoded text holds it
 codecs.register_error("hcmr-mark", lambda error: (_UNDECODABLE, error.end))

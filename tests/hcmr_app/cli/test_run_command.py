@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import psutil
 import pytest
@@ -81,6 +82,14 @@ def test_a_signal_leaves_no_process_behind(hcmr_command, job_file, write, tmp_pa
     assert process.returncode == (-how if how == signal.SIGKILL else 128 + how)
     assert "Traceback" not in errors
     assert not list(tmp_path.glob("out/part-*"))
+
+
+def test_set_gives_a_parameter_as_it_was_typed(run_hcmr, tmp_path):
+    numbers = Path(__file__).parents[2] / "stored/cases/text/grep_numbers.txt"
+    options = "--out", tmp_path, "--radio=wired", "--set", "params.pattern=1.10"
+    assert run_hcmr("run", "grep", numbers, *options).returncode == 0
+    found = "".join(part.read_text() for part in tmp_path.glob("part-*"))
+    assert [line.split("\t")[1] for line in found.splitlines()] == ["1.10"]
 
 
 def test_a_mistyped_option_is_two_lines(run_hcmr):

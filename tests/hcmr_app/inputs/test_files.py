@@ -40,6 +40,15 @@ def test_results_among_the_users_files_are_not_input(wired, write, texts, out):
     assert wired("wordcount", texts, texts / out, overwrite=True).pairs() == COUNTS
 
 
+def test_results_that_a_wildcard_names_are_refused_or_noted(wired, texts, tmp_path):
+    wired("wordcount", texts, texts / "first")
+    assert "named as input" in wired("wordcount", texts.iterdir()).report["notes"][0]
+    with pytest.raises(BadInput, match=r"includes .*first, from an earlier run"):
+        wired("wordcount", texts.iterdir(), texts / "first", overwrite=True)
+    with pytest.raises(BadInput, match=r"includes .*report\.json, from an earlier run"):
+        wired("wordcount", (texts / "first").iterdir())
+
+
 def test_a_sweeps_results_are_not_input(wired, write, texts):
     sweep = 'seeds = 1\n[settings]\njob = "wordcount"\ninput = "d/a.txt"\nradio = "wired"\n'
     run_sweep(write("s.toml", sweep), texts / "swept", workers=1)

@@ -13,32 +13,8 @@ from hcmr_app.storage.results import ResultsFolder
 from mac.wired.port import WiredPort
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("part-*")}
-
-
-@pytest.fixture
-def interrupt(monkeypatch, wired):
-    """Start a run, and stop it at the n-th call of a method."""
-
-    def run(owner, method, calls, *arguments, **options):
-        original, left = getattr(owner, method), iter(range(calls - 1))
-
-        def stopping(*given):
-            if next(left, None) is None:
-                raise KeyboardInterrupt
-            return original(*given)
-
-        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(owner, method, stopping)
-            wired(*arguments, **options)
-
-    return run
 
 
 def test_the_report_has_the_promised_fields(wired, prose, out):
