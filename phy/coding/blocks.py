@@ -17,6 +17,7 @@ from phy.kernels import simd
 from phy.kernels.jit import kernel, read_only, subkernel
 
 _SEED_MASK = 2**63 - 1
+_TRUST_STEP, _LEAST_TRUST = 0.7, 1e-7
 _load_word = simd.loader(types.int64, 1)
 
 BITS_PER_SYMBOL = np.array([mcs.bits_per_symbol for mcs in MCS_TABLE])
@@ -152,22 +153,31 @@ def decode_blocks(
     state = np.empty(decoder.STATE_SIZE, np.int8)
     progress = np.empty(decoder.PROGRESS_SIZE, np.int64)
     guess = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
-    size, failures = BLOCK_BYTES[mcs], 0
+    size, bits, failures = BLOCK_BYTES[mcs], BITS_PER_SYMBOL[mcs], 0
     for block in range(len(passed)):
         if passed[block]:
             continue
         count = min(size, len(data) - block * size)
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
-        demap(symbols, snr, first, length, BITS_PER_SYMBOL[mcs], llrs)
-        code = np.int64(_CODES[mcs, count])
+        code, sent, trust = np.int64(_CODES[mcs, count]), 8 * (count + CRC_BYTES), 1.0
+        demap(symbols, snr, trust, first, length, bits, llrs)
         passed[block] = decoder.looks_clean(llrs) and _passes(llrs, count, seed, block, guess)
-        hopeful = not passed[block]
-        if hopeful:
-            sent, iterations = 8 * (count + CRC_BYTES), np.int64(decoder.MAX_ITERATIONS)
-            decoder.start(code, llrs, sent, iterations, state, progress)
-        while hopeful and not passed[block]:
-            hopeful = decoder.advance(code, state, progress, llrs)
-            passed[block] = _passes(llrs, count, seed, block, guess)
+        while not passed[block]:
+            decoder.start(code, llrs, sent, np.int64(decoder.MAX_ITERATIONS), state, progress)
+            hopeful = True
+            while hopeful and not passed[block]:
+                hopeful = decoder.advance(code, state, progress, llrs)
+                passed[block] = _passes(llrs, count, seed, block, guess)
+            if passed[block] or trust < 1:
+                break
+            # An overstated SNR saturates 8 bits. If that may be why, try once more with less.
+            while True:
+                demap(symbols, snr, trust, first, length, bits, llrs)
+                if trust < _LEAST_TRUST or not decoder.too_sure_to_fail(code, llrs, sent):
+                    break
+                trust *= _TRUST_STEP
+            if trust == 1:
+                break
         failures += not passed[block]
         for at in range(count):
             data[np.uint64(block * size + at)] = guess[at]

@@ -19,6 +19,7 @@ from phy.coding.ldpc import (
     INFORMATION_BITS,
     LAYER_COUNTS,
     MAX_EDGES,
+    PARITY_BITS,
     Z,
 )
 from phy.kernels import simd
@@ -40,12 +41,14 @@ _DOUBT = 4
 """A check is in doubt if it is unsatisfied, or its strongest message is under this."""
 _FEW_DOUBTS = 2
 """With no more than this in one layer, the information bits may well be right."""
-_PATIENCE = 40
+_PATIENCE = 8
 """Iterations without fewer doubts, after which a codeword is given up."""
-_PROMISING_SHARE = 0.35
+_PROMISING_SHARE = 0.5
 """But one that has had fewer than this share of its checks in doubt gets all its iterations."""
-_HOPELESS_SHARE = 1.0
+_HOPELESS_SHARE = 0.96
 """It is also given up if more than this share are in doubt in the third iteration."""
+_SURE, _EASY_SHORTFALL = 6 * LLR_SCALE, 4 * LLR_SCALE
+"""Where decoding begins to fail, LLRs fall short of 6 by 4 to 6.5 in all for each parity bit."""
 
 _WIDE, _LANES, _ROW = 64, 80, 96
 load_wide = simd.loader(types.int8, _WIDE)
@@ -73,6 +76,15 @@ def looks_clean(llrs: Indices) -> bool:
     """Whether decoding may be needless, by the first 128 LLRs, which every block has."""
     least = smaller(simd.magnitude(load_wide(llrs, 0)), simd.magnitude(load_wide(llrs, _WIDE)))
     return simd.total((least - _DOUBT) >> 7) == 0
+
+
+@subkernel
+def too_sure_to_fail(code: int, llrs: Indices, sent: int) -> bool:
+    """Whether honest LLRs as strong as these would have been decoded."""
+    shortfall = np.int32(0)
+    for bit in range(sent + PARITY_BITS[code]):
+        shortfall += max(_SURE - abs(np.int32(llrs[np.uint64(bit)])), 0)
+    return shortfall < _EASY_SHORTFALL * PARITY_BITS[code]
 
 
 @subkernel

@@ -64,10 +64,12 @@ def _fold(level: Vector, gain: Vector, middle: int) -> tuple[Vector, Vector]:
 
 
 @exact_subkernel
-def demap(symbols: Complex, snr: Floats, first: int, count: int, bits: int, llrs: Indices) -> None:
-    """Write the int8 LLRs of `count` symbols, at least 16, from `symbols[first]` on."""
+def demap(
+    symbols: Complex, snr: Floats, trust: float, first: int, count: int, bits: int, llrs: Indices
+) -> None:
+    """Write the LLRs of `count` symbols, at least 16, from `symbols[first]` on, times `trust`."""
     spacing = _HALF_SPACINGS[bits]
-    scale = 4 * LLR_SCALE * spacing * spacing
+    scale = 4 * LLR_SCALE * trust * spacing * spacing
     step = _AXES if bits == 1 else _AXES // 2
     for unclipped in range(0, count, step):
         symbol = min(unclipped, count - step)
