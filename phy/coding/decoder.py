@@ -25,6 +25,7 @@ from phy.coding.ldpc import (
 from phy.kernels import simd
 from phy.kernels.jit import inlined_subkernel, subkernel
 from phy.kernels.simd import Vector, excess, load_like, store
+from phy.kernels.simd import saturated_difference as less
 from phy.kernels.simd import unsigned_maximum as larger
 from phy.kernels.simd import unsigned_minimum as smaller
 
@@ -57,7 +58,7 @@ _load_third = simd.loader(types.int8, _ROW // 3)
 
 # `state` is int8[STATE_SIZE]. A column's posteriors repeat, so that every cyclic shift of them is
 # contiguous, and stay in the rotation of the layer that last wrote them.
-_COLUMN_STRIDE = 2 * _ROW
+_COLUMN_STRIDE = 256
 _MESSAGES = COLUMNS * _COLUMN_STRIDE
 _ZEROS = _MESSAGES + MAX_EDGES * _ROW
 STATE_SIZE = _ZEROS + _ROW
@@ -65,10 +66,28 @@ STATE_SIZE = _ZEROS + _ROW
 _ITERATION, _LAYER, _DOUBTS, _FEWEST, _DEADLINE, _LIMIT = range(COLUMNS, COLUMNS + 6)
 PROGRESS_SIZE = _LIMIT + 1
 
+Messages = tuple[Vector, Vector]
+"""The wide and the narrow part of an edge's."""
 Weakest = tuple[Vector, Vector, Vector, Vector]
 """Each check's three least magnitudes, and the XOR of its signs."""
 Replies = tuple[Vector, Vector, Vector]
 """Each check's least magnitude, its message to that bit, and its message to the others."""
+
+
+def _read_table() -> Indices:
+    """Where each edge finds its posteriors: [code, first or later iteration, edge], flattened."""
+    reads = np.zeros((len(Z), 2, MAX_EDGES), np.uint16)
+    for code, z in enumerate(Z.tolist()):
+        columns, shifts = EDGE_COLUMNS[code].tolist(), EDGE_SHIFTS[code].tolist()
+        rotations = [0] * COLUMNS
+        for iteration, edge in np.ndindex(2, FIRST_EDGES[code, LAYER_COUNTS[code]]):
+            column, rotation = columns[edge], shifts[edge] + iteration * (z > _LANES)
+            turn, rotations[column] = (rotation - rotations[column]) % z, rotation
+            reads[code, iteration, edge] = column * _COLUMN_STRIDE + turn
+    return reads.ravel()
+
+
+_READS = _read_table()
 
 
 @subkernel
@@ -121,46 +140,39 @@ def start(
     progress[_FEWEST], progress[_LIMIT] = COLUMNS * _WIDE, iterations
 
 
-@subkernel
-def _hear(state: Indices, posteriors: int, replies: int, at: int, weakest: Weakest) -> Weakest:
-    """Leave the bits' messages, which are their posteriors less our last replies, `at` a place."""
-    first, second, third, signs = weakest
-    incoming = simd.saturated_difference(
-        load_like(state, posteriors, signs), load_like(state, replies, signs)
-    )
-    store(state, at, incoming)
-    size = simd.magnitude(incoming)
-    loser = larger(size, first)
-    third = smaller(third, larger(loser, second))
-    return smaller(size, first), smaller(loser, second), third, signs ^ incoming
-
-
 @inlined_subkernel
-def _hear_edge(
-    code: int,
-    edge: int,
-    state: Indices,
-    progress: Indices,
-    turns: int,
-    both: tuple[Weakest, Weakest],
-) -> tuple[Weakest, Weakest]:
-    """Take one edge into a layer's checks, of which the first is now number `turns`."""
-    z, column = Z[np.uint64(code)], EDGE_COLUMNS[np.uint64(code), np.uint64(edge)]
-    rotation = EDGE_SHIFTS[np.uint64(code), np.uint64(edge)] + turns
-    rotation -= z if rotation >= z else 0
-    turn = rotation - progress[column]
-    progress[column] = rotation
-    posteriors = column * _COLUMN_STRIDE + (turn + z if turn < 0 else turn)
-    at = _MESSAGES + edge * _ROW
-    replies = at + (turns > 0) if progress[_ITERATION] else _ZEROS
+def _hear(state: Indices, edge: int, reads: int, moved: int) -> Messages:
+    """Store and return an edge's messages, which are its bits' posteriors less our last replies.
+
+    The checks have `moved` by 0 or 1 places since those replies; -1 means that there are none yet.
+    """
+    posteriors, at = np.int64(_READS[np.uint64(reads + edge)]), _MESSAGES + edge * _ROW
+    replies = at + moved if moved >= 0 else _ZEROS
     # The check that sits out moves from the first place to the last, and its bit goes with it.
-    idle_reply = state[np.uint64(replies - (turns > 0))]
+    idle_reply = state[np.uint64(at)] if moved > 0 else 0
     idle_posterior = state[np.uint64(posteriors + _LANES)]
-    wide = _hear(state, posteriors, replies, at, both[0])
-    narrow = _hear(state, posteriors + _WIDE, replies + _WIDE, at + _WIDE, both[1])
+    wide = less(load_wide(state, posteriors), load_wide(state, replies))
+    narrow = less(_load_narrow(state, posteriors + _WIDE), _load_narrow(state, replies + _WIDE))
+    store(state, at, wide)
+    store(state, at + _WIDE, narrow)
     state[np.uint64(at + _LANES)] = idle_reply
-    state[np.uint64(column * _COLUMN_STRIDE + _LANES)] = idle_posterior
+    state[np.uint64((posteriors & -_COLUMN_STRIDE) + _LANES)] = idle_posterior
     return wide, narrow
+
+
+@subkernel
+def _pair(one: Vector, other: Vector) -> Weakest:
+    a, b = simd.magnitude(one), simd.magnitude(other)
+    return smaller(a, b), larger(a, b), a | -1, one ^ other
+
+
+@subkernel
+def _merge(weakest: Weakest, one: Vector, other: Vector) -> Weakest:
+    """Take in two more messages, which needs fewer comparisons than one at a time."""
+    first, second, third, signs = weakest
+    low, high, _, both = _pair(one, other)
+    x, y = larger(first, low), smaller(second, high)
+    return smaller(first, low), smaller(x, y), smaller(third, larger(x, y)), signs ^ both
 
 
 @subkernel
@@ -196,19 +208,25 @@ def _update_layer(code: int, layer: int, state: Indices, progress: Indices) -> i
     """Return how many of the first `_WIDE` checks were in doubt."""
     z = Z[code]
     first, last = np.int64(FIRST_EDGES[code, layer]), np.int64(FIRST_EDGES[code, layer + 1])
-    turns = progress[_ITERATION] if z > _LANES else 0
-    wide, narrow = load_wide(state, 0) & 0, _load_narrow(state, 0) & 0
-    both = (wide - 1, wide - 1, wide - 1, wide), (narrow - 1, narrow - 1, narrow - 1, narrow)
-    # Outside the loop, the compiler drops these edges' comparisons with the starting values.
-    both = _hear_edge(code, first, state, progress, turns, both)
-    both = _hear_edge(code, first + 1, state, progress, turns, both)
-    for edge in range(first + 2, last):
-        both = _hear_edge(code, edge, state, progress, turns, both)
+    done = progress[_ITERATION]
+    turns, reads = done if z > _LANES else 0, (2 * code + (done > 0)) * MAX_EDGES
+    moved = min(turns, 1) if done else -1
+    a, b = _hear(state, first, reads, moved), _hear(state, first + 1, reads, moved)
+    wide, narrow = _pair(a[0], b[0]), _pair(a[1], b[1])
+    for edge in range(first + 2, last - 1, 2):
+        a, b = _hear(state, edge, reads, moved), _hear(state, edge + 1, reads, moved)
+        wide, narrow = _merge(wide, a[0], b[0]), _merge(narrow, a[1], b[1])
+    if (last - first) & 1:
+        a = _hear(state, last - 1, reads, moved)
+        wide = _merge(wide, a[0], simd.broadcast(_KNOWN_ZERO, a[0]))
+        narrow = _merge(narrow, a[1], simd.broadcast(_KNOWN_ZERO, a[1]))
 
-    wide_replies, narrow_replies = _replies(both[0]), _replies(both[1])
+    wide_replies, narrow_replies = _replies(wide), _replies(narrow)
     for edge in range(first, last):
         at = _MESSAGES + edge * _ROW
-        posteriors = EDGE_COLUMNS[code, np.uint64(edge)] * _COLUMN_STRIDE
+        column = EDGE_COLUMNS[np.uint64(code), np.uint64(edge)]
+        progress[column] = EDGE_SHIFTS[np.uint64(code), np.uint64(edge)] + turns
+        posteriors = column * _COLUMN_STRIDE
         # In this order a short code's second copy lands on top of the first one's repeats.
         _reply(state, at + _WIDE, posteriors + _WIDE, z, narrow_replies)
         _reply(state, at, posteriors, z, wide_replies)
@@ -247,6 +265,8 @@ def advance(code: int, state: Indices, progress: Indices, llrs: Indices) -> bool
         if progress[_LAYER] == layers:
             hopeful = _finish_iteration(code, progress)
     for column in range(COLUMNS - layers):
-        turn = z - progress[column] if progress[column] else 0
+        turn = -progress[column]  # modulo z, without dividing
+        turn += z if turn < 0 else 0
+        turn += z if turn < 0 else 0
         _copy_row(state, column * _COLUMN_STRIDE + turn, llrs, column * z)
     return hopeful

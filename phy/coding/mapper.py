@@ -60,7 +60,7 @@ def _fold(level: Vector, gain: Vector, middle: int) -> tuple[Vector, Vector]:
     The max-log LLR is a chain of straight lines, and this is the parabola through their ends.
     """
     size = simd.magnitude(level)
-    return _quantise(level * gain * simd.maximum(size * 0.25 + 0.5, 1)), middle - size
+    return _quantise(level * (gain * 0.25) * simd.maximum(size + 2, 4)), middle - size
 
 
 @exact_subkernel
@@ -79,11 +79,11 @@ def demap(
             gain = simd.minimum(_load_axes(snr, source), _MAX_SNR) * scale
             store(llrs, at, _quantise(real * gain))
             continue
-        gain = simd.doubled(simd.minimum(_load_half(snr, source), _MAX_SNR) * scale)
-        level = _load_axes(symbols, source) * (1 / spacing)
+        capped, axes = simd.minimum(_load_half(snr, source), _MAX_SNR), _load_axes(symbols, source)
         if bits == 2:
-            store(llrs, at, _quantise(level * gain))
+            store(llrs, at, _quantise(axes * simd.doubled(capped * (scale / spacing))))
             continue
+        gain, level = simd.doubled(capped * scale), axes * (1 / spacing)
         a, level = _fold(level, gain, 1 << (bits // 2 - 1))
         if bits == 4:
             store(llrs, at, (a, _quantise(level * gain)))
