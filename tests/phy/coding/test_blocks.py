@@ -78,14 +78,15 @@ def test_only_the_damaged_block_fails_and_another_seed_fails_all():
     assert decode(symbols, snr, len(data), mcs, 7)[1].tolist() == [True, False, True]
 
 
-def block_loss(mcs, count, snr_db, trials):
+def block_loss(mcs, count, snr_db, trials, stated_error_db=0):
     random = np.random.default_rng(0)
     lost = 0
     for seed in range(trials):
         symbols = encode(random_bytes(count, seed), mcs, seed)
         levels_db = np.resize(snr_db, len(symbols))
         received = symbols + white_noise(random, len(symbols), 0) * 10 ** (-levels_db / 20)
-        lost += not decode(received, 10 ** (levels_db / 10), count, mcs, seed)[1].all()
+        stated = 10 ** ((levels_db + stated_error_db) / 10)
+        lost += not decode(received, stated, count, mcs, seed)[1].all()
     return lost / trials
 
 
@@ -110,6 +111,14 @@ def test_short_blocks_are_no_less_robust(name, snr_db):
 
 def test_snr_may_span_50_db_within_a_block():
     assert block_loss(mcs_named("16qam-1/2"), 1000, np.linspace(-10, 40, 52), 30) == 0
+
+
+@pytest.mark.parametrize("error_db", [-1, 6, 20, 60])
+@pytest.mark.parametrize(("name", "snr_db"), [("16qam-1/2", 7.1), ("1024qam-5/6", 28.5)])
+def test_a_misstated_snr_costs_little(name, snr_db, error_db):
+    """These are 0.7 dB above the SNRs at which a tenth of the blocks are lost."""
+    mcs = mcs_named(name)
+    assert block_loss(mcs, mcs.block_bytes, snr_db, 100, error_db) < 0.05
 
 
 def test_too_few_symbols_are_refused():
