@@ -100,9 +100,9 @@ def looks_clean(llrs: Indices) -> bool:
 @subkernel
 def too_sure_to_fail(code: int, llrs: Indices, sent: int) -> bool:
     """Whether honest LLRs as strong as these would have been decoded."""
-    shortfall = np.int32(0)
+    shortfall = 0
     for bit in range(sent + PARITY_BITS[code]):
-        shortfall += max(_SURE - abs(np.int32(llrs[np.uint64(bit)])), 0)
+        shortfall += max(_SURE - abs(int(llrs[np.uint64(bit)])), 0)
     return shortfall < _EASY_SHORTFALL * PARITY_BITS[code]
 
 
