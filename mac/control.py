@@ -40,10 +40,15 @@ class Control:
         if message is not None:
             self.byte_count += len(msgpack.encode(message))
 
-    def ask(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
-        """Send each live node its command. One object given to several is one broadcast."""
+    def ask(
+        self, commands: Mapping[int, Command[Reply]], standing: bool = False
+    ) -> dict[int, Reply]:
+        """Send each live node its command. One object given to several is one broadcast.
+
+        A `standing` command is what nodes do anyway while they wait, so it needs no message.
+        """
         live = {node: commands[node] for node in sorted(commands) if node in self.alive}
-        for command in {id(command): command for command in live.values()}.values():
+        for command in () if standing else {id(one): one for one in live.values()}.values():
             self.byte_count += COMMAND_TAG_BYTES
             self.charge(command)
         replies = self.network.call(live)
@@ -52,5 +57,5 @@ class Control:
             self.charge(reply)
         return replies
 
-    def broadcast(self, command: Command[Reply]) -> dict[int, Reply]:
-        return self.ask(dict.fromkeys(self.alive, command))
+    def broadcast(self, command: Command[Reply], standing: bool = False) -> dict[int, Reply]:
+        return self.ask(dict.fromkeys(self.alive, command), standing)

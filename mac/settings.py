@@ -18,9 +18,9 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     control_round_trip_s: Delay = 200e-6
     wired_rate_bps: BitRate = 100e6
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
-    fft_size: int = 64
-    prefix_samples: int = 16
-    round_samples: Annotated[int, Meta(ge=4_000, le=1_000_000)] = 28_000
+    fft_size: int | None = None  # these three follow from measurement, unless given
+    prefix_samples: int | None = None
+    round_samples: Annotated[int, Meta(ge=4_000, le=1_000_000)] | None = None
     feedback_bits: Annotated[int, Meta(ge=2, le=16)] = 8
     feedback_delay_s: Delay = 0.0
     rate_margin_db: Annotated[float, Meta(ge=-10, le=30)] = 0.0
@@ -35,7 +35,7 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
             if name is not None:
                 mcs_named(name)
 
-    def control_s(self, byte_count: int) -> float:
+    def control_s(self, byte_count: float) -> float:
         """Give the airtime charged for so many bytes of control messages."""
         return 8 * byte_count / self.control_rate_bps
 
@@ -43,5 +43,6 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
         """Give the waveform for where nothing is measured: 802.11's, but for what is given."""
         from phy.ofdm.waveform import Waveform
 
-        given = {"fft_size": self.fft_size, "prefix_samples": self.prefix_samples}
-        return Waveform(**{name: size for name, size in given.items() if size is not None})
+        prefix = 16 if self.prefix_samples is None else self.prefix_samples
+        least = min(max(64, 1 << (2 * prefix - 1).bit_length()), 1024)
+        return Waveform(least if self.fft_size is None else self.fft_size, prefix)

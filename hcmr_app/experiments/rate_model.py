@@ -68,7 +68,7 @@ def model_airtime_s(settings: Settings, gap_db: float, capped: bool) -> float:
     cluster = Cluster.from_settings(settings)
     placement = place(settings.scheme, cluster, max_listeners=settings.max_listeners)
     scenario = draw_scenario(settings.channel_settings(), cluster.nodes, settings.seed)
-    waveform = Waveform(settings.link.fft_size, settings.link.prefix_samples)
+    waveform = settings.link.frame_waveform()
     link = IdealLink(scenario, waveform, gap_db, capped)
     even = placement.even_schedule
     values = {key: replace(one, size=one.size * FINENESS) for key, one in even.values.items()}

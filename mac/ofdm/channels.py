@@ -1,21 +1,24 @@
 """Fed-back channels and the precoders that follow from them.
 
-The coordinator and every node keep a table, fill it from the same messages, and so agree.
+The coordinator passes feedback on to the nodes, so that all work out the same weights.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from mac.settings import LinkSettings
 from mac.slots import SlotShape
-from phy.arrays import Complex
+from phy.arrays import Complex, Indices
 from phy.ofdm.waveform import Waveform
+from phy.plugins import Plugin
 from phy.precoding import PRECODERS
-from phy.precoding.feedback import dequantise
+from phy.precoding.feedback import MODES, coefficients_of, modes_at
 from phy.precoding.limits import weights_from, within_limit
 from phy.precoding.precoders import NULLED, WANTS, Roles
+
+NOTHING = np.zeros(2 * MODES, np.int64)  # the [rail] feedback of a link that has had none
 
 
 class Cast(NamedTuple):
@@ -26,6 +29,8 @@ class Cast(NamedTuple):
     roles: Roles
     precoded: bool  # some stream has several senders
     has_nulls: bool
+    links: tuple[Indices, Indices]  # picks its [listener, sender] out of a table of all nodes
+    wanted: list[list[int]]  # [stream], the positions of the listeners that want it
 
 
 @lru_cache(maxsize=4096)
@@ -46,39 +51,57 @@ def cast_of(shape: SlotShape) -> Cast:
         Roles(np.array(sends, np.uint8), np.array(hears, np.uint8)),
         any(len(stream.senders) > 1 for stream in shape),
         any(stream.nulled for stream in shape),
+        (np.array(listeners)[:, None], np.array(senders)),
+        [[listeners.index(node) for node in stream.wanted_by] for stream in shape],
     )
 
 
-class ChannelTable:
-    def __init__(self, waveform: Waveform, settings: LinkSettings) -> None:
-        self.waveform, self.feedback_bits = waveform, settings.feedback_bits
-        self._precoder = PRECODERS.load(settings.precoder)
-        self.responses: dict[tuple[int, int], Complex] = {}  # [carrier], by (sender, listener)
-        self.weights = lru_cache(maxsize=64)(self._weights)
+@cache
+def _modes(fft_size: int) -> Complex:
+    return modes_at(Waveform(fft_size).carriers / fft_size)
 
-    def learn(self, sender: int, listener: int, message: bytes) -> None:
-        response = dequantise(self.waveform, message, self.feedback_bits)
-        self.responses[sender, listener] = response
-        self.weights.cache_clear()
 
-    def covers(self, cast: Cast) -> bool:
-        return all((m, k) in self.responses for m in cast.senders for k in cast.listeners)
+def responses(coefficients: Complex, fft_size: int) -> Complex:
+    """Turn [..., mode] channels into [..., carrier]."""
+    flat = coefficients.reshape(-1, MODES)
+    count = MODES - int(np.logical_or.reduce(flat)[::-1].argmax())
+    return (flat[:, :count] @ _modes(fft_size)[:count]).reshape(*coefficients.shape[:-1], -1)
 
-    def matrix(self, cast: Cast) -> Complex:
-        """Give the [listener, sender, carrier] channel."""
-        return np.array(
-            [
-                [self.responses[sender, listener] for sender in cast.senders]
-                for listener in cast.listeners
-            ]
-        )
 
-    def _weights(self, shape: SlotShape) -> Complex:
-        """Give [stream, sender, carrier] weights. Lone senders need no feedback."""
-        cast = cast_of(shape)
+class Precoder(NamedTuple):
+    """The precoder of the settings, held to their power limit."""
+
+    plugin: Plugin
+    total_power: bool
+
+    @classmethod
+    def of(cls, settings: LinkSettings) -> "Precoder":
+        load = _built_in if settings.precoder in tuple(PRECODERS.built_in) else PRECODERS.load
+        return cls(load(settings.precoder), settings.power == "total")
+
+    def weights(self, cast: Cast, channel: Complex) -> Complex:
+        """Give [stream, sender, carrier] weights. Lone senders ignore the channel."""
         if cast.precoded:
-            return within_limit(weights_from(self._precoder, self.matrix(cast), cast.roles))
-        shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
-        return np.repeat(
-            shares[:, :, None].astype(np.complex64), len(self.waveform.carriers), axis=2
-        )
+            weights = weights_from(self.plugin, channel, cast.roles)
+        else:
+            shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
+            weights = shares[:, :, None].astype(np.complex64).repeat(channel.shape[2], axis=2)
+        if self.total_power or (cast.precoded and not self.plugin.built_in):
+            return within_limit(weights, self.total_power)
+        return weights
+
+    def burst_weights(self, shape: SlotShape, fft_size: int, rails: Indices | None) -> Complex:
+        """Give `weights` for a waveform, from a precoded slot's [listener, sender, rail] table."""
+        return _burst_weights(self, shape, fft_size, b"" if rails is None else rails.tobytes())
+
+
+_built_in = cache(PRECODERS.load)
+
+
+@lru_cache(maxsize=128)  # nodes in one process work each out once
+def _burst_weights(precoder: Precoder, shape: SlotShape, fft_size: int, rails: bytes) -> Complex:
+    cast = cast_of(shape)
+    if not rails:
+        return precoder.weights(cast, _modes(fft_size)[None])
+    table = np.frombuffer(rails, np.int64).reshape(len(cast.listeners), len(cast.senders), -1)
+    return precoder.weights(cast, responses(coefficients_of(table), fft_size))

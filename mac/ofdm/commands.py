@@ -1,9 +1,9 @@
-"""What the coordinator asks of a node's radio port. Times are in symbols on the lead's clock."""
+"""What the coordinator asks of a node's radio port. Times are in samples on the lead's clock."""
 
 from typing import Any, cast
 
 from mac.control import Command
-from mac.ofdm.messages import Burst, Feedback, Lock, Report
+from mac.ofdm.messages import Lock, Report, Rules
 from mac.ofdm.port import RadioPort
 from mac.station import Station
 from phy.radio.interface import RadioInfo
@@ -11,6 +11,11 @@ from phy.radio.interface import RadioInfo
 
 def _port(station: Station) -> RadioPort:
     return cast(RadioPort, station.port)
+
+
+class Describe(Command[RadioInfo], frozen=True):
+    def run(self, station: Station) -> RadioInfo:
+        return _port(station).radio.info
 
 
 class SendSync(Command[None], frozen=True):
@@ -30,9 +35,19 @@ class Acquire(Command[Lock | None], frozen=True):
         return _port(station).acquire()
 
 
-class Describe(Command[RadioInfo], frozen=True):
-    def run(self, station: Station) -> RadioInfo:
-        return _port(station).radio.info
+class Rehearse(Command[None], frozen=True):
+    fft_size: int
+    prefix_samples: int
+
+    def run(self, station: Station) -> None:
+        _port(station).rehearse(self.fft_size, self.prefix_samples)
+
+
+class Tune(Command[None], frozen=True):
+    rules: Rules
+
+    def run(self, station: Station) -> None:
+        _port(station).tune(self.rules)
 
 
 class ReadClock(Command[int], frozen=True):
@@ -40,34 +55,17 @@ class ReadClock(Command[int], frozen=True):
         return _port(station).now()
 
 
-class Sound(Command[Report | None], frozen=True):
-    """Queue a round in which the senders train in turn."""
-
-    start: int
-    slack: int
-    senders: tuple[int, ...]
-
-    def run(self, station: Station) -> Report | None:
-        return _port(station).sound(self.start, self.slack, self.senders)
-
-
-class GiveFeedback(Command[Feedback], frozen=True):
-    def run(self, station: Station) -> Feedback:
-        return _port(station).feedback()
-
-
 class Round(Command[Report | None], frozen=True, omit_defaults=True):
-    """Collect up to `slack` symbols before `start`, and then queue these bursts and a beacon."""
+    """Collect up to the slack before `start`, and then queue probes, bursts and a beacon."""
 
     start: int
-    slack: int
-    bursts: tuple[Burst, ...]
-    channels: tuple[tuple[int, int, bytes], ...] = ()  # sender, listener, feedback
+    bursts: bytes = b""  # these three as `wire` writes them
+    survey: bytes = b""
+    channels: tuple[bytes, ...] = ()
 
     def run(self, station: Station) -> Report | None:
-        return _port(station).play_round(
-            self.start, self.slack, self.bursts, self.channels, station.store
-        )
+        port = _port(station)
+        return port.play_round(self.start, self.bursts, self.survey, self.channels, station.store)
 
 
 class Drain(Command[Report | None], frozen=True):

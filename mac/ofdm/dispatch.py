@@ -1,197 +1,224 @@
-"""One pass over a list of slots: pack them into rounds, and read the acknowledgements."""
+"""One pass over a list of slots: pack them into rounds, and keep their channels fresh."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
 
 from mac.link import SlotRecord
-from mac.ofdm.air import Air, Reports
-from mac.ofdm.bursts import plan_burst
-from mac.ofdm.channels import Cast, cast_of
-from mac.ofdm.commands import Round
-from mac.ofdm.messages import Acknowledgement
-from mac.ofdm.rates import RateControl, fastest_mcs
-from mac.ofdm.segment import Segment, Share, decoded_spans
-from mac.ofdm.sounding import Sounding
+from mac.ofdm.bursts import STRETCH, plan_burst
+from mac.ofdm.channels import cast_of
+from mac.ofdm.layout import Part
+from mac.ofdm.messages import Survey
+from mac.ofdm.pacing import Pacing
+from mac.ofdm.rates import Forecast, fastest_mcs
+from mac.ofdm.receipts import InFlight, Receipts
+from mac.ofdm.segment import Progress, Segment
+from mac.ofdm.sounding import Need
 from mac.slots import Piece, Slot, Stream
 from phy import coding
-from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
 
-
-@dataclass
-class Progress:
-    """A slot on its way out."""
-
-    slot: Slot
-    offsets: tuple[int, ...]  # [stream], bytes sent
-    record: int | None = None  # its place in the timeline, once begun
-
-    def rest(self) -> Slot:
-        streams = []
-        for stream, offset in zip(self.slot.streams, self.offsets, strict=True):
-            pieces = tuple(piece.cut(offset, stream.size) for piece in stream.pieces)
-            streams.append(Stream(stream.senders, pieces, stream.nulled))
-        return Slot(tuple(streams))
-
-
-class InFlight(NamedTuple):
-    """A share that awaits its acknowledgement."""
-
-    share: Share
-    cast: Cast
-    forecast_db: float
-    round_start: int
-    duration_s: float
-    record: int
+MARGIN_PER_ATTEMPT_DB = 0.8
+MOST_HASTE_MARGIN_DB = 2.0
+TOO_STALE = 0.05  # of a link's power; the air then waits for feedback
+MOST_SLOTS_FORESEEN = 64
 
 
 class Dispatch:
     def __init__(
         self,
-        air: Air,
-        rate_control: RateControl,
-        timeline: list[SlotRecord],
+        receipts: Receipts,
+        pacing: Pacing,
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int,
     ) -> None:
-        self.air, self.rate_control, self.timeline = air, rate_control, timeline
+        self.receipts, self.pacing = receipts, pacing
+        self.air, self.sounding = receipts.air, receipts.sounding
         self.on_delivered, self.attempt = on_delivered, attempt
         self.waiting = deque(slots)
         self.passed_over: list[Slot] = []
         self._current: Progress | None = None
-        self._in_flight: dict[int, deque[InFlight]] = defaultdict(deque)  # by listener
-        self._late_rounds: set[int] = set()
+        self._record = 0  # the timeline's line for the slot of the last burst
+        self._samples_per_byte = pacing.samples_per_byte
+        # One more pass costs a short one more than a margin does.
+        samples = self._samples_per_byte * sum(slot.size for slot in slots)
+        haste_db = min(6 * self.air.latency / (samples + 1), MOST_HASTE_MARGIN_DB)
+        self._margin_db = attempt * MARGIN_PER_ATTEMPT_DB + haste_db
 
-    def play_round(self, sounding: Sounding) -> bool:
-        """Send one more round, if there is anything to put in it."""
-        start, room = self.air.next_start, self.air.round_room
-        segments: list[Segment] = []
-        used = 0
-        while segment := self._next_segment(start, used, room - used):
-            segments.append(segment)
-            used += segment.symbol_count
-        if not segments:
+    def unsent(self) -> list[Slot]:
+        """Give what is still to go, with the rest of a slot that has begun."""
+        return [*([_rest(self._current)] if self._current else []), *self.waiting]
+
+    def play_round(self, also: Sequence[Need] = ()) -> bool:
+        """Send one more round, if there is anything to put in it, and renew some links `also`."""
+        air, sounding, receipts = self.air, self.sounding, self.receipts
+        length = self.pacing.round_samples(self._nulls_are_near())
+        self._wait_if_stale(length)
+        start = air.next_start
+        planned = list(self._bursts(start, length))
+        if not planned:
             return False
+        segments = [segment for segment, _ in planned]
+        busy = sum(segment.symbol_count for segment in segments) * air.waveform.symbol_samples
+        survey = self._survey(start, start + busy, length, also)
         channels = sounding.share(segment.cast for segment in segments)
-        command = Round(start, self.air.slack, tuple(s.burst for s in segments), channels)
-        reports = self.air.play(command, [segment.symbol_count for segment in segments])
-        if any(report and report.late_at is not None for report in reports.values()):
-            self._late_rounds.add(start)
-        self._read(reports, sounding)
+        start, layout = air.play(survey, [segment.burst for segment in segments], channels)
+        sounding.expect(start, survey)
+        for (segment, forecast), part in zip(planned, layout.parts[-len(planned) :], strict=True):
+            self._enter(segment, start, part)
+            self._charge(segment, forecast)
+            receipts.expect(InFlight(segment, forecast, start, self._record, self.on_delivered))
+        if (survey.asks or not sounding.room.ageings) and (self._current or self.waiting):
+            air.poll(start + layout.probes_end)
+        receipts.read()
         return True
 
-    def settle(self, sounding: Sounding) -> None:
-        """Empty the pipeline. What is then unacknowledged stays in the ledger."""
-        if any(self._in_flight.values()):
-            self._read(self.air.drain(), sounding)
-        self._in_flight.clear()
-        self._late_rounds.clear()
-        if self._current:  # it starts afresh, after whatever comes between
-            self.waiting.appendleft(self._current.rest())
-            self._current = None
+    def _coming(self) -> Iterator[tuple[Slot, float]]:
+        """Give the next slots, each with a guess at its samples."""
+        current = [(self._current.slot, max(self._current.remaining()))] if self._current else []
+        sizes = chain(current, ((slot, slot.size) for slot in self.waiting))
+        for _, (slot, size) in zip(range(MOST_SLOTS_FORESEEN), sizes, strict=False):
+            yield slot, size * self._samples_per_byte + self.pacing.burst_overhead
 
-    def _next_segment(self, round_start: int, used: int, room: int) -> Segment | None:
-        while self._current or self.waiting:
-            if self._current is None:
-                slot = self.waiting.popleft()
-                self._current = Progress(slot, (0,) * len(slot.streams))
-            slot, offsets = self._current.slot, self._current.offsets
-            remaining = [s.size - sent for s, sent in zip(slot.streams, offsets, strict=True)]
-            headroom_db = self.rate_control.headroom_db(slot.shape, self.attempt)
-            if headroom_db is None or not any(remaining):
-                self.passed_over += [self._current.rest()] * any(remaining)
+    def _needs(self, start: float, first: float, last: float) -> Iterator[Need]:
+        """Give the links in use from `first` to `last`, if the coming slots begin at `start`."""
+        for slot, samples in self._coming():
+            if start >= last:
+                return
+            cast = cast_of(slot.shape)
+            if start + samples > first and (self.sounding.room.coherent or not cast.precoded):
+                middle = (max(start, first) + min(start + samples, last)) / 2
+                yield Need(cast.senders, cast.listeners, cast.has_nulls, middle)
+            start += samples
+
+    def _nulls_are_near(self) -> bool:
+        return any(need.fine for need in self._needs(0, 0, self.pacing.round_samples(True)))
+
+    def _survey(self, start: int, end: int, length: int, also: Sequence[Need]) -> Survey:
+        """Renew what the first round that can have the answers will use."""
+        room = self.sounding.room
+        delay = self.air.latency + self.air.feedback_delay + self.pacing.burst_overhead
+        first = end + length * max(math.ceil((start + delay - end) / length), 0)
+        last = first + (1 + STRETCH) * length
+        needs = [*self._needs(end, first, last), *also]
+        # A prediction needs a reading before the latest, unless the channel is slow.
+        change = room.ageing * (1.5 * length) ** 2
+        later = [
+            need
+            for need in self._needs(end, last, last + length)
+            if change > (room.floor / 2 if need.fine else TOO_STALE)
+        ]
+        return self.sounding.survey(start, needs, later)
+
+    def _wait_if_stale(self, length: int) -> None:
+        """Stop for feedback, if the coming round cannot do without it and waiting helps."""
+        air, sounding, room = self.air, self.sounding, self.sounding.room
+        if not room.ageing and not sounding.void.any():
+            return
+        start = air.next_start
+        ahead = air.latency + air.feedback_delay + length / 2
+        hopeless = 4 * room.ageing * ahead**2
+        needs, is_stale = list(self._needs(start, start, start + length)), False
+        for need in needs:
+            links = np.ix_(need.listeners, need.senders)
+            aged = room.ageing * float(np.mean((need.time - sounding.times[links]) ** 2))
+            is_stale |= aged > max(hopeless, 4 * room.floor if need.fine else TOO_STALE)
+            is_stale |= bool(sounding.void[links].any())
+        if is_stale:
+            self.receipts.settle()
+            start = air.next_start
+            begin = start + air.latency + air.feedback_delay + 4 * self.pacing.burst_overhead
+            needs = list(self._needs(begin, begin, begin + 2 * air.latency + 2 * length))
+            survey = sounding.survey(start, needs)
+            if survey.asks and not air.broken:
+                sounding.expect(air.play(survey)[0], survey)
+                self.receipts.settle()
+
+    def _bursts(self, start: int, length: int) -> Iterator[tuple[Segment, Forecast]]:
+        waveform, rate_control = self.air.waveform, self.receipts.rate_control
+        period, used = waveform.symbol_samples, 0
+        while (self._current or self.waiting) and not self.air.broken:
+            progress = self._current or Progress.start(self.waiting[0])
+            cast, remaining = cast_of(progress.slot.shape), progress.remaining()
+            if used and self.sounding.void[cast.links].any():
+                return
+            room = length // period - used - waveform.training_symbols(len(cast.senders))
+            guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
+            middle = start + used * period + guess / 2
+            forecast = rate_control.forecast(cast, self.sounding, waveform, middle, guess)
+            if forecast is None or not any(remaining):
+                self.passed_over += [_rest(progress)] * any(remaining)
+                if not self._current:
+                    self.waiting.popleft()
                 self._current = None
                 continue
-            cast = cast_of(slot.shape)
-            room -= self.air.waveform.training_symbols(len(cast.senders))
-            burst = plan_burst(remaining, headroom_db, room, len(self.air.waveform.data_columns))
+            forecast.headroom_db[:] -= self._margin_db
+            play, carriers = int(STRETCH * length / period), len(waveform.data_columns)
+            burst = plan_burst(remaining, forecast.headroom_db, room, play, carriers)
             if burst is None:
-                return None
-            if self._current.record is None:
-                burst = replace(burst, slot=slot)
-            segment = Segment(slot, cast, offsets, burst, self.air.waveform)
-            self._current.offsets = segment.next_offsets
-            self._await(
-                segment, round_start, self._record(self._current, segment, round_start + used)
-            )
-            self._charge(segment, headroom_db)
-            return segment
-        return None
+                return
+            if self._current is None:
+                burst = burst._replace(slot=self.waiting.popleft())
+            segment = Segment(progress, burst, waveform)
+            self._current = segment.after if any(segment.after.remaining()) else None
+            used += segment.symbol_count
+            if burst.data_symbols > 4:
+                taken = burst.data_symbols * period / max(segment.sizes)
+                self._samples_per_byte += 0.5 * (taken - self._samples_per_byte)
+            yield segment, forecast
 
-    def _record(self, progress: Progress, segment: Segment, start: int) -> int:
-        """Enter a burst in its slot's line of the timeline, and give that line's place."""
-        start_s = self.air.origin_s + start * self.air.symbol_s
-        if progress.record is None:
-            progress.record = len(self.timeline)
+    def _enter(self, segment: Segment, round_start: int, part: Part) -> None:
+        """Enter a burst in its slot's line of the timeline."""
+        timeline, rate_hz = self.receipts.timeline, self.air.info.sample_rate_hz
+        start_s, end_s = (
+            self.air.origins_s[-1] + (round_start + at) / rate_hz for at in (part.start, part.end)
+        )
+        if segment.burst.slot:
+            self._record, shape = len(timeline), segment.slot.shape
             names = tuple(MCS_TABLE[mcs].name for mcs in segment.burst.mcs)
-            self.timeline.append(SlotRecord(start_s, 0, segment.slot.shape, names, self.attempt, 0))
-        record = self.timeline[progress.record]
-        duration_s = start_s + segment.symbol_count * self.air.symbol_s - record.start_s
-        self.timeline[progress.record] = replace(record, duration_s=duration_s)
-        return progress.record
+            timeline.append(SlotRecord(start_s, end_s - start_s, shape, names, self.attempt, 0))
+        else:
+            record = timeline[self._record]
+            timeline[self._record] = replace(record, duration_s=end_s - record.start_s)
 
-    def _await(self, segment: Segment, round_start: int, record: int) -> None:
-        forecast_db = self.rate_control.forecast(segment.slot.shape).sinr_db
-        duration_s = segment.symbol_count * self.air.symbol_s
-        for node, share in segment.shares().items():
-            expected_db = float(forecast_db[segment.cast.listeners.index(node)])
-            self._in_flight[node].append(
-                InFlight(share, segment.cast, expected_db, round_start, duration_s, record)
-            )
-
-    def _charge(self, segment: Segment, headroom_db: Floats) -> None:
+    def _charge(self, segment: Segment, forecast: Forecast) -> None:
         """Add a burst to the airtime and the energy.
 
         Payload is the mean time that the listeners' own bytes need at their streams' best rates.
         The rest of the data symbols, spent waiting for a longer or slower piece, is padding.
         """
-        air, burst, cast = self.air, segment.burst, segment.cast
-        data_carriers = len(air.waveform.data_columns)
-        training = segment.symbol_count - burst.data_symbols
+        air, burst, cast, waveform = self.air, segment.burst, segment.cast, segment.waveform
+        period, training = waveform.symbol_samples, segment.symbol_count - burst.data_symbols
+        self.pacing.carried[waveform] += sum(segment.sizes)
         if self.attempt:
-            air.symbols["retransmission"] += segment.symbol_count
+            air.samples["retransmission"] += segment.symbol_count * period
         else:
-            fastest = fastest_mcs(headroom_db)
+            fastest = fastest_mcs(forecast.headroom_db).tolist()
             cells = sum(
                 coding.symbol_count(share.wanted_bytes, MCS_TABLE[fastest[share.stream]])
-                for share in segment.shares().values()
+                for share in segment.shares.values()
             )
-            payload = min(cells / data_carriers / len(cast.listeners), burst.data_symbols)
-            air.symbols["training"] += training
-            air.symbols["payload"] += payload
-            air.symbols["padding"] += burst.data_symbols - payload
+            payload = cells / len(waveform.data_columns) / len(cast.listeners)
+            payload = min(payload, burst.data_symbols)
+            air.samples["training"] += training * period
+            air.samples["payload"] += payload * period
+            air.samples["padding"] += (burst.data_symbols - payload) * period
 
-        weights = self.rate_control.channels.weights(segment.slot.shape)
-        powers = (np.abs(weights) ** 2).sum(axis=1).mean(axis=1)  # [stream]
-        energy = len(cast.senders) * burst.data_symbols * len(air.waveform.pilot_columns)
-        for power, size, mcs in zip(powers.tolist(), burst.sizes, burst.mcs, strict=True):
+        energy: float = len(cast.senders) * burst.data_symbols * len(waveform.pilot_columns)
+        for power, size, mcs in zip(forecast.powers, segment.sizes, burst.mcs, strict=True):
             energy += power * coding.symbol_count(size, MCS_TABLE[mcs])
-        air.energy_symbols += len(cast.senders) * training + energy / len(air.waveform.carriers)
+        energy = len(cast.senders) * training + energy / len(waveform.carriers)
+        air.energy_samples += energy * period
 
-    def _read(self, reports: Reports, sounding: Sounding) -> None:
-        for node, report in reports.items():
-            for acknowledgement in report.acknowledgements if report else ():
-                self._acknowledge(node, acknowledgement, sounding)
 
-    def _acknowledge(self, node: int, ack: Acknowledgement, sounding: Sounding) -> None:
-        sent = self._in_flight[node].popleft()
-        share = sent.share
-        lost_bytes = share.wanted_bytes
-        for start, stop in decoded_spans(share, ack.lost):
-            piece = share.piece.cut(share.offset + start, share.offset + stop)
-            lost_bytes -= piece.size
-            self.on_delivered(piece)
-        lost = int.from_bytes(ack.lost).bit_count()
-        self.air.counts.update(blocks_sent=share.block_count, blocks_lost=lost)
-        if lost_bytes:
-            record = self.timeline[sent.record]
-            self.timeline[sent.record] = replace(record, lost_bytes=record.lost_bytes + lost_bytes)
-        if sent.round_start not in self._late_rounds:  # which say nothing about the channel
-            self.rate_control.learn(sent.cast, node, sent.forecast_db, share.block_count, lost, ack)
-            sounding.note_drift(sent.cast, ack.drift_db, sent.forecast_db, sent.duration_s)
+def _rest(progress: Progress) -> Slot:
+    streams = []
+    for stream, offset in zip(progress.slot.streams, progress.offsets, strict=True):
+        pieces = tuple(piece.cut(offset, stream.size) for piece in stream.pieces)
+        streams.append(Stream(stream.senders, pieces, stream.nulled))
+    return Slot(tuple(streams))

@@ -7,44 +7,51 @@ from typing import Any
 import numpy as np
 from msgspec import to_builtins
 
-from mac.ofdm.air import Air
+from mac.ofdm.channels import responses
 from mac.ofdm.commands import Diagnose
 from mac.ofdm.facts import LinkFacts
 from mac.ofdm.measurements import gather
+from mac.ofdm.pacing import Pacing
 from mac.ofdm.sounding import Sounding
-from phy.arrays import Complex, Floats
+from phy.arrays import Floats
+from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import BAND, coefficients_of
 from phy.radio.sim.measured import MeasuredChannel, MeasuredLink
 from phy.receiver.compare import decibels, mean_power
 
 COUNTS = ("synchronisations", "soundings", "late_rounds", "blocks_sent", "blocks_lost")
 
 
-def findings(air: Air, sounding: Sounding) -> dict[str, Any]:
+def findings(sounding: Sounding, pacing: Pacing) -> dict[str, Any]:
+    air, room = sounding.air, sounding.room
     notes = air.control.network.call(dict.fromkeys(sorted(air.control.alive), Diagnose()))
+    nodes, rate_hz = range(1, air.node_count + 1), air.info.sample_rate_hz
     # Noise fills the whole band, and signal only the used carriers.
-    per_sample = math.sqrt(len(air.waveform.carriers) / air.waveform.fft_size)
-    responses = {link: per_sample * h for link, h in sounding.channels.responses.items()}
-    nodes = range(1, air.node_count + 1)
+    snrs, known = (BAND * sounding.powers).tolist(), sounding.known.tolist()
+    airtime = sum(air.samples.values()) + air.control_samples(air.control.byte_count)
+    facts = LinkFacts(
+        air.origins_s,
+        [[round(decibels(snrs[k][m]), 2) if known[k][m] else None for m in nodes] for k in nodes],
+        max(pacing.carried, key=pacing.carried.__getitem__, default=pacing.waveform),
+        rate_hz,
+        math.sqrt(room.ageing) * rate_hz / math.tau,
+        room.delay_spread / rate_hz,
+        sounding.renewal_samples / airtime,
+        room.coherent,
+    )
+    offsets_hz = {node: note["offset_hz"] for node, note in notes.items() if note["readings"]}
     found: dict[str, Any] = {
         "lead": air.lead,
         "synchronised": sorted(air.synchronised),
         **{name: air.counts[name] for name in COUNTS},
-        "link_snr_db": [
-            [
-                round(decibels(mean_power(responses[m, k])), 2) if (m, k) in responses else None
-                for m in nodes
-            ]
-            for k in nodes
-        ],
+        "link_snr_db": facts.link_snr_db,
         "clocks": [
-            _clock(node, sounding.feedback[node].offset_hz, note["readings"], air.origin_s)
-            for node, note in notes.items()
-            if note["readings"] and node in sounding.feedback
+            _clock(node, offset_hz, notes[node]["readings"], air.origins_s[-1])
+            for node, offset_hz in offsets_hz.items()
         ],
-        "channel": to_builtins(_channel(air, sounding, responses)),
-        "waveform": asdict(air.waveform),
+        "channel": to_builtins(_channel(sounding, offsets_hz)),
+        "waveform": asdict(facts.waveform),
     }
-    facts = LinkFacts(air.origins_s, found["link_snr_db"], air.waveform)
     return found | gather(list(notes.values()), facts)
 
 
@@ -66,23 +73,24 @@ def _clock(
     }
 
 
-def _channel(
-    air: Air, sounding: Sounding, responses: dict[tuple[int, int], Complex]
-) -> MeasuredChannel:
-    waveform, feedback = air.waveform, sounding.feedback
+def _channel(sounding: Sounding, offsets_hz: dict[int, int]) -> MeasuredChannel:
+    """Give the last feedback, on as few carriers as its echoes allow."""
+    info, spread = sounding.air.info, sounding.room.delay_spread
+    waveform = Waveform(64 if spread < 2 else 128 if spread < 5 else 256)
     links = []
-    for (sender, listener), response in sorted(responses.items()):
-        scaled = response.astype(complex).round(3)
+    for sender, listener in np.argwhere(sounding.known.T).tolist():
+        channel = responses(coefficients_of(sounding.rails[listener, sender]), waveform.fft_size)
+        scaled = (math.sqrt(BAND) * channel.astype(complex)).round(3)
         real, imag = scaled.real.tolist(), scaled.imag.tolist()
         links.append(MeasuredLink(sender=sender, listener=listener, real=real, imag=imag))
     return MeasuredChannel(
-        sample_rate_hz=air.info.sample_rate_hz,
-        carrier_hz=air.info.carrier_hz,
+        sample_rate_hz=info.sample_rate_hz,
+        carrier_hz=info.carrier_hz,
         fft_size=waveform.fft_size,
         carriers=waveform.carriers.tolist(),
         links=links,
         clock_ppm=[
-            -1e6 * feedback[node].offset_hz / air.info.carrier_hz if node in feedback else 0.0
-            for node in range(1, air.node_count + 1)
+            -1e6 * offsets_hz.get(node, 0) / info.carrier_hz
+            for node in range(1, sounding.air.node_count + 1)
         ],
     )

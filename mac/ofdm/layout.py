@@ -1,35 +1,156 @@
-"""Where bursts and beacons lie in a round. Every node works this out for itself."""
+"""Where probes, bursts and the beacon lie in a round. Every node works this out for itself."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from phy.arrays import Indices
+from mac.ofdm.messages import Probe, Rules, Survey
+from mac.ofdm.segment import Progress, Segment
+from mac.ofdm.wire import read_bursts, read_survey
+from phy.ofdm.waveform import DEFAULT_WAVEFORM, FFT_SIZES, Waveform
 from phy.sync.clock import BEACON_SYMBOLS
 
-SOUNDING_SYMBOLS = 4  # for each sender
+BEACON_WAVEFORM = DEFAULT_WAVEFORM
+BEACON_SAMPLES = BEACON_SYMBOLS * BEACON_WAVEFORM.symbol_samples
+SHORTEST_PROBE_FFT = 256
+TIMING_DOUBT_SAMPLES = 2
+
+waveform_of = cache(Waveform)
 
 
-class RoundLayout(NamedTuple):
-    bursts: Sequence[Indices]  # [symbol]: the times of each burst's symbols
-    beacon: int
-    end: int
+def most_probed(prefix_samples: int, fft_size: int = FFT_SIZES[-1]) -> int:
+    """Count the senders that can share a probe, and still tell echoes of twice the prefix."""
+    return max(fft_size // (2 * prefix_samples + 8), 1)
 
 
-def lay_out_round(start: int, slack: int, burst_lengths: Sequence[int]) -> RoundLayout:
-    """Put the beacon at the last moment from which it can still correct a coming round.
+def probe_waveform(sender_count: int, prefix_samples: int) -> Waveform:
+    least = max(SHORTEST_PROBE_FFT, 2 * prefix_samples)
+    sizes = (n for n in FFT_SIZES if n >= least and most_probed(prefix_samples, n) >= sender_count)
+    return waveform_of(next(sizes), prefix_samples)
 
-    A burst that reaches the beacon pauses for it, and needs no new training afterwards.
+
+class Run(NamedTuple):
+    """Symbols without a break."""
+
+    start: int  # after the round's
+    symbol_count: int
+
+
+class Part(NamedTuple):
+    """A probe or a burst. The beacon may part a burst into two runs."""
+
+    what: Probe | Segment
+    waveform: Waveform
+    runs: list[Run]
+
+    @property
+    def start(self) -> int:
+        return self.runs[0].start
+
+    @property
+    def end(self) -> int:
+        return self.runs[-1].start + self.runs[-1].symbol_count * self.waveform.symbol_samples
+
+
+class Turns:
+    """When nodes may next send and listen. A radio is half duplex, and takes time to turn round."""
+
+    def __init__(self, turnaround_samples: int) -> None:
+        self.turnaround = turnaround_samples
+        self.may_send: dict[int, int] = {}
+        self.may_listen: dict[int, int] = {}
+        self.first_send: dict[int, int] = {}
+        self.first_listen: dict[int, int] = {}
+        self.end = self.busy = 0
+        self._last: Waveform | None = None
+
+    def take(
+        self, senders: Collection[int], listeners: Collection[int], waveform: Waveform, count: int
+    ) -> Run:
+        """Place so many symbols as early as their nodes are able."""
+        start = self.end
+        if self._last and self._last.prefix_samples > waveform.prefix_samples:
+            start += self._last.prefix_samples - waveform.prefix_samples  # for its echoes
+        self._last = waveform
+        if self.turnaround:
+            start = max(
+                start,
+                *(self.may_send.get(node, 0) for node in senders),
+                *(self.may_listen.get(node, 0) for node in listeners),
+            )
+        self.busy += count * waveform.symbol_samples
+        self.end = start + count * waveform.symbol_samples
+        if self.turnaround:
+            turned = self.end + self.turnaround + TIMING_DOUBT_SAMPLES
+            for node in senders:
+                self.first_send.setdefault(node, start)
+                self.may_listen[node] = turned + waveform.taper_samples
+            for node in listeners:
+                self.first_listen.setdefault(node, start)
+                self.may_send[node] = turned
+        return Run(start, count)
+
+    def earliest_after(self, earlier: "Turns") -> int:
+        """Give the first start that suits the round before, counted from that round's start."""
+        pairs = (earlier.may_send, self.first_send), (earlier.may_listen, self.first_listen)
+        waits = (may.get(node, 0) - at for may, first in pairs for node, at in first.items())
+        return max([earlier.end, *waits])
+
+
+class Layout:
+    """Probes go first, when phases are freshest.
+
+    The beacon goes at the last moment from which it can still correct a coming round. A burst
+    that reaches it pauses, and needs no new training afterwards.
     """
-    length = sum(burst_lengths) + BEACON_SYMBOLS
-    beacon = min((length - BEACON_SYMBOLS - slack) % length, length - BEACON_SYMBOLS)
-    times = np.arange(start, start + length - BEACON_SYMBOLS)
-    times[beacon:] += BEACON_SYMBOLS
-    ends = np.cumsum(burst_lengths, dtype=int)
-    bursts = [times[end - count : end] for end, count in zip(ends, burst_lengths, strict=True)]
-    return RoundLayout(bursts, start + beacon, start + length)
+
+    def __init__(self, rules: Rules, survey: Survey, segments: Sequence[Segment]) -> None:
+        self.survey, self.segments = survey, segments
+        self.turns = Turns(rules.turnaround_samples)
+        self.parts: list[Part] = []
+        self.parts_of: dict[int, list[Part]] = defaultdict(list)  # by node
+        self.beacon = -1
+        followers = [node for node in range(1, rules.node_count + 1) if node != rules.lead]
+        length = sum(one.symbol_count * one.waveform.symbol_samples for one in segments)
+
+        for probe in survey.probes:
+            waveform = probe_waveform(len(probe.senders), rules.prefix_samples)
+            self._add(probe, waveform, [self.turns.take(*probe, waveform, 1)], *probe)
+        self.probes_end = self.turns.end
+        due = min((length - rules.slack) % (length + self.probes_end + BEACON_SAMPLES), length)
+        for segment in segments:
+            cast, waveform, count = segment.cast, segment.waveform, segment.symbol_count
+            who, runs = (cast.senders, segment.shares), []
+            before = due // waveform.symbol_samples
+            due -= count * waveform.symbol_samples
+            if self.beacon < 0 and before < count:
+                runs += [self.turns.take(*who, waveform, before)] if before else []
+                self._add_beacon(rules.lead, followers)
+                count -= before
+            self._add(segment, waveform, [*runs, self.turns.take(*who, waveform, count)], *who)
+        if self.beacon < 0:
+            self._add_beacon(rules.lead, followers)
+
+    def _add(
+        self, what: Probe | Segment, waveform: Waveform, runs: list[Run], *who: Collection[int]
+    ) -> None:
+        self.parts.append(Part(what, waveform, runs))
+        for nodes in who:
+            for node in nodes:
+                self.parts_of[node].append(self.parts[-1])
+
+    def _add_beacon(self, lead: int, followers: list[int]) -> None:
+        self.beacon = self.turns.take([lead], followers, BEACON_WAVEFORM, BEACON_SYMBOLS).start
 
 
-def lay_out_sounding(start: int, sender_count: int) -> RoundLayout:
-    return lay_out_round(start, 0, [SOUNDING_SYMBOLS] * sender_count)
+@lru_cache(maxsize=4)  # nodes in one process read each broadcast once
+def lay_out_round(rules: Rules, survey: bytes, bursts: bytes, progress: Progress | None) -> Layout:
+    """Read a round's command. `progress` is of the slot that the last burst belonged to."""
+    waveform, segments = waveform_of(rules.fft_size, rules.prefix_samples), []
+    for burst in read_bursts(bursts):
+        progress = Progress.start(burst.slot) if burst.slot else progress
+        assert progress
+        segments.append(Segment(progress, burst, waveform))
+        progress = segments[-1].after
+    return Layout(rules, read_survey(survey), segments)

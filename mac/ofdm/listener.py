@@ -1,6 +1,6 @@
 """A node's receiving side: bursts become stored bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,13 +17,13 @@ from phy.receiver.equaliser import Streams
 from phy.receiver.estimation import load_estimator
 from phy.receiver.slot import Heard, SlotReceiver
 
-SINR_READING_SYMBOLS = 16  # how often the SINR is read for its mean
+SINR_READINGS = 3  # symbols of a burst, for its mean
 
 
 class Hearing(NamedTuple):
-    lost: bytes  # a bit for each block, first block highest; trailing zeros left out
+    lost: np.ndarray  # [block]
     sinr_db: float  # the mean over cells
-    senders: Heard
+    senders: Heard | None
 
 
 class Listener:
@@ -43,28 +43,28 @@ class Listener:
         times: Floats,
         grid: Complex,
         noise_power: float,
-        sounded: Mapping[int, Complex],
+        assumed: Callable[[], Complex],
         time_s: float,
     ) -> Hearing:
         """Decode this node's share of a [symbol, carrier] burst, and store what passes.
 
-        `sounded`, the [carrier] channels that it last fed back, and `time_s` are for the log.
+        `time_s` and `assumed`, the [sender, carrier] channels that it fed back, are for the log.
         """
-        waveform, cast = segment.waveform, segment.cast
-        share = segment.shares()[self.node]
+        waveform, cast, share = segment.waveform, segment.cast, segment.shares[self.node]
         hears = cast.roles.hears[:, cast.listeners.index(self.node)].copy()
-        known = segment.cells(waveform, store, np.flatnonzero(hears == KNOWS).tolist())
-        streams = Streams(np.ascontiguousarray(weights, np.complex64), hears, known)
+        known = segment.cells(store, [at for at, role in enumerate(hears) if role == KNOWS])
+        streams = Streams(weights, hears, known)
         symbols, sinr, heard = self._receiver(waveform).receive(
             grid, times, cast.senders, streams, noise_power
         )
         decoded, passed = coding.decode(symbols, sinr, share.size, share.mcs, seed=share.stream)
-        lost = np.packbits(~passed).tobytes().rstrip(b"\0")
-        stream = segment.slot.streams[share.stream]
+        stream, lost = segment.slot.streams[share.stream], ~passed
         for start, stop in decoded_spans(share, lost):
             store.accept(stream, share.offset + start, decoded[start:stop])
 
-        sinr_db = 10 * float(np.log10(sinr[::SINR_READING_SYMBOLS] + 1e-3).mean())
+        step = len(sinr) // SINR_READINGS + 1
+        readings = np.log10(sinr[step // 2 :: step] + 1e-3)
+        sinr_db = 10 * float(readings.sum()) / readings.size
         evidence = Evidence(waveform, grid, streams, heard, symbols, decoded, passed, noise_power)
-        self.log.add(time_s, share, sinr_db, evidence, [sounded.get(m) for m in cast.senders])
+        self.log.add(time_s, share, sinr_db, evidence, list(assumed()))
         return Hearing(lost, sinr_db, heard)

@@ -2,33 +2,27 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import ChannelTable, cast_of
-from mac.ofdm.layout import RoundLayout, lay_out_round, lay_out_sounding
-from mac.ofdm.listener import Listener
-from mac.ofdm.messages import (
-    STEPS_PER_DEGREE,
-    Acknowledgement,
-    Burst,
-    Feedback,
-    Lock,
-    Report,
-)
+from mac.ofdm.channels import NOTHING, Precoder, responses
+from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Part, lay_out_round, waveform_of
+from mac.ofdm.listener import Hearing, Listener
+from mac.ofdm.messages import SPAN_SAMPLES, Lock, Probe, Report, Rules, sinr_byte
 from mac.ofdm.reporter import Reporter
-from mac.ofdm.segment import Segment
+from mac.ofdm.segment import Progress, Segment
+from mac.ofdm.wire import Link, read_changes, write_losses
 from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex, Indices
-from phy.ofdm.symbols import synthesize
+from phy.ofdm.symbols import Alignment, synthesize
 from phy.ofdm.training import repeated_training
 from phy.ofdm.transmit import sender_grid
 from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import coefficients_of, fitter
 from phy.radio.interface import Capture, Radio, SamplesLost
 from phy.receiver.rehearsal import rehearse
 from phy.sync.burst import SyncBurst
@@ -36,66 +30,94 @@ from phy.sync.clock import BEACON_SYMBOLS, Clock, FollowerClock
 
 WINDOW_MARGIN_SAMPLES = 8  # a window is placed before the last beacon corrects its timing
 SYNC_GUARD_SAMPLES = 128
+CLOCK_SPREAD = 4e-4  # the most by which two nodes' clocks may differ
+MAX_SKEW_SAMPLES = 2**18
+QUIET_SYMBOLS = 16  # after the synchronisation burst, in which every node measures its noise
+QUIET_SAMPLES = QUIET_SYMBOLS * BEACON_WAVEFORM.symbol_samples
+
+
+def sync_doubt_samples(lead_samples: int) -> int:
+    """How far apart nodes may expect the burst. Hosts may read clocks half a lead time apart."""
+    skew = min(lead_samples // 2, MAX_SKEW_SAMPLES) + int(lead_samples * CLOCK_SPREAD)
+    return skew + SYNC_GUARD_SAMPLES // 2
 
 
 def sync_delay_samples(lead_samples: int) -> int:
-    """Time from reading the clocks to the burst. Hosts may read half a lead time apart."""
-    return 3 * lead_samples // 2 + SYNC_GUARD_SAMPLES
+    """Time from reading the clocks to the burst."""
+    return lead_samples + sync_doubt_samples(lead_samples) + SYNC_GUARD_SAMPLES // 2
 
 
-@dataclass
-class Window:
-    """Symbols that this node will listen to."""
+class Task(NamedTuple):
+    """Work for when the radio's clock has passed `stop`, on the capture from `start` if any."""
 
-    times: Indices  # [symbol]
-    on_grid: Callable[[Complex], Acknowledgement | None]
-    if_missed: Acknowledgement | None = None
-    start: int = 0
-    stop: int = 0
+    start: int
+    stop: int
+    run: Callable[[Capture | None], None]
+
+
+class Received(NamedTuple):
+    segment: Segment
+    rails: Indices  # [sender, rail], the feedback on which it relied
+    hearing: Hearing
 
 
 class RadioPort:
     def __init__(self, node: int, radio: Radio, settings: LinkSettings) -> None:
         self.node, self.radio, self.settings = node, radio, settings
-        self.waveform = Waveform(settings.fft_size, settings.prefix_samples)
-        rehearse(self.waveform)
         self.listener = Listener(node, settings)
-        self.reporter = Reporter(self.waveform)
-        self.channels = ChannelTable(self.waveform, settings)
-        self.clock = Clock(self.waveform, 0)
+        self.precoder = Precoder.of(settings)
+        self.clock = Clock(0)
+        self._rules: Rules
+        self._sync = SyncBurst(BEACON_WAVEFORM, radio.info)
         self._leads = False
         self._sync_stop = 0
-        self._windows: deque[Window] = deque()
-        self._beacons: dict[tuple[int, int], int] = {}  # symbol, by its window's start and stop
+        self._start_afresh()
+        rehearse(BEACON_WAVEFORM)
+
+    def _start_afresh(self) -> None:
+        self.reporter = Reporter(self.settings.feedback_bits)
+        self.channels: dict[Link, Indices] = {}  # [rail], as the coordinator passed them on
+        self._tasks: deque[Task] = deque()
+        self._beacons: dict[tuple[int, int], int] = {}  # time, by its window's start and stop
         self._captures: dict[tuple[int, int], Capture] = {}  # by start and stop
-        self._segment: Segment | None = None
-        self._sounded_at: tuple[int, float] | None = None  # symbol, and the phase sent then
+        self._progress: Progress | None = None
+        self._received: list[Received] = []
+        self._feedback: list[bytes] = []
+        self._sounded = False
         self._phase_bias_rad = 0.0
+        self._first_miss: float | None = None  # the square of that, until it is reported
 
     def close(self) -> None:
         self.radio.close()
 
     def now(self) -> int:
-        return self.clock.symbol_at(self.radio.now())
+        return self.clock.time_at(self.radio.now())
+
+    def tune(self, rules: Rules) -> None:
+        self._rules = rules
+
+    def rehearse(self, fft_size: int, prefix_samples: int) -> None:
+        """Build a waveform's tables now, while no send is waiting."""
+        rehearse(waveform_of(fft_size, prefix_samples))
+        fitter(fft_size)
 
     def queue_sync(self, lead: int, wait_samples: int) -> None:
-        self._windows.clear()
-        self._beacons.clear()
-        self._captures.clear()
+        self._start_afresh()
         self.listener.log.synchronisation += 1
         self._leads = lead == self.node
-        burst = SyncBurst(self.waveform, self.radio.info)
-        samples = burst.samples()
+        samples = self._sync.samples()
         lead_samples = self.radio.info.lead_samples
         origin = self.radio.now() + wait_samples + sync_delay_samples(lead_samples)
         # A node that fails to hear the lead still keeps pace by this guess.
-        self.clock = Clock(self.waveform, origin)
-        doubt = lead_samples // 2 + SYNC_GUARD_SAMPLES // 2
-        self._sync_stop = origin + burst.symbol_count * self.waveform.symbol_samples + doubt
+        self.clock = Clock(origin)
+        doubt = sync_doubt_samples(lead_samples)
+        self._sync_stop = origin + len(samples) + doubt
         if self._leads:
             self._leads = self.radio.send(origin, samples)
         else:
             self.radio.capture(origin - doubt, self._sync_stop - origin + doubt)
+        quiet = self._sync_stop + self.radio.info.turnaround_samples
+        self._await(quiet, quiet + QUIET_SAMPLES, self._hear_quiet)
 
     def acquire(self) -> Lock | None:
         try:
@@ -104,179 +126,202 @@ class RadioPort:
             return None
         for capture in captures:
             if capture.start + len(capture.samples) == self._sync_stop:
-                burst = SyncBurst(self.waveform, self.radio.info)
-                self.clock = burst.acquire(capture) or self.clock
+                self.clock = self._sync.acquire(capture) or self.clock
         return Lock(self._leads or isinstance(self.clock, FollowerClock), self.now())
 
-    def sound(self, start: int, slack: int, senders: Sequence[int]) -> Report | None:
-        layout = lay_out_sounding(start, len(senders))
-        self._phase_bias_rad = 0.0
-        sends, windows = [], []
-        if self.node in senders:
-            for sender, times in zip(senders, layout.bursts, strict=True):
-                if sender == self.node:
-                    sends.append((times, repeated_training(self.waveform, len(times))))
-                else:
-                    windows.append(Window(times, partial(self.reporter.hear_sounding, sender)))
-        report = self._advance(start - slack, layout, sends, windows)
-        for times, _ in sends:
-            self._sounded_at = int(times[0]), self.clock.alignment(int(times[0])).phase_rad
-        return report
-
-    def feedback(self) -> Feedback:
-        if self._sounded_at:
-            # The sounding went out with an error that the beacon after it has since shown.
-            # Listeners measured that error as part of the channel, so it must stay.
-            symbol, phase_rad = self._sounded_at
-            self._phase_bias_rad = phase_rad - self.clock.alignment(symbol).phase_rad
-            self._sounded_at = None
-        channels = self.reporter.feedback(self.settings.feedback_bits)
-        if not isinstance(self.clock, FollowerClock):
-            return Feedback(channels)
-        error_deg = abs(math.degrees(self.clock.readings[-1].phase_error_rad))
-        return Feedback(channels, round(self.clock.offset_hz), round(error_deg * STEPS_PER_DEGREE))
-
     def play_round(
-        self,
-        start: int,
-        slack: int,
-        bursts: Sequence[Burst],
-        channels: Sequence[tuple[int, int, bytes]],
-        store: Store,
-    ) -> Report | None:
-        for sender, listener, message in channels:
-            self.channels.learn(sender, listener, message)
-        segments = [self._follow(burst) for burst in bursts]
-        lengths = [segment.symbol_count for segment in segments]
-        layout = lay_out_round(start, slack, lengths)
-        sends, windows = [], []
-        for segment, times in zip(segments, layout.bursts, strict=True):
-            if self.node in segment.cast.senders:
-                sends.append((times, self._grid_to_send(segment, store)))
-            elif self.node in segment.cast.listeners and (share := segment.shares().get(self.node)):
-                weights = self.channels.weights(segment.slot.shape)
-                decode = partial(self._hear, segment, weights, store, times)
-                lost = np.packbits(np.ones(share.block_count, bool)).tobytes()
-                windows.append(Window(times, decode, Acknowledgement(lost=lost)))
-        return self._advance(start - slack, layout, sends, windows)
-
-    def drain(self, until: int) -> Report | None:
-        return self._advance(until, None, [], [])
-
-    def diagnostics(self) -> dict[str, Any]:
-        readings = self.clock.readings if isinstance(self.clock, FollowerClock) else ()
-        return self.listener.notes() | {"readings": [tuple(reading) for reading in readings]}
-
-    def _hear(
-        self, segment: Segment, weights: Complex, store: Store, times: Indices, grid: Complex
-    ) -> Acknowledgement:
-        time_s = int(times[0]) * self.waveform.symbol_samples / self.radio.info.sample_rate_hz
-        reporter = self.reporter
-        hearing = self.listener.hear_burst(
-            segment,
-            weights,
-            store,
-            times.astype(float),
-            grid,
-            reporter.noise_power,
-            reporter.sounded,
-            time_s,
-        )
-        return reporter.acknowledge(segment.cast.senders, hearing)
-
-    def _follow(self, burst: Burst) -> Segment:
-        """Place a burst in its slot: a new one, or the one that the last burst belonged to."""
-        if burst.slot:
-            offsets = (0,) * len(burst.sizes)
-            self._segment = Segment(
-                burst.slot, cast_of(burst.slot.shape), offsets, burst, self.waveform
-            )
-        else:
-            assert self._segment is not None
-            self._segment = self._segment._replace(offsets=self._segment.next_offsets, burst=burst)
-        return self._segment
-
-    def _grid_to_send(self, segment: Segment, store: Store) -> Complex:
-        position = segment.cast.senders.index(self.node)
-        streams = np.flatnonzero(segment.cast.roles.sends[:, position]).tolist()
-        return sender_grid(
-            self.waveform,
-            position,
-            len(segment.cast.senders),
-            segment.cells(self.waveform, store, streams),
-            self.channels.weights(segment.slot.shape)[streams, position],
-        )
-
-    def _advance(
-        self,
-        until: int,
-        layout: RoundLayout | None,
-        sends: list[tuple[Indices, Complex]],
-        windows: list[Window],
+        self, start: int, bursts: bytes, survey: bytes, channels: tuple[bytes, ...], store: Store
     ) -> Report | None:
         """Collect, correct the clock, queue a round, and only then spend time on decoding."""
-        until_sample = self.clock.sample_at(until) + 2 * WINDOW_MARGIN_SAMPLES
-        try:
-            captures = self.radio.collect(until_sample)
-        except SamplesLost:
+        for link, change in read_changes(*channels) if channels else ():
+            self.channels[link] = self.channels.get(link, NOTHING) + change
+        layout = lay_out_round(self._rules, survey, bursts, self._progress)
+        if layout.segments:
+            self._progress = layout.segments[-1].after
+        parts = layout.parts_of.get(self.node, ())
+        grids = [self._grid_to_send(part, store) for part in parts]
+        if (until := self._collect(start - self._rules.slack)) is None:
             return Report(samples_lost=True)
+
+        if layout.survey.forget:
+            self._at(start, self.reporter.forget)
+        on_time = self._queue_beacon(start + layout.beacon)
+        asks = [ask for ask in layout.survey.asks if ask.listener == self.node]
+        pairs = list(zip(parts, grids, strict=True))
+        for part, grid in pairs:
+            if isinstance(part.what, Probe):
+                on_time &= self._queue(start, part, grid, store)
+        for ask in asks:
+            answer = partial(self.reporter.feedback, ask, start, layout.survey)
+            self._at(start + layout.probes_end, lambda a=answer: self._feedback.append(a()))
+        for part, grid in pairs:
+            if isinstance(part.what, Segment):
+                on_time &= self._queue(start, part, grid, store)
+            elif grid is not None and not self._sounded:
+                self._sounded, sent = True, start + part.start
+                keep = partial(self._keep_phase, sent, self.clock.alignment(sent).phase_rad)
+                self._at(start + layout.beacon + BEACON_SAMPLES, keep)
+        return self._work(until, None if on_time else self.now())
+
+    def drain(self, time: int) -> Report | None:
+        until = self._collect(time)
+        return Report(samples_lost=True) if until is None else self._work(until, None)
+
+    def diagnostics(self) -> dict[str, Any]:
+        notes: dict[str, Any] = self.listener.notes() | {"readings": []}
+        if isinstance(self.clock, FollowerClock):
+            notes["readings"] = [tuple(reading) for reading in self.clock.readings]
+            notes["offset_hz"] = round(self.clock.offset_hz)
+        return notes
+
+    def _keep_phase(self, time: int, phase_rad: float) -> None:
+        """The first probe went out with an error that a beacon has since shown.
+
+        Listeners measured that error as part of the channel, so it must stay.
+        """
+        self._phase_bias_rad = phase_rad - self.clock.alignment(time).phase_rad
+        if not self._leads:
+            self._first_miss = math.remainder(self._phase_bias_rad, math.tau) ** 2
+
+    def _collect(self, time: int) -> int | None:
+        """Wait for a time; give it on the radio's clock, or None if samples were lost."""
+        until = self.clock.sample_at(time) + 2 * WINDOW_MARGIN_SAMPLES
+        try:
+            captures = self.radio.collect(until)
+        except SamplesLost:
+            return None
         for capture in captures:
             span = capture.start, capture.start + len(capture.samples)
-            symbol = self._beacons.pop(span, None)
-            if symbol is None:
+            beacon = self._beacons.pop(span, None)
+            if beacon is None:
                 self._captures[span] = capture
             elif isinstance(self.clock, FollowerClock):
-                self.clock.hear_beacon(capture, symbol)
+                self.clock.hear_beacon(capture, beacon)
+        return until
 
-        on_time = [self._send(times, grid) for times, grid in sends]
-        on_time += [self._listen(window) for window in windows]
-        if layout:
-            on_time.append(self._queue_beacon(layout.beacon))
-        late_at = None if all(on_time) else self.now()
-
-        acknowledgements = []
-        while self._windows and self._windows[0].stop <= until_sample:
-            if acknowledgement := self._process(self._windows.popleft()):
-                acknowledgements.append(acknowledgement)
-        if acknowledgements or late_at is not None:
-            return Report(tuple(acknowledgements), late_at)
-        return None
-
-    def _send(self, times: Indices, grid: Complex) -> bool:
-        first = int(times[0])
-        if times[-1] - first >= len(times):  # stay silent for the beacon
-            spread = np.zeros((times[-1] + 1 - first, grid.shape[1]), np.complex64)
-            spread[times - first] = grid
-            grid = spread
-        alignment = self.clock.alignment(first)
-        alignment = replace(alignment, phase_rad=alignment.phase_rad + self._phase_bias_rad)
-        return self.radio.send(*synthesize(self.waveform, grid, alignment))
-
-    def _span(self, first: int, last: int) -> tuple[int, int]:
-        return (
-            self.clock.sample_at(first) - WINDOW_MARGIN_SAMPLES,
-            self.clock.sample_at(last + 1) + WINDOW_MARGIN_SAMPLES,
+    def _work(self, until: int, late_at: int | None) -> Report | None:
+        while self._tasks and self._tasks[0].stop <= until:
+            start, stop, run = self._tasks.popleft()
+            run(self._captures.pop((start, stop), None))
+        received, self._received = self._received, []
+        feedback, self._feedback = tuple(self._feedback), []
+        if not (received or feedback):
+            return None if late_at is None else Report(late_at=late_at)
+        miss, wander, self._first_miss = self._first_miss, None, None
+        if received:
+            segment, rails, hearing = max(received, key=lambda one: one.segment.symbol_count)
+            if hearing.senders:
+                senders = segment.cast.senders
+                miss = self.reporter.hear_burst(senders, hearing.senders, segment.waveform, rails)
+        if isinstance(self.clock, FollowerClock):
+            wander = self.clock.phase.wander(SPAN_SAMPLES / self.radio.info.sample_rate_hz)
+        sinrs = bytes(sinr_byte(one.hearing.sinr_db) for one in received)
+        lost = write_losses([one.hearing.lost for one in received])
+        return Report(
+            self.reporter.findings(miss, wander).levels() + sinrs, lost, feedback, late_at
         )
 
-    def _listen(self, window: Window) -> bool:
-        window.start, window.stop = self._span(int(window.times[0]), int(window.times[-1]))
-        self._windows.append(window)
-        return self.radio.capture(window.start, window.stop - window.start)
+    def _rails(self, senders: list[int], listeners: list[int]) -> Indices:
+        return np.array([[self.channels[m, k] for m in senders] for k in listeners])
 
-    def _queue_beacon(self, symbol: int) -> bool:
-        if self._leads:
-            times = np.arange(symbol, symbol + BEACON_SYMBOLS)
-            return self._send(times, repeated_training(self.waveform, BEACON_SYMBOLS))
-        start, stop = self._span(symbol, symbol + BEACON_SYMBOLS - 1)
-        self._beacons[start, stop] = symbol
+    def _weights(self, segment: Segment) -> Complex:
+        cast = segment.cast
+        rails = self._rails(cast.senders, cast.listeners) if cast.precoded else None
+        return self.precoder.burst_weights(segment.slot.shape, segment.waveform.fft_size, rails)
+
+    def _grid_to_send(self, part: Part, store: Store) -> Complex | None:
+        what, waveform, _ = part
+        senders = what.senders if isinstance(what, Probe) else what.cast.senders
+        if self.node not in senders:
+            return None
+        position, count = senders.index(self.node), len(senders)
+        if isinstance(what, Probe):
+            grid = np.zeros((1, len(waveform.carriers)), np.complex64)
+            grid[0, position::count] = waveform.training[position::count] * math.sqrt(count)
+            return grid
+        streams = what.cast.roles.sends[:, position].nonzero()[0].tolist()
+        weights = self._weights(what)[streams, position]
+        return sender_grid(waveform, position, count, what.cells(store, streams), weights)
+
+    def _queue(self, start: int, part: Part, grid: Complex | None, store: Store) -> bool:
+        """Send this node's grid for a part of the round or, if it has none, listen to that."""
+        what, waveform, runs = part
+        if grid is not None:
+            first = runs[0].symbol_count
+            halves = zip(runs, (grid[:first], grid[first:]), strict=False)
+            sent = [self._send(start + run.start, waveform, half) for run, half in halves]
+            return all(sent)
+        span = self._span(start + part.start, start + part.end)
+        if isinstance(what, Probe):
+            return self._await(*span, partial(self._hear_probe, start, part))
+        if what.cast.precoded:
+            rails = self._rails(what.cast.senders, [self.node])[0]
+        else:
+            rails = np.array([self.reporter.fed.get(node, NOTHING) for node in what.cast.senders])
+        hear = partial(self._hear_burst, start, part, self._weights(what), rails, store)
+        return self._await(*span, hear)
+
+    def _send(self, time: int, waveform: Waveform, grid: Complex) -> bool:
+        at = self.clock.alignment(time)
+        at = Alignment(at.start, at.stretch, at.phase_rad + self._phase_bias_rad, at.rad_per_sample)
+        return self.radio.send(*synthesize(waveform, grid, at))
+
+    def _span(self, start: int, end: int) -> tuple[int, int]:
+        first, last = self.clock.sample_at(start), self.clock.sample_at(end)
+        return first - WINDOW_MARGIN_SAMPLES, last + WINDOW_MARGIN_SAMPLES
+
+    def _await(self, start: int, stop: int, run: Callable[[Capture | None], None]) -> bool:
+        self._tasks.append(Task(start, stop, run))
         return self.radio.capture(start, stop - start)
 
-    def _process(self, window: Window) -> Acknowledgement | None:
-        capture = self._captures.pop((window.start, window.stop), None)
+    def _at(self, time: int, run: Callable[..., None]) -> None:
+        sample = self.clock.sample_at(time)
+        self._tasks.append(Task(sample, sample, lambda _: run()))
+
+    def _queue_beacon(self, time: int) -> bool:
+        if self._leads:
+            grid = repeated_training(BEACON_WAVEFORM, BEACON_SYMBOLS)
+            return self._send(time, BEACON_WAVEFORM, grid)
+        start, stop = self._span(time, time + BEACON_SAMPLES)
+        self._beacons[start, stop] = time
+        return self.radio.capture(start, stop - start)
+
+    def _hear_quiet(self, capture: Capture | None) -> None:
+        if capture:
+            clock = Clock(capture.start)
+            self.reporter.hear_quiet(clock.grid(capture, BEACON_WAVEFORM, 0, QUIET_SYMBOLS))
+
+    def _hear_probe(self, start: int, part: Part, capture: Capture | None) -> None:
+        if capture and isinstance(part.what, Probe):
+            symbol = self.clock.grid(capture, part.waveform, start + part.start, 1)[0]
+            time = start + (part.start + part.end) / 2
+            self.reporter.hear_probe(part.what, part.waveform, time, symbol)
+
+    def _hear_burst(
+        self,
+        start: int,
+        part: Part,
+        weights: Complex,
+        rails: Indices,
+        store: Store,
+        capture: Capture | None,
+    ) -> None:
+        segment, waveform, runs = part
+        assert isinstance(segment, Segment)
         if capture is None:
-            return window.if_missed
-        first = int(window.times[0])
-        grid = self.clock.grid(capture, first, int(window.times[-1]) + 1 - first)
-        return window.on_grid(
-            grid if len(grid) == len(window.times) else grid[window.times - first]
-        )
+            hearing = Hearing(np.ones(segment.shares[self.node].block_count, bool), -math.inf, None)
+        else:
+            grids = [self.clock.grid(capture, waveform, start + at, count) for at, count in runs]
+            period, noise_power = waveform.symbol_samples, self.reporter.noise_power
+            times = [np.arange(count) + (0.5 + (start + at) / period) for at, count in runs]
+            hearing = self.listener.hear_burst(
+                segment,
+                weights,
+                store,
+                np.concatenate(times),
+                np.concatenate(grids) if runs[1:] else grids[0],
+                noise_power,
+                lambda: responses(coefficients_of(rails), waveform.fft_size) * noise_power**0.5,
+                (start + part.start) / self.radio.info.sample_rate_hz,
+            )
+        self._received.append(Received(segment, rails, hearing))

@@ -1,147 +1,147 @@
 """Rate choice: predict each stream's SINR from feedback, and correct it from acknowledgements."""
 
 import math
-from collections import defaultdict
-from functools import lru_cache
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import Cast, ChannelTable, cast_of
-from mac.ofdm.layout import SOUNDING_SYMBOLS
-from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DB, STEPS_PER_DEGREE, Acknowledgement
+from mac.ofdm.channels import Cast, Precoder, cast_of, responses
+from mac.ofdm.messages import SINR_RANGE_DB
+from mac.ofdm.room import Room
+from mac.ofdm.segment import BLOCK_CELLS
+from mac.ofdm.sounding import Sounding
 from mac.settings import LinkSettings
 from mac.slots import SlotShape
-from phy import coding
-from phy.arrays import Floats
+from phy.arrays import Complex, Floats, Indices
 from phy.coding.mcs import MCS_TABLE, mcs_named
 from phy.coding.quality import headroom_db
-from phy.precoding.feedback import quantisation_error
-from phy.precoding.precoders import WANTS, predict_sinr
+from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import coefficients_of
+from phy.precoding.precoders import predict_sinr
 
-BLOCK_CELLS = np.array([coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE])
 BYTES_PER_CELL = np.array([mcs.block_bytes for mcs in MCS_TABLE]) / BLOCK_CELLS
 
 HOPELESS_HEADROOM_DB = -1.0  # at the slowest MCS
-MARGIN_PER_ATTEMPT_DB = 0.8
+FIRST_BIAS_DB = -0.3  # what a listener's own channel estimate costs it
+BIAS_GAIN = 0.2
 TARGET_BLOCK_LOSS = 0.005
-LOSS_STEP_DB = 0.06  # for each lost block
-LARGEST_STEP_DB = 0.5  # for one burst
+LOSS_STEP_DB = 0.02  # for each lost block
+LARGEST_STEP_DB = 0.3  # for one burst
 MARGIN_RANGE_DB = (-0.5, 12.0)
-BIAS_GAIN = 0.25
-DRIFT_GAIN = 0.3
-
-# Smoothing leaves about a quarter of the sounding's noise.
-FEEDBACK_ERROR = 0.25 / SOUNDING_SYMBOLS
-FIRST_PHASE_ERROR_DEG = 1.0  # between two senders, until it has been measured
-PHASE_GAIN = 0.1
-INCOHERENT_PHASE_ERROR_DEG = 15.0  # a null is then under 12 dB deep
-READINGS_TO_GIVE_UP = 4
+DOUBT_DB = 4.0  # of margin, times the channel's relative error in amplitude
+FORECAST_FFT_SIZE = 64  # whose carriers are enough to judge any waveform's
 
 
 class Forecast(NamedTuple):
-    sinr_db: Floats  # [listener], the mean over carriers
-    headroom_db: Floats  # [listener, MCS]
+    sinr_db: list[float]  # [listener], the mean over carriers, with no correction
+    headroom_db: Floats  # [stream, MCS], with all corrections
+    miss: list[float]  # [listener], the expected error of its channels, over their power
+    powers: list[float]  # [stream], summed over its senders
 
 
 class RateControl:
-    """Slots with nulls are corrected apart from the others, as only they feel phase error."""
+    """Two outer loops correct the forecast: by the SINR that is measured, and by lost blocks.
 
-    def __init__(self, channels: ChannelTable, settings: LinkSettings) -> None:
-        self.channels, self.margin_db = channels, settings.rate_margin_db
+    Slots with nulls are corrected apart from the others, as only they feel the feedback's errors.
+    """
+
+    def __init__(self, settings: LinkSettings, room: Room, node_count: int) -> None:
+        self.room, self.margin_db = room, settings.rate_margin_db
+        self.precoder = Precoder.of(settings)
         self._barred_db = barred_db(settings)
-        self.coherent = True
-        self.assumed_phase_error_deg = FIRST_PHASE_ERROR_DEG
-        self._phase_square_deg = FIRST_PHASE_ERROR_DEG**2
-        self._phase_readings = 0
-        self._drift = self._assumed_drift = 0.0  # of the channels since sounding, over the noise
-        self._bias_db: dict[tuple[int, bool], float] = defaultdict(float)  # measured less forecast
-        self._loss_margin_db = {False: 0.0, True: 0.0}
-        self.forecast = lru_cache(maxsize=50_000)(self._forecast)
+        self._bias_db = np.full((2, node_count + 1), FIRST_BIAS_DB)  # [has nulls, listener]
+        self._loss_margin_db = [0.0, 0.0]
 
-    def restart(self, channels: ChannelTable, beacon_error_deg: float) -> None:
-        """Take a new sounding, and how far off the followers' phases were when it was made."""
-        self.channels = channels
-        self._drift = self._assumed_drift = 0.0
-        for key in self._bias_db:
-            self._bias_db[key] /= 2
-        if not self._phase_readings:
-            self.assumed_phase_error_deg = max(beacon_error_deg, FIRST_PHASE_ERROR_DEG)
-            self._phase_square_deg = self.assumed_phase_error_deg**2
-            self.coherent &= beacon_error_deg < 2 * INCOHERENT_PHASE_ERROR_DEG
-        self.forecast.cache_clear()
+    def can_try(self, cast: Cast, sounding: Sounding) -> bool:
+        return (self.room.coherent or not cast.precoded) and bool(sounding.known[cast.links].all())
 
-    def headroom_db(self, shape: SlotShape, attempt: int) -> Floats | None:
-        """Give [stream, MCS] margins with all corrections; None if the slot cannot work."""
-        cast = cast_of(shape)
-        if (cast.precoded and not self.coherent) or not self.channels.covers(cast):
+    def forecast(
+        self, cast: Cast, sounding: Sounding, waveform: Waveform, time: float, duration: float
+    ) -> Forecast | None:
+        """Predict a burst whose middle is at `time`. None if it cannot work."""
+        if not self.can_try(cast, sounding):
             return None
-        headroom = self.forecast(shape).headroom_db - self._barred_db
-        corrected = headroom + [[self._bias_db[node, cast.has_nulls]] for node in cast.listeners]
+        channel = responses(coefficients_of(sounding.rails[cast.links]), FORECAST_FFT_SIZE)
+        powers = sounding.powers[cast.links] + 1e-9
+        missed = sounding.error(cast, time) * powers
+        miss = missed.sum(axis=1) / powers.sum(axis=1)
+        within = self.room.ageing * duration**2 / 12
+        distortion = self.room.distortion + self.room.echo(waveform)
+        weights = self.precoder.weights(cast, channel)
+        sinr_db = self._sinr_db(cast, channel, weights, missed + within * powers, distortion)
+        bias_db = self._bias_db[int(cast.has_nulls), cast.listeners]
+        headroom = headroom_db(sinr_db + bias_db[:, None]) - self._barred_db
         # A lone listener has no simpler slot to fall back on, so old bad luck never rules it out.
-        judged = headroom if len(cast.listeners) == 1 else np.minimum(headroom, corrected)
-        if judged.max(axis=1).min() < HOPELESS_HEADROOM_DB:
+        judged = headroom.max(axis=1) - (np.minimum if len(miss) == 1 else np.maximum)(bias_db, 0)
+        if judged.min() < HOPELESS_HEADROOM_DB:
             return None
-        margin_db = self.margin_db + self._loss_margin_db[cast.has_nulls]
-        margin_db += attempt * MARGIN_PER_ATTEMPT_DB
-        wants = (cast.roles.hears == WANTS)[:, :, None]
-        return np.where(wants, corrected, np.inf).min(axis=1) - margin_db
+        headroom -= (DOUBT_DB * np.sqrt(miss + within) + self._margin_db(cast))[:, None]
+        by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
+        mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
+        sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
+        return Forecast(mean_db.tolist(), by_stream, miss.tolist(), sent.tolist())
 
-    def learn(
-        self,
-        cast: Cast,
-        node: int,
-        forecast_db: float,
-        blocks: int,
-        lost: int,
-        ack: Acknowledgement,
-    ) -> None:
-        """Run the outer loop on one listener's result for one burst."""
-        key = node, cast.has_nulls
-        surprise_db = ack.sinr / STEPS_PER_DB - forecast_db - self._bias_db[key]
-        self._bias_db[key] += BIAS_GAIN * min(max(surprise_db, -6), 6)
+    def bytes_per_cell(
+        self, shapes: Sequence[SlotShape], sounding: Sounding, waveform: Waveform, ageing: float
+    ) -> list[Floats]:
+        """Predict each shape's [stream] rates quickly, if nulls will be out by `ageing`."""
+        casts = [cast_of(shape) for shape in shapes]
+        distortion = self.room.distortion + self.room.echo(waveform)
+        missed = (np.minimum(sounding.errors, self.room.floor / 4) + ageing) * sounding.powers
+        margins_db: list[float] = []
+        sinrs_db, biases_db, firsts, wanting = [], [], [0], []
+        for cast in casts:
+            channel = sounding.sketches[cast.links]
+            if self.can_try(cast, sounding):
+                weights = self.precoder.weights(cast, channel)
+                sinrs_db.append(
+                    self._sinr_db(cast, channel, weights, missed[cast.links], distortion)
+                )
+            else:
+                sinrs_db.append(np.full(channel.shape[::2], -100.0))
+            biases_db.append(self._bias_db[int(cast.has_nulls), cast.listeners])
+            wanting += [[len(margins_db) + at for at in some] for some in cast.wanted]
+            margins_db += [self._margin_db(cast)] * len(cast.listeners)
+            firsts.append(len(wanting))
+        if not casts:
+            return []
+        headroom = headroom_db(np.concatenate(sinrs_db)) - self._barred_db  # [listener, MCS]
+        works = headroom.max(axis=1) >= HOPELESS_HEADROOM_DB
+        headroom += (np.concatenate(biases_db) - margins_db)[:, None]
+        mcs = fastest_mcs(headroom)
+        # Between equal rates, the one with more in hand loses fewer blocks.
+        in_hand = headroom[np.arange(len(mcs)), mcs]
+        listeners = (BYTES_PER_CELL[mcs] * (1 + 1e-4 * in_hand) * works).tolist()
+        rates = np.array([min(listeners[at] for at in some) for some in wanting])
+        rates *= np.repeat(np.minimum.reduceat(rates, firsts[:-1]) > 0, np.diff(firsts))
+        return [rates[first:last] for first, last in pairwise(firsts)]
+
+    def learn(self, cast: Cast, node: int, surprise_db: float, blocks: int, lost: int) -> None:
+        """Run the outer loops on one listener's result for one burst."""
+        kind = int(cast.has_nulls)
+        surprise_db -= self._bias_db[kind, node]
+        self._bias_db[kind, node] += BIAS_GAIN * min(max(surprise_db, -6), 6)
         step_db = min(LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks), LARGEST_STEP_DB)
         low, high = MARGIN_RANGE_DB
-        margin_db = self._loss_margin_db[cast.has_nulls] + step_db
-        self._loss_margin_db[cast.has_nulls] = min(max(margin_db, low), high)
-        if ack.phase_error != NOT_MEASURED:
-            self._learn_phase(ack.phase_error / STEPS_PER_DEGREE)
-        self._drift += DRIFT_GAIN * (10 ** (ack.drift_db / 10) - self._drift)
-        if abs(self._drift - self._assumed_drift) > 0.3 * (1 + self._assumed_drift):
-            self._assumed_drift = self._drift
-            self.forecast.cache_clear()
+        self._loss_margin_db[kind] = min(max(self._loss_margin_db[kind] + step_db, low), high)
 
-    def _learn_phase(self, error_deg: float) -> None:
-        self._phase_readings += 1
-        # One wild reading, from a weak link or a missed burst, must not end zero-forcing.
-        square = min(error_deg, 2 * INCOHERENT_PHASE_ERROR_DEG) ** 2
-        gain = max(PHASE_GAIN, 1 / (self._phase_readings + 1))
-        self._phase_square_deg += gain * (square - self._phase_square_deg)
-        rms_deg = max(math.sqrt(self._phase_square_deg), 0.1)
-        if self._phase_readings >= READINGS_TO_GIVE_UP and rms_deg > INCOHERENT_PHASE_ERROR_DEG:
-            self.coherent = False
-        if not 0.6 < rms_deg / self.assumed_phase_error_deg < 1.5:
-            self.assumed_phase_error_deg = rms_deg
-            self.forecast.cache_clear()
+    def _margin_db(self, cast: Cast) -> float:
+        return self.margin_db + self._loss_margin_db[cast.has_nulls]
 
-    def _forecast(self, shape: SlotShape) -> Forecast:
-        cast = cast_of(shape)
-        sinr = predict_sinr(
-            self.channels.matrix(cast),
-            self.channels.weights(shape),
-            cast.roles.hears,
-            math.radians(self.assumed_phase_error_deg) ** 2 / 2
-            + quantisation_error(self.channels.feedback_bits),
-            FEEDBACK_ERROR + self._assumed_drift,
-        )
-        sinr_db = 10 * np.log10(sinr + 1e-3)
-        return Forecast(sinr_db.mean(axis=1), headroom_db(sinr_db))
+    def _sinr_db(
+        self, cast: Cast, channel: Complex, weights: Complex, missed: Floats, distortion: float
+    ) -> Floats:
+        phase = self.room.phase_variance
+        sinr = predict_sinr(channel, weights, cast.roles.hears, missed, phase, distortion)
+        return 10 / math.log(10) * np.log(sinr + 1e-3)
 
 
-def fastest_mcs(headroom_db: Floats) -> list[int]:
+def fastest_mcs(headroom_db: Floats) -> Indices:
     """Pick, for each row of [stream, MCS] margins, the fastest that has one; else the safest."""
-    usable = (headroom_db >= 0) * (BYTES_PER_CELL + 1e-6 * np.clip(headroom_db, 0, 30))
-    return np.where(usable.any(axis=1), usable.argmax(axis=1), headroom_db.argmax(axis=1)).tolist()
+    within = headroom_db.clip(-1e3, 1e3)
+    return ((within >= 0) * BYTES_PER_CELL + 1e-9 * within).argmax(axis=1)
 
 
 def barred_db(settings: LinkSettings) -> Floats:

@@ -1,49 +1,115 @@
-"""What a node tells the coordinator of its channels."""
+"""What a node knows of its channels, and tells the coordinator."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
-from mac.ofdm.listener import Hearing
-from mac.ofdm.messages import NOT_MEASURED, STEPS_PER_DB, STEPS_PER_DEGREE, Acknowledgement
-from phy.arrays import Complex
-from phy.ofdm.training import average_training
+from mac.ofdm.channels import NOTHING
+from mac.ofdm.messages import SPAN_SAMPLES, Ask, Findings, Probe, Survey, level, ratio_of
+from phy.arrays import Complex, Indices
 from phy.ofdm.waveform import Waveform
-from phy.precoding.feedback import quantise
-from phy.receiver.compare import decibels, mean_power, turned_distance
-from phy.receiver.smoothing import smooth
+from phy.precoding.feedback import MODES, coefficients_of, fitter, pack, quantise
+from phy.precoding.prediction import History, Reading, energy
+from phy.receiver.slot import Heard
+
+MOST_SNR = 1e6  # which keeps a noiseless medium within feedback's range
+FINE_ERROR = 0.1  # of the noise and distortion, that quantising may add
+COARSE_ERROR = 0.005  # of the channel's power
+SPARE_MODES = 3
 
 
 class Reporter:
-    def __init__(self, waveform: Waveform) -> None:
-        self.waveform = waveform
-        self.sounded: dict[int, Complex] = {}
-        self.noise_power = 1.0
-        self._soundings: dict[int, tuple[Complex, float, int]] = {}
+    """Powers are a cell's, on the radio's own scale. Feedback is over the noise."""
 
-    def hear_sounding(self, sender: int, grid: Complex) -> None:
-        self._soundings[sender] = (*average_training(self.waveform, grid), len(grid))
+    def __init__(self, feedback_bits: int) -> None:
+        self.feedback_bits = feedback_bits
+        self.noise_power = 1e-30  # when nobody sends
+        self.fed: dict[int, Indices] = {}  # [rail], by sender
+        self._histories: dict[int, History] = defaultdict(History)
+        self._modes = 1  # that any link has needed
+        self._distortions: list[float] = []  # these two since the last findings
+        self._ageings: list[float] = []
+        self._distortion = 0.0
 
-    def feedback(self, bits: int) -> dict[int, bytes]:
-        """Finish a sounding; quantise each sender's channel, over the noise amplitude."""
-        soundings, self._soundings = self._soundings, {}
-        if soundings:
-            self.noise_power = float(np.mean([noise for _, noise, _ in soundings.values()]))
-        self.sounded = {
-            sender: smooth(self.waveform, raw, self.noise_power / symbol_count)[0]
-            for sender, (raw, _, symbol_count) in soundings.items()
-        }
-        return {
-            sender: quantise(self.waveform, channel / math.sqrt(self.noise_power), bits)
-            for sender, channel in self.sounded.items()
-        }
+    def hear_quiet(self, grid: Complex) -> None:
+        """Measure the noise, by a median over carriers that a spur cannot sway."""
+        power = float(np.median(np.square(np.abs(grid)).mean(axis=0)))
+        self.noise_power = max(power / (1 - 1 / (3 * len(grid))), 1e-30)
 
-    def acknowledge(self, nodes: list[int], hearing: Hearing) -> Acknowledgement:
-        heard = zip(nodes, hearing.senders.channels, strict=True)
-        pairs = [(self.sounded[node], now) for node, now in heard if node in self.sounded]
-        turns = np.array([np.vdot(*two) for two in pairs if mean_power(two[1]) > self.noise_power])
-        errors = np.angle(turns[1:] * turns[:-1].conj(), deg=True) * STEPS_PER_DEGREE
-        error = round(math.sqrt(mean_power(errors))) if errors.size else NOT_MEASURED
-        change = sum(turned_distance(*two) for two in pairs) / len(nodes) / self.noise_power
-        drift_db = round(max(decibels(change - 0.2), -30))
-        return Acknowledgement(round(hearing.sinr_db * STEPS_PER_DB), drift_db, error, hearing.lost)
+    def hear_probe(self, probe: Probe, waveform: Waveform, time: float, symbol: Complex) -> None:
+        count, received, noise = len(probe.senders), 0.0, 0.0
+        readings = symbol * waveform.training.conj() / np.float32(math.sqrt(count))
+        for at, sender in enumerate(probe.senders):
+            channel, error, left = fitter(waveform.fft_size, at, count).fit(readings[at::count])
+            self._add(sender, Reading(time, channel, error))
+            self._modes = max(self._modes, int(np.count_nonzero(channel)))
+            received, noise = received + energy(channel), noise + left
+        if not self.fed:
+            self.noise_power = max(self.noise_power, received / MOST_SNR)
+        if received > 30 * self.noise_power:
+            self._distortions.append((noise - self.noise_power) / received)
+
+    def forget(self) -> None:
+        for history in self._histories.values():
+            history.readings.clear()
+
+    def feedback(self, ask: Ask, start: int, survey: Survey) -> bytes:
+        ageing, phase = ratio_of(survey.ageing) / SPAN_SAMPLES**2, ratio_of(survey.phase_variance)
+        if self._distortions:
+            self._distortion = max(median(self._distortions), 0)
+        changes, errors, powers = [], 0.0, 1e-30
+        for sender in ask.senders:
+            history, known = self._histories[sender], self.fed.get(sender, NOTHING)
+            channel, error = np.zeros(MODES, np.complex64), 0.0
+            if history.readings:
+                channel, error = history.predict(start + ask.ahead, ageing, phase)
+            channel, error = channel / math.sqrt(self.noise_power), error / self.noise_power
+            power = energy(channel)
+            allowed = max(FINE_ERROR * (1 + self._distortion * power), error / 4)
+            allowed = allowed if ask.fine else max(allowed, COARSE_ERROR * power)
+            allowed = min(allowed, 4 * COARSE_ERROR * power)  # a weak link still needs its shape
+            changes.append(quantise(channel, known, allowed, self.feedback_bits))
+            self.fed[sender] = known + changes[-1]
+            errors += error + energy(coefficients_of(self.fed[sender]) - channel)
+            powers += power
+        return bytes([level(errors / powers)]) + pack(np.array(changes))
+
+    def hear_burst(
+        self, senders: Sequence[int], heard: Heard, waveform: Waveform, rails: Indices
+    ) -> float | None:
+        """Learn from a burst, and give how far its [sender, rail] feedback missed."""
+        count = self._modes + SPARE_MODES
+        channels = fitter(waveform.fft_size).project(heard.channels, count)
+        time = heard.time * waveform.symbol_samples
+        errors = heard.error_variances.tolist()
+        for sender, channel, error in zip(senders, channels, errors, strict=True):
+            self._add(sender, Reading(time, channel, error))
+        power = energy(channels)
+        self._distortions = [heard.distortion] if power > 30 * self.noise_power else []
+
+        # Only the senders' phases against each other count, and only clearly heard senders.
+        assumed = coefficients_of(rails) * math.sqrt(self.noise_power)
+        matches = np.einsum("sm,sm->s", assumed.conj(), channels).astype(complex)
+        sizes = np.abs(matches)
+        total = float(sizes.sum())
+        spread = 1 - float(sizes @ sizes) / (total**2 + 1e-60)
+        if spread < 0.1 or np.sort(sizes)[-2] < self.noise_power:
+            return None
+        shape = power + energy(assumed) - 2 * total - sum(errors)
+        return max(shape + 2 * (total - abs(matches.sum())) / spread, 0) / power
+
+    def findings(self, miss: float | None, wander: float | None) -> Findings:
+        distortion = median(self._distortions) if self._distortions else None
+        ageing = median(self._ageings) * SPAN_SAMPLES**2 if self._ageings else None
+        self._distortion = self._distortion if distortion is None else max(distortion, 0)
+        self._distortions, self._ageings = [], []
+        return Findings(distortion, miss, ageing, wander)
+
+    def _add(self, sender: int, reading: Reading) -> None:
+        if not math.isfinite(reading.error + energy(reading.channel)):
+            return
+        if (ageing := self._histories[sender].add(reading)) is not None:
+            self._ageings.append(ageing)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import Cast
+from mac.ofdm.channels import cast_of
 from mac.ofdm.messages import Burst
 from mac.slots import Piece, Slot, Span
 from mac.store import Store
@@ -14,6 +14,8 @@ from phy.arrays import Complex
 from phy.coding.mcs import MCS_TABLE, Mcs
 from phy.ofdm.transmit import lay_out
 from phy.ofdm.waveform import Waveform
+
+BLOCK_CELLS = [coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE]
 
 
 class Share(NamedTuple):
@@ -24,20 +26,14 @@ class Share(NamedTuple):
     mcs: Mcs
     offset: int  # within the stream
     size: int  # of the blocks that hold any of its piece
-
-    @property
-    def wanted_bytes(self) -> int:
-        return min(self.size, self.piece.size - self.offset)
-
-    @property
-    def block_count(self) -> int:
-        return -(-self.size // self.mcs.block_bytes)
+    wanted_bytes: int
+    block_count: int
 
 
-def decoded_spans(share: Share, lost: bytes) -> Iterator[Span]:
-    """Give the runs of a share's bytes that an acknowledgement's bit map leaves."""
+def decoded_spans(share: Share, lost: np.ndarray) -> Iterator[Span]:
+    """Give the runs of a share's bytes that are left, given whether each [block] was lost."""
     start = 0
-    for block in np.flatnonzero(np.unpackbits(np.frombuffer(lost, np.uint8))).tolist():
+    for block in lost.nonzero()[0].tolist():
         if start < block * share.mcs.block_bytes:
             yield start, block * share.mcs.block_bytes
         start = (block + 1) * share.mcs.block_bytes
@@ -45,42 +41,57 @@ def decoded_spans(share: Share, lost: bytes) -> Iterator[Span]:
         yield start, share.size
 
 
-class Segment(NamedTuple):
+def fitting_bytes(size: int, mcs: int, cells: int) -> int:
+    """Count the bytes that go into the cells: all of them, or else whole blocks."""
+    if coding.symbol_count(size, MCS_TABLE[mcs]) <= cells:
+        return size
+    return cells // BLOCK_CELLS[mcs] * MCS_TABLE[mcs].block_bytes
+
+
+class Progress(NamedTuple):
+    """A slot on its way out."""
+
     slot: Slot
-    cast: Cast
     offsets: tuple[int, ...]  # [stream], the bytes that earlier bursts carried
-    burst: Burst
-    waveform: Waveform
 
-    @property
-    def symbol_count(self) -> int:
-        return self.waveform.training_symbols(len(self.cast.senders)) + self.burst.data_symbols
+    @classmethod
+    def start(cls, slot: Slot) -> "Progress":
+        return cls(slot, (0,) * len(slot.streams))
 
-    @property
-    def next_offsets(self) -> tuple[int, ...]:
-        return tuple(map(sum, zip(self.offsets, self.burst.sizes, strict=True)))
+    def remaining(self) -> list[int]:
+        return [s.size - sent for s, sent in zip(self.slot.streams, self.offsets, strict=True)]
 
-    def shares(self) -> dict[int, Share]:
-        """Give each listener's share. One whose piece has ended does not listen."""
-        shares = {}
+
+class Segment:
+    """Each stream fills the burst as far as it can. A listener whose piece has ended rests."""
+
+    def __init__(self, progress: Progress, burst: Burst, waveform: Waveform) -> None:
+        self.slot, self.offsets = progress
+        self.burst, self.waveform = burst, waveform
+        self.cast = cast_of(self.slot.shape)
+        self.symbol_count = waveform.training_symbols(len(self.cast.senders)) + burst.data_symbols
+        cells = burst.data_symbols * len(waveform.data_columns)
+        self.sizes: list[int] = []  # [stream]
+        self.shares: dict[int, Share] = {}  # by listener
         for index, stream in enumerate(self.slot.streams):
-            mcs, offset = MCS_TABLE[self.burst.mcs[index]], self.offsets[index]
+            mcs, offset = MCS_TABLE[burst.mcs[index]], self.offsets[index]
+            self.sizes.append(fitting_bytes(stream.size - offset, mcs.index, cells))
             for piece in stream.pieces:
-                blocks = -((offset - piece.size) // mcs.block_bytes)
-                size = min(self.burst.sizes[index], blocks * mcs.block_bytes)
-                if size > 0:
-                    shares[piece.to] = Share(index, piece, mcs, offset, size)
-        return shares
+                wanted = min(self.sizes[index], piece.size - offset)
+                if wanted > 0:
+                    blocks = -(-wanted // mcs.block_bytes)
+                    size = min(self.sizes[index], blocks * mcs.block_bytes)
+                    self.shares[piece.to] = Share(index, piece, mcs, offset, size, wanted, blocks)
+        self.after = Progress(self.slot, tuple(map(int.__add__, self.offsets, self.sizes)))
 
-    def cells(self, waveform: Waveform, store: Store, streams: list[int]) -> Complex:
+    def cells(self, store: Store, streams: list[int]) -> Complex:
         """Modulate the chosen streams from a node's own values: [stream, symbol, data carrier]."""
         symbols = [
             coding.encode(
-                store.stream_bytes(self.slot.streams[index], self.offsets[index], stop),
-                MCS_TABLE[self.burst.mcs[index]],
-                seed=index,
+                store.stream_bytes(self.slot.streams[at], self.offsets[at], self.after.offsets[at]),
+                MCS_TABLE[self.burst.mcs[at]],
+                seed=at,
             )
-            for index, stop in enumerate(self.next_offsets)
-            if index in streams
+            for at in streams
         ]
-        return lay_out(waveform, symbols, self.burst.data_symbols)
+        return lay_out(self.waveform, symbols, self.burst.data_symbols)

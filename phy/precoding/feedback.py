@@ -1,57 +1,172 @@
-"""Quantised channel feedback.
+"""Channels in a form that is cheap to feed back, and the same for every waveform.
 
-A channel whose delays fit the prefix has about a third as many degrees of freedom as carriers.
-Feedback is its coefficients in that subspace: a half-precision scale, then I and Q in `bits` each.
+A channel is a sum of **modes**: paths of ever longer delay, made orthonormal over the used band.
+Short echoes need the first dozen or so, and longer ones need more. The modes have unit power on a
+carrier, so the coefficients' energy is the channel's mean power.
+
+Feedback is the change in the coefficients since the last feedback, as whole numbers in an adaptive
+exponential Golomb code. So a channel that has hardly moved costs a few bytes.
 """
 
-from functools import cache
+import math
+from functools import cache, lru_cache
 
 import numpy as np
 
-from phy.arrays import Complex
-from phy.ofdm.waveform import Waveform
+from phy.arrays import Bytes, Complex, Floats, Indices
+from phy.kernels.jit import kernel, subkernel
 
-EARLIEST_DELAY = -0.25  # in prefixes
-LATEST_DELAY = 0.75
-LEAST_EIGENVALUE = 1e-4  # of the largest
+BAND = 7 / 8  # cycles a sample
+MODES = 112
+UNIT = 1 / 256  # of a fed-back number, in the listener's noise amplitudes
+_MODES_A_CELL = 0.75  # more could not be told apart
+
+
+def _paths(frequencies: Floats) -> Complex:
+    """Give [path, frequency] responses, for delays that spread out from 0 to -31 and 92 samples.
+
+    Three in four are late. The first lie close, and the later ones 1/BAND samples apart.
+    """
+    counts = np.arange(MODES + 1)
+    steps, early = np.diff(counts**2 / (counts + 5) / BAND), counts[:-1] % 4 == 1
+    delays = np.where(early, -np.cumsum(steps * early), np.cumsum(steps * ~early)) + 0.25
+    return np.exp(-2j * np.pi * np.outer(delays, frequencies))
 
 
 @cache
-def _basis(waveform: Waveform) -> Complex:
-    """Give orthonormal [carrier, coefficient] columns, the same on every host."""
-    width = (LATEST_DELAY - EARLIEST_DELAY) * waveform.prefix_samples / waveform.fft_size
-    centre = (LATEST_DELAY + EARLIEST_DELAY) / 2 * waveform.prefix_samples / waveform.fft_size
-    # Evenly spaced delays, made orthonormal, avoid the arbitrary signs of eigenvectors.
-    gaps = np.subtract.outer(waveform.carriers, waveform.carriers)
-    eigenvalues = np.linalg.eigvalsh(np.sinc(gaps * width))
-    rank = int(np.sum(eigenvalues > LEAST_EIGENVALUE * eigenvalues[-1]))
-    delays = centre + width / 2 * np.linspace(-1, 1, rank)
-    columns = np.exp(-2j * np.pi * np.outer(waveform.carriers, delays))
-    left, _, right = np.linalg.svd(columns, full_matrices=False)
-    return (left @ right).astype(np.complex64)
+def _mixtures() -> Complex:
+    """Give the [mode, path] mixtures of Gram and Schmidt, which are the same on every host."""
+    paths = _paths(np.linspace(-BAND / 2, BAND / 2, 2 * MODES))
+    _, triangle = np.linalg.qr(paths.T / math.sqrt(2 * MODES))
+    return (np.linalg.inv(triangle) * np.sign(triangle.diagonal().real)).T
 
 
-def quantisation_error(bits: int) -> float:
-    """Give the typical error variance of feedback, over the channel's power."""
-    return 1.2 / (2 ** (bits - 1) - 0.5) ** 2
+def modes_at(frequencies: Floats) -> Complex:
+    """Give the [mode, frequency] responses, for frequencies in cycles a sample."""
+    return (_mixtures() @ _paths(frequencies)).astype(np.complex64)
 
 
-def quantise(waveform: Waveform, channel: Complex, bits: int) -> bytes:
-    """Pack a [carrier] channel, given in units of the listener's noise amplitude."""
-    rails = np.einsum("ck,c->k", _basis(waveform).conj(), channel).view(np.float32)
-    peak = np.float16(np.clip(np.abs(rails).max(), 1e-3, 6e4))
-    top = 2 ** (bits - 1) - 1
-    levels = np.clip(np.round(rails / float(peak) * top), -top, top).astype(np.int64) + top
-    digits = levels[:, None] >> np.arange(bits) & 1
-    return peak.astype("<f2").tobytes() + np.packbits(digits).tobytes()
+class Fitter:
+    """Finds coefficients from readings of a channel at some frequencies."""
+
+    def __init__(self, frequencies: Floats) -> None:
+        count = min(MODES, int(_MODES_A_CELL * len(frequencies)))
+        # Made orthonormal on these frequencies, any number of first modes fits by least squares.
+        columns, triangle = np.linalg.qr(modes_at(frequencies)[:count].T.astype(complex))
+        self._matched = np.ascontiguousarray(columns.conj().T, np.complex64)
+        self._back = np.zeros((count, MODES), np.complex64)
+        self._back[:, :count] = np.linalg.inv(triangle).T
+        self._noise_gains = np.cumsum(np.square(np.abs(self._back)).sum(axis=1))
+
+    def project(self, channels: Complex, count: int) -> Complex:
+        """Turn smooth [link, frequency] channels into [link, mode], with `count` modes."""
+        return channels @ self._matched[:count].T @ self._back[:count]
+
+    def fit(self, readings: Complex) -> tuple[Complex, float, float]:
+        """Keep the modes of noisy [frequency] readings that stand above the noise.
+
+        Gives the coefficients, the power of their error, and the noise power of one reading.
+        """
+        found = self._matched @ readings
+        left = readings - (found.conj() @ self._matched).conj()
+        noise_power = float(np.vdot(left, left).real) / (len(readings) - len(found)) + 1e-30
+        count = int(np.cumsum(np.square(np.abs(found)) - 2 * noise_power).argmax()) + 1
+        error = noise_power * (float(self._noise_gains[count - 1]) + 2 / len(readings))
+        return found[:count] @ self._back[:count], error, noise_power
 
 
-def dequantise(waveform: Waveform, message: bytes, bits: int) -> Complex:
-    basis = _basis(waveform)
-    peak = float(np.frombuffer(message, "<f2", 1)[0])
-    top = 2 ** (bits - 1) - 1
-    digits = np.unpackbits(
-        np.frombuffer(message, np.uint8, offset=2), count=2 * basis.shape[1] * bits
-    )
-    levels = digits.reshape(-1, bits) @ (1 << np.arange(bits)) - top
-    return np.einsum("ck,k->c", basis, (levels * peak / top).astype(np.float32).view(np.complex64))
+@lru_cache(maxsize=64)
+def fitter(fft_size: int, first: int = 0, stride: int = 1) -> Fitter:
+    """Give the fitter for every `stride`th used carrier of an FFT, from the `first`."""
+    edge = round(BAND * fft_size / 2)
+    return Fitter(np.r_[-edge:0, 1 : edge + 1][first::stride] / fft_size)
+
+
+def quantise(channel: Complex, known: Indices, error: float, bits: int) -> Indices:
+    """Give the [rail] change that takes `known` to a channel's coefficients, in `UNIT`s.
+
+    Its step is a power of two that leaves about so much `error` power, but is no finer than gives
+    the channel's largest coefficient `bits` for each of I and Q.
+    """
+    rails = channel.view(np.float32) / UNIT
+    peak = float(np.abs(rails).max())
+    used = np.count_nonzero(rails * rails * UNIT**2 > error / 24) + 4
+    step = max(math.sqrt(12 * error / used) / UNIT, peak / 2 ** (bits - 1), 1)
+    shift = round(math.log2(step))
+    return np.rint((rails - known) * 0.5**shift).astype(np.int64) << shift
+
+
+def coefficients_of(rails: Indices) -> Complex:
+    """Turn fed-back [..., rail] numbers into [..., mode] coefficients."""
+    return (rails * UNIT).astype(np.float32).view(np.complex64)
+
+
+def pack(changes: Indices) -> bytes:
+    """Encode [link, rail] changes without loss.
+
+    >>> changes = np.zeros((2, 2 * MODES), int)
+    >>> changes[0, :4] = 96, -40, 8, 0
+    >>> message = pack(changes)
+    >>> len(message), np.array_equal(unpack(message, 2), changes)
+    (6, True)
+    """
+    bits = np.zeros(changes.size * 128 + 8, np.uint8)
+    return np.packbits(bits[: _code(np.array(changes, np.int64), bits, True)]).tobytes()
+
+
+def unpack(message: bytes, link_count: int) -> Indices:
+    changes = np.zeros((link_count, 2 * MODES), np.int64)
+    _code(changes, np.unpackbits(np.frombuffer(message, np.uint8)), False)
+    return changes
+
+
+@subkernel
+def _number(bits: Bytes, at: int, value: int, order: int, writing: bool) -> tuple[int, int]:
+    """Write or read one exponential Golomb number; give it, and the place after it."""
+    value, zeros = value + (1 << order), 0
+    while (value >> (order + zeros + 1) > 0) if writing else (bits[at + zeros] == 0):
+        zeros += 1
+    read = 0
+    for digit in range(order + zeros + 1):
+        if writing:
+            bits[at + zeros + digit] = value >> (order + zeros - digit) & 1
+        read = 2 * read + bits[at + zeros + digit]
+    return read - (1 << order), at + order + 2 * zeros + 1
+
+
+@kernel
+def _code(changes: Indices, bits: Bytes, writing: bool) -> int:
+    """A link has its count of modes, its step, and numbers whose code follows their size."""
+    at = first_size = last_shift = 0
+    for link in range(len(changes)):
+        count = merged = shift = 0
+        for rail in range(changes.shape[1]):
+            merged |= changes[link, rail]
+            count = rail // 2 + 1 if changes[link, rail] else count
+        while merged and not merged >> shift & 1:
+            shift += 1
+        count, at = _number(bits, at, count, 3, writing)
+        if not count:
+            continue
+        rise, at = _number(bits, at, _folded(shift - last_shift), 1, writing)
+        last_shift += _unfolded(rise)
+        size = first_size  # eight times the recent mean
+        for rail in range(2 * count):
+            order = 0
+            while size >> (order + 4):
+                order += 1
+            value, at = _number(bits, at, _folded(changes[link, rail] >> shift), order, writing)
+            changes[link, rail] = _unfolded(value) << last_shift
+            size = (3 * size + 16 * value) // 5 if size else 8 * value
+            first_size = size if rail == 1 else first_size
+    return at
+
+
+@subkernel
+def _folded(value: int) -> int:
+    return 2 * value if value >= 0 else -2 * value - 1
+
+
+@subkernel
+def _unfolded(value: int) -> int:
+    return -(value + 1 >> 1) if value & 1 else value >> 1

@@ -16,7 +16,6 @@ from phy.kernels.simd import LANES, load, store
 
 KNOWS, WANTS, NULLED = 0, 1, 2
 PRICE_ROUNDS = 4
-DISTORTION = 5e-5  # of received power: symbol-edge interference and estimation error
 
 
 class Roles(NamedTuple):
@@ -217,12 +216,17 @@ def _share_power(
 
 @kernel
 def predict_sinr(
-    channel: Complex, weights: Complex, hears: Bytes, phase_variance: float, channel_error: float
+    channel: Complex,
+    weights: Complex,
+    hears: Bytes,
+    errors: Floats,
+    phase_variance: float,
+    distortion: float,
 ) -> Floats:
     """Predict each [listener, carrier] SINR.
 
-    Nulls are spoilt by `phase_variance`, each path's error over its power (rad², for a phase
-    error), and by `channel_error`, each path's error over the noise.
+    Nulls are spoilt by each path's `phase_variance`, in rad², and by `errors`, the power by which
+    each [listener, sender] channel is out. `distortion` is a share of all that is received.
     """
     listener_count, sender_count, carrier_count = channel.shape
     sinr = np.empty((listener_count, carrier_count))
@@ -230,18 +234,18 @@ def predict_sinr(
         for carrier in range(carrier_count):
             signal, noise = 0.0, 1.0
             for stream in range(len(hears)):
-                gain, apart, sent = 0j, 0.0, 0.0
+                gain, apart, missed = 0j, 0.0, 0.0
                 for m in range(sender_count):
                     weight = weights[stream, m, carrier]
                     path = channel[listener, m, carrier] * weight
                     gain += path
                     apart += path.real**2 + path.imag**2
-                    sent += weight.real**2 + weight.imag**2
+                    missed += errors[listener, m] * (weight.real**2 + weight.imag**2)
                 together = gain.real**2 + gain.imag**2
-                noise += DISTORTION * apart
+                noise += distortion * apart
                 if hears[stream, listener] == WANTS:
                     signal = together + phase_variance / (1 + phase_variance) * (apart - together)
                 elif hears[stream, listener] == NULLED:
-                    noise += together + phase_variance * apart + channel_error * sent
+                    noise += together + phase_variance * apart + missed
             sinr[listener, carrier] = signal / noise
     return sinr

@@ -33,7 +33,7 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     carrier_hz: Annotated[float, Meta(ge=1e6, le=1e11)] = 2.4e9
     snr_db: Annotated[float, Meta(ge=-50, le=200)] = 30.0
     lead_time_s: Annotated[float, Meta(ge=0, le=10)] = 150e-6
-    turnaround_s: Annotated[float, Meta(ge=0, le=0.1)] = 0.0
+    turnaround_s: Annotated[float, Meta(ge=0, le=0.1)] = 2e-6
 
     # Multipath
     fading: Literal["rayleigh", "none"] = "rayleigh"

@@ -17,12 +17,11 @@ from phy.radio.interface import Capture, RadioInfo
 from phy.receiver.compare import mean_delay_samples, mean_power
 from phy.receiver.smoothing import smooth
 from phy.sync.acquisition import find_bursts
-from phy.sync.clock import BEACON_SYMBOLS, FollowerClock, sample_stretch
+from phy.sync.clock import BEACON_SYMBOLS, CHANNEL_CENTRE_SAMPLES, FollowerClock, sample_stretch
 from phy.sync.phase_filter import PhaseFilter
 
 TRAINING_SYMBOLS = 8
 LONGEST_LADDER_SYMBOLS = 4096
-CHANNEL_CENTRE_SAMPLES = 0.75  # where a follower puts the lead's mean delay
 LEAST_SNR = 0.2  # on one carrier; below it, the burst was a false alarm or of no use
 
 
@@ -59,7 +58,7 @@ class SyncBurst:
         for burst in sorted(bursts, key=lambda burst: -burst.score):
             if clock := self._lock(capture, burst.start, burst.rad_per_sample):
                 for symbol in self._beacons:
-                    clock.hear_beacon(capture, symbol)
+                    clock.hear_beacon(capture, symbol * self.waveform.symbol_samples)
                 if len(clock.readings) == len(self._beacons):
                     return clock
         return None

@@ -1,12 +1,11 @@
 """A node's copy of the lead node's clock and carrier, kept from its beacons.
 
-Shared time is counted in the lead's OFDM symbols from the start of its synchronisation burst.
+Shared time is counted in the lead's samples from the start of its synchronisation burst.
 Every node sends and receives through `alignment`, so all seem to run from the lead's oscillator.
 """
 
 import math
 from collections import deque
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +15,15 @@ from phy.ofdm.symbols import MAX_STRETCH_ERROR, Alignment, analyze
 from phy.ofdm.training import average_training
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Capture, RadioInfo
-from phy.receiver.compare import aligned_onto, mean_power
+from phy.receiver.compare import aligned_onto, mean_delay_samples, mean_power
 from phy.sync.phase_filter import PhaseFilter
 
 BEACON_SYMBOLS = 2
 LEAST_PHASE_VARIANCE = math.radians(0.05) ** 2
-LEAST_AVERAGING_GAIN = 0.1  # lets timing and the reference channel follow slow change
+LEAST_AVERAGING_GAIN = 0.1
+CHANNEL_CENTRE_SAMPLES = 0.75  # where a follower puts the lead's mean delay
+TIMING_PLAY_SAMPLES = 2.0  # a moving channel's mean delay wanders, and each trim spoils nulls
+LEAST_MATCH = 0.2  # of a beacon with the channel that was expected
 READINGS_KEPT = 500
 
 
@@ -39,34 +41,32 @@ class Reading(NamedTuple):
 
 
 class Clock:
-    """The lead's own view: symbol 0 starts at sample `origin`, and nothing needs correcting."""
+    """The lead's own view: time 0 is sample `origin`, and nothing needs correcting."""
 
-    def __init__(self, waveform: Waveform, origin: float) -> None:
-        self.waveform = waveform
+    def __init__(self, origin: float) -> None:
         self.origin = origin
 
-    def alignment(self, symbol: float) -> Alignment:
-        """Say where and how a symbol lies in this node's samples."""
-        return Alignment(self.position(symbol))
+    def alignment(self, time: float) -> Alignment:
+        """Say where and how a signal that starts at `time` lies in this node's samples."""
+        return Alignment(self.position(time))
 
-    def position(self, symbol: float) -> float:
-        return self.origin + symbol * self.waveform.symbol_samples
+    def position(self, time: float) -> float:
+        return self.origin + time
 
-    def sample_at(self, symbol: float) -> int:
-        return round(self.position(symbol))
+    def sample_at(self, time: float) -> int:
+        return round(self.position(time))
 
-    def symbol_at(self, sample: int) -> int:
-        """Find the first symbol that starts after a sample."""
-        symbol = 0.0
+    def time_at(self, sample: int) -> int:
+        time = 0.0
         for _ in range(3):
-            symbol += (sample - self.position(symbol)) / self.waveform.symbol_samples
-        return math.ceil(symbol)
+            time += sample - self.position(time)
+        return math.ceil(time)
 
-    def grid(self, capture: Capture, symbol: int, symbol_count: int) -> Complex:
+    def grid(self, capture: Capture, waveform: Waveform, time: int, symbol_count: int) -> Complex:
         """Read [symbol, carrier] values out of a capture."""
-        at = self.alignment(symbol)
-        within = replace(at, start=at.start - capture.start)
-        return analyze(self.waveform, capture.samples, within, symbol_count)
+        at = self.alignment(time)
+        within = Alignment(at.start - capture.start, at.stretch, at.phase_rad, at.rad_per_sample)
+        return analyze(waveform, capture.samples, within, symbol_count)
 
 
 class FollowerClock(Clock):
@@ -81,7 +81,8 @@ class FollowerClock(Clock):
         reference: Complex,
         noise_power: float,
     ) -> None:
-        super().__init__(waveform, origin)
+        super().__init__(origin)
+        self.waveform = waveform  # of the beacons
         self.info = info
         self.phase = phase
         self.reference = reference  # [carrier], the channel from the lead
@@ -92,37 +93,42 @@ class FollowerClock(Clock):
     def offset_hz(self) -> float:
         return self.phase.rad_per_s / math.tau
 
-    def seconds(self, symbol: float) -> float:
-        return symbol * self.waveform.symbol_samples / self.info.sample_rate_hz
+    def position(self, time: float) -> float:
+        rate_hz, carrier_hz = self.info[:2]
+        turns = self.phase.phase_rad(time / rate_hz) / math.tau
+        return self.origin + time - turns * rate_hz / carrier_hz
 
-    def position(self, symbol: float) -> float:
-        gained_s = self.phase.phase_rad(self.seconds(symbol)) / math.tau / self.info.carrier_hz
-        return super().position(symbol) - gained_s * self.info.sample_rate_hz
-
-    def alignment(self, symbol: float) -> Alignment:
+    def alignment(self, time: float) -> Alignment:
         stretch = sample_stretch(self.info, self.offset_hz)
         return Alignment(
-            self.position(symbol),
+            self.position(time),
             stretch,
-            math.remainder(self.phase.phase_rad(self.seconds(symbol)), math.tau),
+            math.remainder(self.phase.phase_rad(time / self.info.sample_rate_hz), math.tau),
             self.phase.rad_per_s / self.info.sample_rate_hz / stretch,
         )
 
-    def hear_beacon(self, capture: Capture, symbol: int) -> None:
-        grid = self.grid(capture, symbol, BEACON_SYMBOLS)
-        channel, noise_power = average_training(self.waveform, grid)
-        match = np.vdot(self.reference, channel) / channel.size
-        reference_power = mean_power(self.reference)
-        if abs(match) < 0.3 * reference_power:  # the lead was late or has failed
+    def hear_beacon(self, capture: Capture, time: int) -> None:
+        waveform, reference = self.waveform, self.reference
+        grid = self.grid(capture, waveform, time, BEACON_SYMBOLS)
+        channel, noise_power = average_training(waveform, grid)
+        match = complex(np.vdot(reference, channel)) / channel.size
+        reference_power = mean_power(reference)
+        if abs(match) < LEAST_MATCH * reference_power:  # the lead was late or has failed
             return
         gain = max(1 / (len(self.readings) + 4), LEAST_AVERAGING_GAIN)
         self.noise_power += gain * (noise_power - self.noise_power)
-        time_s = self.seconds(symbol + BEACON_SYMBOLS / 2)
-        error_rad = float(np.angle(match))
+        time_s = (time + BEACON_SYMBOLS * waveform.symbol_samples / 2) / self.info.sample_rate_hz
+        error_rad = math.atan2(match.imag, match.real)
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
+        self.readings.append(
+            Reading(time_s, error_rad, aligned_onto(waveform, reference, channel)[1])
+        )
 
-        aligned, late_samples = aligned_onto(self.waveform, self.reference, channel)
-        self.origin += gain * late_samples
-        self.reference = self.reference + LEAST_AVERAGING_GAIN * (aligned - self.reference)
-        self.readings.append(Reading(time_s, error_rad, late_samples))
+        # The reference averages while the channel holds still, and keeps up when it moves.
+        change = channel * (abs(match) / match) - reference
+        moved = 1 - 1.5 * self.noise_power / BEACON_SYMBOLS / (mean_power(change) + 1e-30)
+        self.reference = reference + max(moved, LEAST_AVERAGING_GAIN) * change
+        late = mean_delay_samples(waveform, self.reference) - CHANNEL_CENTRE_SAMPLES
+        if abs(late) > TIMING_PLAY_SAMPLES:
+            self.origin += LEAST_AVERAGING_GAIN * (late - math.copysign(TIMING_PLAY_SAMPLES, late))

@@ -15,11 +15,12 @@ def records(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("preset", "snr", "least_gain", "least_bits_a_sample"),
-    [("indoor", 35, 3.1, 3.6), ("indoor", 20, 2.0, 3.0), ("pluto-shared", 30, 1.9, 3.3)],
+    [("indoor", 35, 3.1, 4.0), ("indoor", 20, 2.0, 3.6), ("pluto-shared", 30, 1.9, 3.6)],
 )
 def test_most_of_the_papers_gain_survives(records, preset, snr, least_gain, least_bits_a_sample):
+    link = {"top_mcs": "256qam-5/6"}
     coded, plain = (
-        hcmr_app.run("sort", [records], scheme=scheme, preset=preset, snr=snr).report
+        hcmr_app.run("sort", [records], scheme=scheme, preset=preset, snr=snr, link=link).report
         for scheme in ("hcmr", "uncoded")
     )
     assert least_gain < plain["airtime_s"] / coded["airtime_s"] < 4

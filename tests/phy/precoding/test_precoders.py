@@ -41,7 +41,7 @@ def test_direction_is_scipys_null_space():
 def test_four_equal_senders_beamform_with_sixteen_times_the_power():
     channel = np.exp(1j * np.angle(rayleigh(2, 1, 4))).astype(np.complex64)
     roles = all_nulled(1, 4)
-    sinr = predict_sinr(channel, precode(channel, roles), roles.hears, 0.0, 0.0)
+    sinr = predict_sinr(channel, precode(channel, roles), roles.hears, np.zeros((1, 4)), 0.0, 0.0)
     assert np.allclose(sinr, 16, rtol=0.01)
 
 
@@ -61,7 +61,7 @@ def test_forecast_of_phase_error_matches_a_monte_carlo():
     turns = np.exp(1j * sigma_rad * np.random.default_rng(0).normal(size=(4000, 2)))
     power = np.abs(np.einsum("mc,jmc,nm->njc", channel[0], weights, turns)) ** 2
     signal, leak = power.mean(axis=0)
-    forecast = predict_sinr(channel, weights, roles.hears, sigma_rad**2, 0.0)[0]
+    forecast = predict_sinr(channel, weights, roles.hears, np.zeros((2, 2)), sigma_rad**2, 0.0)[0]
     assert np.median(np.abs(10 * np.log10(forecast * (1 + leak) / signal))) < 0.3
 
 
