@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from itertools import islice
+from itertools import chain
 from typing import NamedTuple
 
 from hcmr_app.inputs import table
@@ -16,12 +16,14 @@ Line = tuple[int, str]  # with its number
 
 SAMPLED_LINES = 1000  # which settle the separator and the columns
 MARKS = ("#", "%")
-_COMMENT = re.compile(r'\s*"?[#%](?:[\s#%!=*-]|$)')
+_COMMENT = re.compile(r'\s*"?(?:[#%](?:[\s#%!=*-]|$)|//\s|sep=."?$)')  # the last is Excel's
 _TRAILING_COMMENT = re.compile(r'\s#(?:\s[^"]*)?$')
 _TABLE_NAME = re.compile(r"\.(csv|tsv|tab)(\.\w+)?$", re.IGNORECASE)
 _WORDS = re.compile(r"[^\W\d][\w ()-]*")
 _WHOLE_NUMBER = re.compile(r"\d+(\.0+)?")
 _ARROWS = ("->", "-->", "=>", "→", "--", "<->", "<-", "|", "-", ":")
+_BRACKETS = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]),?")
+_ASK = "Say whether the first row names the columns, with --set heading=true or heading=false."
 
 
 class _Reading(NamedTuple):
@@ -31,9 +33,9 @@ class _Reading(NamedTuple):
     bad: list[Line]
     headings: dict[int, Columns]
 
-    def nodes(self, after_line: int = 0) -> set[str]:
-        edges = [edge for number, edge in self.edges.items() if number > after_line]
-        return {source for source, _ in edges} | {target for _, (target, _) in edges}
+    def nodes(self, apart_from: tuple[str, ...] = ()) -> set[str]:
+        pairs = ((source, target) for source, (target, _) in self.edges.values())
+        return set(chain.from_iterable(pair for pair in pairs if pair != apart_from))
 
 
 def parse_edges(
@@ -47,7 +49,7 @@ def parse_edges(
     ]
     marked: list[Line] = []  # comments, or edges from a node such as #radio
     cut: list[int] = []
-    if any(mark in text for mark in MARKS):
+    if any(mark in text for mark in (*MARKS, "//", "sep=")):
         lines, marked, cut = _without_comments(lines)
     if not (lines or marked):
         return []
@@ -57,13 +59,17 @@ def parse_edges(
     reading = _read(lines, separator, heading)
     if marked and (more := _marked_edges(name, marked, reading, separator, remarks)):
         reading = _read(sorted(lines + more), separator, heading)
+    if lines and not reading.headings:
+        _check_shape(name, text, lines[:SAMPLED_LINES], separator)
     if reading.bad and reading.bad[0][0] == 1 and len(reading.bad) == 1 and heading is None:
         cure = "If it is a heading, add --set heading=true; if a title, put # before it"
     else:
         cure = "Write a source, a target and perhaps a weight, or name the columns in a heading"
     for number, line in reading.bad:
         remarks.skip(name, number, f"is not an edge: {brief(line)}", cure)
-    _check_first_row(name, reading, heading, remarks)
+    _check_headings(name, reading, heading, remarks)
+    if reading.edges and heading is None:
+        _check_first_edge(name, reading, remarks)
     edges = list(reading.edges.values())
     return _without_points(edges, reading.nodes()) if ".0" in text else edges
 
@@ -117,10 +123,7 @@ def _read(lines: list[Line], separator: str, heading: bool | None) -> _Reading:
     source, target, weight, names = Columns()
     for index, (number, line) in enumerate(lines):
         fields = table.split(line, separator)
-        # A later heading begins the next of several files that were joined.
-        if (heading is not False and table.names_columns(fields)) or (
-            heading and (index == 0 or tuple(fields) == names)
-        ):
+        if heading is not False and _is_heading(fields, index, names, heading):
             if tuple(fields) != names:
                 rows = (table.split(row, separator) for _, row in lines[index + 1 : index + 100])
                 if not (columns := table.columns_of(fields, list(rows))):
@@ -137,6 +140,15 @@ def _read(lines: list[Line], separator: str, heading: bool | None) -> _Reading:
         except (IndexError, ValueError):
             reading.bad.append((number, line))
     return reading
+
+
+def _is_heading(fields: list[str], index: int, last: tuple[str, ...], told: bool | None) -> bool:
+    """A later heading begins the next of several files that were joined."""
+    if index == 0:
+        return told or table.names_columns(fields)
+    if tuple(fields) == last:
+        return not any(map(table.is_number, fields))
+    return table.names_columns(fields) and not any(map(table.NUMBERED.fullmatch, fields))
 
 
 def _marked_edges(
@@ -171,34 +183,71 @@ def _marked_edges(
     return edges
 
 
-def _check_first_row(name: str, reading: _Reading, heading: bool | None, remarks: Remarks) -> None:
-    """Refuse a heading that may be an edge, and an edge that may be a heading."""
-    ask = "Say whether the first row names the columns, with --set heading=true or heading=false."
-    for number, columns in reading.headings.items():
+def _check_shape(name: str, text: str, lines: list[Line], separator: str) -> None:
+    """Refuse tables with no heading that would pass for edges, but mean something else."""
+    rows = [table.split(line, separator) for _, line in lines]
+    place, first = f"{name}, line {lines[0][0]}", rows[0]
+    if len(first) > 1 and (first[1] in _ARROWS or _BRACKETS.fullmatch(lines[0][1])):
+        raise BadInput(
+            f"{place} has more than names: {brief(lines[0][1])}. Separate the source from the "
+            "target by a space, a tab, a comma or a semicolon alone, with no arrow or brackets."
+        )
+    lengths = {len(row) for row in rows if all(field.rstrip(":").isdigit() for field in row)}
+    if len(lengths) > 2 or (len(first) > 3 and set(chain.from_iterable(rows)) <= {"0", "1"}):
+        raise BadInput(
+            f"{name} looks like an adjacency list or matrix. Write one edge a line, "
+            "or name the columns in a heading."
+        )
+    for number, comment in enumerate(text.split("\n", lines[0][0] - 1)[:-1], 1):
+        names = table.split(comment.lstrip("#% \ufeff").rstrip(), separator)
+        if len(names) == len(first) and table.names_columns(names):
+            columns = table.columns_of(names, [])
+            if not columns or columns[:3] not in ((0, 1, None), (0, 1, 2)):
+                raise BadInput(
+                    f"{name}, line {number} is a comment, but names the columns in another order "
+                    "than source, target, weight. Remove its mark, to make it a heading."
+                )
+
+
+def _check_headings(name: str, reading: _Reading, heading: bool | None, remarks: Remarks) -> None:
+    """Refuse a heading that may be an edge."""
+    nodes = reading.nodes() if reading.headings else set()
+    for index, (number, columns) in enumerate(reading.headings.items()):
         names = {columns.heading[columns.source], columns.heading[columns.target]}
-        if heading is None and names <= reading.nodes():
-            raise BadInput(f"{name}, line {number} looks like a heading, but names nodes. {ask}")
+        stems = tuple(name[:-1] for name in names if table.NUMBERED.fullmatch(name))
+        if heading is None and any(node in names or node.startswith(stems) for node in nodes):
+            raise BadInput(f"{name}, line {number} looks like a heading, but names nodes. {_ASK}")
+        if index:
+            remarks.note(f"{name}, line {number} was taken for a new heading")
         if not table.is_named_weight(columns):
             remarks.note(f"{name}: the column {columns.heading[columns.weight or 0]} gave weights")
-    for number, (source, (target, _)) in islice(reading.edges.items(), 1):
-        if target in _ARROWS:
-            raise BadInput(
-                f"{name}, line {number} has {target} where a target belongs. Separate the source "
-                "from the target by a space, a tab, a comma or a semicolon alone."
-            )
-        if heading is not None or min(reading.headings, default=number) < number:
-            return
-        if len(reading.edges) < 2 or not (_WORDS.fullmatch(source) and _WORDS.fullmatch(target)):
-            return
-        others = reading.nodes(after_line=number)
-        if not others.isdisjoint((source, target)):
-            return
-        row = f"{name}, line {number}"
-        if len(others) < 2 * (len(reading.edges) - 1) or table.holds_numbers(others):
-            raise BadInput(
-                f"{row} looks like a heading, since no other edge has {brief(source)} or "
-                f"{brief(target)}. {ask}"
-            )
+
+
+def _check_first_edge(name: str, reading: _Reading, remarks: Remarks) -> None:
+    """Refuse an edge that may be a heading, or the graph's sizes."""
+    number, (source, (target, weight)) = next(iter(reading.edges.items()))
+    row, ends, count = f"{name}, line {number}", {source, target}, len(reading.edges) - 1
+    if min(reading.headings, default=number) < number:
+        return
+    others = reading.nodes(apart_from=(source, target))
+    if not others or ends <= others:
+        return
+    sizes = target == str(count) or (source == target and weight == count)
+    if sizes and count > 2 and source.isdecimal() and len(others) <= float(source) <= 2 * count:
+        raise BadInput(f"{row} could count the nodes and edges. If so, put # before it. {_ASK}")
+    if not ends.isdisjoint(others):
+        return
+    numeric, words = sum(map(table.is_number, ends)), all(map(_WORDS.fullmatch, ends))
+    if numeric:
+        doubtful = ends == {"0", "1"} and not any(map(table.is_number, others))  # as from pandas
+    else:
+        doubtful = table.holds_numbers(others) or (words and len(others) < 2 * count)
+    if doubtful:
+        raise BadInput(
+            f"{row} looks like a heading, since no other edge has {brief(source)} or "
+            f"{brief(target)}. {_ASK}"
+        )
+    if words:
         remarks.note(f"{row} was taken for an edge; if it is a heading, set heading=true")
 
 

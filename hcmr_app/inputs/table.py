@@ -14,6 +14,7 @@ _SOURCE = re.compile(rf"(source|src|from|(node|id)[ _]?[1a]){_SUFFIX}", re.IGNOR
 _TARGET = re.compile(
     rf"(target|dst|dest|destination|to|(node|id)[ _]?[2b]){_SUFFIX}", re.IGNORECASE
 )
+NUMBERED = re.compile(r"(node|id)[ _]?[12ab]", re.IGNORECASE)  # which may well be a node's name
 _WEIGHT = re.compile(r"(?<![a-z])weights?(?![a-z])", re.IGNORECASE)
 _NO_WEIGHT = re.compile(
     r"((start|end)?[ _]?(timestamp|datetime|date|year)|time|ts|.*_at|(.*[ _])?id|key|label|type)",

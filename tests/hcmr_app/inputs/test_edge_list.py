@@ -76,6 +76,7 @@ def test_the_weight_is_found_by_its_name(wired):
         "Source,Target,Weight\n1,2,0.5\n2,3,\n,,\n",
         '"from";"to";"km"\n"1";"2";"0.5"\n"2";"3"\n',
         "1;2;0,5\n2;3;1\n",
+        "sep=;\n// made today\n# source;target;weight\n1;2;0,5\n2;3;1\n",
         "1, 2.0, 0.5\n2, 3.0\n",
         "1,2,0.5,1 May\n2,3,1,2 May\n",
         "1 2 {'colour': 'red', 'weight': np.float64(0.5)}\n2 3 {}\n",
@@ -106,6 +107,11 @@ def test_names_stay_as_written(text, edge):
     assert parse(text)[0] == (*edge, 1.0)
 
 
+def test_an_edge_that_resembles_a_heading_is_kept_after_a_real_one():
+    assert parse("source,target\nnode1,node2\n") == [("node1", "node2", 1.0)]
+    assert parse("0,1\n1,2\n0,1\n", heading=True) == [("1", "2", 1.0), ("0", "1", 1.0)]
+
+
 NAMES = st.text('ab ,;#%"é', min_size=1, max_size=5).map("n{}n".format)
 
 
@@ -133,7 +139,18 @@ def test_what_the_csv_module_writes_is_read(edges, separator):
         ("Ann Lee\t17\n", "by tabs or by spaces"),
         ("New York,Reno\nSan Jose,\nLas Vegas,Reno\n", "by commas or by spaces"),
         ("tag,user\n#ai,bob\n#ml,ann\n", "line 2 could be a comment or an edge"),
-        ("1 -> 2\n", "has -> where a target belongs"),
+        ("1 -> 2\n", "no arrow"),
+        ("(1, 2)\n(2, 3)\n", "no arrow or brackets"),
+        ("1 2 3 4\n2 3\n3 1 2\n", "adjacency list"),
+        ("0,1,1,0\n1,0,0,0\n1,0,0,1\n0,0,1,0\n", "adjacency list or matrix"),
+        ("4 5\n1 2\n2 3\n3 4\n4 1\n1 3\n", "line 1 could count the nodes and edges"),
+        ("4 4 3\n1 2 1\n2 3 1\n3 1 1\n", "line 1 could count the nodes and edges"),
+        ("# made today\n# target,source\n1,2\n", "line 2 is a comment, but names the columns"),
+        ("0,1\nann,bob\nbob,ann\n", "line 1 looks like a heading"),
+        (":START_ID,:END_ID\n1,2\n", "line 1 looks like a heading"),
+        ("citing,cited\n1,2\nciting,cited\n2,3\n", "line 1 looks like a heading"),
+        ("nodeA nodeB\nnodeB nodeC\n", "line 1 looks like a heading, but names nodes"),
+        ("node1,node2\nnode3,node4\n", "line 1 looks like a heading, but names nodes"),
     ],
 )
 def test_doubtful_edges_are_refused(text, message):
