@@ -1,61 +1,73 @@
-"""`modulate` and `demodulate` beside liquid-dsp and GNU Radio, in payload bits per CPU second.
+"""`modulate` and `demodulate` beside liquid-dsp, GNU Radio and the release.
 
-Ours sends 1000-byte 16qam-1/2 frames, and the peers uncoded QPSK: the same bits on each carrier.
+Rates are payload Mbit per CPU second. Ours sends 1000-byte 16qam-1/2 frames, and the peers uncoded
+QPSK at 30 dB: the same bits on each carrier. We and liquid-dsp take turns, and each turn gives a
+ratio.
 """
 
-import statistics
+import argparse
+import json
+import subprocess
 import time
 
 import numpy as np
 from offset_channel import white_noise
-from peers import gnuradio_rates, liquid_rates
 
 import phy
 
 FRAMES, PAYLOAD_BYTES, MCS = 2000, 1000, "16qam-1/2"
-REPEATS = 5
+TURNS = 5
+ROWS = (  # with the part of the peers to compare, and the target over liquid-dsp
+    ("demodulate, 30 dB", "receive", 3),
+    ("demodulate, 9 dB", "receive", 2),
+    ("modulate", "transmit", 2),
+)
 
 
-def median_rate(work):
-    seconds = []
-    for _ in range(1 + REPEATS):
-        began = time.process_time()
-        work()
-        seconds.append(time.process_time() - began)
-    return 8 * FRAMES * PAYLOAD_BYTES / statistics.median(seconds[1:])
+def rate(work, *arguments):
+    began = time.process_time()
+    work(*arguments)
+    return 8 * FRAMES * PAYLOAD_BYTES / (time.process_time() - began)
 
 
-def our_rates():
+def our_turns():
+    """Yield the rates of `ROWS` again and again."""
     random = np.random.default_rng(0)
     payloads = [random.bytes(PAYLOAD_BYTES) for _ in range(FRAMES)]
+    samples = np.concatenate([phy.modulate(payload, MCS) for payload in payloads])
+    captures = [samples + white_noise(random, len(samples), snr_db) for snr_db in (30, 9)]
+    for capture in captures:
+        if [frame.payload for frame in phy.demodulate(capture)] != payloads:
+            raise RuntimeError("frames were lost")
 
     def transmit():
         for payload in payloads:
             phy.modulate(payload, MCS)
 
-    def receive_rate(snr_db):
-        capture = samples + white_noise(random, len(samples), snr_db)
-        if [frame.payload for frame in phy.demodulate(capture)] != payloads:
-            raise RuntimeError(f"frames were lost at {snr_db} dB")
-        return median_rate(lambda: phy.demodulate(capture))
-
-    samples = np.concatenate([phy.modulate(payload, MCS) for payload in payloads])
-    return median_rate(transmit), receive_rate(30), receive_rate(9)
+    for _ in range(TURNS):
+        yield [*(rate(phy.demodulate, capture) for capture in captures), rate(transmit)]
 
 
 def main():
-    transmit, receive_strong, receive_weak = our_rates()
-    liquid, gnuradio = liquid_rates(FRAMES, REPEATS), gnuradio_rates(FRAMES)
-    print(f"{'':22}{'Mbit/s':>8}  {'peer':28}{'Mbit/s':>8}{'ratio':>8}{'target':>8}")
-    for name, ours, peer, theirs, target in (
-        ("demodulate, 30 dB", receive_strong, "liquid-dsp receiver", liquid["receive"], 2),
-        ("demodulate, 9 dB", receive_weak, "GNU Radio receiver, 30 dB", gnuradio["receive"], 3),
-        ("modulate", transmit, "liquid-dsp transmitter", liquid["transmit"], 2),
-    ):
-        ratio = ours / theirs
-        print(f"{name:22}{ours / 1e6:8.1f}  {peer:28}{theirs / 1e6:8.1f}{ratio:8.2f}{target:8}")
-    for part in ("transmit", "loopback"):
-        print(f"{'':32}{'GNU Radio ' + part:28}{gnuradio[part] / 1e6:8.1f}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", default="build/release/bin/python", help="its Python")
+    parser.add_argument("--json", action="store_true", help="print this Python's own rates")
+    options = parser.parse_args()
+    if options.json:
+        return print(json.dumps(np.median(list(our_turns()), axis=0).tolist()))
+    from peers import gnuradio_rates, liquid_rates  # which the release cannot import
+
+    turns = [(ours, liquid_rates(FRAMES, 1)) for ours in our_turns()]
+    release = json.loads(subprocess.check_output([options.release, __file__, "--json"]))
+    gnuradio = gnuradio_rates(FRAMES, parts=("transmit", "receive"))
+    print(f"{'':20}{'now':>7}{'release':>9}{'GNU Radio':>11}{'liquid':>8}  ratio (range)  target")
+    for row, (name, part, target) in enumerate(ROWS):
+        ours, liquid = np.array([(ours[row], theirs[part]) for ours, theirs in turns]).T / 1e6
+        low, middle, high = np.percentile(ours / liquid, [0, 50, 100])
+        print(
+            f"{name:20}{np.median(ours):7.1f}{release[row] / 1e6:9.1f}{gnuradio[part] / 1e6:11.1f}"
+            f"{np.median(liquid):8.1f}  {middle:.2f} ({low:.2f} to {high:.2f})  {target}"
+        )
 
 
 if __name__ == "__main__":
