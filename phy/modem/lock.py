@@ -1,6 +1,7 @@
 """A frame has no beacons, so it keeps its own alignment: from its preamble, and then its pilots."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -53,41 +54,33 @@ class FrameLock:
         `samples` are complex64 and read-only, and the first known symbol's prefix is at `start`.
         """
         where = samples, known, self._shape, self._tables[-1], float(start)
-        frequency, variance, self._dc, noise = fit_known_symbols(
+        frequency, variance, self._dc, self._noise = fit_known_symbols(
             *where, *self._frequency, self._raw, self._variance
         )
-        if not 0 < noise < math.inf:
+        if not 0 < self._noise < math.inf:
             return False
         self._frequency = frequency, variance
         channel, error = self._estimator(self._raw, self._variance, self.waveform)
-        fitted = channel, error, self._variance, float(start), len(known), frequency, variance
-        self.snr = _adopt(*fitted, self._shape, self._model, self.timing) / noise
+        self._fitted = channel, error, self._variance, float(start), len(known), frequency, variance
         return True
 
     def read(self, samples: Complex, count: int, first_row: int) -> tuple[Complex, Floats]:
-        """The next `count` OFDM symbols' cells in a row, and their linear SNRs."""
+        """The cells of `count` OFDM symbols after the training, in a row, and their linear SNRs.
+
+        `first_row` is the first one's place in the pilots' cycle. Sets `snr` and `timing`.
+        """
         size = count * self._row_cells
         cells = np.empty(size, np.complex64), np.empty(size, np.float32)
         state = self._shape, self._tables, self._model, self.timing
-        _read(samples, self._dc, first_row, *state, *cells)
+        self.snr = _read(samples, self._dc, first_row, self._fitted, *state, *cells) / self._noise
         return cells
 
 
-@kernel
-def _adopt(
-    channel: Complex,
-    error_variance: float,
-    raw_variance: Floats,
-    start: float,
-    count: int,
-    frequency: float,
-    frequency_variance: float,
-    shape: Geometry,
-    held: tuple[Complex, Complex, Floats, Floats],
-    timing: Floats,
-) -> float:
+@subkernel
+def _adopt(fitted: tuple[Any, ...], shape: Geometry, model: Model, timing: Floats) -> float:
     """Take the estimates from `count` symbols at `start`; give the channel's power a sample."""
-    model, period, energy = Model(*held), shape[0] + shape[1], 0.0
+    channel, error_variance, raw_variance, start, count, frequency, frequency_variance = fitted
+    period, energy = shape[0] + shape[1], 0.0
     for at in range(len(channel)):
         model.channels[0, at] = channel[at]
         model.noise[at] = count * raw_variance[at] + error_variance
@@ -104,14 +97,16 @@ def _read(
     samples: Complex,
     dc: complex,
     first_row: int,
+    fitted: tuple[Any, ...],
     shape: Geometry,
     tables: tuple[np.ndarray, ...],
     held: tuple[Complex, Complex, Floats, Floats],
     timing: Floats,
     flat_symbols: Complex,
     flat_snr: Floats,
-) -> None:
+) -> float:
     pattern, streams, model = Pattern(*tables[:4]), Streams(*tables[4:7]), Model(*held)
+    power = _adopt(fitted, shape, model, timing)
     cells = pattern.data_columns.shape[1]
     symbols, snr = flat_symbols.reshape(-1, cells), flat_snr.reshape(-1, cells)
     segment = min(_SEGMENT_SAMPLES // (shape[0] + shape[1]), len(symbols))
@@ -126,6 +121,7 @@ def _read(
         track(grid, times, pattern, row, model, turns)
         equalise(grid, times, pattern, row, model, turns, streams, symbols[done:], snr[done:])
         _advance(timing, shape, rows, model.beliefs)
+    return power
 
 
 @subkernel

@@ -224,10 +224,14 @@ def analyze_into(
     for at in range(0, size, LANES):
         store(work, mixer + at, carrier * (math.sqrt(used) / size))
         carrier = carrier * step
+    upper, lower, was_late = carrier, carrier, np.inf
     for symbol in range(symbols):
         window, late = _window(shape, timing, symbol)
-        slope, turns = (backoff - late) / size, -_carrier_turns(timing, window)
-        (rising, step), falling = ramp(turns + slope, slope), ramp(turns - half * slope, slope)[0]
+        if late != was_late:
+            slope, was_late = (backoff - late) / size, late
+            (upper, step), lower = ramp(slope, slope), ramp(-half * slope, slope)[0]
+        turn = ramp(-_carrier_turns(timing, window), 0.0)[0]
+        rising, falling = upper * turn, lower * turn
         if 0 <= window <= len(samples) - size:
             for at in range(0, size, LANES):
                 store(work, at, (load(samples, window + at) - offset) * load(work, mixer + at))

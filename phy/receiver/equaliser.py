@@ -13,7 +13,7 @@ import numpy as np
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.kernels import simd
 from phy.kernels.fourier import ramp
-from phy.kernels.jit import kernel, subkernel
+from phy.kernels.jit import inlined_subkernel, kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
 from phy.ofdm.transmit import scatter
@@ -82,7 +82,7 @@ def _invert(hears: Bytes, wanted: int, noise: Floats, work: Complex, sinr: Float
         store(sinr, at, power / spoilt)
 
 
-@subkernel
+@inlined_subkernel
 def _separate(
     grid: Complex, row: int, turns: Floats, order: Indices, work: Complex, sent: Complex
 ) -> None:
@@ -125,8 +125,8 @@ def equalise(
     work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
     sent, carrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
     changing, (period, cells), count = len(turns) > 1, columns.shape, 0
-    for drift in model.drifts[0]:
-        changing |= drift != 0
+    for at in range(0, used, LANES):
+        changing |= simd.total(simd.power(load(model.drifts, at))) != 0
     for role in (KNOWS, WANTS):
         for stream in range(len(hears)):
             if hears[stream] == role:

@@ -13,7 +13,7 @@ import numpy as np
 from phy.arrays import Complex, Floats
 from phy.kernels import simd
 from phy.kernels.fourier import phasor
-from phy.kernels.jit import kernel, subkernel
+from phy.kernels.jit import inlined_subkernel, kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
 
@@ -23,8 +23,8 @@ PHASE, SLOPE = range(2)
 
 _UNWRAPPING_WALK = 1e-3
 """rad² a symbol, assumed while unwrapping the phase: more than any usable oscillator has."""
-_WALKS = (0.0, 0.003, 0.05, 0.5, 5.0)
-"""Candidate phase walks, relative to the variance of one symbol's measurement."""
+_WALKS = (0.05, 0.001, 0.5, 5.0)
+"""Candidate phase walks, over the variance of one symbol's measurement. The second usually wins."""
 _RATE_WALK = 1e-4
 """How fast a rate wanders, relative to its value's walk."""
 _CLOCK_WALK = 1e-12
@@ -116,15 +116,18 @@ def _filter(belief: Belief, series: Floats, walk: float) -> tuple[Belief, float]
 
 
 @subkernel
-def _likeliest_walk(belief: Belief, series: Floats, variance: float) -> float:
+def _filter_likeliest(belief: Belief, series: Floats, variance: float) -> tuple[Belief, float]:
+    """Filter with the walk that explains the series best; give the next belief, and that walk."""
     best, least_cost = 0.0, np.inf
     for relative in _WALKS:
-        cost = _filter(belief, series, relative * variance)[1]
+        after, cost = _filter(belief, series, relative * variance)
         if cost < least_cost:
             best, least_cost = relative, cost
-        elif cost > least_cost + 1:
+        if best < _WALKS[0]:
+            return after, best
+        if relative > _WALKS[0] and cost > least_cost + 1:
             break
-    return best
+    return _filter(belief, series, best * variance)[0], best
 
 
 @subkernel
@@ -147,7 +150,7 @@ def _angle(value: complex) -> float:
     return math.atan2(value.imag, value.real)
 
 
-@subkernel
+@inlined_subkernel
 def _match_pilots(
     grid: Complex, row: int, time: float, pattern: Pattern, entry: int, model: Model, sender: int,
     centre: float, work: Complex, places: Floats,
@@ -233,10 +236,8 @@ def track(
             else:
                 slopes[row, _MEASURED] = 0.0
 
-        variance = 0.5 * rows / all_weight
-        relative = _likeliest_walk(phase, phases, variance)
+        phase, relative = _filter_likeliest(phase, phases, 0.5 * rows / all_weight)
         freedom += rows / 2 * math.sqrt(relative / (relative + 4))
-        phase = _filter(phase, phases, relative * variance)[0]
         _smooth(phases)
         if clock_walk:
             _smooth(slopes)

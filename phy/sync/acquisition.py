@@ -117,7 +117,7 @@ def _add_block(samples: Complex, at: int, block: int, rings: Floats) -> None:
         # Summed afresh, since a running sum would not forget a strong burst or a NaN.
         real = imaginary = whole = 0.0
         for age in range(_SHORT_BLOCKS - lag // SHORT_PERIOD):
-            old = (block - age) & (_RING - 1)
+            old = np.uint64((block - age) & (_RING - 1))
             real += rings[kind, _REAL, old]
             imaginary += rings[kind, _IMAGINARY, old]
             whole += rings[kind, _ENERGY, old]

@@ -83,7 +83,8 @@ def legacy_frames(samples):
             continue
         rate, bits, kept = RATES[tuple(signal[:4])]
         symbol_count = -(-(16 + 8 * length + 6) // (4 * rate))
-        data = _decode(*lock.read(samples, symbol_count, 1), bits, kept)
+        symbols, snr = lock.read(samples, 1 + symbol_count, 0)
+        data = _decode(symbols[len(LEGACY_DATA) :], snr[len(LEGACY_DATA) :], bits, kept)
         data ^= scrambler(data[:7], len(data))
         frame = np.packbits(data[16 : 16 + 8 * length], bitorder="little").tobytes()
         if zlib.crc32(frame[:-4]).to_bytes(4, "little") == frame[-4:]:
