@@ -7,6 +7,8 @@ from fractions import Fraction
 from itertools import chain
 
 import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
 from phy.arrays import Complex
 from phy.errors import BadInput
@@ -21,9 +23,10 @@ _USUAL_OVERSAMPLING = (2, 3, 4, 5, 6, 8, 10, 16)
 _MOST_OVERSAMPLING = 1000
 _SURE_SNR_DB = 6
 """An oversampled preamble can pass for one at the recording's rate, but only for a weak one."""
-_FILTER_REACH = 24
-"""In samples of the signal. With the window below, the filter is flat on all used carriers."""
-_FILTER_WINDOW = ("kaiser", 8.0)
+_FLAT_TO, _STOPPED_FROM = 0.46, 0.54
+"""The resampler's band, in cycles per sample of the signal. Used carriers reach 0.445."""
+_FILTER_REACH = 128
+"""Samples of the signal, beyond which its response is negligible."""
 
 
 @dataclass(frozen=True)
@@ -118,18 +121,24 @@ def _shifted(pieces: Iterable[Complex], cycles_per_sample: float) -> Iterator[Co
 
 
 def _resampled(pieces: Iterable[Complex], ratio: Fraction) -> Iterator[Complex]:
-    """`scipy.signal.resample_poly` of all the pieces together, at `ratio` times their rate."""
-    from scipy.signal import firwin, resample_poly
-
+    """At `ratio` times their rate, by FFTs of overlapping blocks."""
     up, down = ratio.as_integer_ratio()
-    taps = firwin(2 * _FILTER_REACH * down + 1, 1 / down, window=_FILTER_WINDOW).astype(np.float32)
     margin = math.ceil(_FILTER_REACH / up)  # in steps, each of `down` samples in and `up` out
+    steps = 1 << (16 * margin - 1).bit_length()
+    size, hop = steps * up, (steps - 2 * margin) * down
+    cycles = np.arange(min(round(_STOPPED_FROM * size), steps * down // 2)) / size
+    fall = np.interp(cycles, (_FLAT_TO, _STOPPED_FROM), (0, np.pi / 2))
+    gains = (np.cos(fall) ** 2 * (up / down)).astype(np.float32)
     held = np.zeros(margin * down, np.complex64)
-    for piece in chain(pieces, [np.zeros((margin + 1) * down - 1, np.complex64)]):
+    for piece in chain(pieces, [np.zeros(hop + margin * down - 1, np.complex64)]):
         held = np.concatenate([held, piece])
-        if (steps := len(held) // down - 2 * margin) > 0:
-            yield resample_poly(held, up, down, window=taps)[margin * up : (margin + steps) * up]
-            held = held[steps * down :]
+        if len(held) >= steps * down:
+            wide = scipy.fft.fft(sliding_window_view(held, steps * down)[::hop])  # [block, bin]
+            narrow = np.zeros((len(wide), size), np.complex64)
+            narrow[:, : len(gains)] = wide[:, : len(gains)] * gains
+            narrow[:, 1 - len(gains) :] += wide[:, 1 - len(gains) :] * gains[:0:-1]
+            yield scipy.fft.ifft(narrow)[:, margin * up : -margin * up].ravel()
+            held = held[len(wide) * hop :]
 
 
 def _sighting(reception: Reception, recording: Recording, ratio: Fraction) -> Sighting:
