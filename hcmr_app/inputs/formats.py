@@ -53,10 +53,12 @@ def _read_lines(files: list[Path], format: LineFormat, reader: Reader) -> Lines:
 
 def _read_edges(path: Path, reader: Reader) -> list[Pair]:
     text = b"".join(reader.text(path))
-    if banner := _MATRIX_BANNER.match(text):
+    if (banner := _MATRIX_BANNER.match(text)) or ".mtx" in path.suffixes:
         from hcmr_app.inputs.matrix_market import parse_as_edges
 
-        return parse_as_edges(str(path), b"%%MatrixMarket" + text[banner.end() :])
+        return parse_as_edges(
+            str(path), b"%%MatrixMarket" + text[banner.end() :] if banner else text
+        )
     return parse_edges(str(path), text.decode(), reader.heading, reader.remarks, reader.undecodable)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from itertools import chain, count, pairwise
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def stages(
     if not pages:
         return
     # Each part takes a range of numbers. Names are shuffled, since busy pages have similar ones.
-    names = [pages[index][0] for index in np.random.default_rng(0).permutation(len(pages)).tolist()]
+    names = sorted((page for page, _ in pages), key=lambda page: crc32(page.encode()))
     bounds = np.cumsum(data.shares[:-1]) * len(names)
     read: Callable[[Any], np.ndarray] = partial(number_links, dict(zip(names, count())))
     unlinked = sum(not links for _, (_, links) in pages)
@@ -73,7 +74,7 @@ def list_links(undirected: bool, sources: Iterable[str], links: list[Link]) -> d
 
 def gather(weighted: bool, page: str, found: list[tuple[Link, ...]]) -> Pairs:
     for _, (_, links) in gather_links(weighted, page, sorted(chain.from_iterable(found))):
-        yield page, (page, links)
+        yield page, (page, tuple(link for link in links if link[1]))  # a probability may underflow
 
 
 def number_links(numbers: dict[str, int], pages: list[tuple[str, tuple[Link, ...]]]) -> np.ndarray:

@@ -44,7 +44,9 @@ def importing_from(*folders: Path) -> Iterator[Callable[[], list[ModuleType]]]:
         new = (sys.modules[name] for name in sorted(sys.modules.keys() - before))
         return [m for m in new if is_own(m) and str(getattr(m, "__file__", "")).endswith(".py")]
 
-    sys.path += map(str, folders)
+    # Before other parts' folders, which may have modules of the same names, but after libraries.
+    place = max((n for n, entry in enumerate(path, 1) if not is_own_path(entry)), default=0)
+    sys.path[place:place] = map(str, folders)
     try:
         yield imported
     finally:

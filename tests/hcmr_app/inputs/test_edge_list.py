@@ -179,6 +179,11 @@ def test_bad_edges_may_be_skipped(wired, write):
     assert (links(result), result.report["bad_records"]) == (["1>2", "2>5"], 2)
 
 
+def test_a_matrix_with_no_banner_is_no_edge_list(wired, write):
+    with pytest.raises(BadInput, match="Missing banner"):
+        wired("reverse-links", write("g.mtx", "5 5 2\n1 2\n2 3\n"))
+
+
 def test_a_symmetric_matrix_gives_both_directions(wired, write):
     text = "%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.5\n"
     assert links(wired("reverse-links", write("g.txt", text))) == ["1>2", "2>1"]

@@ -147,6 +147,12 @@ def test_pagerank_equals_its_plain_version_and_is_alike_in_every_scheme(wired, w
     assert dict(one) == pytest.approx(dict(expected), rel=1e-12)
 
 
+def test_a_vanishing_weight_does_not_make_a_page_unlinked(wired, write):
+    path = write("g.txt", "a b 1e-300\na c 1e300\nc a 1\n")
+    result = wired("pagerank", path, params={"weighted": True, "iterations": 3})
+    assert sum(rank for _, rank in result.pairs()) == pytest.approx(1)
+
+
 def test_pagerank_stops_at_its_iterations(wired, write):
     result = wired("pagerank", write("g.txt", "a b\n"), params={"iterations": 1, "damping": 0.5})
     assert result.pairs() == [("a", 0.375), ("b", 0.625)]

@@ -192,6 +192,15 @@ def test_a_job_may_import_a_module_beside_it(wired, job_file, write, prose, proc
     assert "beside" not in sys.modules
 
 
+def test_a_job_gets_its_own_helper_not_a_schemes_of_the_same_name(wired, job_file, write, prose):
+    write("schemes/utils.py", "SHORTEST = 1")
+    write("utils.py", "SHORTEST = 5")
+    scheme = write("schemes/mine.py", "import utils\nplace = lambda shares: [({1, 2}, 1)]")
+    job = job_file("import utils" + WORDS.replace("=1", "=utils.SHORTEST"))
+    result = wired(job, prose, scheme=scheme, speeds=[1, 1], redundancy=2)
+    assert dict(result.pairs()) == lines_with(prose, 5)
+
+
 def test_a_job_that_cannot_be_pickled_stays_in_one_process(wired, prose, counts, processes):
     lock = threading.Lock()
     stage = Stage(lambda key, line: lock and words(key, line), add)

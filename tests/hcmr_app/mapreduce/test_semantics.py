@@ -17,7 +17,11 @@ NAN = math.nan
 
 
 def read_counts(out):
-    rows = (row.split("\t") for part in out.glob("part-*") for row in part.read_text().splitlines())
+    rows = (
+        row.split("\t")
+        for part in out.glob("part-*")
+        for row in part.read_text("utf-8").splitlines()
+    )
     return sorted((word, int(count)) for word, count in rows)
 
 
@@ -44,6 +48,13 @@ def pool_starts_midway(monkeypatch):
         yield from paced(network, stage, batches[3:], math.inf)
 
     monkeypatch.setattr(local.LocalNetwork, "paced", late)
+
+
+def test_a_hash_partition_on_thirty_books(shared, wired, write, tmp_path, pool_starts_midway):
+    books = write("books.txt", (shared / "samples/alice.txt").read_bytes() * 30)
+    wired(CASES / "hash_partition.py", books, tmp_path / "out", processes=2, scheme="mr")
+    counts = read_counts(tmp_path / "out")
+    assert (len(counts), dict(counts)["the"]) == (5298, 45210)
 
 
 def test_a_hash_partition_keeps_each_key_whole(wired, prose, counts, pool_starts_midway):
