@@ -16,6 +16,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from hcmr_app.mapreduce.codec import Unsupported, encode
+from hcmr_app.mapreduce.user_code import names_in
 from phy.plugins.files import is_own
 from phy.plugins.shipping import UNPICKLABLE, pickled
 
@@ -79,11 +80,7 @@ def _parts(item: Any) -> list[Any]:
 
 
 def _function_parts(function: FunctionType) -> list[Any]:
-    names: set[str] = set()
-    codes = [function.__code__] if is_own(sys.modules.get(function.__module__)) else []
-    for code in codes:
-        names.update(code.co_names)
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    names = names_in(function.__code__) if is_own(sys.modules.get(function.__module__)) else ()
     parts = [function.__code__, function.__defaults__, function.__kwdefaults__]
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # the cell is still empty
