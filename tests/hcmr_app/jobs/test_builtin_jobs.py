@@ -8,7 +8,8 @@ from collections import Counter
 import networkx
 import numpy as np
 import pytest
-from scipy.io import mmread
+from scipy import sparse
+from scipy.io import mmread, mmwrite
 
 from hcmr_app import BadInput
 from hcmr_app.generate import write_sort_records
@@ -24,14 +25,12 @@ def joined(result):
     return b"".join(part.read_bytes() for part in result.parts)
 
 
-def test_wordcount_of_a_book(shared, wired, tmp_path):
-    book = shared / "samples/alice.txt"
-    result = wired("wordcount", [book], tmp_path / "out")
+def test_wordcount_writes_sorted_parts(prose, counts, wired, tmp_path):
+    result = wired("wordcount", [prose], tmp_path / "out")
     parts = [part.read_text("utf-8").splitlines() for part in result.parts]
     rows = [[line.split("\t") for line in part] for part in parts]
     assert all(part == sorted(part) for part in rows)
-    expected = Counter(book.read_text("utf-8").split())
-    assert sorted((word, int(n)) for part in rows for word, n in part) == sorted(expected.items())
+    assert sorted((word, int(n)) for part in rows for word, n in part) == counts
 
 
 @pytest.mark.parametrize("scheme", SCHEME_NAMES)
@@ -85,11 +84,10 @@ def test_sort_records_depend_on_the_seed_alone(tmp_path):
         write_sort_records(a, 100)
 
 
-def test_grep(shared, wired):
-    book = shared / "samples/alice.txt"
-    result = wired("grep", book, params={"pattern": "rabbit|qu+een", "ignore-case": "true"})
+def test_grep(prose, wired):
+    result = wired("grep", prose, params={"pattern": "ABC|de+A", "ignore-case": "true"})
     found = "".join(f"{number}:{line}\n" for (_, number), line in result.pairs())
-    assert found.encode() == tool("grep", "-niE", "rabbit|qu+een", book) != b""
+    assert found.encode() == tool("grep", "-niE", "ABC|de+A", prose) != b""
 
 
 def test_inverted_index(wired, write):
@@ -168,8 +166,8 @@ def multiply(wired, a, b, out, form):
     return result.report["delivered_bytes"]
 
 
-def test_the_forms_of_spmm_agree_and_naive_sends_most(shared, wired, tmp_path):
-    path = shared / "samples/west0067.mtx"
+def test_the_forms_of_spmm_agree_and_naive_sends_most(wired, tmp_path):
+    mmwrite(path := tmp_path / "a.mtx", sparse.random(70, 70, 0.06, random_state=0))
     sent = {f: multiply(wired, path, path, tmp_path / f, f) for f in ("naive", "outer", "rows")}
     assert sent["naive"] > 10 * max(sent["outer"], sent["rows"])
 
@@ -190,6 +188,7 @@ def test_spmm_of_oblong_and_complex_matrices(wired, write, tmp_path, form):
         wired("spmm", [b, a])
 
 
-def test_naive_spmm_refuses_what_it_cannot_hold(shared, wired):
-    with pytest.raises(BadInput, match=r"61,745,000 pairs.*form=rows"):
-        wired("spmm", [shared / "samples/cryg2500.mtx"] * 2, params={"form": "naive"})
+def test_naive_spmm_refuses_what_it_cannot_hold(wired, tmp_path):
+    mmwrite(path := tmp_path / "a.mtx", sparse.identity(4000))
+    with pytest.raises(BadInput, match=r"32,000,000 pairs.*form=rows"):
+        wired("spmm", [path, path], params={"form": "naive"})
