@@ -176,6 +176,8 @@ class CountingRadio:
 
 
 def describe(error: OSError) -> str:
+    if error.errno == errno.EPIPE:  # which is how libiio 0.24 reports a time-out
+        return "timed out, or the connection broke"
     return error.strerror or str(error)
 
 
