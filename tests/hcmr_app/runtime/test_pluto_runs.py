@@ -13,6 +13,7 @@ from dask.distributed import LocalCluster
 
 import hcmr_app
 from hcmr_app.cli.summary import summarise
+from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
 from phy.radio.pluto import bring_up
 from phy.radio.pluto.emulator.hardware import Hardware
@@ -20,6 +21,7 @@ from phy.radio.pluto.emulator.lab import Lab
 
 FLAT = {"fading": "none", "delay_spread_s": 0.0}
 MILD = Hardware(filters=False, coupling_db=0, leakage_dbc=-50)
+TWO = {"scheme": "mr", "speeds": "1,1", "redundancy": 1}
 THREE = {"scheme": "packed", "speeds": "1,1,1", "redundancy": 2}
 
 
@@ -58,6 +60,19 @@ def test_free_running_units_are_exact_and_admit_that_they_are_not_coherent(book)
     with Lab(4, "pluto-free") as lab:
         report = count_words(book, lab.uris, scheme="packed", speeds="1,1,1,1", redundancy=2)
     assert not report["coherent"]
+
+
+def test_a_loud_own_signal_filters_and_leakage_cost_neither_snr_nor_airtime(tmp_path):
+    write_sort_records(records := tmp_path / "records", 300_000)
+    reports = []
+    for hardware in (MILD, Hardware(filters=True, coupling_db=30, leakage_dbc=-23)):
+        with Lab(2, "pluto-free", 1, channel=FLAT | {"snr_db": 24}, hardware=hardware) as lab:
+            units = {"radio": "pluto", "uri": lab.uris, "frequency": 915e6}
+            reports.append(hcmr_app.run("sort", [records], **units, **TWO).report)
+    mild, hard = reports
+    (_, there_db), (back_db, _) = hard["measurements"]["link_snr_db"]
+    assert (there_db, back_db) == pytest.approx((24, 24), abs=2)
+    assert hard["airtime_s"] < 1.1 * mild["airtime_s"]
 
 
 def test_dask_actors_each_open_their_own_unit(book):

@@ -1,0 +1,61 @@
+import tomllib
+
+import numpy as np
+import pytest
+
+import hcmr_app
+from hcmr_app.doctor.radios import examine_radios
+from hcmr_app.doctor.twin import check_destination
+from hcmr_app.doctor.wander import fit_wander
+from hcmr_app.generate import write_sort_records
+from hcmr_app.settings import settings_from
+from phy.errors import BadInput
+from phy.radio.pluto.emulator.lab import Lab
+
+THREE = {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2, "processes": 1}
+
+
+def test_the_twin_has_the_benchs_flaws_and_predicts_its_goodput(tmp_path):
+    twin, records = tmp_path / "lab.toml", tmp_path / "records"
+    write_sort_records(records, 1_000_000)
+    flaws = {"snr_db": 22, "transmit_evm_db": -28, "frequency_walk_hz": 8}  # none is the preset's
+    with Lab(3, "pluto-free", seed=2, channel=flaws) as lab:
+        pluto = {"uris": lab.uris, "frequency_hz": 915e6, "lead_time_s": 0.03}
+        settings = settings_from({"pluto": pluto | {"link_limit_sps": 2e6}})
+        assert list(examine_radios(settings, twin))[-1].verdict == "ok"
+        real = hcmr_app.run("sort", [records], radio="pluto", pluto=pluto, **THREE).report
+    predicted = hcmr_app.run("sort", [records], config=twin, **THREE).report
+    assert predicted["radio"] == "sim"
+    assert predicted["bits_per_sample"] == pytest.approx(real["bits_per_sample"], rel=0.15)
+    channel = tomllib.loads(twin.read_text("utf-8"))["channel"]
+    assert channel["lead_time_s"] == 0.03
+    assert channel["transmit_evm_db"] == pytest.approx(-28, abs=2)
+    assert channel["frequency_walk_hz"] == pytest.approx(8, rel=0.35)
+
+
+@pytest.mark.parametrize("term", range(3))
+def test_each_kind_of_wander_is_told_from_the_others(term):
+    """The phases are drawn from the definitions: white, summed once, and summed twice."""
+    rate_hz, step, sizes = 1e6, 64, (2.0, 30.0, 20.0)
+    step_s, generator, tones = step / rate_hz, np.random.default_rng(term), []
+    for _ in range(4):
+        white = 2**0.5 * sizes[term] * generator.normal(size=12_500)  # of two oscillators
+        walk = np.cumsum(white) * step_s**0.5
+        degrees = np.repeat((white, walk, 360 * np.cumsum(walk) * step_s)[term], step)
+        tones.append(np.exp(1j * (np.radians(degrees) + 0.7 * np.arange(len(degrees)))))
+    found = np.array(fit_wander(tones, rate_hz)) / sizes
+    assert found == pytest.approx(np.eye(3)[term], abs=0.15)
+
+
+def test_a_twin_that_cannot_be_saved_is_refused_before_anything_is_sent(tmp_path):
+    (kept := tmp_path / "lab.toml").write_text("mine")
+    for path, units, problem in (
+        (tmp_path / "new.toml", 1, "two units or more"),
+        (tmp_path / "missing" / "new.toml", 2, "a folder that exists"),
+        (tmp_path, 2, "a folder that exists"),
+        (kept, 2, "--overwrite"),
+    ):
+        with pytest.raises(BadInput, match=problem):
+            check_destination(path, units, overwrite=False)
+    check_destination(kept, 2, overwrite=True)
+    assert kept.read_text() == "mine"
