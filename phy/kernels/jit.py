@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -34,10 +35,8 @@ class _CompilationNotice(event.Listener):
 event.register("numba:compile", _CompilationNotice())
 
 
-def kernel(function: Callable[..., Any] | None = None, cache: bool = True, **options: Any) -> Any:
-    """Compile on first use and cache on disk: `@kernel`, or `@kernel(**njit_options)`."""
-    if function is None:
-        return lambda function: kernel(function, cache, **options)
+def kernel(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
+    """Compile on first use and cache on disk. `options` are `numba.njit`'s."""
     defaults = {
         "nogil": True,
         "error_model": "numpy",
@@ -51,22 +50,15 @@ def kernel(function: Callable[..., Any] | None = None, cache: bool = True, **opt
     return compiled
 
 
-def subkernel(function: Callable[..., Any], **options: Any) -> Any:
-    """A kernel that only other kernels call, and that neither allocates nor returns arrays.
+subkernel = partial(kernel, cache=False, no_cpython_wrapper=True, _nrt=False)
+"""A kernel that only other kernels call, and that neither allocates nor returns arrays.
 
-    It is quicker to compile and to call, since it has no Python entry and counts no references.
-    """
-    return kernel(function, cache=False, no_cpython_wrapper=True, _nrt=False, **options)
-
-
-def inlined_subkernel(function: Callable[..., Any]) -> Any:
-    """A subkernel that is copied into every caller, however long it is."""
-    return subkernel(function, forceinline=True)
-
-
-def exact_subkernel(function: Callable[..., Any]) -> Any:
-    """A subkernel that rounds every float operation as written, and so alike on every CPU."""
-    return subkernel(function, fastmath=False)
+It is quicker to compile and to call, since it has no Python entry and counts no references.
+"""
+inlined_subkernel = partial(subkernel, forceinline=True)
+"""A subkernel that is copied into every caller, however long it is."""
+exact_subkernel = partial(subkernel, fastmath=False)
+"""A subkernel that rounds every float operation as written, and so alike on every CPU."""
 
 
 def read_only(values: Any, dtype: type[np.generic]) -> Any:

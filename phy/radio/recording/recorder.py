@@ -6,7 +6,7 @@ node-N-calls.jsonl            a `Header`, then every call with its answer, for r
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -51,9 +51,10 @@ def data_path(folder: Path, node: int, direction: str) -> Path:
 class _SigmfWriter:
     """Samples go straight to disk. Only where each segment starts is kept until the end."""
 
-    def __init__(self, path: Path, info: RadioInfo, description: str) -> None:
-        self._path, self._info, self._description = path, info, description
-        self._file = path.open("xb")
+    def __init__(self, folder: Path, node: int, direction: str, info: RadioInfo) -> None:
+        self._path, self._info = data_path(folder, node, direction), info
+        self._description = f"What node {node} {'captured' if direction == 'rx' else 'sent'}"
+        self._file = self._path.open("xb")
         self._count = 0
         self._segments: list[dict[str, float]] = []
 
@@ -92,14 +93,10 @@ class RecordingRadio:
             with ExitStack() as files:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 self._journal = files.enter_context(journal_path(self._folder, node).open("xb"))
-                self._captures = _SigmfWriter(
-                    data_path(self._folder, node, "rx"), info, f"What node {node} captured"
+                self._captures, self._sends = (
+                    files.enter_context(closing(_SigmfWriter(self._folder, node, direction, info)))
+                    for direction in ("rx", "tx")
                 )
-                files.callback(self._captures.close)
-                self._sends = _SigmfWriter(
-                    data_path(self._folder, node, "tx"), info, f"What node {node} sent"
-                )
-                files.callback(self._sends.close)
                 self._note(asdict(Header(FORMAT, version("hcmr"))) | info._asdict())
                 self._files = files.pop_all()
         except OSError as error:

@@ -22,7 +22,7 @@ def on_vectors(function, pairs, lanes, like):
     inner, load = subkernel(function), simd.loader(None, lanes)
     growth = len(like) // pairs.shape[1]
 
-    @kernel(cache=False)
+    @kernel
     def run(first, second, result):
         for at in range(0, len(first), lanes):
             simd.store(result, growth * at, inner(load(first, at), load(second, at)))
@@ -114,7 +114,7 @@ def test_a_nan_gives_way():
 )
 def test_total_from_an_odd_place(values):
     load = simd.loader(None, 16)
-    total = kernel(lambda array: simd.total(load(array, 3)), cache=False)(values)
+    total = kernel(lambda array: simd.total(load(array, 3)))(values)
     assert total == pytest.approx(values[3:19].sum(dtype=values.dtype), rel=1e-5)
 
 
@@ -122,13 +122,13 @@ def test_total_from_an_odd_place(values):
 def test_sign_bits(lanes):
     load, values = simd.loader(types.int8, lanes), FLOATS[1].astype(np.int8) | 1
     values[-1] = -1
-    signs = kernel(lambda array: simd.sign_bits(load(array, 0)), cache=False)(values)
+    signs = kernel(lambda array: simd.sign_bits(load(array, 0)))(values)
     expected = np.packbits(values[:lanes] < 0, bitorder="little").tobytes().ljust(8, b"\0")
     assert signs.to_bytes(8, "little", signed=True) == expected
 
 
 def test_transpose():
-    @kernel(cache=False)
+    @kernel
     def run(a, result):
         rows = simd.transpose((simd.load(a, 0), simd.load(a, 4), simd.load(a, 8), simd.load(a, 12)))
         for row in range(4):
@@ -141,7 +141,7 @@ def test_transpose():
 def test_loads_reinterpret_and_stores_touch_only_their_lanes():
     load_words = simd.loader(types.int32, 2)
 
-    @kernel(cache=False)
+    @kernel
     def run(data):
         words = load_words(data, 1)
         simd.store(data, 21, words + simd.load_like(data, 10, words))
@@ -155,7 +155,7 @@ def test_loads_reinterpret_and_stores_touch_only_their_lanes():
 
 def test_strided_arrays_and_calls_from_python_are_refused():
     with pytest.raises(TypingError):
-        kernel(lambda array: simd.total(simd.load(array, 0)), cache=False)(FLOATS[0, ::2])
+        kernel(lambda array: simd.total(simd.load(array, 0)))(FLOATS[0, ::2])
     with pytest.raises(TypeError, match="only kernels"):
         simd.minimum(1, 2)
 
