@@ -24,6 +24,8 @@ from phy.radio.sim.kernels import RUN
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
+_HOLDS = 32  # at least, from knot to knot: held taps then err by under -62 dB
+_MAX_HOLD = 256
 _FORGET_SAMPLES = 1000  # between searches for bursts that no window can still hear
 _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
 
@@ -86,7 +88,7 @@ class Arrival(NamedTuple):
 
 
 class Fade(NamedTuple):
-    """An arrival whose taps go straight from each row of `knots` to the next."""
+    """An arrival whose taps go from each row of `knots` to the next, in equal stairs."""
 
     source: Complex
     knots: Complex  # [knot, tap]
@@ -94,19 +96,21 @@ class Fade(NamedTuple):
     time: int  # of target[0]
     origin: float  # the time of knots[0]
     step: float  # between knots
+    hold: int  # taps change at multiples of this time
 
-    def arrivals(self) -> Iterator[Arrival]:
-        """Cross-fade between fixed taps, by cutting the source into overlapping triangles."""
-        memory = self.knots.shape[1] - 1
-        for knot, taps in enumerate(self.knots):
-            peak = self.origin + knot * self.step - self.time + memory / 2
-            first = max(math.floor(peak - self.step) - memory, 0)
-            last = min(math.ceil(peak + self.step), len(self.target))
-            if first < last:
-                distance = np.abs(np.arange(first, last + memory) - peak)
-                triangle = np.maximum(1 - distance / self.step, 0).astype(np.float32)
-                piece = self.source[first : last + memory] * triangle
-                yield Arrival(piece, taps, self.target[first:last])
+    def parts(self) -> Iterator[tuple[Arrival, Floats, Complex]]:
+        """For each knot: an arrival with its taps, that one's weights, and where it belongs."""
+        source, knots, target, time, origin, step, hold = self
+        starts = np.arange(-(time % hold), len(target), hold)
+        places = (starts + (time + (hold - 1) / 2 - origin)) / step
+        edges = np.searchsorted(places, np.arange(-1, len(knots) + 1)).tolist()
+        for knot, (taps, low, high) in enumerate(zip(knots, edges, edges[2:], strict=False)):
+            if low < high:
+                start = starts.item(low)
+                first, last = max(start, 0), min(start + (high - low) * hold, len(target))
+                stairs = (1 - np.abs(places[low:high] - knot)).astype(np.float32).repeat(hold)
+                piece, own = source[first : last + len(taps) - 1], target[first:last]
+                yield Arrival(piece, taps, np.zeros_like(own)), stairs[first - start :], own
 
 
 @dataclass(slots=True, eq=False)
@@ -177,7 +181,10 @@ class SimulatedMedium(ABC):
 
     def _fade(self, fades: list[Fade]) -> None:
         """Add each fade to its target. A subclass may know a quicker way."""
-        self._propagate([arrival for fade in fades for arrival in fade.arrivals()])
+        parts = [part for fade in fades for part in fade.parts()]
+        self._propagate([arrival for arrival, _, _ in parts])
+        for arrival, weights, target in parts:
+            target += arrival.target * weights[: len(target)]
 
     def info(self) -> RadioInfo:
         return self._info
@@ -312,10 +319,11 @@ class SimulatedMedium(ABC):
             source = bursts[burst].samples[oldest : oldest + count + memory]
             target = air[place : place + count]
             if step := link.knot_step:
-                first = math.floor((time - memory / 2) / step)
-                last = math.ceil((time + count + memory / 2) / step)
+                hold = min(int(step / _HOLDS) // RUN * RUN, _MAX_HOLD) or 1
+                first = math.floor((time - hold / 2) / step)
+                last = math.ceil((time + count + hold / 2) / step)
                 knots = np.array([self._knot_taps(link, n * step) for n in range(first, last + 1)])
-                fades.append(Fade(source, knots, target, time, first * step, step))
+                fades.append(Fade(source, knots, target, time, first * step, step, hold))
             else:
                 arrivals.append(Arrival(source, link.taps, target))
         self._propagate(arrivals)

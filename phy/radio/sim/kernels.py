@@ -18,10 +18,8 @@ WALK_STEP = 64  # samples between the knots of a walk
 _WALK_LEVELS = 40  # a walk is defined for 2**40 knots: years, at 20 MS/s
 _WALK_START = -4096.0  # before any time that a filter reaches back to
 RUN = 16  # samples that a filter computes at once; any left over are slower
-WEIGHT_GROUP = 8  # interpolation weights come in multiples of this
 _CHUNK = 512
 
-_load_weights = loader(float32, WEIGHT_GROUP)
 _load_run = loader(float32, 2 * RUN)
 _load_samples = loader(complex64, RUN)
 
@@ -37,13 +35,13 @@ def _hash(key: int, index: int) -> int:
 
 @subkernel
 def _phasor(turns: float) -> tuple[float, float]:
-    """Cosine and sine, to 1e-5: Taylor series of the half angle, doubled."""
+    """Cosine and sine, to 1e-6: least-squares polynomials for the half angle, doubled."""
     x = (turns - np.rint(turns)) * float32(math.pi)
     q = x * x
-    sine = float32(1 / 120) + q * (float32(-1 / 5040) + q * float32(1 / 362880))
-    sine = x + x * q * (float32(-1 / 6) + q * sine)
-    cosine = float32(-1 / 720) + q * (float32(1 / 40320) + q * float32(-1 / 3628800))
-    cosine = float32(1) + q * (float32(-1 / 2) + q * (float32(1 / 24) + q * cosine))
+    sine = float32(-0.000198095492) + q * float32(2.60648212e-06)
+    sine = x + x * q * (float32(-0.166666588) + q * (float32(0.00833305815) + q * sine))
+    cosine = float32(-0.00138591734) + q * float32(2.32709831e-05)
+    cosine = float32(1) + q * (float32(-0.499999462) + q * (float32(0.0416643955) + q * cosine))
     return cosine * cosine - sine * sine, float32(2) * sine * cosine
 
 
@@ -140,23 +138,17 @@ def resample_and_mix(
     """
     width = table.shape[1]
     step = out.size // (2 * (places.size - 1))
-    weights = np.empty(width, np.float32)
     total = np.empty(2 * max(step, RUN), np.float32)
     for block in range(places.size - 1):
         advance = places[block + 1] - places[block]
         place = places[block] + (advance / step - 1) * (step - 1) / 2
         whole = int(place)
-        fraction = (place - whole) * (table.shape[0] - 1)
-        row = int(fraction)
-        part = float32(fraction - row)
-        for k in range(0, width, WEIGHT_GROUP):
-            low = _load_weights(table, row * width + k)
-            store(weights, k, low + (_load_weights(table, (row + 1) * width + k) - low) * part)
+        row = uint64(np.rint((place - whole) * (table.shape[0] - 1)))
         oldest = 2 * (whole - width // 2 + 1)
         for done in range(0, 2 * step, 2 * RUN):
-            run = _load_run(source, oldest + done) * weights[0]
+            run = _load_run(source, oldest + done) * table[row, 0]
             for k in range(1, width):
-                run = run + _load_run(source, oldest + done + 2 * k) * weights[uint64(k)]
+                run = run + _load_run(source, oldest + done + 2 * k) * table[row, uint64(k)]
             store(total, done, run)
         start = float32(turns[block] - np.rint(turns[block]))
         slope = float32((turns[block + 1] - turns[block]) / step)

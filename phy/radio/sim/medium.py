@@ -7,14 +7,10 @@ import numpy as np
 from phy.arrays import Complex
 from phy.radio.medium import Arrival, Burst, Conversion, Fade, MediumRadio, Routes, SimulatedMedium
 from phy.radio.scenario import Scenario
-from phy.radio.sim.interpolation import weights_at
-from phy.radio.sim.kernels import RUN, add_faded, add_filtered, add_routed, resample_and_mix
+from phy.radio.sim.interpolation import delay_table
+from phy.radio.sim.kernels import add_faded, add_filtered, add_routed, resample_and_mix
 
 __all__ = ["MediumRadio", "SimMedium"]
-
-_FRACTIONS = 128
-_HOLDS = 32  # at least, from knot to knot: held taps then err by under -62 dB
-_MAX_HOLD = 256
 
 
 class SimMedium(SimulatedMedium):
@@ -38,8 +34,7 @@ class SimMedium(SimulatedMedium):
 
     def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
         super().__init__(scenario, hear_self)
-        fractions = np.linspace(0, 1, _FRACTIONS + 1)
-        self._table = weights_at(fractions, scenario.interpolator_width).astype(np.float32)
+        self._table = delay_table(scenario.interpolator_width)
         self._moves = any(link.knot_step for link in scenario.links.values())
         shape = *self._spans.shape[:2], self._spans[..., 1].max() + 1
         self._taps = np.zeros(shape, np.complex64)  # [sender, listener, tap], of a still room
@@ -65,10 +60,9 @@ class SimMedium(SimulatedMedium):
 
     def _fade(self, fades: list[Fade]) -> None:
         for fade in fades:
-            source, knots, target, time, origin, step = fade
-            if hold := min(int(step / _HOLDS) // RUN * RUN, _MAX_HOLD):
-                add_faded(
-                    source.view("f"), knots.view("f"), origin, step, time, hold, target.view("f")
-                )
-            else:
+            source, knots, target, time, origin, step, hold = fade
+            if hold == 1:
                 super()._fade([fade])
+            else:
+                rails = source.view("f"), knots.view("f")
+                add_faded(*rails, origin, step, time, hold, target.view("f"))

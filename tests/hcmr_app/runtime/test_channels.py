@@ -1,6 +1,7 @@
 """Whole runs in standard rooms and on users' own channels."""
 
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.io import savemat
 import hcmr_app
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
+from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
 MANUAL = Path(__file__).parents[3] / "docs" / "channels.md"
 BAND_HZ = np.arange(-28, 29) / 64 * 20e6
@@ -76,3 +78,25 @@ def test_the_public_measured_links_carry_a_job(shared, records, tmp_path):
     assert np.nanmean(np.array(report["measurements"]["link_snr_db"], float)) == pytest.approx(
         30, abs=1.5
     )
+
+
+@needs_gnuradio
+def test_gnuradio_takes_sims_airtime_in_the_office(records, tmp_path):
+    sim, gnuradio = (
+        sort_exactly(records, tmp_path / radio, preset="office", radio=radio)["airtime_s"]
+        for radio in ("sim", "gnuradio")
+    )
+    assert gnuradio == pytest.approx(sim, rel=0.05)
+
+
+def test_memory_does_not_grow_with_the_lead_time(tmp_path):
+    records, peaks = write_sort_records(tmp_path / "records.txt", 3000), []
+    for lead_time_s in (0.1, 1):
+        tracemalloc.start()
+        channel = {"lead_time_s": lead_time_s, "fading": "none"}
+        cluster = {"k1": 2, "gamma1": "1/2", "k2": 2, "gamma2": "1/2"}
+        report = sort_exactly(records, tmp_path / str(lead_time_s), channel=channel, **cluster)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert report["airtime_s"] > lead_time_s
+    assert peaks[1] < 1.1 * peaks[0] and peaks[1] < 100e6

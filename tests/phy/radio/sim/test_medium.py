@@ -1,8 +1,6 @@
 """The medium against closed forms. Sums of tones can be evaluated exactly at any time."""
 
-import os
 import pickle
-import shutil
 import tracemalloc
 from itertools import pairwise
 
@@ -17,12 +15,9 @@ from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
 from phy.radio.sim.medium import MediumRadio, SimMedium
+from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
 EDGE = 28 / 64 + 0.005
-
-needs_gnuradio = pytest.mark.skipif(
-    not shutil.which("grcc") and not os.environ.get("CI"), reason="GNU Radio is not installed"
-)
 
 
 def scenario(preset="indoor", nodes=3, seed=1, **overrides):
@@ -226,6 +221,15 @@ def test_a_node_hears_nothing_while_it_sends_or_turns_round(radio, turnaround_s,
     deaf = np.abs(heard) < 0.01
     assert np.flatnonzero(deaf).tolist() == list(range(100, 400 + deaf_after))
     assert db(heard[deaf], heard[~deaf]) == pytest.approx(-60, abs=1)
+
+
+@needs_gnuradio
+@pytest.mark.parametrize("doppler_hz", [2.67, 100, 900])
+def test_gnuradio_gives_a_moving_rooms_very_samples(doppler_hz):
+    """Any larger difference flips feedback bits, and two runs then take different courses."""
+    truth = scenario("office", doppler_hz=doppler_hz)
+    sim, gnuradio = (heard_around_a_send(one(truth), truth) for one in (SimMedium, GnuRadioMedium))
+    assert db(gnuradio - sim, sim) < -118
 
 
 def test_a_node_that_hears_itself_is_never_deaf():
