@@ -1,14 +1,13 @@
 """Each room's reported null depth beside the simulator's truth, and the cause that is named.
 
-For the truth, every burst with nulls is sent again through a twin of the room that has no noise.
+For the truth, bursts with nulls are sent again through a twin of the room that has no noise.
 Only the streams that a listener should not hear are sent, once by all their senders together and
 once by each alone. The depth is the power that they bring one by one, over what arrives together.
 """
 
 import argparse
-import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -17,11 +16,12 @@ import numpy as np
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from mac.ofdm.diagnostics import BurstLog
+from mac.ofdm import port
 from phy.ofdm.symbols import analyze, synthesize
 from phy.precoding import NULLED
 from phy.radio.sim.medium import SimMedium
 from phy.receiver.slot import SlotReceiver
+from phy.sync import clock
 
 ROOMS = {  # the changes to `indoor`, and the causes that are right
     "still": ({}, [None]),
@@ -44,88 +44,83 @@ ROOMS = {  # the changes to `indoor`, and the causes that are right
         ["distortion", "phase noise", "movement"],
     ),
 }
-TRUTH_SYMBOLS = 400
 
 
 class Witness:
-    """Watches a run on `sim`, and keeps the timing and weights of each burst that is noted."""
+    """Watches a run on `sim`, and keeps the timing and weights of each burst with nulls."""
 
     def __init__(self):
-        self.sends, self.noted, self.last = [], [], {}
+        self.sends, self.readings, self.bursts, self.starts = [], [], [], {}
 
     @contextmanager
     def watching(self):
-        def watch(function, note):
+        def watch(owner, name, note):
             def watched(*arguments):
                 result = function(*arguments)
                 note(result, *arguments)
                 return result
 
-            return watched
+            function = getattr(owner, name)
+            return patch.object(owner, name, watched)
 
-        def remember(name):
-            return lambda result, *arguments: self.last.update({name: arguments})
-
-        with ExitStack() as stack:
-            for name, module in list(sys.modules.items()):
-                for function in (analyze, synthesize):
-                    label = function.__name__
-                    if name.startswith(("mac.", "phy.sync")) and hasattr(module, label):
-                        stack.enter_context(
-                            patch.object(module, label, watch(function, remember(label)))
-                        )
-            for owner, name, note in (
-                (SimMedium, "send", self._sent),
-                (SimMedium, "collect", self._collected),
-                (SlotReceiver, "receive", remember("receive")),
-                (BurstLog, "add", self._noted),
-            ):
-                stack.enter_context(patch.object(owner, name, watch(getattr(owner, name), note)))
+        with (
+            watch(port, "synthesize", self._synthesized),
+            watch(clock, "analyze", self._analyzed),
+            watch(SimMedium, "send", self._sent),
+            watch(SimMedium, "collect", self._collected),
+            watch(SlotReceiver, "receive", self._received),
+        ):
             yield self
 
-    def _sent(self, on_time, medium, node, start, samples):
+    def _synthesized(self, _, waveform, grid, alignment):
+        self.alignment = alignment
+
+    def _sent(self, _, medium, node, start, samples):
         self.room = medium._scenario
-        self.sends.append((node, self.room.time_at(node, start), self.last["synthesize"][2]))
+        self.sends.append((node, self.room.time_at(node, start), getattr(self, "alignment", None)))
 
     def _collected(self, captures, medium, node, until):
-        self.last |= {id(capture.samples): capture.start for capture in captures}
+        self.starts |= {id(capture.samples): (node, capture.start) for capture in captures}
 
-    def _noted(self, _, log, time_s, share, sinr_db, burst, sounded):
-        _, samples, at, _ = self.last["analyze"]
-        at = replace(at, start=at.start + self.last[id(samples)])
-        _, _, times, senders, streams, _ = self.last["receive"]
-        weights, rows = streams.weights[streams.hears == NULLED], (times - times[0]).astype(int)
-        self.noted.append((log.node, round(time_s, 9), at, burst.waveform, senders, weights, rows))
+    def _analyzed(self, _, waveform, samples, at, symbol_count):
+        node, start = self.starts.get(id(samples), (None, 0))
+        self.readings.append((node, replace(at, start=at.start + start), symbol_count))
 
-    def true_null_depth_db(self, count=40):
-        """The median over some bursts, evenly spread."""
-        if self.room.settings.amplifier_backoff_db is not None:
-            return None  # Its distortion depends on the other streams too.
-        nulled = [each for each in self.noted if each[5].size]
-        depths = [self._depth_db(*each) for each in nulled[:: -(-len(nulled) // count) or 1]]
-        return float(np.median(depths)) if depths else None
+    def _received(self, _, receiver, grid, times, senders, streams, noise_power):
+        runs = self.readings[-1 if self.readings[-1][2] == len(grid) else -2 :]  # about a beacon
+        if NULLED in streams.hears:
+            weights = streams.weights[streams.hears == NULLED]
+            self.bursts.append([(*run, receiver.waveform, senders, weights) for run in runs])
 
-    def _depth_db(self, listener, _, at, waveform, senders, weights, rows):
-        began, rows = self.room.time_at(listener, at.start), rows[:TRUTH_SYMBOLS]
-        shape = len(weights), rows[-1] + 1, weights.shape[2]
-        symbols = np.random.default_rng(0).normal(0, 0.5**0.5, (*shape, 2)) @ [1, 1j]
-        sent = {}
+    def true_null_depth_db(self, count):
+        """The median over about `count` bursts, evenly spread."""
+        if not self.bursts or self.room.settings.amplifier_backoff_db is not None:
+            return None  # An amplifier's distortion depends on the other streams too.
+        some = self.bursts[:: len(self.bursts) // count + 1]
+        powers = np.array([sum(self._energies(*run) for run in runs) for runs in some])
+        return float(np.median(10 * np.log10(powers[:, 0] / powers[:, 1])))
+
+    def _energies(self, listener, at, symbol_count, waveform, senders, weights):
+        """What the senders bring one by one, and together."""
+        began, sent = self.room.time_at(listener, at.start), {}
+        shape = len(weights), symbol_count, weights.shape[2], 2
+        symbols = np.random.default_rng(0).normal(0, 0.5**0.5, shape) @ [1, 1j]
         for sender, own in zip(senders, weights.swapaxes(0, 1), strict=True):
             mine = (send for send in self.sends if send[0] == sender)
             alignment = min(mine, key=lambda send: abs(send[1] - began))[2]
             sent[sender] = synthesize(waveform, (symbols * own[:, None]).sum(axis=0), alignment)
 
-        def power(nodes):
+        def energy(nodes):
             medium, first = SimMedium(_silenced(self.room)), int(at.start) - 50
             for node in nodes:
                 medium.send(node, *sent[node])
-            count = shape[1] * waveform.symbol_samples + 100
+            count = symbol_count * waveform.symbol_samples + 100
             medium.capture(listener, first, count)
             samples = medium.collect(listener, first + count)[0].samples
-            grid = analyze(waveform, samples, replace(at, start=at.start - first), shape[1])
-            return np.mean(abs(grid) ** 2)
+            grid = analyze(waveform, samples, replace(at, start=at.start - first), symbol_count)
+            return np.sum(abs(grid) ** 2)
 
-        return 10 * np.log10(sum(power([node]) for node in senders) / power(senders))
+        return np.array([sum(energy([node]) for node in senders), energy(senders)])
 
 
 def _silenced(room):
@@ -144,13 +139,11 @@ def _silenced(room):
 
 def examine(path, channel, **settings):
     """Give a run's reported and true null depths in dB, and its diagnosis."""
-    import mac.ofdm.link  # noqa: F401  (so that there is something to watch)
-
     with Witness().watching() as witness:
         report = hcmr_app.run("sort", [path], channel=channel, **settings).report
     found = report["measurements"]
     reported = found["null_depth_db"] and found["null_depth_db"]["median"]
-    return reported, witness.true_null_depth_db(), found["diagnosis"]
+    return reported, witness.true_null_depth_db(count=150), found["diagnosis"]
 
 
 def main():

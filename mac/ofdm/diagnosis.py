@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from mac.ofdm.facts import LinkFacts
+from mac.ofdm.room import GAP
 from phy.receiver.compare import decibels
 from phy.receiver.residue import Residue
 
 Burst = dict[str, Any]  # as `BurstLog` notes it, with powers over the noise
 
 NOTABLE_LOSS = 0.03
-GOOD_LINK_DB = 25.0  # a link this strong is not called weak
-USUAL_SPREAD_SAMPLES = 1.25  # echoes this short are not charged for the prefix
+GOOD_LINK = 10**2.5  # an SNR that is not called weak
+LONG_SPREAD_SAMPLES = 1.5  # rms; such echoes need about twice the usual prefix
 LEAST_DOPPLER_HZ = 0.5
 LEAST_EXCESS = 0.1  # of the noise; less may be only the error of measuring it
-GAP = 2.0  # the codes need this many times the SINR that capacity does
 TOP_BITS = 10.0  # in a cell, at the fastest MCS
 
 
@@ -40,55 +40,65 @@ def excess_shares(bursts: Sequence[Burst]) -> Residue:
 
 def rate_losses(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> dict[str, float]:
     """Give the share of the rate that each cause took."""
-    wanted, leak, excess, to_null, symbols = (
+    wanted, leak, excess, to_null, samples = (
         np.array([burst[name] for burst in bursts])
-        for name in ("wanted", "leak", "excess", "to_null", "symbols")
+        for name in ("wanted", "leak", "excess", "to_null", "samples")
     )
+    links, moving = [np.array(burst["links"]) for burst in bursts], _is_moving(facts)
+    # Of the excess, movement can explain as much as the channels changed within the burst.
+    turn_rad = math.tau * facts.doppler_hz * samples / facts.sample_rate_hz
     excess = np.maximum(excess, 0)
+    blurred = np.minimum(excess, turn_rad**2 / 12 * [each.sum() for each in links])
     # Two senders whose phases are θ apart leak θ²/2 of what they null.
     apart_rad = [np.radians(burst["phase_errors_deg"] or 0.0) for burst in bursts]
     turned = np.minimum(to_null * [np.mean(each**2) / 2 for each in apart_rad], leak)
-    moving = facts.doppler_hz > LEAST_DOPPLER_HZ
     if moving:  # which turns each channel about as much as it reshapes it
         turned = np.maximum(2 * turned - leak, 0)
-    good = 10 ** (GOOD_LINK_DB / 10)
-    strength = np.array(
-        [np.exp(np.log(np.clip(b["links"], 1e-3, good) / good).mean()) for b in bursts]
-    )
+    strength = np.exp([np.log(np.clip(each / GOOD_LINK, 1e-6, 1)).mean() for each in links])
     spoilers = {
-        "echoes": shares.echoes * excess,
-        "movement": (leak - turned) * moving,
-        "distortion": (1 - shares.echoes - shares.phase_noise) * excess,
-        "phase noise": shares.phase_noise * excess + turned,
+        "echoes": shares.echoes * (excess - blurred),
+        "movement": (leak - turned) * moving + blurred,
+        "distortion": (1 - shares.echoes - shares.phase_noise) * (excess - blurred),
+        "phase noise": shares.phase_noise * (excess - blurred) + turned,
         "a weak link": (1 + (leak - turned) * (not moving)) * (1 - strength),
     }
 
     def bits(removed: np.ndarray | float) -> np.ndarray:
-        return (
-            np.minimum(np.log2(1 + wanted / (1 + leak + excess - removed) / GAP), TOP_BITS) + 1e-9
-        )
+        return np.clip(np.log2(1 + wanted / (1 + leak + excess - removed) / GAP), 1e-9, TOP_BITS)
 
     losses = {
-        cause: 1 - float(np.average(bits(0) / bits(power), weights=symbols))
+        cause: 1 - float(np.average(bits(0) / bits(power), weights=samples))
         for cause, power in spoilers.items()
     }
-    spread = facts.delay_spread_s * facts.sample_rate_hz
-    prefix_share = facts.waveform.prefix_samples / facts.waveform.symbol_samples
-    losses["echoes"] += prefix_share * (
-        1 - USUAL_SPREAD_SAMPLES / max(spread, USUAL_SPREAD_SAMPLES)
-    )
+    if _has_long_echoes(facts):
+        losses["echoes"] += facts.waveform.prefix_samples / facts.waveform.symbol_samples / 2
     losses["movement" if moving else "phase noise"] += facts.sounding_share
     return losses
 
 
+def _is_moving(facts: LinkFacts) -> bool:
+    return facts.doppler_hz > LEAST_DOPPLER_HZ
+
+
+def _has_long_echoes(facts: LinkFacts) -> bool:
+    return facts.delay_spread_s * facts.sample_rate_hz > LONG_SPREAD_SAMPLES
+
+
 def diagnose(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> dict[str, str] | None:
-    """Give the `cause` and some `advice`; None if nothing took a notable share of the rate."""
+    """Give the `cause` and some `advice`; None if nothing slowed the link notably."""
     if not bursts:
         return None
     losses = rate_losses(bursts, shares, facts)
-    cause = max(losses, key=losses.__getitem__)
-    if not losses[cause] > NOTABLE_LOSS:
+    # The link avoids these by slower slots, rounds and waveforms, so bursts show little of them.
+    evident = {
+        "echoes": _has_long_echoes(facts),
+        "movement": _is_moving(facts),
+        "phase noise": not facts.coherent and any(len(burst["links"]) > 1 for burst in bursts),
+    }
+    notable = [cause for cause, loss in losses.items() if loss > NOTABLE_LOSS or evident.get(cause)]
+    if not notable:
         return None
+    cause = max(notable, key=losses.__getitem__)
     return {"cause": cause, "advice": _advice(cause, bursts, facts)}
 
 

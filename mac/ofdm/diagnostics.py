@@ -93,7 +93,7 @@ class BurstLog:
                 "listener": self.node,
                 "mcs": share.mcs.name,
                 "sinr_db": sinr_db,
-                "symbols": len(burst.grid),
+                "samples": len(burst.grid) * burst.waveform.symbol_samples,
                 **_arrivals(burst, sounded),
                 **self._errors(share, burst),
             }
