@@ -6,7 +6,7 @@ Each listener wants one stream, is spared one by a null, and subtracts the two t
 import numpy as np
 
 import phy
-from phy.precoding.precoders import KNOWS, NULLED, WANTS, Roles, precode
+from phy.precoding import KNOWS, NULLED, WANTS, Roles, precode
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
 

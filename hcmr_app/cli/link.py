@@ -55,7 +55,7 @@ def command(
     changes.pop("snr_db", None)
     waveform, estimator = settings.link.frame_waveform(), settings.link.estimator
     heading = (
-        f"{name_room(settings.preset, changes)}; {payload_bytes}-byte frames, waveform "
+        f"sim, {name_room(settings.preset, changes)}; {payload_bytes}-byte frames, waveform "
         f"{waveform.fft_size}/{waveform.prefix_samples}, estimator {estimator}"
     )
     options: dict[str, Any] = {

@@ -5,6 +5,7 @@ Each cause is charged the share of the rate that would come back without it.
 
 import math
 from collections.abc import Sequence
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,9 @@ def excess_shares(bursts: Sequence[Burst]) -> Residue:
 
 def rate_losses(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> dict[str, float]:
     """Give the share of the rate that each cause took."""
-    wanted, leak, excess, to_null, samples = (
+    wanted, leak, excess, to_null, samples, weights = (
         np.array([burst[name] for burst in bursts])
-        for name in ("wanted", "leak", "excess", "to_null", "samples")
+        for name in ("wanted", "leak", "excess", "to_null", "samples", "weight")
     )
     links, moving = [np.array(burst["links"]) for burst in bursts], _is_moving(facts)
     # Of the excess, movement can explain as much as the channels changed within the burst.
@@ -67,7 +68,7 @@ def rate_losses(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> d
         return np.clip(np.log2(1 + wanted / (1 + leak + excess - removed) / GAP), 1e-9, TOP_BITS)
 
     losses = {
-        cause: 1 - float(np.average(bits(0) / bits(power), weights=samples))
+        cause: 1 - float(np.average(bits(0) / bits(power), weights=weights * samples))
         for cause, power in spoilers.items()
     }
     if _has_long_echoes(facts):
@@ -116,7 +117,7 @@ def _advice(cause: str, bursts: Sequence[Burst], facts: LinkFacts) -> str:
             "fresh nulls, and a higher link.control_rate_bps makes soundings cheaper."
         )
     if cause == "distortion":
-        level_db = decibels(float(np.median([b["excess"] / sum(b["links"]) for b in bursts])))
+        level_db = decibels(median(b["excess"] / (sum(b["links"]) or 1) for b in bursts))
         return (
             f"it is {level_db:.0f} dB of the received power, so more power will not help. Lower "
             "channel.transmit_evm_db, raise channel.amplifier_backoff_db, or on a Pluto lower "
@@ -127,13 +128,13 @@ def _advice(cause: str, bursts: Sequence[Burst], facts: LinkFacts) -> str:
             "scheme=nullfree needs no steady phases between senders, and a shorter "
             "link.round_samples or link.fft_size follows them faster."
         )
-    snr_db, sender, listener = min(
-        (snr_db, sender, listener)
+    links = [
+        (snr_db, f"node {listener} hears node {sender} at {snr_db:.0f} dB. ")
         for listener, row in enumerate(facts.link_snr_db, 1)
         for sender, snr_db in enumerate(row, 1)
         if snr_db is not None
-    )
-    return (
-        f"node {listener} hears node {sender} at {snr_db:.0f} dB. scheme=adaptive picks the strong "
-        "links and beamforms, and a higher snr or transmit gain lifts them all."
+    ]
+    return min(links, default=(0, ""))[1] + (
+        "scheme=adaptive picks the strong links and beamforms, and a higher snr or transmit gain "
+        "lifts them all."
     )

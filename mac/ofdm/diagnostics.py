@@ -16,11 +16,12 @@ from phy.receiver.equaliser import Streams
 from phy.receiver.residue import split_error
 from phy.receiver.slot import Heard
 
-BURSTS_KEPT = 24  # by each node; past that, every other one is dropped
+NULLED_KEPT, OTHERS_KEPT = 32, 12  # bursts, by each node; past that, half are dropped
+GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
 READINGS = 4  # of the senders' phases and the streams' powers, in each burst
 MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
-SPLIT_EVERY = 3  # of the bursts that are noted, so many go by for one whose error is split
+SPLIT_EVERY = 4  # of the bursts that are noted, so many go by for one whose error is split
 
 
 class Evidence(NamedTuple):
@@ -65,14 +66,38 @@ def _arrivals(burst: Evidence, sounded: Sequence[Complex | None]) -> dict[str, A
     }
 
 
+class _Sample:
+    """Some of a run's bursts, evenly spread. Each one's `weight` says how many it stands for."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self.seen, self.weight = limit, 0, 1
+        self.kept: dict[int, dict[str, Any]] = {}  # by how many came before
+
+    def takes(self, number: int) -> bool:
+        return number * GOLDEN % 1 * self.weight < 1
+
+    def keep(self, burst: dict[str, Any]) -> None:
+        self.kept[self.seen] = burst
+        if len(self.kept) >= self.limit:
+            self.weight *= 2
+            self.kept = {at: each for at, each in self.kept.items() if self.takes(at)}
+
+
 class BurstLog:
     def __init__(self, node: int) -> None:
         self.node = node
-        self.bursts: list[dict[str, Any]] = []
+        self._samples = _Sample(OTHERS_KEPT), _Sample(NULLED_KEPT)
         self.constellations: dict[str, dict[str, Any]] = {}  # one of each kind
         self.synchronisation = -1  # which one the times are counted from
-        self._seen = self._measured = 0
-        self._stride = 1
+        self._measured = 0
+
+    @property
+    def bursts(self) -> list[dict[str, Any]]:
+        return [
+            burst | {"weight": sample.weight}
+            for sample in self._samples
+            for burst in sample.kept.values()
+        ]
 
     def add(
         self,
@@ -83,25 +108,20 @@ class BurstLog:
         sounded: Sequence[Complex | None],
     ) -> None:
         """Note a burst. `sounded` has the [carrier] channels that its weights were made for."""
-        self._seen += 1
-        if self._seen % self._stride:
-            return
-        self.bursts.append(
-            {
+        sample = self._samples[NULLED in burst.streams.hears.tolist()]
+        if sample.takes(sample.seen):
+            noted = {
                 "synchronisation": self.synchronisation,
                 "time_s": time_s,
                 "listener": self.node,
                 "mcs": share.mcs.name,
                 "sinr_db": sinr_db,
                 "samples": len(burst.grid) * burst.waveform.symbol_samples,
-                **_arrivals(burst, sounded),
-                **self._errors(share, burst),
             }
-        )
-        if len(self.bursts) == BURSTS_KEPT:
-            del self.bursts[::2]
-            self._stride *= 2
+            sample.keep(noted | _arrivals(burst, sounded) | self._errors(share, burst))
+        sample.seen += 1
 
+    @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a carrier empty.
     def _errors(self, share: Share, burst: Evidence) -> dict[str, Any]:
         """Measure the error against the symbols that the first blocks must have been."""
         mcs, waveform, width = share.mcs, burst.waveform, burst.symbols.shape[1]

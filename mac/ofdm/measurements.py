@@ -17,29 +17,36 @@ def gather(notes: Sequence[dict[str, Any]], facts: LinkFacts) -> dict[str, Any]:
     shares = excess_shares(bursts)
     # Half of these two is the listener's own, which comes after the paths cancel and leaks nothing.
     senders_share = 1 - (shares.phase_noise + shares.image) / 2
-    rows = sorted((_row(b, facts, senders_share) for b in bursts), key=lambda row: row["time_s"])
-    nulled = [row for row in rows if row["null_depth_db"] is not None]
-    cancelled = [r for r in rows if r["null_depth_db"] is None and r["cancellation_depth_db"]]
+    rows = [_row(burst, facts, senders_share) for burst in bursts]
+    weighed = [(row, burst["weight"]) for row, burst in zip(rows, bursts, strict=True)]
+    nulled = [(row, n) for row, n in weighed if row["null_depth_db"] is not None]
+    plain = [(row, n) for row, n in weighed if row["null_depth_db"] is None]
+    cancelled = [(row, n) for row, n in plain if row["cancellation_depth_db"] is not None]
     kept = [constellation for note in notes for constellation in note["constellations"]]
     largest = {each["kind"]: each for each in sorted(kept, key=lambda each: each["count"])}
     return {
-        "evm_db": _summary(row["evm_db"] for row in rows),
-        "phase_error_deg": _summary(error for b in bursts for error in b["phase_errors_deg"]),
-        "null_depth_db": _summary(row["null_depth_db"] for row in nulled),
-        "null_noise_rise_db": _summary(row["noise_rise_db"] for row in nulled),
-        "cancellation_depth_db": _summary(row["cancellation_depth_db"] for row in cancelled),
-        "cancellation_noise_rise_db": _summary(row["noise_rise_db"] for row in cancelled),
+        "evm_db": _summary((row["evm_db"], n) for row, n in weighed),
+        "phase_error_deg": _summary(
+            (x, b["weight"]) for b in bursts for x in b["phase_errors_deg"]
+        ),
+        "null_depth_db": _summary((row["null_depth_db"], n) for row, n in nulled),
+        "null_noise_rise_db": _summary((row["noise_rise_db"], n) for row, n in nulled),
+        "cancellation_depth_db": _summary((r["cancellation_depth_db"], n) for r, n in cancelled),
+        "cancellation_noise_rise_db": _summary((r["noise_rise_db"], n) for r, n in cancelled),
         "diagnosis": diagnose(bursts, shares, facts),
-        "bursts": rows,
+        "bursts": sorted(rows, key=lambda row: row["time_s"]),
         "constellations": [_constellation(**each) for each in largest.values()],
     }
 
 
-def _summary(values: Iterable[float | None]) -> dict[str, float] | None:
-    measured = [value for value in values if value is not None]
+def _summary(values: Iterable[tuple[float | None, int]]) -> dict[str, float] | None:
+    """Each value comes with the number of bursts that it stands for."""
+    measured = [pair for pair in values if pair[0] is not None]
     if not measured:
         return None
-    median, p95 = np.percentile(measured, [50, 95]).round(2).tolist()
+    sizes, weights = np.array(measured).T
+    percentiles = np.percentile(sizes, [50, 95], weights=weights, method="inverted_cdf")
+    median, p95 = percentiles.round(2).tolist()
     return {"median": median, "p95": p95, "count": len(measured)}
 
 

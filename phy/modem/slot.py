@@ -14,7 +14,7 @@ from phy.errors import BadInput
 from phy.ofdm.symbols import Alignment, analyze, synthesize
 from phy.ofdm.transmit import lay_out, sender_grid
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
-from phy.precoding.precoders import KNOWS, WANTS, Roles
+from phy.precoding import KNOWS, WANTS, Roles
 from phy.receiver.equaliser import Streams
 from phy.receiver.estimation import load_estimator
 from phy.receiver.estimators import DEFAULT_ESTIMATOR
@@ -126,7 +126,8 @@ class SlotModem:
 
         stream = hears.tolist().index(WANTS)
         data, passed = coding.decode(after, sinr, self._sizes[stream], self._mcs[stream], stream)
-        before = np.divide(*heard.wanted_cells(waveform, grid, streams, self._data_symbols))
+        received, gains = heard.wanted_cells(waveform, grid, streams, self._data_symbols)
+        before = np.divide(received, gains, np.zeros_like(gains), where=gains != 0)
         payload, end = data.tobytes() if passed.all() else None, self._lengths[stream]
         return SlotReception(payload, before.flat[:end], after.flat[:end], sinr.flat[:end], heard)
 

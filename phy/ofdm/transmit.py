@@ -14,9 +14,9 @@ from phy.ofdm.waveform import Waveform
 
 def lay_out(waveform: Waveform, streams: Sequence[Complex], data_symbols: int) -> Complex:
     """Fill [stream, symbol, cell] with each stream's QAM symbols, and the rest with silence."""
-    cells = np.zeros((len(streams), data_symbols * len(waveform.data_columns)), np.complex64)
+    cells = np.empty((len(streams), data_symbols * len(waveform.data_columns)), np.complex64)
     for row, symbols in zip(cells, streams, strict=True):
-        row[: len(symbols)] = symbols
+        row[: len(symbols)], row[len(symbols) :] = symbols, 0
     return cells.reshape(len(streams), data_symbols, len(waveform.data_columns))
 
 

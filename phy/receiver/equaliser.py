@@ -20,6 +20,9 @@ from phy.ofdm.transmit import scatter
 from phy.precoding.precoders import KNOWS, NULLED, WANTS
 from phy.receiver.tracking import PHASE, SLOPE, Model
 
+STALE_GAINS = 0.01
+"""Gains are worked out anew once their error would be this share of the noise."""
+
 
 class Streams(NamedTuple):
     """What a listener knows of a burst's streams beforehand."""
@@ -51,21 +54,19 @@ def _find_gains(
             moved = load(channels, first + at) + load(drifts, first + at) * time
             store(work, response + at, moved * turn)
         for stream in range(len(hears)):
-            if _sends(weights, stream, sender):
-                first = (stream * senders + sender) * used
+            first = (stream * senders + sender) * used
+            if _total_power(weights, first, LANES) or _total_power(weights, first, used):
                 for at in range(0, used, LANES):
                     path = load(work, response + at) * load(weights, first + at)
                     store(work, stream * used + at, load(work, stream * used + at) + path)
 
 
 @subkernel
-def _sends(weights: Complex, stream: int, sender: int) -> bool:
-    first, used = (stream * weights.shape[1] + sender) * weights.shape[2], weights.shape[2]
-    powers = simd.power(load(weights, first))
-    if simd.total(powers) == 0:
-        for at in range(first, first + used, LANES):
-            powers = powers + simd.power(load(weights, at))
-    return simd.total(powers) != 0
+def _total_power(values: Complex, first: int, count: int) -> float:
+    powers = simd.power(load(values, first))
+    for at in range(first + LANES, first + count, LANES):
+        powers = powers + simd.power(load(values, at))
+    return np.float64(simd.total(powers))
 
 
 @subkernel
@@ -124,26 +125,37 @@ def equalise(
     (rows, used), (_, hears, known), columns = grid.shape, streams, pattern.data_columns
     work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
     sent, carrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
-    changing, (period, cells), count = len(turns) > 1, columns.shape, 0
-    for at in range(0, used, LANES):
-        changing |= simd.total(simd.power(load(model.drifts, at))) != 0
+    (period, cells), count, fresh = columns.shape, 0, 0
+    powers, tolerance = np.empty((len(turns), 2)), 0.0  # of each sender's channel and drift
+    for sender in range(len(turns)):
+        powers[sender, 0] = _total_power(model.channels, sender * used, used)
+        powers[sender, 1] = _total_power(model.drifts, sender * used, used)
+    for noise in model.noise:
+        tolerance += STALE_GAINS * noise
     for role in (KNOWS, WANTS):
         for stream in range(len(hears)):
             if hears[stream] == role:
                 order[count], count = stream, count + 1
     for row in range(rows):
         entry = (first_row + row) % period
-        if changing or row == 0:
+        change = 0.0
+        for sender in range(len(turns)):
+            turned = turns[sender, row, PHASE] - turns[sender, fresh, PHASE]
+            turned -= turns[0, row, PHASE] - turns[0, fresh, PHASE]
+            change += powers[sender, 0] * turned**2
+            change += powers[sender, 1] * (times[row] - times[fresh]) ** 2
+        if row == 0 or change > tolerance:
+            fresh = row
             _find_gains(model, turns, row, times[row], streams, work)
             _invert(hears, order[len(known)], model.noise, work, carrier_sinr)
         scatter(known, row, columns, entry, sent)
         _separate(grid, row, turns, order, work, sent)
         _gather(work, work.size - used, columns, entry, symbols, row)
-        if changing or row == 0 or period > 1:
+        if row == fresh or period > 1:
             _gather(carrier_sinr, 0, columns, entry, sinr, row)
         else:
             for at in range(0, cells, LANES):
-                store(sinr, row * cells + at, load(sinr, at))
+                store(sinr, row * cells + at, load(sinr, fresh * cells + at))
 
 
 @subkernel

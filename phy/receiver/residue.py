@@ -21,7 +21,7 @@ class Residue(NamedTuple):
 
 def split_error(waveform: Waveform, received: Complex, errors: Complex) -> Residue:
     """Take [symbol, carrier] grids of what arrived, and of its error, which is 0 where unknown."""
-    size, cells = waveform.fft_size, np.count_nonzero(errors)
+    size, cells = waveform.fft_size, int(np.count_nonzero(errors))
     spectra = np.zeros((2, len(errors), size), complex)
     spectra[:, :, waveform.carriers] = received - errors, errors
     signal, error = np.fft.ifft(spectra, norm="ortho")
@@ -39,6 +39,6 @@ def split_error(waveform: Waveform, received: Complex, errors: Complex) -> Resid
     across, along, mirrored = powers[:, np.r_[-reach : reach + 1]].sum(axis=1)
     image = mirrored - (2 * reach + 1) * powers[2, reach + 1 : -reach].mean()
     # Each of the last two is seen only through the cells whose error is known.
-    seen = cells / max(np.count_nonzero(received), 1)
+    seen = cells / max(int(np.count_nonzero(received)), 1)
     parts = np.array([echoes * seen, across - along, image]) / max(cells * seen, 1)
     return Residue(*parts.tolist())
