@@ -40,7 +40,7 @@ def outline(setup: Setup) -> Outline:
 
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    plans = [nullfree.plan_of(found)] if (found := _design(setup)) else []
+    plans = [nullfree.plan_of(setup, widen=False)] if _design(setup) else []
     plans.append(Plan(list(packed.wrap_around(Backlog.of(values).bytes, setup.width))))
     return quickest(values, link, Limits(setup.width), plans)
 

@@ -9,6 +9,10 @@ from mac.slots import Slot, SlotShape, StreamShape
 
 Rates = dict[Demand, float]  # bytes a second
 
+SLOTS_WATCHED = 8
+STALE_RATIO = 1.08  # of those slots' time, over what the plan expected
+LEAST_REPLANNED_S = 3e-3
+
 
 class Predictor(Protocol):
     """A link's RateModel, described without NumPy so that `hcmr plan` starts quickly."""
@@ -53,12 +57,17 @@ class Watched:
 
     def staleness(self, planned: Sequence[Slot]) -> Callable[[Sequence[Slot]], bool]:
         """Make a test of whether the slots still waiting are worth planning again."""
-        planned_s = sum(durations_s(planned, self._link))
-        byte_s = planned_s / (sum(slot.size for slot in planned) or 1)
+        link, shapes = self._link, [slot.shape for slot in planned]
+        then = dict(zip(shapes, link.rates(shapes), strict=True))
 
         def is_stale(waiting: Sequence[Slot]) -> bool:
-            expected_s = byte_s * sum(slot.size for slot in waiting)
-            return sum(durations_s(waiting, self._link)) > 1.25 * expected_s + 2e-3
+            known = [slot for slot in waiting if slot.shape in then]
+            planned_s = [sending_s(slot, then[slot.shape]) for slot in known]
+            if sum(planned_s) < LEAST_REPLANNED_S:
+                return False
+            next_s = sum(durations_s(known[:SLOTS_WATCHED], link))
+            overhead_s = len(known[:SLOTS_WATCHED]) * link.slot_overhead_s
+            return next_s > STALE_RATIO * sum(planned_s[:SLOTS_WATCHED]) + overhead_s
 
         return is_stale
 
@@ -107,10 +116,13 @@ def durations_s(slots: Sequence[Slot], link: Predictor) -> list[float]:
     """Predict each slot's airtime, overhead included; infinite if the link cannot serve it."""
     overhead_s, coherent = link.slot_overhead_s, link.coherent
     return [
-        overhead_s
-        + max(
-            stream.size / rate if rate > 0 and (coherent or len(stream.senders) == 1) else inf
-            for stream, rate in zip(slot.streams, rates, strict=True)
-        )
+        overhead_s + sending_s(slot, rates)
+        if coherent or all(len(stream.senders) == 1 for stream in slot.streams)
+        else inf
         for slot, rates in zip(slots, link.rates([slot.shape for slot in slots]), strict=True)
     ]
+
+
+def sending_s(slot: Slot, rates: Iterable[float]) -> float:
+    pairs = zip(slot.streams, rates, strict=True)
+    return max(stream.size / rate if rate > 0 else inf for stream, rate in pairs)

@@ -6,6 +6,7 @@ and one more node, which sends it. `mac.schemes.design` picks the chunks and the
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import chain, combinations, product
 from math import comb, lcm, prod
 
@@ -29,8 +30,7 @@ def outline(setup: Setup) -> Outline:
 
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    plan = plan_of(design(setup, widen=True))
-    return quickest(values, link, Limits(setup.width, beamforms), [plan])
+    return quickest(values, link, Limits(setup.width, beamforms), [plan_of(setup, widen=True)])
 
 
 def chunks_of(found: Design) -> Iterator[Chunk]:
@@ -55,9 +55,11 @@ def outline_of(found: Design) -> Outline:
     )
 
 
-def plan_of(found: Design) -> Plan:
+@lru_cache(maxsize=4)
+def plan_of(setup: Setup, widen: bool) -> Plan:
     """Spread each kind of piece evenly over its slots, and lay out each set of listeners."""
     lanes: dict[frozenset[int], dict[Demand, int]] = {}
+    found = design(setup, widen=widen)
     grain = _grain(found)
     for way, amount in found.amounts.items():
         length = int(amount * grain / _piece_count(found, way))

@@ -39,7 +39,7 @@ def quickest(values: Values, link: Predictor, limits: Limits, plans: Sequence[Pl
     sizes = Backlog.of(values).bytes
     forecast = Forecast(link, sizes, limits.beamforms)
     sizes = {demand: size for demand, size in sizes.items() if forecast.rate_alone[demand]}
-    mixes = [_mix(plan, sizes, forecast, limits) for plan in plans]
+    mixes = (_mix(plan, sizes, forecast, limits) for plan in plans)
 
     def slots_of(mix: Mix) -> list[Slot]:
         backlog = Backlog.of(values)
@@ -50,10 +50,10 @@ def quickest(values: Values, link: Predictor, limits: Limits, plans: Sequence[Pl
         return min(map(slots_of, mixes), key=lambda slots: sum(slot.size for slot in slots))
     alone_s = sum(size / forecast.rate_alone[demand] for demand, size in sizes.items())
     if 0 < len(sizes) <= MAX_DEMANDS and alone_s > MIN_OVERHEADS * len(sizes) * forecast.overhead_s:
-        programme = _Programme(sizes, forecast)
-        programme.offer(layout for layout, _ in mixes[0])
+        programme, fixed = _Programme(sizes, forecast), next(mixes)
+        programme.offer(layout for layout, _ in fixed)
         programme.grow(limits)
-        schedules = [slots_of(programme.thinned()), slots_of(mixes[0])]
+        schedules = [slots_of(programme.thinned()), slots_of(fixed)]
     else:
         schedules = [drain(whole(values).pieces(values), values, link, limits)]
         schedules += map(slots_of, mixes)

@@ -4,6 +4,7 @@ from mac.schemes import Outline, Setup, packed
 
 place = packed.place
 beamforms = codes = False
+adapts = True
 
 
 def outline(setup: Setup) -> Outline:
