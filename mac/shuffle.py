@@ -10,7 +10,7 @@ from mac.control import Control
 from mac.digests import Fingerprint, Route, damaged, survey
 from mac.ledger import Ledger, whole
 from mac.link import Airtime, Link
-from mac.schemes.forecast import Watched
+from mac.schemes.forecast import IsStale, Watched
 from mac.schemes.scheme import Scheme
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, Value
@@ -125,13 +125,20 @@ class Shuffle:
         fresh = not self.passes and self._untried.spans == whole(self.values).spans
         own = fresh and len(alive) == scheme.setup.nodes
         with self._planning():
+            is_new = own and not self.link.timeline
+            opening = scheme.opening(self.values, self.link) if is_new else []
+        if opening:
+            return self._send(opening, 0)
+        with self._planning():
             if own:
                 slots = scheme.schedule(self.values, link)
             else:
                 slots = scheme.replan(untried, self.values, link)
-            is_stale = link.staleness(slots) if scheme.adapts and may_replan else None
-        if link.consulted and scheme.has_schedule and (own or scheme.adapts):
+            is_slow = bool(link.answers) and scheme.has_schedule and (own or scheme.adapts)
+            is_stale = link.staleness(slots, is_slow) if scheme.adapts and may_replan else None
+        if is_slow:
             self.link.sound_again()
+        self._untried = Ledger()  # what the scheme left out has no workable rate
         sent_bytes = self._send(slots, 0, is_stale)
         if own and not scheme.adapts and len(alive) == scheme.setup.nodes:
             self.rescheduled_bytes += self._untried.byte_count()
@@ -147,13 +154,15 @@ class Shuffle:
         self,
         slots: Sequence[Slot],
         attempt: int,
-        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+        is_stale: IsStale | None = None,
     ) -> int:
         """Count the bytes that went on the air. The others are still untried."""
         self.passes += bool(slots)
         unsent = self.link.send(slots, self._on_delivered, attempt, is_stale) if slots else []
-        self._untried = Ledger(_pieces(unsent))
-        return sum(piece.size for piece in _pieces(slots)) - self._untried.byte_count()
+        for piece in _pieces(slots) if self._untried.spans else ():
+            self._untried.strike(piece)
+        self._untried = Ledger([*self._untried.pieces(self.values), *_pieces(unsent)])
+        return sum(p.size for p in _pieces(slots)) - sum(p.size for p in _pieces(unsent))
 
     def _on_delivered(self, piece: Piece) -> None:
         before = self.delivered_bytes

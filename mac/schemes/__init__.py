@@ -2,10 +2,11 @@
 
 - `place(shares)` yields each chunk's holders and its share of the input. Default: `packed`'s.
 - `schedule(values, link)` gives the slots. Default: the general scheduler.
+- `opening(values, link)` gives a few slots to send before `schedule` is called. Default: none.
 - `outline(setup)` gives an `Outline`, or None. Default: worked out from the other two.
 - `beamforms`, `codes` and `adapts`, as `mac.schemes.scheme.Scheme` explains them.
 
-`place` and `schedule` are also given the `Setup` if they have a last parameter named `setup`.
+The first three are also given the `Setup` if they have a last parameter named `setup`.
 """
 
 from fractions import Fraction

@@ -6,17 +6,19 @@ Any placement with t holders a chunk allows zero-forcing to any t listeners. A s
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from math import ceil, comb, floor, lcm
+from math import ceil, comb, floor, inf, lcm
 
 from mac.schemes import Chunk, Outline, Setup, nullfree, packed
 from mac.schemes.design import Design, design
-from mac.schemes.forecast import Predictor
+from mac.schemes.forecast import Predictor, durations_s
 from mac.schemes.layout import Backlog, Limits, Plan
+from mac.schemes.opening import best_slots
 from mac.schemes.programme import quickest
 from mac.slots import Slot, Values
 
 MAX_DEMANDS = 400  # if every set of t nodes held a chunk
 MAX_NODES = 10
+LEAST_GAIN_IN_MOTION = 1.08
 
 adapts = True
 
@@ -39,10 +41,24 @@ def outline(setup: Setup) -> Outline:
     )
 
 
+def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+    return best_slots(values, link, next(_plans(values, setup)))
+
+
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    plans = [nullfree.plan_of(setup, widen=False)] if _design(setup) else []
-    plans.append(Plan(list(packed.wrap_around(Backlog.of(values).bytes, setup.width))))
-    return quickest(values, link, Limits(setup.width), plans)
+    slots = quickest(values, link, Limits(setup.width), _plans(values, setup))
+    if link.steady_s == inf or not link.coherent or not _design(setup):
+        return slots
+    # Nulls suit the channel of the moment only, so in a moving room they must gain clearly.
+    lone = quickest(values, link, Limits(setup.width, beamforms=False), _plans(values, setup))
+    lone_s, mixed_s = (sum(durations_s(some, link)) for some in (lone, slots))
+    return lone if lone_s < LEAST_GAIN_IN_MOTION * mixed_s else slots
+
+
+def _plans(values: Values, setup: Setup) -> Iterator[Plan]:
+    if _design(setup):
+        yield nullfree.plan_of(setup, widen=False)
+    yield Plan(list(packed.wrap_around(Backlog.of(values).bytes, setup.width)))
 
 
 def _design(setup: Setup) -> Design | None:

@@ -10,7 +10,7 @@ from itertools import islice
 from math import ceil
 from typing import NamedTuple
 
-from mac.schemes.forecast import Forecast, Predictor, Rates
+from mac.schemes.forecast import Forecast, Predictor, Rates, rates_of
 from mac.schemes.layout import (
     Backlog,
     Demand,
@@ -80,7 +80,7 @@ def _best_option(
                 layout = forecast.alone[group[0]]
             else:
                 layout = lay_out(group, None if nulling else forecast.best_sender, limits.codes)
-            options.append(_weigh(layout, forecast.rates([layout])[0], backlog, forecast))
+            options.append(_weigh(layout, rates_of([layout], forecast.link)[0], backlog, forecast))
             if options[-1].weakest is None:
                 break
             group.remove(options[-1].weakest)

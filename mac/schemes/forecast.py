@@ -8,10 +8,13 @@ from mac.schemes.layout import Demand, Layout, lay_out, shape_of
 from mac.slots import Slot, SlotShape, StreamShape
 
 Rates = dict[Demand, float]  # bytes a second
+IsStale = Callable[[Sequence[Slot]], bool]
 
+PRECODING_PRICE = 1.04
 SLOTS_WATCHED = 8
 STALE_RATIO = 1.08  # of those slots' time, over what the plan expected
-LEAST_REPLANNED_S = 3e-3
+QUICK_PLAN_OVERHEADS = 100  # the least airtime, in slots' overheads, that is planned again
+SLOW_PLAN_OVERHEADS = 1000
 
 
 class Predictor(Protocol):
@@ -49,21 +52,28 @@ class Watched:
         self._link = link
         self.coherent, self.slot_overhead_s = link.coherent, link.slot_overhead_s
         self.steady_s = link.steady_s
-        self.consulted = False
+        self.answers: dict[SlotShape, Iterable[float]] = {}
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
-        self.consulted = True
-        return self._link.rates(shapes)
+        if new := list({shape: None for shape in shapes if shape not in self.answers}):
+            self.answers.update(zip(new, self._link.rates(new), strict=True))
+        return [self.answers[shape] for shape in shapes]
 
-    def staleness(self, planned: Sequence[Slot]) -> Callable[[Sequence[Slot]], bool]:
-        """Make a test of whether the slots still waiting are worth planning again."""
-        link, shapes = self._link, [slot.shape for slot in planned]
-        then = dict(zip(shapes, link.rates(shapes), strict=True))
+    def staleness(self, planned: Sequence[Slot], is_slow: bool) -> IsStale | None:
+        """Make a test of whether the slots still waiting are worth planning again.
+
+        A plan that `is_slow` costs a sounding, and so must hold for long enough to repay that.
+        """
+        link, then = self._link, self.answers
+        least_s = (SLOW_PLAN_OVERHEADS if is_slow else QUICK_PLAN_OVERHEADS) * link.slot_overhead_s
+        if is_slow and link.steady_s < least_s:
+            return None
+        self.rates([slot.shape for slot in planned])
 
         def is_stale(waiting: Sequence[Slot]) -> bool:
             known = [slot for slot in waiting if slot.shape in then]
             planned_s = [sending_s(slot, then[slot.shape]) for slot in known]
-            if sum(planned_s) < LEAST_REPLANNED_S:
+            if sum(planned_s) < least_s:
                 return False
             next_s = sum(durations_s(known[:SLOTS_WATCHED], link))
             overhead_s = len(known[:SLOTS_WATCHED]) * link.slot_overhead_s
@@ -93,23 +103,24 @@ class Forecast:
         }
         if self.coherent:
             layouts = [lay_out([demand]) for demand in demands]
-            for demand, layout, rates in zip(demands, layouts, self.rates(layouts), strict=True):
+            for demand, layout, rates in zip(
+                demands, layouts, rates_of(layouts, link), strict=True
+            ):
                 if rates[demand] > self.rate_alone[demand]:
                     self.alone[demand], self.rate_alone[demand] = layout, rates[demand]
 
     def best_sender(self, to: int, senders: Iterable[int]) -> int:
         return max(sorted(senders), key=lambda sender: self.pair_rates[sender, to])
 
-    def rates(self, layouts: Sequence[Layout]) -> list[Rates]:
-        predicted = self.link.rates([shape_of(layout) for layout in layouts])
-        return [
-            {
-                demand: float(rate)
-                for beam, rate in zip(layout, rates, strict=True)
-                for demand in beam.demands
-            }
-            for layout, rates in zip(layouts, predicted, strict=True)
-        ]
+
+def rates_of(layouts: Sequence[Layout], link: Predictor) -> list[Rates]:
+    """Give the rates to plan by. On a radio, precoding also costs feedback and longer training."""
+    found, price = [], PRECODING_PRICE if link.slot_overhead_s else 1.0
+    for layout, rates in zip(layouts, link.rates(list(map(shape_of, layouts))), strict=True):
+        scale = 1 / price if any(len(beam.senders) > 1 for beam in layout) else 1.0
+        pairs = zip(layout, map(float, rates), strict=True)
+        found.append({demand: scale * rate for beam, rate in pairs for demand in beam.demands})
+    return found
 
 
 def durations_s(slots: Sequence[Slot], link: Predictor) -> list[float]:

@@ -14,6 +14,7 @@ from mac.schemes import Chunk, Outline, Setup, packed
 from mac.schemes.design import Design, Kind, Way, design
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Demand, Limits, Plan
+from mac.schemes.opening import best_slots
 from mac.schemes.programme import quickest
 from mac.slots import Slot, Values
 
@@ -27,6 +28,10 @@ def place(shares: Sequence[Fraction], setup: Setup) -> Iterator[Chunk]:
 
 def outline(setup: Setup) -> Outline:
     return outline_of(design(setup, widen=True))
+
+
+def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+    return best_slots(values, link, plan_of(setup, widen=True))
 
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:

@@ -7,7 +7,7 @@ Candidate j runs for x_j seconds and gives demand d its predicted rate r_dj:
 Candidates are too many to list, so they are grown from the programme's dual prices.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from math import inf
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from mac.ledger import whole
 from mac.schemes.candidates import Candidates
 from mac.schemes.drain import drain
-from mac.schemes.forecast import Forecast, HighSnr, Predictor, Rates, durations_s
+from mac.schemes.forecast import Forecast, HighSnr, Predictor, Rates, durations_s, rates_of
 from mac.schemes.layout import Backlog, Demand, Layout, Limits, Plan, lay_out
 from mac.schemes.solver import Solver
 from mac.slots import Slot, Values
@@ -23,7 +23,7 @@ from phy.arrays import Floats
 
 MAX_DEMANDS = 1000  # beyond this the programme takes longer than it is worth
 MIN_OVERHEADS = 2  # a demand shorter than this many slots' overhead needs no programme
-ROUNDS = 7
+ROUNDS = 6
 CANDIDATES_A_ROUND = 40  # or half the demands, if more
 THINNING_ROUNDS = 4
 WEIGHT_STEPS = 1 << 30
@@ -31,7 +31,7 @@ WEIGHT_STEPS = 1 << 30
 Mix = list[tuple[Layout, Mapping[Demand, int]]]
 
 
-def quickest(values: Values, link: Predictor, limits: Limits, plans: Sequence[Plan]) -> list[Slot]:
+def quickest(values: Values, link: Predictor, limits: Limits, plans: Iterable[Plan]) -> list[Slot]:
     """Give the quickest of a scheme's fixed plans and the programme's schedule.
 
     The paper's model has no channel to go by, so there the fixed plans stand.
@@ -87,7 +87,7 @@ class _Programme:
     def offer(self, layouts: Iterable[Layout]) -> None:
         """Ask the link about new layouts, and add those that it can carry."""
         new = list({layout: None for layout in layouts if layout not in self.offered})
-        self._add(dict(zip(new, self.forecast.rates(new), strict=True)))
+        self._add(dict(zip(new, rates_of(new, self.forecast.link), strict=True)))
 
     def _add(self, rated: Mapping[Layout, Rates]) -> None:
         self.offered |= rated

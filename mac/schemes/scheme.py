@@ -56,11 +56,12 @@ class Scheme:
         """Make the scheme's own slots for whole values."""
         if not self.has_schedule:
             return self.leftovers(whole(values).pieces(values), values, link)
-        slots = self._call("schedule", dict(values), link)
-        try:
-            return slots if self.plugin.built_in else checked_slots(slots, values)
-        except InvalidSchedule as error:
-            raise BadInput(f"The schedule of {self.name} is impossible: {error}.") from None
+        return self._slots("schedule", values, link)
+
+    def opening(self, values: Values, link: Predictor) -> list[Slot]:
+        """Make the slots that go out before the plan is made."""
+        able = self.adapts and self.plugin.get("opening")
+        return self._slots("opening", values, link, complete=False) if able else []
 
     def replan(self, pieces: Sequence[Piece], values: Values, link: Predictor) -> list[Slot]:
         """Schedule what has not been tried. A scheme that adapts sees it as shorter values."""
@@ -88,6 +89,15 @@ class Scheme:
         # Late attempts take turns, since a link may need beamforming or be spoilt by it.
         beamforms = self.beamforms and not (attempt >= ONE_SENDER_FROM and attempt % 2)
         return drain(pieces, values, link, Limits(width, beamforms, self.codes))
+
+    def _slots(
+        self, name: str, values: Values, link: Predictor, complete: bool = True
+    ) -> list[Slot]:
+        slots = self._call(name, dict(values), link)
+        try:
+            return slots if self.plugin.built_in else checked_slots(slots, values, complete)
+        except InvalidSchedule as error:
+            raise BadInput(f"The {name} of {self.name} is impossible: {error}.") from None
 
     def _call(self, name: str, *arguments: Any) -> list[Any]:
         if "setup" in signature(self.plugin.get(name)).parameters:

@@ -37,7 +37,7 @@ def checked_chunks(placed: Iterable[Any], nodes: int) -> tuple[Chunk, ...]:
     return tuple(chunks)
 
 
-def checked_slots(scheduled: Iterable[Any], values: Values) -> list[Slot]:
+def checked_slots(scheduled: Iterable[Any], values: Values, complete: bool) -> list[Slot]:
     """Validate what `schedule` gave, in plain types and without pieces that have no bytes."""
     slots = []
     for number, slot in enumerate(scheduled):
@@ -48,7 +48,7 @@ def checked_slots(scheduled: Iterable[Any], values: Values) -> list[Slot]:
                 f"slot {number} is no Slot of Streams of Pieces with whole numbers ({error})"
             ) from None
     slots = [slot for slot in slots if slot.streams]
-    validate(slots, values)
+    validate(slots, values, complete=complete)
     return slots
 
 
@@ -61,10 +61,13 @@ def _plain(stream: Stream) -> Stream:
     return Stream(tuple(senders), pieces, tuple(nulled))
 
 
-def validate(slots: Iterable[Slot], values: Values, missing: Ledger | None = None) -> None:
+def validate(
+    slots: Iterable[Slot], values: Values, missing: Ledger | None = None, complete: bool = True
+) -> None:
     """Check each slot, and that the slots deliver each missing byte exactly once.
 
-    All bytes are missing unless a ledger is given, which is then used up.
+    All bytes are missing unless a ledger is given, which is then used up. Slots that need not be
+    `complete` may leave bytes out.
     """
     missing = whole(values) if missing is None else missing
     for number, slot in enumerate(slots):
@@ -78,7 +81,7 @@ def validate(slots: Iterable[Slot], values: Values, missing: Ledger | None = Non
                         f"slot {number}: bytes {piece.spans} of value {piece.value} "
                         "are sent twice or do not exist"
                     )
-    if missing.spans:
+    if complete and missing.spans:
         value, spans = next(iter(missing.spans.items()))
         raise InvalidSchedule(f"bytes {spans} of value {value} are never sent")
 

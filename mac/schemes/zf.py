@@ -8,6 +8,7 @@ from fractions import Fraction
 from mac.schemes import Outline, Setup, packed
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Backlog, Demand, Limits, Plan
+from mac.schemes.opening import best_slots
 from mac.slots import Slot, Values
 
 place = packed.place
@@ -28,9 +29,17 @@ def outline(setup: Setup) -> Outline:
     return packed.outline(setup)._replace(load=load, grain=grain)
 
 
+def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
+    return best_slots(values, link, _plan(values, setup), codes)
+
+
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     from mac.schemes.programme import quickest  # loads NumPy, which the outline does not need
 
+    return quickest(values, link, Limits(setup.width, codes=codes), [_plan(values, setup)])
+
+
+def _plan(values: Values, setup: Setup) -> Plan:
     groups: dict[tuple[int, frozenset[int] | None], dict[Demand, int]] = {}
     for demand, size in Backlog.of(values).bytes.items():
         lanes = _free_lanes(len(demand.holders), setup)
@@ -41,7 +50,7 @@ def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
         for (holders, _), sizes in groups.items()
         for column in packed.wrap_around(sizes, _free_lanes(holders, setup) or setup.width)
     ]
-    return quickest(values, link, Limits(setup.width, codes=codes), [Plan(columns)])
+    return Plan(columns)
 
 
 def _free_lanes(holders: int, setup: Setup) -> int:
