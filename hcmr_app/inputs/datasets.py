@@ -7,7 +7,8 @@ are therefore alike even if the input is sorted, and no stream of a slot waits l
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -33,9 +34,9 @@ class LineChunk:
     omitted: frozenset[Place]  # unreadable lines that were skipped
 
     def records(self) -> Records:
-        keys: Iterable[Place] = chain.from_iterable(
-            zip(repeat(file), range(first, first + count)) for file, first, count in self.runs
-        )
+        files = chain.from_iterable(starmap(repeat, map(itemgetter(0, 2), self.runs)))
+        numbers = chain.from_iterable(range(first, first + count) for _, first, count in self.runs)
+        keys: Iterable[Place] = zip(files, numbers, strict=True)
         values: list[Any]
         if self.format == "bytes":
             values = self.data.split(b"\n")[:-1]

@@ -23,6 +23,7 @@ Buffer = bytes | Bytes
 Pair = tuple[Any, Any]
 
 SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
+ORDERED_KINDS = ({str}, {int}, {bytes})  # among each of which Python's own order is total
 _SCALARS_AND_TUPLES = SCALARS | {tuple}
 _NATIVE_INTEGERS = range(-(2**63), 2**64)
 
@@ -67,7 +68,7 @@ def decode(data: Buffer) -> Any:
 def encode_columns(*columns: Sequence[Any]) -> bytes:
     """Encode lists as `encode` would a tuple of tuples, without a Python call for each item."""
     try:
-        return msgpack.encode([c if _is_native(c) else _lower_each(c) for c in columns])
+        return msgpack.encode(list(map(_lower_column, columns)))
     except (OverflowError, UnicodeEncodeError):
         return msgpack.encode([_lower_each(column) for column in columns])
 
@@ -102,7 +103,7 @@ def sort_canonically(groups: Iterable[list[Any]]) -> None:
     groups = [group for group in groups if len(group) > 1]
     items = list(chain.from_iterable(groups))
     key: Callable[[Any], bytes] | None = None
-    if set(map(type, items)) not in ({str}, {int}, {bytes}):
+    if set(map(type, items)) not in ORDERED_KINDS:
         key = msgpack.encode if _is_native(items) else encode
     for group in groups:
         try:
@@ -119,6 +120,14 @@ def _is_native(items: Sequence[Any]) -> bool:
         return False
     tuples = items if len(types) == 1 else [item for item in items if type(item) is tuple]
     return _is_native(list(chain.from_iterable(tuples)))
+
+
+def _lower_column(items: Sequence[Any]) -> Sequence[Any]:
+    if _is_native(items):
+        return items
+    if all(type(item) is list for item in items) and _is_native(list(chain.from_iterable(items))):
+        return [{Tag.LIST: item} for item in items]
+    return _lower_each(items)
 
 
 def _lower_each(items: Iterable[Any]) -> list[Any]:

@@ -37,12 +37,12 @@ def literal(item: Any) -> str:
     """Spell an item as Python does, but with arrays in full and sets and dicts in order."""
     if type(item) is int:
         return str(item if item.bit_length() <= 64 else Decimal(item))  # str limits an int's digits
-    if isinstance(item, np.ndarray | np.generic):
-        return literal(item.tolist()) if item.dtype.kind in "biuUS" else _inexact(item)
     if isinstance(item, tuple):
         return f"({_listed(item)}{',' if len(item) == 1 else ''})"
     if isinstance(item, list):
         return f"[{_listed(item)}]"
+    if isinstance(item, np.ndarray | np.generic):
+        return literal(item.tolist()) if item.dtype.kind in "biuUS" else _inexact(item)
     if isinstance(item, dict):
         entries = (f"{literal(key)}: {literal(item[key])}" for key in _ascending(item))
         return f"{{{', '.join(entries)}}}"
@@ -56,7 +56,7 @@ def _inexact(item: Any) -> str:
 
 
 def _listed(items: Sequence[Any]) -> str:
-    return ", ".join(map(literal, items))
+    return ", ".join([repr(item) if type(item) is str else literal(item) for item in items])
 
 
 def _ascending(items: Any) -> list[Any]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
 from hcmr_app.mapreduce.codec import (
+    ORDERED_KINDS,
     Buffer,
     Pair,
     decode_column,
@@ -93,8 +94,10 @@ class Stage:
         Under the job's own `partition`, a third column lists the keys that came, for `check`.
         """
         groups: Groups = defaultdict(list)
+        kinds: set[type] = set()
         for data in filter(len, intermediate):
             keys, counts, values = decode_columns(data)
+            kinds.update(map(type, values))
             if counts:
                 stops = np.cumsum(counts).tolist()
                 for key, count, stop in zip(keys, counts, stops, strict=True):
@@ -104,10 +107,11 @@ class Stage:
                     groups[key].append(value)
         groups = with_one_nan(groups)
         pairs: list[Pair] = []
+        sort = list.sort if kinds in ORDERED_KINDS else sort_values
         with blame("reduce", self.reduce, lambda: _show_group(key, values)):
             for key, values in groups.items():
                 if len(values) > 1:
-                    sort_values(values)
+                    sort(values)
                 for pair in as_pairs(self.reduce(unbox(key), values)):
                     pairs.append(pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair))
         with blame("reduce", None):
