@@ -2,34 +2,41 @@
 
 It needs only GNU Radio. A flowgraph never says that it has given all that it will, so each chain
 is measured before the run: how many samples it may hold back, and by how many it delays them.
-After that it is known how much to wait for, and a chain that falls short has stalled.
+After that it is known how much to wait for, and a chain that falls short has stalled. Copies are
+measured, so the blocks that a node keeps see its own samples and no others.
 """
 
+import builtins
+import fcntl
 import inspect
+import io
 import math
+import os
+import pickle
 import runpy
+import signal
 import sys
 import tempfile
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gnuradio import gr
 
 runpy.run_path(str(Path(__file__).with_name("quick_fftw.py")))
 
-MAX_LATENCY_SAMPLES = 8192
+MAX_LATENCY_SAMPLES = 100_000
 STALL_S = 10
 _STOP_S = 3
-_TRIAL_SAMPLES = (16384, 16385, 17000, 19001, 22777)
-_PROBE_SAMPLES = 4096
-_CLEAR_PEAK = 0.15  # of a correlation that is 1 for a pure delay, and under 0.06 for none
+_REHEARSAL_S = 30
+_TRIAL_SAMPLES = (16384, 16385, 23000, 37001, 62777)
+_CLEAR_PEAK = 0.15  # of a correlation that is 1 for a pure delay, and under 0.04 for none
 _DONE = -1
 
 _news = threading.Condition()  # a sink has samples or has ended, or a block has raised
@@ -79,102 +86,58 @@ class _Sink(gr.sync_block):
         return True
 
 
+class _Timing(NamedTuple):
+    """In samples."""
+
+    delay: int | None = 0  # None if a test signal cannot be found in what comes out
+    hold: int = 0  # the most by which output lags input
+    surplus: int = 0  # the most by which it leads
+
+
 class _Chain:
     """A user's blocks, between a source and a sink of ours."""
 
-    def __init__(self, *chained: Any) -> None:
-        self._chained = chained
+    def __init__(self, chained: list[Any], timing: _Timing) -> None:
+        self._timing = timing
+        self._source, self._sink, self._fed = _Source(), _Sink(), 0
         self._graph = gr.top_block(catch_exceptions=False)  # a silent dead thread would be worse
+        self._graph.connect(self._source, *chained, self._sink)
+        self.start = self._graph.start
 
-    def start(self) -> None:
-        """Measure the chain, and leave it running."""
-        rng = np.random.default_rng(0)
-        noise = (1j ** rng.integers(4, size=max(_TRIAL_SAMPLES))).astype(np.complex64)
-        self._hold, self._surplus = self._measure_hold(noise)
-        self._restart()
-        self.delay = self._measure_delay(noise[:_PROBE_SAMPLES])
-        self.least_latency = max((self.delay or 0) + self._hold, 0)
-        if self.least_latency > MAX_LATENCY_SAMPLES:
-            raise RunFailed(
-                f"it delays or holds back {self.least_latency:,} samples. Keep that within"
-                f" {MAX_LATENCY_SAMPLES:,}."
-            )
+    def run_out(self, samples: np.ndarray) -> np.ndarray:
+        """All that the chain gives for a stream that ends."""
+        self.start()
+        self._feed(samples)
+        self._source.pieces.put(None)
+        self._wait(lambda: False)
+        return np.frombuffer(self._sink.samples, np.complex64)
 
     def push(self, samples: np.ndarray, latency: int) -> bytes:
         """Give as many samples as were pushed: those for the input of `latency` earlier."""
-        first = self._fed - latency + (self.delay or 0)
         self._feed(samples)
-        return self._take(first, first + len(samples))
+        sink, last = self._sink, self._fed - latency + (self._timing.delay or 0)
+        self._wait(lambda: sink.count >= last)
+        with _news:
+            if not last <= sink.count <= self._fed + self._timing.surplus:
+                raise _rate_error(sink.count, self._fed)
+            end = max(len(sink.samples) - gr.sizeof_gr_complex * (sink.count - last), 0)
+            taken = sink.samples[max(end - samples.nbytes, 0) : end]
+            del sink.samples[:end]
+        return bytes(taken).rjust(samples.nbytes, b"\0")  # zeros stand for the time before the run
 
     def stop(self) -> None:
         self._source.pieces.put(None)
         self._graph.stop()
         self._graph.wait()
 
-    def _measure_hold(self, noise: np.ndarray) -> tuple[int, int]:
-        """The most by which output can lag and lead the input, from streams that are run out."""
-        counts = []
-        for length in _TRIAL_SAMPLES:
-            self._restart()
-            self._feed(noise[:length])
-            self._source.pieces.put(None)
-            self._wait(lambda: self._sink.ended)
-            self.stop()
-            counts.append(self._sink.count)
-            if abs(length - self._sink.count) >= MAX_LATENCY_SAMPLES // 2:
-                raise self._rate_error()
-            if counts == [*_TRIAL_SAMPLES[:2]]:
-                return 0, 0
-        lags = np.subtract(_TRIAL_SAMPLES, counts)[1:]  # a block may treat its first samples apart
-        batch = math.gcd(*np.diff(counts[1:]).tolist())  # an FFT filter, for one, works in batches
-        if np.ptp(lags) > batch:
-            raise self._rate_error()
-        return int(lags.min()) + batch, batch - int(lags.max())
-
-    def _measure_delay(self, probe: np.ndarray) -> int | None:
-        """In whole samples, or None if the probe cannot be found in what comes out.
-
-        Products of neighbouring samples are compared, which a shift in frequency leaves alike.
-        """
-        heard_count = len(probe) + MAX_LATENCY_SAMPLES
-        self._feed(np.pad(probe, (0, 2 * MAX_LATENCY_SAMPLES + len(probe))))
-        heard = np.nan_to_num(np.frombuffer(self._take(0, heard_count), np.complex64)).astype(
-            complex
-        )
-        sent_steps, heard_steps = (each[1:] * each[:-1].conj() for each in (probe, heard))
-        size = 2 * heard_count
-        spectrum = np.fft.fft(heard_steps, size) * np.fft.fft(sent_steps, size).conj()
-        match = np.abs(np.fft.ifft(spectrum))
-        if not match.max() > _CLEAR_PEAK * np.linalg.norm(heard_steps) * math.sqrt(len(probe)):
-            return None
-        return (int(match.argmax()) + len(probe)) % size - len(probe)
-
-    def _restart(self) -> None:
-        self._source, self._sink, self._fed = _Source(), _Sink(), 0
-        self._graph.disconnect_all()
-        self._graph.connect(self._source, *self._chained, self._sink)
-        self._graph.start()
-
     def _feed(self, samples: np.ndarray) -> None:
         self._fed += len(samples)
         self._source.pieces.put(samples)
 
-    def _take(self, first: int, last: int) -> bytes:
-        """Output samples by their numbers. Those before `last` are then forgotten."""
-        sink = self._sink
-        self._wait(lambda: sink.count >= last or sink.ended)
-        with _news:
-            if not last <= sink.count <= self._fed + self._surplus:
-                raise self._rate_error()
-            end = len(sink.samples) - gr.sizeof_gr_complex * (sink.count - last)
-            taken = bytes(sink.samples[end - gr.sizeof_gr_complex * (last - first) : end])
-            del sink.samples[:end]
-        return taken
-
-    def _wait(self, is_over: Callable[[], bool]) -> None:
+    def _wait(self, is_enough: Callable[[], bool]) -> None:
         """For as long as the chain keeps giving samples."""
         with _news:
-            while not (_raised or is_over()):
+            while not (_raised or self._sink.ended or is_enough()):
                 if not _news.wait(STALL_S):
                     raise RunFailed(
                         f"it stalled for {STALL_S} s, having given {self._sink.count:,} samples for"
@@ -183,11 +146,90 @@ class _Chain:
         if _raised:
             raise _raised[0]
 
-    def _rate_error(self) -> RunFailed:
-        return RunFailed(
-            f"it gave {self._sink.count:,} samples for {self._fed:,}. A chain must keep the sample"
-            " rate, and never end: give one sample for each that it takes."
-        )
+
+def _rate_error(given: int, fed: int) -> RunFailed:
+    return RunFailed(
+        f"it gave {given:,} samples for {fed:,}. A chain must keep the sample rate, and never end:"
+        " give one sample for each that it takes."
+    )
+
+
+def _measure(trial: Callable[[np.ndarray], np.ndarray]) -> _Timing:
+    """`trial` gives what a new copy of the chain makes of a stream."""
+    rng = np.random.default_rng(0)
+    noise = np.array([1, 1j, -1, -1j], np.complex64)[rng.integers(4, size=max(_TRIAL_SAMPLES))]
+    outputs, hold, surplus = [], 0, 0
+    for length in _TRIAL_SAMPLES:
+        outputs.append(trial(noise[:length]))
+        counts = [len(output) for output in outputs]
+        if not length / 2 < counts[-1] < length + 2 * MAX_LATENCY_SAMPLES:
+            raise _rate_error(counts[-1], length)
+        if counts == [*_TRIAL_SAMPLES[:2]]:
+            break
+    else:
+        lags = np.subtract(_TRIAL_SAMPLES, counts)
+        batch = math.gcd(*np.diff(counts).tolist())  # an FFT filter, for one, works in batches
+        if np.ptp(lags) > batch:
+            raise _rate_error(counts[-1], length)
+        hold, surplus = int(lags.min()) + batch, max(batch - int(lags.max()), 0)
+    probe = noise[: _TRIAL_SAMPLES[0]]
+    if (delay := _find_delay(probe, outputs[0])) is None:
+        delay = _find_delay(probe, trial(np.pad(probe, (0, 2 * MAX_LATENCY_SAMPLES))))
+    return _Timing(delay, hold, surplus)
+
+
+def _find_delay(sent: np.ndarray, heard: np.ndarray) -> int | None:
+    """Products of neighbouring samples are compared, which a shift in frequency leaves alike."""
+    sent_steps, heard_steps = (
+        each[1:] * each[:-1].conj() for each in (sent, np.nan_to_num(heard).astype(complex))
+    )
+    size = 2 ** (len(sent) + len(heard)).bit_length()
+    match = np.abs(np.fft.ifft(np.fft.fft(heard_steps, size) * np.fft.fft(sent_steps, size).conj()))
+    if not match.max() > _CLEAR_PEAK * np.linalg.norm(heard_steps) * math.sqrt(len(sent)):
+        return None
+    return (int(match.argmax()) + len(sent)) % size - len(sent)
+
+
+def _rehearse(action: Callable[[], Any]) -> Any:
+    """Do it in a fork of this process, which leaves no trace in users' variables and logs."""
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            signal.alarm(_REHEARSAL_S)  # whatever becomes of the parent
+            _mute(kept=(writer, sys.stderr.fileno()))
+            try:
+                result = action()
+            except RunFailed as error:
+                result = error
+            with os.fdopen(writer, "wb") as pipe:
+                pickle.dump(result, pipe)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(writer)
+    with os.fdopen(reader, "rb") as pipe:
+        reply = pipe.read()
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        how = "stalled" if status == -signal.SIGALRM else f"crashed with status {status}"
+        raise RunFailed(f"it {how} on a test signal. Try its blocks in a flowgraph of your own.")
+    if isinstance(result := pickle.loads(reply), RunFailed):
+        raise result
+    return result
+
+
+def _mute(kept: tuple[int, ...]) -> None:
+    """Send nowhere what is written to files that are open, or that Python opens to append to."""
+    nowhere, real_open = os.open(os.devnull, os.O_RDWR), io.open
+    for descriptor in set(map(int, os.listdir("/dev/fd"))).difference(kept):
+        with suppress(OSError):  # the listing's own
+            if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+                os.dup2(nowhere, descriptor)
+
+    def muted_open(file: Any, mode: str = "r", *more: Any, **options: Any) -> Any:
+        appends = "a" in mode and not isinstance(file, int)  # other modes are written over later
+        return real_open(os.devnull if appends else file, mode, *more, **options)
+
+    builtins.open = io.open = muted_open
 
 
 class Server:
@@ -211,24 +253,29 @@ class Server:
             self._make = _maker(_compile(path, self._scratch.name) if is_companion else path)
 
     def add(self, node: int, sample_rate_hz: float) -> tuple[int | None, int]:
-        """Make and measure a node's chain. Gives its delay and its least latency."""
+        """Measure and make a node's chain. Gives its delay and its least latency."""
+
+        def run_out(samples: np.ndarray) -> np.ndarray:
+            with self._blamed():
+                self._chains[node] = _Chain(self._blocks(node, sample_rate_hz), _Timing())
+                return self._chains[node].run_out(samples)
+
+        timing = _measure(lambda samples: _rehearse(lambda: run_out(samples)))
+        latency = max((timing.delay or 0) + timing.hold, 0)
+        if (longest := max(latency, timing.delay or 0)) > MAX_LATENCY_SAMPLES:
+            raise RunFailed(
+                f"it delays or holds back {longest:,} samples. Keep that within"
+                f" {MAX_LATENCY_SAMPLES:,}."
+            )
         with self._blamed():
-            made = self._make(node, sample_rate_hz)
-            chained = list(made) if isinstance(made, list | tuple) else [made]
-            for block in chained:
-                if not hasattr(block, "to_basic_block"):
-                    raise RunFailed(
-                        f"chain() gave {block!r:.40}, not a block. Return one with a complex input"
-                        " and output; blocks.multiply_const_cc(1) changes nothing."
-                    )
-                if any(block is other for other in self._used):
-                    raise RunFailed(
-                        "it uses a block again. Make a new one in each call of chain()."
-                    )
-                self._used.append(block)
-            chain = self._chains[node] = _Chain(*chained)  # kept, as dropping a stuck graph blocks
-            chain.start()
-        return chain.delay, chain.least_latency
+            self._chains[node] = _Chain(self._blocks(node, sample_rate_hz), timing)
+        return timing.delay, latency
+
+    def start(self) -> None:
+        """After the last `add`, since a process with running graphs cannot be forked."""
+        with self._blamed():
+            for chain in self._chains.values():
+                chain.start()
 
     def push(self, node: int, samples: bytes, latency: int) -> bytes:
         with self._blamed():
@@ -240,6 +287,20 @@ class Server:
         stopping = threading.Thread(target=self._stop_chains)
         stopping.start()
         stopping.join(_STOP_S)
+
+    def _blocks(self, node: int, sample_rate_hz: float) -> list[Any]:
+        made = self._make(node, sample_rate_hz)
+        chained = list(made) if isinstance(made, list | tuple) else [made]
+        for block in chained:
+            if not hasattr(block, "to_basic_block"):
+                raise RunFailed(
+                    f"chain() gave {block!r:.40}, not a block. Return one with a complex input"
+                    " and output; blocks.multiply_const_cc(1) changes nothing."
+                )
+            if any(block is other for other in self._used):
+                raise RunFailed("it uses a block again. Make a new one in each call of chain().")
+            self._used.append(block)
+        return chained
 
     def _stop_chains(self) -> None:
         for chain in self._chains.values():

@@ -28,6 +28,7 @@ class GnuRadioChains:
         try:
             self._call(None, "load", str(Path(file).expanduser().absolute()))
             measured = {node: self._call(node, "add", node, sample_rate_hz) for node in nodes}
+            self._call(None, "start")
         except BaseException as error:
             self.close()
             if isinstance(error, RunFailed):

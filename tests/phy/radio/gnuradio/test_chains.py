@@ -58,20 +58,22 @@ def test_delays_and_batches_are_taken_out(chain_file):
     taps = np.r_[np.zeros(299), 0.2, 1, 0.3]
     kinds = textwrap.dedent(f"""[
         blocks.multiply_const_cc(sample_rate_hz / 4e6),
-        blocks.delay(8, 3000),
+        blocks.delay(8, 30_000),
         filter.fft_filter_ccf(1, {taps.tolist()}),
-        [blocks.stream_to_vector(8, 1000), blocks.vector_to_stream(8, 1000)],
+        [blocks.stream_to_vector(8, 8192), blocks.vector_to_stream(8, 8192)],
         [blocks.delay(8, 40), blocks.rotator_cc(0.05)],
         channels.channel_model(),
         blocks.skiphead(8, 5),
         blocks.multiply_const_cc(0),
     ][node - 1]""")
     with closing(GnuRadioChains(chain_file(kinds), range(1, 9), 1e6)) as chains:
-        assert chains.delay_samples[:5] == [0, 3000, 300, 0, 40] and chains.delay_samples[7] is None
+        assert chains.delay_samples[:5] == [0, 30_000, 300, 0, 40] and chains.delay_samples[7] is None
         filtered = np.convolve(SIGNAL, [0.2, 1, 0.3], "same")
         expected = {1: SIGNAL / 4, 2: SIGNAL, 3: filtered, 4: SIGNAL, 6: SIGNAL, 7: SIGNAL}
         for node, samples in expected.items():
-            np.testing.assert_allclose(through(chains, node), samples, atol=1e-4)
+            skipped = 5 * (node > 5)
+            output = through(chains, node)
+            np.testing.assert_allclose(output[skipped:], samples[skipped:], atol=1e-4)
         turned = through(chains, 5) / SIGNAL
         np.testing.assert_allclose(np.angle(turned[1:] / turned[:-1]), 0.05, atol=1e-3)
 
@@ -81,17 +83,18 @@ def test_each_node_keeps_its_own_state(chain_file):
     with closing(GnuRadioChains(counter, (1, 2), 1e6)) as chains:
         first, other, second = (through(chains, node).real for node in (1, 2, 1))
     assert np.array_equal(first, other)
-    assert np.array_equal(np.r_[first, second], first[0] + np.arange(2 * len(SIGNAL)))
+    assert np.array_equal(np.r_[first, second], np.arange(2 * len(SIGNAL)))
 
 
-def test_a_probe_has_written_everything_by_the_end(chain_file, tmp_path):
+def test_probes_see_the_nodes_samples_and_no_test_signal(chain_file, tmp_path):
     probed = """(lambda h, s: [h.connect(h, blocks.copy(8), h), h.connect(h, s), h][-1])(
         gr.hier_block2("probe", gr.io_signature(1, 1, 8), gr.io_signature(1, 1, 8)),
-        blocks.file_sink(8, __file__ + ".cf32"))"""
-    with closing(GnuRadioChains(chain_file(probed), (1,), 1e6)) as chains:
+        blocks.file_sink(8, __file__ + ".sink")), Block()"""
+    logging = "with open(__file__ + '.log', 'ab') as log: log.write(x.tobytes())"
+    with closing(GnuRadioChains(chain_file(probed, logging), (1,), 1e6)) as chains:
         through(chains, 1)
-    written = np.fromfile(tmp_path / "my chain.py.cf32", np.complex64)
-    assert np.array_equal(written[-len(SIGNAL) :], SIGNAL)
+    for probe in ("sink", "log"):
+        assert (tmp_path / f"my chain.py.{probe}").read_bytes() == SIGNAL.tobytes()
 
 
 def test_the_example_amplifier_follows_rapps_formula():
@@ -106,6 +109,8 @@ def test_the_example_amplifier_follows_rapps_formula():
         ({"block": "blocks.keep_one_in_n(8, 2)"}, "gave 8,192 samples for 16,384.*sample rate"),
         ({"block": "filter.mmse_resampler_cc(0, 0.999)"}, "keep the sample rate"),
         ({"block": "blocks.complex_to_mag()"}, "itemsize mismatch"),
+        ({"block": "blocks.delay(8, 150_000)"}, "delays or holds back 150,000"),
+        ({"work": "__import__('os').abort()"}, "crashed"),
         ({"block": "None"}, "gave None, not a block"),
         ({"block": "1 / 0"}, "ZeroDivisionError.* at my chain.py, line 19: return 1 / 0"),
         ({"block": "("}, "SyntaxError.*line 19"),
