@@ -139,18 +139,16 @@ class _Chain:
         with _news:
             while not (_raised or self._sink.ended or is_enough()):
                 if not _news.wait(STALL_S):
-                    raise RunFailed(
-                        f"it stalled for {STALL_S} s, having given {self._sink.count:,} samples for"
-                        f" {self._fed:,}. A chain must give one sample for each that it takes."
-                    )
+                    stalled = f", and then stalled for {STALL_S} s"
+                    raise _rate_error(self._sink.count, self._fed, stalled)
         if _raised:
             raise _raised[0]
 
 
-def _rate_error(given: int, fed: int) -> RunFailed:
+def _rate_error(given: int, fed: int, more: str = "") -> RunFailed:
     return RunFailed(
-        f"it gave {given:,} samples for {fed:,}. A chain must keep the sample rate, and never end:"
-        " give one sample for each that it takes."
+        f"it gave {given:,} samples for {fed:,}{more}. A chain must keep the sample rate exactly,"
+        " and never end: give one sample for each that it takes."
     )
 
 

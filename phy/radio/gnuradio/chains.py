@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class GnuRadioChains:
         self, file: str, nodes: Iterable[int], sample_rate_hz: float, python: str | None = None
     ) -> None:
         self.file = file
+        self._failure = ""
         self._flowgraph = Flowgraph(
             FLOWGRAPHS / "chains.py",
             python=python,
@@ -41,9 +42,10 @@ class GnuRadioChains:
         reply = self._call(node, "push", node, samples.tobytes(), self.latency_samples)
         shaped = np.frombuffer(reply, np.complex64)
         if not np.isfinite(shaped).all():
-            raise RunFailed(
-                f"The chain {self.file} of node {node} gave a sample that is not finite."
-                " Check that it copes with zeros, which it gets while the node is silent."
+            self._fail(
+                node,
+                "it gave a sample that is not finite. Check that it copes with zeros, which it gets"
+                " while the node is silent.",
             )
         return shaped
 
@@ -51,8 +53,14 @@ class GnuRadioChains:
         self._flowgraph.close()
 
     def _call(self, node: int | None, method: str, *arguments: Any) -> Any:
+        if self._failure:  # or each node in turn would wait out the same stall
+            raise RunFailed(self._failure)
         try:
             return self._flowgraph.call(method, *arguments)
         except RunFailed as error:
-            whose = f" of node {node}" if node else ""
-            raise RunFailed(f"The chain {self.file}{whose} failed: {error}") from None
+            self._fail(node, str(error))
+
+    def _fail(self, node: int | None, cause: str) -> NoReturn:
+        whose = f" of node {node}" if node else ""
+        self._failure = f"The chain {self.file}{whose} failed: {cause}"
+        raise RunFailed(self._failure) from None

@@ -132,11 +132,10 @@ def test_a_chain_that_cannot_work_is_refused(chain_file, options, message):
     ],
 )
 def test_a_chain_that_fails_later_ends_the_run(chain_file, work, message):
-    with (
-        closing(GnuRadioChains(chain_file(work=work), (4,), 1e6)) as chains,
-        pytest.raises(RunFailed, match=f"my chain.py of node 4 .*{message}"),
-    ):
-        through(chains, 4)
+    with closing(GnuRadioChains(chain_file(work=work), (4, 5), 1e6)) as chains:
+        for node in (4, 5):  # the first failure stands, so nobody waits for it again
+            with pytest.raises(RunFailed, match=f"my chain.py of node 4 .*{message}"):
+                through(chains, node)
 
 
 def test_a_whole_flowgraph_is_not_a_chain(tmp_path):
