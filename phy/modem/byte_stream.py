@@ -85,6 +85,11 @@ class Joiner:
         """A frame failed its check. That may be the only trace of a short stream."""
         self._damaged += 1
 
+    @property
+    def missing(self) -> int:
+        """Frames that are lost whatever comes next."""
+        return self._missing + self._damaged
+
     def loss(self) -> str | None:
         """What is missing if the samples end here, or None if nothing is."""
         missing = self._missing + max(self._following, self._damaged)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import phy
+from phy.modem.byte_stream import Splitter
 from phy.radio.gnuradio.flowgraph import interpreters
 from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
@@ -67,6 +68,21 @@ def test_bytes_come_through_while_the_input_is_still_open(hcmr_command):
         sender.stdin.close()
         assert listener.stdout.read() == b""
     assert (sender.returncode, listener.returncode) == (0, 0)
+
+
+def test_symbols_are_written_and_a_listener_that_is_stopped_says_what_it_missed(
+    hcmr_command, tmp_path
+):
+    payloads = Splitter(500).split(DATA[:2000], ended=False)
+    samples = np.concatenate([phy.modulate(payload) for payload in payloads[::2]])
+    command = hcmr_command("demodulate", "--symbols", tmp_path / "cells")
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as listener:
+        listener.stdin.write(np.pad(samples, 300_000).tobytes())
+        assert listener.stdout.read(1000) == DATA[:500] + DATA[1000:1500]
+        listener.terminate()
+        assert b"frames missing so far: 1" in listener.stderr.read()
+    cells = np.fromfile(tmp_path / "cells", np.complex64)
+    assert len(cells) > 8000 and np.allclose(np.abs(cells.view(np.float32)), 0.5**0.5, atol=0.05)
 
 
 def test_samples_without_frames_and_a_bad_mcs_fail(through):
