@@ -9,6 +9,8 @@ import json
 import os
 import select
 import subprocess
+from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,16 @@ import numpy as np
 from gnuradio import gr
 
 _WAIT_S = 0.2  # for a pipe, before the scheduler gets a chance to stop the block
-_EXIT_S = 5
+_EXIT_S = 30
+_PRIMING_BYTES = 2**21
 _DONE = -1
+
+_alive: list[Any] = []  # GNU Radio keeps no Python block alive, and crashes on a dead one
+
+
+def _pipe() -> tuple[FileIO, FileIO]:
+    reader, writer = os.pipe()
+    return FileIO(reader), FileIO(writer, "w")
 
 
 class _Feed(gr.sync_block):
@@ -25,22 +35,30 @@ class _Feed(gr.sync_block):
 
     def __init__(self, dtype: type) -> None:
         super().__init__("hcmr feed", [dtype], None)
-        self.far_end, self._pipe = os.pipe()
-        os.set_blocking(self._pipe, False)
+        self.far_end, self._pipe = _pipe()
         self._written = 0  # bytes of the next item
+
+    def wait_for_reader(self) -> None:
+        """Send more zeros than a pipe holds."""
+        with suppress(BrokenPipeError):
+            self._pipe.write(bytes(_PRIMING_BYTES))
+
+    def start(self) -> bool:
+        os.set_blocking(self._pipe.fileno(), False)
+        return True
 
     def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         if not select.select([], [self._pipe], [], _WAIT_S)[1]:
             return 0
         try:
-            self._written += os.write(self._pipe, inputs[0].view(np.uint8)[self._written :].data)
+            self._written += self._pipe.write(inputs[0].view(np.uint8)[self._written :].data) or 0
         except BrokenPipeError:
             return _DONE
         count, self._written = divmod(self._written, inputs[0].itemsize)
         return count
 
     def stop(self) -> bool:
-        os.close(self._pipe)
+        self._pipe.close()
         return True
 
 
@@ -49,14 +67,14 @@ class _Drain(gr.sync_block):
 
     def __init__(self, dtype: type) -> None:
         super().__init__("hcmr drain", None, [dtype])
-        self._pipe, self.far_end = os.pipe()
+        self._pipe, self.far_end = _pipe()
         self._rest = b""  # of an item that a read cut in two
 
     def work(self, inputs: list[np.ndarray], outputs: list[np.ndarray]) -> int:
         if not select.select([self._pipe], [], [], _WAIT_S)[0]:
             return 0
         out = outputs[0]
-        if not (part := os.read(self._pipe, out.nbytes - len(self._rest))):
+        if not (part := self._pipe.read(out.nbytes - len(self._rest))):
             return _DONE
         data = self._rest + part
         count = len(data) // out.itemsize
@@ -65,7 +83,7 @@ class _Drain(gr.sync_block):
         return count
 
     def stop(self) -> bool:
-        os.close(self._pipe)
+        self._pipe.close()
         return True
 
 
@@ -79,7 +97,7 @@ class _Command(gr.hier_block2):
             gr.io_signature(1, 1, next(iter(feed.in_sig())).itemsize),
             gr.io_signature.makev(len(sizes), len(sizes), sizes),
         )
-        self._blocks: list[Any] = [feed, *drains]  # the scheduler does not keep them alive
+        _alive.extend([feed, *drains])
         self.connect(self, feed)
         for port, drain in enumerate(drains):
             self.connect(drain, (self, port))
@@ -90,15 +108,15 @@ class _Command(gr.hier_block2):
                 [installed["python"], "-P", "-m", "hcmr_app", name, *arguments],
                 stdin=feed.far_end,
                 stdout=drains[0].far_end,
-                pass_fds=[drain.far_end for drain in drains[1:]],
+                pass_fds=[drain.far_end.fileno() for drain in drains[1:]],
                 env=os.environ | {"PYTHONPATH": installed["python_path"]},
                 start_new_session=True,  # Ctrl-C stops the flowgraph, which ends the input
             )
         except FileNotFoundError:
             raise SystemExit(f"{installed['python']} is gone: run `hcmr companion` again") from None
         finally:
-            for block in self._blocks:
-                os.close(block.far_end)
+            for block in (feed, *drains):
+                block.far_end.close()
 
     def status(self) -> int:
         """The command's exit status, once the flowgraph has ended. 0 says that nothing was lost."""
@@ -119,5 +137,6 @@ class Demodulate(_Command):
         drains = [_Drain(np.uint8)]
         if symbols:
             drains.append(_Drain(np.complex64))
-            options["symbols"] = f"/dev/fd/{drains[1].far_end}"
-        super().__init__("demodulate", _Feed(np.complex64), drains, **options)
+            options["symbols"] = f"/dev/fd/{drains[1].far_end.fileno()}"
+        super().__init__("demodulate", feed := _Feed(np.complex64), drains, **options)
+        feed.wait_for_reader()  # or a radio would overflow while the command loads
