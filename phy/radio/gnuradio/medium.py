@@ -17,9 +17,8 @@ from phy.radio.gnuradio import FLOWGRAPHS
 from phy.radio.gnuradio.flowgraph import Flowgraph
 from phy.radio.medium import Arrival, Conversion, SimulatedMedium
 from phy.radio.scenario import Scenario
-from phy.radio.sim.interpolation import weights_at
+from phy.radio.sim.interpolation import FRACTIONS, delay_table
 
-_FRACTIONS = 2048  # fractional delays, to which rounding errs by under -70 dB
 _MIN_LINK_FFT = 256
 
 
@@ -37,8 +36,7 @@ class GnuRadioMedium(SimulatedMedium):
         link_size = max(_MIN_LINK_FFT, 2 ** (4 * self._tap_count - 1).bit_length())
         self._link_hop = link_size - self._tap_count + 1
         self._memory: Complex = np.zeros(0, np.complex64)
-        weights = weights_at(np.linspace(0, 1, _FRACTIONS + 1), self._width)
-        delays = weights[:, ::-1].astype(np.float32).tobytes()
+        delays = delay_table(self._width)[:, ::-1].tobytes()
         sizes = link_size, self._block + self._width
         cure = "run again, or use --radio sim"
         self.flowgraph = Flowgraph(program, *sizes, delays, self._width, python=python, cure=cure)
@@ -59,7 +57,7 @@ class GnuRadioMedium(SimulatedMedium):
         middles = first_places + (advances / self._block - 1) * (self._block - 1) / 2
         wholes = np.floor(middles)
         starts = wholes.astype(np.int64) + np.repeat(origins[:-1] - self._width // 2, counts)
-        fractions = np.rint((middles - wholes) * _FRACTIONS).astype(np.int64)
+        fractions = np.rint((middles - wholes) * FRACTIONS).astype(np.int64)
         phases = np.array([first_turns - np.rint(first_turns), turned / self._block]) * math.tau
         rows = starts.tobytes(), fractions.tobytes(), phases.astype(np.float32).tobytes()
         self._pass("convert", list(sources), outputs, [len(each) for each in outputs], *rows)
@@ -112,9 +110,7 @@ class GnuRadioMedium(SimulatedMedium):
         """Have room for `count` samples, in a file that loses its name once both sides map it."""
         if count > len(self._memory):
             with tempfile.NamedTemporaryFile(prefix="hcmr-") as file:
-                file.write(
-                    bytes(16 * count)
-                )  # twice the need; not sparse, in case the disk is full
+                file.write(bytes(16 * count))  # twice the need; not sparse, as a disk may be full
                 file.flush()
                 self._memory = np.frombuffer(mmap.mmap(file.fileno(), 0), np.complex64)
                 self.flowgraph.call("share", file.name)
