@@ -1,5 +1,6 @@
 """Whole jobs on `gnuradio`, with and without chains."""
 
+import csv
 import json
 from functools import partial
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import hcmr_app
+from hcmr_app.experiments.sweep import run_sweep
 from phy.errors import BadInput
 from phy.radio.gnuradio import FLOWGRAPHS
 from tests.phy.radio.gnuradio.installed import needs_gnuradio
@@ -45,13 +47,26 @@ def test_a_delaying_transmitter_and_a_companion_receiver_give_the_exact_result(
     assert done.returncode == 0, done.stderr
     lines = [line for part in out.glob("part-*") for line in part.read_text("utf-8").splitlines()]
     assert sorted(lines) == sorted(f"{word}\t{count}" for word, count in counts)
-    details = json.loads((out / "report.json").read_text())["radio_details"]
+    report = json.loads((out / "report.json").read_text())
+    assert report["parts"]["gnuradio_transmit"]["digest"]
+    details = report["radio_details"]
     assert details["gnuradio_transmit"]["delay_samples"] == list(range(50, 400, 50))
     assert details["gnuradio_receive"]["file"] == str(amplifier)
 
 
+def test_chains_are_an_axis_of_a_sweep(write, tmp_path):
+    write("weak.py", CHAIN.format("blocks.multiply_const_cc(0.1)"))
+    grid = 'radio = "gnuradio"\nmegabytes = 0.1\ngnuradio_transmit = ["none", "weak.py"]'
+    run_sweep(write("sweep.toml", f"[grid]\n{grid}"), tmp_path / "out", workers=1)
+    with open(tmp_path / "out" / "results.csv", newline="") as file:
+        plain, weak = (float(row["airtime_s"]) for row in csv.DictReader(file))
+    assert weak > 1.3 * plain
+
+
 def test_a_chain_is_never_ignored(write, prose):
-    with pytest.raises(BadInput, match=r"gnuradio_receive must name .* nowhere\.py"):
+    with pytest.raises(BadInput, match=r"nowhere\.py"):
         run("wordcount", [prose], gnuradio_receive="nowhere.py")
+    with pytest.raises(BadInput, match=r"gnuradio_receive must name a \.py or \.grc"):
+        run("wordcount", [prose], gnuradio_receive=prose)
     with pytest.raises(BadInput, match="needs --radio gnuradio"):
         run("wordcount", [prose], radio="sim", gnuradio_receive=write("chain.py", ""))

@@ -67,7 +67,9 @@ def test_delays_and_batches_are_taken_out(chain_file):
         blocks.multiply_const_cc(0),
     ][node - 1]""")
     with closing(GnuRadioChains(chain_file(kinds), range(1, 9), 1e6)) as chains:
-        assert chains.delay_samples[:5] == [0, 30_000, 300, 0, 40] and chains.delay_samples[7] is None
+        assert (
+            chains.delay_samples[:5] == [0, 30_000, 300, 0, 40] and chains.delay_samples[7] is None
+        )
         filtered = np.convolve(SIGNAL, [0.2, 1, 0.3], "same")
         expected = {1: SIGNAL / 4, 2: SIGNAL, 3: filtered, 4: SIGNAL, 6: SIGNAL, 7: SIGNAL}
         for node, samples in expected.items():
@@ -95,6 +97,16 @@ def test_probes_see_the_nodes_samples_and_no_test_signal(chain_file, tmp_path):
         through(chains, 1)
     for probe in ("sink", "log"):
         assert (tmp_path / f"my chain.py.{probe}").read_bytes() == SIGNAL.tobytes()
+
+
+def test_the_manuals_chain_clips_and_records(tmp_path, monkeypatch):
+    manual = (FLOWGRAPHS.parent / "docs/gnuradio.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "amplifier.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    with closing(GnuRadioChains("amplifier.py", (3,), 1e6)) as chains:
+        clipped = through(chains, 3)
+    np.testing.assert_allclose(np.abs(clipped), np.minimum(np.abs(SIGNAL), 2), atol=1e-5)
+    assert (tmp_path / "node-3.cf32").read_bytes() == clipped.tobytes()
 
 
 def test_the_example_amplifier_follows_rapps_formula():
