@@ -38,8 +38,9 @@ SCHEME_NEEDS = {
     "mr, uncoded": (2, ()),
     "cmr": (3, ()),
     "nullfree": (3, ("two transmitters",)),
+    "adaptive": (3, ("two transmitters",)),  # which uses nulls only where they hold
     "zf": (4, ("phase stability", "null")),
-    "hcmr, packed, adaptive": (4, ("two transmitters", "phase stability", "null")),
+    "hcmr, packed": (4, ("two transmitters", "phase stability", "null")),
 }
 
 

@@ -74,7 +74,7 @@ def test_free_running_units_are_pointed_to_nullfree_and_their_carriers_are_measu
     assert stages_that(findings) == ["phase stability", "null"]
     assert "nullfree" in str(findings["phase stability"].error)
     assert "40 MHz reference" in str(findings["phase stability"].error)
-    assert "nullfree: supported" in findings["schemes"].lines
+    assert {"nullfree: supported", "adaptive: supported"} <= set(findings["schemes"].lines)
     assert "zf: needs 'phase stability', 'null'" in findings["schemes"].lines
     measured_ppm = [float(line.split()[3]) for line in findings["carriers"].lines]
     assert measured_ppm == pytest.approx([ppm(n) - ppm(1) for n in (1, 2, 3, 4)], abs=0.1)
