@@ -37,9 +37,12 @@ class Air:
         )
         self.trims = [device.chip.trim for device in devices]
         drawn = draw_scenario(channel, len(devices), seed)
+        # The medium is no wider than the sample rate, so it is centred among the units' carriers.
+        errors = np.add([one.error for one in drawn.oscillators.values()], self.trims)
+        errors -= (errors.max() + errors.min()) / 2
         oscillators = {
-            node: dataclasses.replace(oscillator, error=oscillator.error + trim)
-            for (node, oscillator), trim in zip(drawn.oscillators.items(), self.trims, strict=True)
+            node: dataclasses.replace(oscillator, error=float(errors[node - 1]))
+            for node, oscillator in drawn.oscillators.items()
         }
         self.scenario = dataclasses.replace(drawn, oscillators=oscillators)
         links, width = dict(drawn.links), drawn.interpolator_width

@@ -133,6 +133,19 @@ def test_carriers_are_brought_together_and_the_correction_is_put_back(bench, pre
     assert [chip.number(PHY, "xo_correction") for chip in chips] == found
 
 
+def test_an_error_that_all_carriers_share_costs_none_of_the_band(bench):
+    two = bench(2, channel=FLAT | {"clock_error_ppm": 0})
+    for device in two.lab.devices:
+        device.chip.write(PHY, "xo_correction", str(40_000_159 + 340))  # to the band's edge
+    a, b = two.start(frequency_hz=3.8e9, sample_rate_hz=521e3)
+    edges = np.cos(2 * np.pi * 28 / 64 * np.arange(4096)).astype(np.complex64)
+    spectrum = np.abs(np.fft.fft(two.exchange(a, b, edges)[1].samples)) ** 2
+    low, high = (
+        spectrum[np.abs(np.fft.fftfreq(len(spectrum)) - f / 64) < 0.005] for f in (-28, 28)
+    )
+    assert low.sum() == pytest.approx(high.sum(), rel=0.1)
+
+
 @pytest.mark.parametrize("kind", ["overflow", "underflow", "stall"])
 def test_a_loss_is_reported_and_the_radio_runs_again_while_the_others_idle(bench, kind):
     two = bench(2, stall_s=3.0, channel=FLAT)
