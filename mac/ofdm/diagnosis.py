@@ -73,7 +73,7 @@ def rate_losses(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> d
     }
     if _has_long_echoes(facts):
         losses["echoes"] += facts.waveform.prefix_samples / facts.waveform.symbol_samples / 2
-    losses["movement" if moving else "phase noise"] += facts.sounding_share
+    losses["movement"] += facts.sounding_share * moving
     return losses
 
 

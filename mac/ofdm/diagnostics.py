@@ -16,7 +16,7 @@ from phy.receiver.equaliser import Streams
 from phy.receiver.residue import split_error
 from phy.receiver.slot import Heard
 
-NULLED_KEPT, OTHERS_KEPT = 32, 12  # bursts, by each node; past that, half are dropped
+NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
 READINGS = 4  # of the senders' phases and the streams' powers, in each burst
 MEASURED_CELLS = 800

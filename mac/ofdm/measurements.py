@@ -44,9 +44,9 @@ def _summary(values: Iterable[tuple[float | None, int]]) -> dict[str, float] | N
     measured = [pair for pair in values if pair[0] is not None]
     if not measured:
         return None
-    sizes, weights = np.array(measured).T
-    percentiles = np.percentile(sizes, [50, 95], weights=weights, method="inverted_cdf")
-    median, p95 = percentiles.round(2).tolist()
+    sizes, weights = np.array(sorted(measured)).T
+    places = (weights.cumsum() - weights / 2) / weights.sum()
+    median, p95 = np.interp([0.5, 0.95], places, sizes).round(2).tolist()
     return {"median": median, "p95": p95, "count": len(measured)}
 
 
