@@ -20,6 +20,7 @@ Burst = dict[str, Any]  # as `BurstLog` notes it, with powers over the noise
 NOTABLE_LOSS = 0.03
 GOOD_LINK = 10**2.5  # an SNR that is not called weak
 LONG_SPREAD_SAMPLES = 1.5  # rms; such echoes need about twice the usual prefix
+ENOUGH_SPREADS = 7  # a prefix this many times the rms delay spread holds the echoes
 LEAST_DOPPLER_HZ = 0.5
 LEAST_EXCESS = 0.1  # of the noise; less may be only the error of measuring it
 TOP_BITS = 10.0  # in a cell, at the fastest MCS
@@ -105,16 +106,21 @@ def diagnose(bursts: Sequence[Burst], shares: Residue, facts: LinkFacts) -> dict
 
 def _advice(cause: str, bursts: Sequence[Burst], facts: LinkFacts) -> str:
     if cause == "echoes":
-        size, prefix = facts.waveform.fft_size, facts.waveform.prefix_samples
+        spread_s, prefix = facts.delay_spread_s, facts.waveform.prefix_samples
+        seen = f"they spread over {1e9 * spread_s:.0f} ns rms, and the prefix of {prefix} samples"
+        if prefix < ENOUGH_SPREADS * spread_s * facts.sample_rate_hz:
+            return (
+                f"{seen} is short. Lengthen link.prefix_samples and link.fft_size, or leave them "
+                "unset to have them chosen."
+            )
         return (
-            f"they spread over {1e9 * facts.delay_spread_s:.0f} ns rms, and the prefix was "
-            f"{prefix} samples to an FFT of {size}. A longer link.prefix_samples holds more of "
-            "them, and a longer link.fft_size pays for it."
+            f"{seen} takes {prefix / facts.waveform.symbol_samples:.0%} of the time. Left "
+            "unset, link.fft_size and link.prefix_samples are chosen to make that loss least."
         )
     if cause == "movement":
         return (
-            f"the channels change at about {facts.doppler_hz:.2g} Hz. scheme=nullfree needs no "
-            "fresh nulls, and a higher link.control_rate_bps makes soundings cheaper."
+            f"the rms Doppler is about {facts.doppler_hz:.2g} Hz. Slots without nulls, as in "
+            "scheme=nullfree, suffer least, and a higher link.control_rate_bps cheapens feedback."
         )
     if cause == "distortion":
         level_db = decibels(median(b["excess"] / (sum(b["links"]) or 1) for b in bursts))
@@ -125,8 +131,9 @@ def _advice(cause: str, bursts: Sequence[Burst], facts: LinkFacts) -> str:
         )
     if cause == "phase noise":
         return (
-            "scheme=nullfree needs no steady phases between senders, and a shorter "
-            "link.round_samples or link.fft_size follows them faster."
+            "slots without nulls, as in scheme=nullfree, suffer least. Beyond that it takes "
+            "steadier oscillators: lower channel.jitter_deg and channel.phase_walk_deg, or give "
+            "real radios one reference."
         )
     links = [
         (snr_db, f"node {listener} hears node {sender} at {snr_db:.0f} dB. ")
