@@ -24,4 +24,5 @@ def rehearse(waveform: Waveform) -> None:
     cells = lay_out(waveform, [coding.encode(np.zeros(1, np.uint8), mcs)], 8)
     grid = sender_grid(waveform, 0, 1, cells, streams.weights[0])
     receiver, times = SlotReceiver(waveform, estimate), np.arange(float(len(grid)))
-    coding.decode(*receiver.receive(grid, times, [1], streams, 1.0)[:2], 1, mcs)
+    for _ in range(2):  # The second burst is averaged with the first.
+        coding.decode(*receiver.receive(grid, times, [1], streams, 1.0)[:2], 1, mcs)
