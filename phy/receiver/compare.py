@@ -1,6 +1,5 @@
 """Compare two estimates of one channel that differ by a phase and a small delay."""
 
-import cmath
 import math
 
 import numpy as np
@@ -27,11 +26,6 @@ def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
     adjacent = np.diff(waveform.carriers) == 1
     turn = np.vdot(channel[:-1][adjacent], channel[1:][adjacent])
     return -float(np.angle(turn)) * waveform.fft_size / math.tau
-
-
-def turned_distance(first: Complex, second: Complex) -> float:
-    """Give the mean power of the difference, once one common phase is taken out."""
-    return mean_power(first - second * cmath.exp(1j * cmath.phase(np.vdot(second, first))))
 
 
 def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tuple[Complex, float]:
