@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from phy.arrays import Bytes, Complex
-from phy.coding import encode, symbol_count
+from phy.coding.blocks import encode_blocks, symbol_count
 from phy.coding.mcs import CRC_BYTES, MCS_TABLE, Mcs, mcs_named
 from phy.errors import BadInput
 from phy.kernels import simd
@@ -32,6 +32,7 @@ HEADER_BYTES = 4
 HEADER_MCS = mcs_named("qpsk-1/2")
 HEADER_SEED, BODY_SEED = 1, 2
 _MCS_BITS, _VERSION_BITS = 5, 3
+_UNWEIGHTED = np.empty((0, 0), np.complex64)
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ def header_symbols(waveform: Waveform) -> int:
 @lru_cache(maxsize=256)
 def layout(waveform: Waveform, mcs: Mcs, payload_bytes: int) -> Layout:
     word = (payload_bytes << _VERSION_BITS | FORMAT_VERSION) << _MCS_BITS | mcs.index
-    header = np.frombuffer(word.to_bytes(HEADER_BYTES, "little"), np.uint8)
+    header = word.to_bytes(HEADER_BYTES, "little")
     head = np.empty((TRAINING_SYMBOLS + header_symbols(waveform), len(waveform.carriers)), "c8")
     head[:TRAINING_SYMBOLS] = waveform.training
-    _fill(waveform, head[TRAINING_SYMBOLS:], encode(header, HEADER_MCS, HEADER_SEED), 0)
+    _fill(waveform, head[TRAINING_SYMBOLS:], header, HEADER_MCS, HEADER_SEED, 0)
     body_symbols = _ofdm_symbols(waveform, payload_bytes + CRC_BYTES, mcs)
     samples = (len(head) + body_symbols) * waveform.symbol_samples + waveform.taper_samples
     sizes = symbol_count(payload_bytes + CRC_BYTES, mcs), body_symbols, PREAMBLE_SAMPLES + samples
@@ -105,12 +106,12 @@ def modulate(
     check_payload_size(view.nbytes)
     frame = layout(waveform, mcs if isinstance(mcs, Mcs) else mcs_named(mcs), view.nbytes)
     data = view.tobytes()
-    body = encode(np.frombuffer(data + checksum(data), np.uint8), frame.mcs, BODY_SEED)
+    body = data + checksum(data), frame.mcs, BODY_SEED
 
     head_symbols = len(frame.head)
     grid = np.empty((head_symbols + frame.body_symbols, frame.head.shape[1]), np.complex64)
     grid[:head_symbols] = frame.head
-    _fill(waveform, grid[head_symbols:], body, head_symbols - TRAINING_SYMBOLS)
+    _fill(waveform, grid[head_symbols:], *body, head_symbols - TRAINING_SYMBOLS)
     samples = np.empty(frame.sample_count + SPARE_SAMPLES, np.complex64)
     samples[:PREAMBLE_SAMPLES] = preamble(waveform)
     timing = float(PREAMBLE_SAMPLES), 1.0, 0.0, 0.0
@@ -119,18 +120,21 @@ def modulate(
     return samples[: frame.sample_count]
 
 
-def _fill(waveform: Waveform, grid: Complex, symbols: Complex, first_row: int) -> None:
-    """Lay QAM symbols along the grid's rows. Training values complete the last."""
-    filler, weights, tables = _filling(waveform)
-    cells = np.concatenate([symbols, filler[(len(symbols) - 1) % len(filler) + 1 :]])
-    place(grid, cells.reshape(1, len(grid), -1), weights, first_row, *tables)
+def _fill(
+    waveform: Waveform, grid: Complex, data: bytes, mcs: Mcs, seed: int, first_row: int
+) -> None:
+    """Lay the data's QAM symbols along the grid's rows. Training values complete the last."""
+    filler, tables = _filling(waveform)
+    cells = np.empty((1, len(grid), len(filler)), np.complex64)
+    cells[0, -1] = filler
+    encode_blocks(np.frombuffer(data, np.uint8), mcs.index, seed, cells.ravel())
+    place(grid, cells, _UNWEIGHTED, first_row, *tables)
 
 
 @cache
-def _filling(waveform: Waveform) -> tuple[Complex, Complex, tuple[np.ndarray, ...]]:
+def _filling(waveform: Waveform) -> tuple[Complex, tuple[np.ndarray, ...]]:
     _, pilots, *columns = frame_pattern(waveform)
-    weights = np.ones((1, len(waveform.carriers)), np.complex64)
-    return waveform.training[waveform.data_columns], weights, (pilots[0], *columns)
+    return waveform.training[waveform.data_columns], (pilots[0], *columns)
 
 
 @kernel

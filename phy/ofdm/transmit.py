@@ -57,13 +57,16 @@ def place(
     pilot_columns: Indices,
     data_columns: Indices,
 ) -> None:
-    """Fill a grid of data symbols, from `first_row` of one sender's part of a `Pattern`."""
-    rows, used = grid.shape
+    """Fill a grid of data symbols, from `first_row` of one sender's part of a `Pattern`.
+
+    With no `weights`, the one stream goes as it is.
+    """
+    (rows, used), weighted = grid.shape, len(weights) == len(cells)
     carriers = np.zeros((len(cells), used), np.complex64)
     for row in range(rows):
         entry = (first_row + row) % len(data_columns)
-        scatter(cells, row, data_columns, entry, carriers)
-        for at in range(0, used, LANES):
+        scatter(cells, row, data_columns, entry, carriers if weighted else grid[row:])
+        for at in range(0, used if weighted else 0, LANES):
             summed = simd.complex_zero()
             for source in range(at, carriers.size, used):
                 summed = summed + load(carriers, source) * load(weights, source)

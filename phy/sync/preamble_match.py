@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 
 from phy.arrays import Complex
 from phy.kernels import simd
@@ -23,6 +24,7 @@ from phy.ofdm.preamble import (
     SHORT_SAMPLES,
 )
 
+_load_floats = simd.loader(types.float32, 2 * LANES)
 _TWIDDLES = twiddles(LONG_PERIOD)
 _LONG_CARRIERS = 52
 _GUARD = 4
@@ -152,12 +154,16 @@ def _best_run(work: Complex) -> _Run:
     whole = _correlate(work, _TAPS, LONG_PERIOD, 0).real
     best, length = _Run(0.0, 0, 1), 1
     while length <= SHORT_PERIOD:
-        most, first = np.float32(0), 0
-        for at in range(LONG_PERIOD):
-            if work[_WINDOWS + at].real > most:
-                most, first = work[_WINDOWS + at].real, at
+        peaks = _load_floats(work, _WINDOWS)
+        for at in range(_WINDOWS, _WINDOWS + LONG_PERIOD, LANES):
+            peaks = simd.maximum(peaks, _load_floats(work, at))
+        store(work, 0, peaks)
+        most = max(work[0].real, work[1].real, work[2].real, work[3].real)
         evidence = _evidence(most / whole, length, _LONG_CARRIERS)
         if evidence > best.evidence:
+            first = 0
+            while work[_WINDOWS + first].real < most:
+                first += 1
             best = _Run(evidence, first, length)
         for at in range(_WINDOWS, _WINDOWS + SHORT_PERIOD, LANES):
             store(work, at + LONG_PERIOD, load(work, at))
