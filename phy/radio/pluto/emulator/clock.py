@@ -12,7 +12,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from phy.radio.pluto.emulator.air import Air
-from phy.radio.pluto.emulator.description import RX
+from phy.radio.pluto.emulator.description import RX, RX_LO, TX_LO
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.queues import ReceiveQueue, TransmitQueue
 from phy.radio.settings import ChannelSettings
@@ -38,12 +38,21 @@ class Clock:
         """Note that a host did something."""
         self._changed.set()
 
-    def tune_to(self, device: Device, oscillator: str) -> None:
-        """The first unit to open a stream sets the air's sample rate and carrier, and all trims."""
-        rate_hz = device.chip.number(RX, "sampling_frequency")
-        carrier_hz = device.chip.number(oscillator, "frequency")
-        air, wanted = self.air, (rate_hz, carrier_hz, [one.chip.trim for one in self.devices])
-        if not self._queues() and wanted != (air.rate_hz, air.carrier_hz, air.trims):
+    def tune(self) -> None:
+        """The air takes a rate and a carrier once all open streams agree on them.
+
+        Trims take effect while only one is open, as at the start of a run.
+        """
+        tunings = {
+            (device.chip.number(RX, "sampling_frequency"), device.chip.number(place, "frequency"))
+            for device in self.devices
+            for place, queue in ((TX_LO, device.tx), (RX_LO, device.rx))
+            if queue
+        }
+        air, trims = self.air, [device.chip.trim for device in self.devices]
+        is_trimmed = len(self._queues()) == 1 and air.trims != trims
+        if len(tunings) == 1 and (is_trimmed or tunings != {(air.rate_hz, air.carrier_hz)}):
+            ((rate_hz, carrier_hz),) = tunings
             channel = replace(self.channel, sample_rate_hz=rate_hz, carrier_hz=carrier_hz)
             self.air = Air(self.devices, channel, self.seed)
 

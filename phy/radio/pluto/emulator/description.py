@@ -20,6 +20,7 @@ CHANNEL_NAMES = {
     TX_LO: "TX_LO",
     **dict(zip(TONES, ["TX1_I_F1", "TX1_I_F2", "TX1_Q_F1", "TX1_Q_F2"], strict=True)),
 }
+UNSHARED = ("gain_control_mode", "hardwaregain", "hardwaregain_available", "rf_port_select")
 
 # Each element's children, required properties and optional ones. libiio validates against them.
 GRAMMAR = {
@@ -28,7 +29,7 @@ GRAMMAR = {
     "device": ("(channel|attribute|debug-attribute|buffer-attribute)*", ["id"], ["name"]),
     "channel": ("(scan-element?,attribute*)", ["id", "type"], ["name"]),
     "scan-element": ("EMPTY", ["index", "format"], []),
-    "attribute": ("EMPTY", ["name"], []),
+    "attribute": ("EMPTY", ["name"], ["filename"]),
     "debug-attribute": ("EMPTY", ["name"], []),
     "buffer-attribute": ("EMPTY", ["name"], []),
 }
@@ -117,8 +118,20 @@ def context_xml(serial: str) -> bytes:
             if place in RAILS.get(device, []):
                 SubElement(parent, "scan-element", index=place[-1], format=SAMPLE_FORMATS[device])
         for name in attributes:
-            SubElement(parent, tag, name=name)
+            attribute = SubElement(parent, tag, name=name)
+            if len(rest) == 2:
+                attribute.set("filename", _filename(place, name))
     return f'<?xml version="1.0" encoding="utf-8"?>{_doctype()}'.encode() + tostring(context)
+
+
+def _filename(place: str, name: str) -> str:
+    """Give a channel attribute's name in sysfs, by which GNU Radio finds it."""
+    _, direction, channel = place.split()
+    if place in CHANNEL_NAMES:
+        channel += f"_{CHANNEL_NAMES[place]}"
+    elif name not in UNSHARED:
+        channel = channel.rstrip("01")
+    return f"{direction.lower().removesuffix('put')}_{channel}_{name}"
 
 
 def _doctype() -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from phy.radio.pluto.emulator.chip import refusal
 from phy.radio.pluto.emulator.clock import Clock
-from phy.radio.pluto.emulator.description import ADC, DAC, RX_LO, TX_LO, context_xml
+from phy.radio.pluto.emulator.description import ADC, DAC, context_xml
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.queues import Queue, ReceiveQueue, TransmitQueue
 
@@ -143,10 +143,9 @@ class Session(asyncio.Protocol):
             case ["OPEN", name, samples, mask, *mode] if mask == BOTH_RAILS:
                 if name in self._opened:
                     raise refusal(errno.EBUSY)
-                if name == DAC or not mode:
-                    self.clock.tune_to(device, TX_LO if name == DAC else RX_LO)
                 device.open(name, int(samples), cyclic=mode == ["CYCLIC"])
                 self._opened[name] = int(samples)
+                self.clock.tune()
                 self._reply(0)
             case ["READBUF" | "WRITEBUF" | "CLOSE", name, *_] if name not in self._opened:
                 raise refusal(errno.ENXIO)
@@ -164,6 +163,8 @@ class Session(asyncio.Protocol):
 
     def _write(self, place: str, name: str, value: bytes) -> None:
         self.device.chip.write(place, name, value.rstrip(b"\0").decode("ascii", "replace"))
+        if name.endswith("frequency"):
+            self.clock.tune()
         self._reply(len(value))
 
     def _read_block(self, count: int) -> None:

@@ -63,7 +63,7 @@ def outline(root):
     found = {}
 
     def visit(element, path):
-        properties = {k: v for k, v in element.attrib.items() if k not in ("value", "filename")}
+        properties = {k: v for k, v in element.attrib.items() if k != "value"}
         path += ((element.tag, *sorted(properties.items())),)
         found[path] = element.get("value")
         for child in element:
@@ -165,6 +165,18 @@ def test_a_unit_tuned_elsewhere_is_offset_or_unheard(units):
     assert np.abs(np.fft.fft(near)).argmax() == 2 * 4096 // 16
     sender.tx_lo += 5_000_000
     assert level_db([listener.rx() for _ in range(3)][-1]) < level_db(near) - 20
+
+
+def test_a_client_may_open_its_buffers_before_it_tunes(units):
+    """GNU Radio's blocks do so."""
+    sender, listener = units(2)
+    sender.tx_cyclic_buffer = True
+    sender.tx(TONE)
+    listener.rx()
+    for sdr in (sender, listener):
+        sdr.sample_rate, sdr.rx_lo, sdr.tx_lo = 1_000_000, 2_440_000_000, 2_440_000_000
+    heard = [listener.rx() for _ in range(7)][-1]
+    assert np.abs(np.fft.fft(heard)).argmax() == 4096 // 16
 
 
 def test_a_full_queue_keeps_the_oldest_blocks_and_raises_a_flag(units):
