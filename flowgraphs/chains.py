@@ -349,11 +349,17 @@ def _compile(path: str, folder: str) -> str:
     platform = Platform(name="hcmr", prefs=gr.prefs(), version=gr.version(), version_parts=parts)
     platform.build_library()
     platform.config.hier_block_lib_dir = folder
-    graph = platform.make_flow_graph(path)
+    try:
+        graph = platform.make_flow_graph(path)
+    except Exception as error:
+        raise RunFailed(f"Companion cannot read it ({error!r:.80}). Save it there again.") from None
     graph.rewrite()
     graph.validate()
-    for element, message in graph.iter_error_messages():
-        complaint = " ".join(f"{element}: {message}".split())
+    unknown = [b.key for b in graph.blocks if b.is_dummy_block and b.state == "enabled"]
+    complaints = [f"no block {key} is installed" for key in unknown]
+    complaints += [f"{element}: {message}" for element, message in graph.iter_error_messages()]
+    if complaints:
+        complaint = " ".join(complaints[0].split())
         raise RunFailed(f"it does not compile ({complaint}). Open it in Companion.")
     if graph.get_option("generate_options") != "hb":
         raise RunFailed("it is not a hierarchical block. Set Generate Options to Hier Block.")

@@ -150,8 +150,15 @@ def test_a_chain_that_fails_later_ends_the_run(chain_file, work, message):
                 through(chains, node)
 
 
-def test_a_whole_flowgraph_is_not_a_chain(tmp_path):
-    whole = (FLOWGRAPHS / "amplifier.grc").read_text().replace("options: hb", "options: no_gui")
-    (tmp_path / "whole.grc").write_text(whole)
-    with pytest.raises(BadInput, match="Hier Block"):
-        GnuRadioChains(str(tmp_path / "whole.grc"), (1,), 1e6)
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("options: hb", "options: no_gui", "Hier Block"),
+        ("blocks_divide_xx", "mine_divide", "no block mine_divide is installed"),
+        ("connections:", "[", "Companion cannot read it"),
+    ],
+)
+def test_a_companion_file_that_is_no_chain_is_refused(tmp_path, old, new, message):
+    (tmp_path / "bad.grc").write_text((FLOWGRAPHS / "amplifier.grc").read_text().replace(old, new))
+    with pytest.raises(BadInput, match=message):
+        GnuRadioChains(str(tmp_path / "bad.grc"), (1,), 1e6)
