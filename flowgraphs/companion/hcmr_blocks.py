@@ -97,7 +97,8 @@ class _Command(gr.hier_block2):
             gr.io_signature(1, 1, next(iter(feed.in_sig())).itemsize),
             gr.io_signature.makev(len(sizes), len(sizes), sizes),
         )
-        _alive.extend([feed, *drains])
+        ends: list[Any] = [feed, *drains]
+        _alive.extend(ends)
         self.connect(self, feed)
         for port, drain in enumerate(drains):
             self.connect(drain, (self, port))
@@ -115,7 +116,7 @@ class _Command(gr.hier_block2):
         except FileNotFoundError:
             raise SystemExit(f"{installed['python']} is gone: run `hcmr companion` again") from None
         finally:
-            for block in (feed, *drains):
+            for block in ends:
                 block.far_end.close()
 
     def status(self) -> int:
