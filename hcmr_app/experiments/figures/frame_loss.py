@@ -34,7 +34,9 @@ def draw(table: Table) -> Drawing:
                 if not found.mean:  # a logarithmic axis has no place for it
                     panel.keep(mcs.name, "measured", snr_db, found)
             if (first := curves[mcs][0])["awgn"]:
-                snrs_db = np.arange(-10, 30, 0.05)
+                # No code passes Shannon's limit, and the best is within a few dB of it.
+                snr = 2 ** float(mcs.bits_per_symbol * mcs.code_rate) - 1
+                snrs_db = 10 * math.log10(snr / CARRIER_OVER_SAMPLE_SNR) + np.arange(-1, 5, 0.05)
                 loss = least_frame_loss(
                     mcs, snrs_db, first["payload_bytes"] or Link().payload_bytes
                 )

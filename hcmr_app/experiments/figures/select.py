@@ -60,7 +60,7 @@ def where_coding_loses(table: Table, places: dict[str, list[Cell]]) -> str:
         for scheme in dict(lost):
             where = "; ".join(place for name, place in lost if name == scheme)
             names = (value_label("scheme", name) for name in (scheme, baseline))
-            sentences.append(f"{' loses to '.join(names)} at {where}.")
+            sentences.append(f"{' loses to '.join(names)}: {where}.")
     if over and not sentences:
         return f"No scheme here loses to {' or '.join(value_label('scheme', n) for n in over)}."
     return " ".join(sentences)

@@ -88,7 +88,7 @@ def test_the_headline_gives_goodput_and_both_gains_in_each_room(out, read_csv):
         ]
         assert list(map(float, gains)) == pytest.approx(ratios, abs=0.005)
         for over, ratio in zip(("uncoded", "zf"), ratios, strict=True):
-            said = re.search(rf"{scheme} loses to {over} at (\S+ \S+; )?{room}", section.verdict)
+            said = re.search(rf"{scheme} loses to {over}: (\S+ \S+; )?{room}", section.verdict)
             assert bool(said) == (scheme == "hcmr" and round(ratio, 2) < 1)
     assert "loses to" in section.verdict and section.verdict in section.pictures[0].caption
 
