@@ -10,6 +10,7 @@ import msgspec
 from typer import Option
 
 from hcmr_app.cli.options import Config, Preset, Seed, Set, settings_from_options
+from hcmr_app.settings import CODE_FILES
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
 
@@ -40,6 +41,11 @@ def command(
 ) -> None:
     """Measure frame error rate against SNR on one simulated link."""
     settings = settings_from_options(config, assignments, preset=preset, seed=seed)
+    if any(getattr(settings, name) for name in CODE_FILES):
+        raise BadInput(
+            "GNU Radio chains run only in whole jobs: use hcmr run, or put your blocks between "
+            "hcmr modulate and hcmr demodulate"
+        )
     names = [mcs_named(name).name for name in _items(mcs or ["16qam-1/2"])]
     points = [point for item in _items(snr or []) for point in _snr_points(item)]
 

@@ -51,3 +51,9 @@ def test_the_table_follows_the_settings():
 def test_bad_options_are_refused(options):
     with pytest.raises(BadInput):
         link(options)
+
+
+def test_a_chain_that_would_be_left_out_is_refused(tmp_path):
+    (tmp_path / "chain.py").write_text("def chain(node, sample_rate_hz): ...")
+    with pytest.raises(BadInput, match="only in whole jobs"):
+        link(f"--set radio=gnuradio --set gnuradio_transmit={tmp_path}/chain.py")
