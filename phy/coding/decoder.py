@@ -34,7 +34,12 @@ LLR_LIMIT = 63
 LLR_ROOM = COLUMNS * 81 + 128
 MAX_ITERATIONS = 40
 _KNOWN_ZERO = 127
-_MESSAGE_LIMIT = 31
+_MESSAGE_LIMIT, _EARLY_ITERATIONS = 36, 24
+"""Early on, the limit is less by the number of layers.
+
+Large messages wear down the saturated posteriors of bits with many checks, which loses blocks in
+deep fading. Later they are needed to free the last few wrong bits.
+"""
 _CORRECTION_REACH = 13
 """ln(1 + exp(-x)) is close to max(3.25 - x, 0) / 4."""
 
@@ -42,9 +47,9 @@ _DOUBT = 4
 """A check is in doubt if it is unsatisfied, or its strongest message is under this."""
 _FEW_DOUBTS = 2
 """With no more than this in one layer, the information bits may well be right."""
-_PATIENCE = 8
+_PATIENCE = 10
 """Iterations without fewer doubts, after which a codeword is given up."""
-_PROMISING_SHARE = 0.5
+_PROMISING_SHARE = 0.6
 """But one that has had fewer than this share of its checks in doubt gets all its iterations."""
 _HOPELESS_SHARE = 0.96
 """It is also given up if more than this share are in doubt in the third iteration."""
@@ -182,9 +187,9 @@ def _correction(low: Vector, high: Vector) -> Vector:
 
 
 @subkernel
-def _replies(weakest: Weakest) -> Replies:
+def _replies(weakest: Weakest, limit: int) -> Replies:
     first, second, third, signs = weakest
-    others = smaller(excess(second, _correction(second, third)), _MESSAGE_LIMIT)
+    others = smaller(excess(second, _correction(second, third)), limit)
     low, high = smaller(first, others), larger(first, others)
     # Without the cap, the many weak bits of a dense constellation would silence their checks.
     everyone = low - smaller(_correction(low, high), low >> 1)
@@ -221,7 +226,8 @@ def _update_layer(code: int, layer: int, state: Indices, progress: Indices) -> i
         wide = _merge(wide, a[0], simd.broadcast(_KNOWN_ZERO, a[0]))
         narrow = _merge(narrow, a[1], simd.broadcast(_KNOWN_ZERO, a[1]))
 
-    wide_replies, narrow_replies = _replies(wide), _replies(narrow)
+    limit = _MESSAGE_LIMIT - (np.int64(LAYER_COUNTS[code]) if done < _EARLY_ITERATIONS else 0)
+    wide_replies, narrow_replies = _replies(wide, limit), _replies(narrow, limit)
     for edge in range(first, last):
         at = _MESSAGES + edge * _ROW
         column = EDGE_COLUMNS[np.uint64(code), np.uint64(edge)]

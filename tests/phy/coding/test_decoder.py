@@ -25,7 +25,7 @@ def test_every_cpu_decodes_the_same_bytes():
                 digest.update(sent.tobytes() + data.tobytes() + good.tobytes())
                 passed += good.tolist()
     assert 0.25 < np.mean(passed) < 0.75
-    assert digest.hexdigest()[:16] == "3ec0ddff324d1f12"
+    assert digest.hexdigest()[:16] == "131148a57bc86910"
 
 
 def test_a_layer_is_updated_in_vector_registers():
