@@ -10,7 +10,7 @@ from mac.slots import Slot, SlotShape, StreamShape
 Rates = dict[Demand, float]  # bytes a second
 IsStale = Callable[[Sequence[Slot]], bool]
 
-PRECODING_PRICE = 1.04
+PRECODING_PRICE = 1.05
 SLOTS_WATCHED = 8
 STALE_RATIO = 1.08  # of those slots' time, over what the plan expected
 QUICK_PLAN_OVERHEADS = 100  # the least airtime, in slots' overheads, that is planned again

@@ -23,9 +23,9 @@ from phy.arrays import Floats
 
 MAX_DEMANDS = 1000  # beyond this the programme takes longer than it is worth
 MIN_OVERHEADS = 2  # a demand shorter than this many slots' overhead needs no programme
-ROUNDS = 6
-CANDIDATES_A_ROUND = 40  # or half the demands, if more
-THINNING_ROUNDS = 4
+ROUNDS = 8
+CANDIDATES_A_ROUND = 30  # or half the demands, if more
+THINNING_ROUNDS = 7
 WEIGHT_STEPS = 1 << 30
 
 Mix = list[tuple[Layout, Mapping[Demand, int]]]
