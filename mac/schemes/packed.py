@@ -13,6 +13,8 @@ from mac.schemes.layout import Backlog, Demand, lay_out
 from mac.slots import Slot, Values
 
 MANY_DEMANDS = 1000  # from here on, building the slots takes noticeable time
+MANY_SLOTS = 100
+SLOT_BYTES = 250  # of padding, which take about as long as a slot's overhead
 
 
 class Part(NamedTuple):
@@ -48,10 +50,15 @@ def outline(setup: Setup) -> Outline:
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     backlog = Backlog.of(values)
+    sizes = dict(backlog.bytes)
+    columns = list(wrap_around(sizes, setup.width))
+    if link.slot_overhead_s and len(columns) > MANY_SLOTS:
+        options = columns, _matched(sizes, setup.width)
+        columns = min(options, key=lambda some: sum(SLOT_BYTES + length for _, length in some))
     return [
         slot
-        for demands, length in wrap_around(dict(backlog.bytes), setup.width)
-        for slot in backlog.serve(lay_out(demands), dict.fromkeys(demands, length))
+        for demands, length in columns
+        for slot in backlog.serve(lay_out(demands), {d: min(length, sizes[d]) for d in demands})
     ]
 
 
@@ -129,6 +136,21 @@ def wrap_around(
                 yield from full_slots
                 part = rest
         yield from over_lanes(part, lanes)
+
+
+def _matched(sizes: Mapping[Demand, int], max_listeners: int) -> list[tuple[Sequence[Demand], int]]:
+    """Send whole demands of nearly equal size together, in t times fewer slots than lanes need."""
+    groups: list[list[Demand]] = []
+    unfilled: list[list[Demand]] = []
+    for demand in sorted(sizes, key=lambda demand: (len(demand.holders), -sizes[demand])):
+        fitting = (one for one in unfilled if all(demand.to != other.to for other in one))
+        if (group := next(fitting, None)) is None:
+            unfilled.append(group := [])
+            groups.append(group)
+        group.append(demand)
+        if len(group) == min(len(group[0].holders), max_listeners):
+            unfilled.remove(group)
+    return [(group, max(map(sizes.__getitem__, group))) for group in groups]
 
 
 def _peel(

@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from mac.schemes.forecast import HighSnr
 from mac.schemes.validator import validate
-from tests.mac.harness import any_speeds, placed, uneven, values_of
+from tests.mac.harness import Fading, any_speeds, placed, uneven, values_of
 
 
 @given(any_speeds(max_denominator=1))
@@ -41,3 +42,12 @@ def test_uneven_values_need_no_padding(cluster, seed, extra_functions):
     least = max([-(-lacking.total() // int(cluster["redundancy"])), *lacking.values()])
     assert sum(slot.size for slot in slots) == least
     assert all(p.size == slot.size for slot in slots for s in slot.streams for p in s.pieces)
+
+
+def test_many_uneven_values_go_whole_where_slots_cost_time():
+    placement, draw = placed("packed", speeds=(1,) * 32, redundancy=4), random.Random(0)
+    values = values_of(placement, lambda chunk: round(draw.gauss(5000, 500)))
+    exact, few = (placement.scheme.schedule(values, link) for link in (HighSnr(), Fading(0)))
+    validate(few, values)
+    assert len(few) < len(exact) / 3
+    assert sum(slot.size for slot in few) < 1.03 * sum(slot.size for slot in exact)
