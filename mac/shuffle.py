@@ -1,5 +1,6 @@
 """The shuffle: passes of slots over a link, until every receiver has every value."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -124,11 +125,11 @@ class Shuffle:
         scheme, link, alive = self.scheme, Watched(self.link), self.control.alive
         fresh = not self.passes and self._untried.spans == whole(self.values).spans
         own = fresh and len(alive) == scheme.setup.nodes
-        with self._planning():
-            is_new = own and not self.link.timeline
-            opening = scheme.opening(self.values, self.link) if is_new else []
-        if opening:
-            return self._send(opening, 0)
+        if own and not self.link.timeline:
+            with self._planning():
+                slots = scheme.opening(self.values, self.link)
+            if slots:
+                return self._send(slots, 0)
         with self._planning():
             if own:
                 slots = scheme.schedule(self.values, link)
@@ -146,9 +147,16 @@ class Shuffle:
 
     @contextmanager
     def _planning(self) -> Iterator[None]:
-        start_s = time.thread_time()
-        yield
-        self.plan_s += time.thread_time() - start_s
+        """Time the making of slots, without loading code or collecting others' garbage."""
+        self.scheme.load_code(self.values, self.link)
+        start_s, collecting = time.thread_time(), gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            self.plan_s += time.thread_time() - start_s
+            if collecting:
+                gc.enable()
 
     def _send(
         self,

@@ -8,6 +8,7 @@ Candidates are too many to list, so they are grown from the programme's dual pri
 """
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from math import inf
 
 import numpy as np
@@ -58,6 +59,13 @@ def quickest(values: Values, link: Predictor, limits: Limits, plans: Iterable[Pl
         schedules = [drain(whole(values).pieces(values), values, link, limits)]
         schedules += map(slots_of, mixes)
     return min(schedules, key=lambda slots: sum(durations_s(slots, link)))
+
+
+@cache
+def load_code() -> None:
+    """Solve a small programme, so that the first real one does not wait for code to load."""
+    sizes = {Demand(to, frozenset({1, 2})): 1 for to in (3, 4)}
+    _Programme(sizes, Forecast(HighSnr(), sizes)).grow(Limits(2))
 
 
 def _mix(plan: Plan, sizes: Mapping[Demand, int], forecast: Forecast, limits: Limits) -> Mix:

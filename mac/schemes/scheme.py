@@ -14,7 +14,7 @@ from mac.schemes.drain import drain
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Limits
 from mac.schemes.validator import InvalidSchedule, checked_chunks, checked_slots
-from mac.slots import Piece, Slot, Stream, Values
+from mac.slots import Piece, Slot, Stream, StreamShape, Values
 from phy.errors import BadInput
 
 MAX_ITEMS = 2_000_000  # chunks or slots
@@ -57,6 +57,15 @@ class Scheme:
         if not self.has_schedule:
             return self.leftovers(whole(values).pieces(values), values, link)
         return self._slots("schedule", values, link)
+
+    def load_code(self, values: Values, link: Predictor) -> None:
+        """Load what planning needs, which a long-lived coordinator would have done already."""
+        if self.adapts and self.has_schedule:
+            from mac.schemes import programme
+
+            programme.load_code()
+        if self.beamforms and (value := next((v for v in values.values() if v.holders), None)):
+            link.rates([(StreamShape(tuple(sorted(value.holders)), (value.to,), ()),)])
 
     def opening(self, values: Values, link: Predictor) -> list[Slot]:
         """Make the slots that go out before the plan is made."""

@@ -1,18 +1,16 @@
-"""The general scheduler, and `adaptive`, on a model of a fading channel."""
+"""The general scheduler on a model of a fading channel."""
 
 import random
-from itertools import combinations, product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import linprog
 
 from mac.ledger import Ledger, whole
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.drain import drain
-from mac.schemes.forecast import HighSnr, durations_s
-from mac.schemes.layout import Demand, Limits, lay_out, shape_of
+from mac.schemes.forecast import HighSnr
+from mac.schemes.layout import Limits
 from mac.schemes.validator import validate
 from mac.slots import Value
 from tests.mac.harness import Fading, placed, values_of
@@ -72,36 +70,3 @@ def test_what_no_holder_can_reach_is_left_out(name):
     link.power.update({(sender, 5): 0 for sender in range(1, 8)})
     slots = placed(name).scheme.leftovers(whole(values).pieces(values), values, link, 1)
     validate(slots, {number: value for number, value in values.items() if value.to != 5})
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_adaptive_is_as_quick_as_a_programme_over_every_slot(seed):
-    placement, link = placed("adaptive", k1=2, gamma1="3/4", k2=3), Fading(seed, snr=10)
-    values = values_of(placement, lambda chunk: int(chunk.size * 6e6))
-    slots = placement.scheme.schedule(values, link)
-    validate(slots, values)
-
-    demands = [Demand(value.to, value.holders) for value in values.values()]
-    by_receiver = [[demand for demand in demands if demand.to == to] for to in range(1, 6)]
-    columns = []
-    for listeners in (c for n in range(1, 4) for c in combinations(by_receiver, n)):
-        for layout in map(lay_out, product(*listeners)):
-            pairs = zip(layout, link.rates([shape_of(layout)])[0], strict=True)
-            rates = {demand: rate for beam, rate in pairs for demand in beam.demands}
-            columns.append([-rates.get(demand, 0) for demand in demands])
-    sizes = [-value.size for value in values.values()]
-    least_s = linprog([1] * len(columns), list(zip(*columns, strict=True)), sizes).fun
-    assert sum(durations_s(slots, link)) < 1.02 * least_s
-
-
-def test_adaptive_beats_packed_on_16_nodes_and_can_be_held_to_one_listener():
-    cluster, link = {"speeds": tuple(range(10, 26)), "redundancy": 4}, Fading(0)
-    values = values_of(placed("adaptive", **cluster), lambda chunk: int(chunk.size * 1e6))
-    times_s = []
-    for name, max_listeners in ("adaptive", None), ("packed", None), ("adaptive", 1):
-        scheme = placed(name, max_listeners, **cluster).scheme
-        slots = scheme.replan(whole(values).pieces(values), values, link)
-        validate(slots, values)
-        times_s.append(sum(durations_s(slots, link)))
-    assert times_s == sorted(times_s)
-    assert {len(slot.listeners) for slot in slots} == {1}

@@ -1,0 +1,109 @@
+"""`adaptive` on a model of a fading channel, and in shuffles whose link changes."""
+
+from itertools import combinations, product
+
+import pytest
+from scipy.optimize import linprog
+
+from mac.ledger import whole
+from mac.schemes.forecast import Watched, durations_s
+from mac.schemes.layout import Demand, lay_out, shape_of
+from mac.schemes.validator import validate
+from mac.wired.link import WiredLink
+from tests.mac.harness import Bench, Fading, placed, values_of
+
+
+def planned(name, link):
+    placement = placed(name)
+    values = values_of(placement, lambda chunk: int(chunk.size * 1e6))
+    slots = placement.scheme.schedule(values, link)
+    validate(slots, values)
+    return slots
+
+
+def has_nulls(slot):
+    return any(stream.nulled for stream in slot.streams)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_it_mixes_both_kinds_of_slot_and_beats_nullfree(seed):
+    link = Fading(seed, snr=30)
+    ours, theirs = planned("adaptive", link), planned("nullfree", link)
+    assert set(map(has_nulls, ours)) == {False, True}
+    assert sum(durations_s(ours, link)) < 0.97 * sum(durations_s(theirs, link))
+
+
+def test_it_is_nullfree_without_coherence():
+    link = Fading(0, snr=1000, coherent=False)
+    assert planned("adaptive", link) == planned("nullfree", link)
+
+
+@pytest.mark.parametrize(("snr", "nulls"), [(1e9, False), (10, True)])
+def test_in_a_moving_room_nulls_must_gain_clearly(snr, nulls):
+    link = Fading(0, snr=snr)
+    link.steady_s = 0.05
+    assert (planned("adaptive", link) != planned("nullfree", link)) == nulls
+
+
+def test_a_plan_goes_stale_when_its_slots_slow_down():
+    link = Fading(0, snr=1000)
+    watched = Watched(link)
+    slots = planned("adaptive", watched)
+    is_stale = watched.staleness(slots, is_slow=True)
+    assert not is_stale(slots)
+    link.power = Fading(1, snr=1000).power
+    assert is_stale(slots)
+    assert not is_stale(slots[:1])
+    link.steady_s = 1e-3
+    assert watched.staleness(slots, is_slow=True) is None
+    assert watched.staleness(slots, is_slow=False)(slots)
+
+
+def test_a_long_shuffle_learns_from_null_free_slots_before_it_is_planned():
+    class Learning(WiredLink):
+        def send(self, slots, *arguments):
+            passes.append(slots)
+            self.coherent = False
+            return super().send(slots, *arguments)
+
+    placement, passes = placed("adaptive"), []
+    bench = Bench(placement, values_of(placement, lambda chunk: int(chunk.size * 5e5)), Learning)
+    bench.run()
+    assert not bench.wrong_values()
+    opening, rest = (sum(slot.size for slot in slots) for slots in passes)
+    assert opening < rest / 10
+    assert {len(s.senders) for slots in passes for slot in slots for s in slot.streams} == {1}
+    assert bench.shuffle.retransmitted_bytes == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_is_as_quick_as_a_programme_over_every_slot(seed):
+    placement, link = placed("adaptive", k1=2, gamma1="3/4", k2=3), Fading(seed, snr=10)
+    values = values_of(placement, lambda chunk: int(chunk.size * 6e6))
+    slots = placement.scheme.schedule(values, link)
+    validate(slots, values)
+
+    demands = [Demand(value.to, value.holders) for value in values.values()]
+    by_receiver = [[demand for demand in demands if demand.to == to] for to in range(1, 6)]
+    columns = []
+    for listeners in (c for n in range(1, 4) for c in combinations(by_receiver, n)):
+        for layout in map(lay_out, product(*listeners)):
+            pairs = zip(layout, link.rates([shape_of(layout)])[0], strict=True)
+            rates = {demand: rate for beam, rate in pairs for demand in beam.demands}
+            columns.append([-rates.get(demand, 0) for demand in demands])
+    sizes = [-value.size for value in values.values()]
+    least_s = linprog([1] * len(columns), list(zip(*columns, strict=True)), sizes).fun
+    assert sum(durations_s(slots, link)) < 1.02 * least_s
+
+
+def test_it_beats_packed_on_16_nodes_and_can_be_held_to_one_listener():
+    cluster, link = {"speeds": tuple(range(10, 26)), "redundancy": 4}, Fading(0)
+    values = values_of(placed("adaptive", **cluster), lambda chunk: int(chunk.size * 1e6))
+    times_s = []
+    for name, max_listeners in ("adaptive", None), ("packed", None), ("adaptive", 1):
+        scheme = placed(name, max_listeners, **cluster).scheme
+        slots = scheme.replan(whole(values).pieces(values), values, link)
+        validate(slots, values)
+        times_s.append(sum(durations_s(slots, link)))
+    assert times_s == sorted(times_s)
+    assert {len(slot.listeners) for slot in slots} == {1}
