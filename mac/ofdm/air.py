@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from mac.control import Control
+from mac.control import COMMAND_TAG_BYTES, Control
 from mac.link import Airtime
 from mac.ofdm.commands import Acquire, Describe, Drain, ReadClock, Rehearse, Round, SendSync, Tune
 from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Layout, Turns, lay_out_round
@@ -24,6 +24,7 @@ from phy.sync.burst import SyncBurst
 LEADS_TRIED = 8
 LONGEST_EXTRA_SLACK_S = 2.0
 LONGEST_ROUND_SAMPLES = 56_000
+LONGEST_SILENCE_SAMPLES = 20_000
 MOST_BEACONS_IN_A_WAIT = 200
 SOUNDING_WAVEFORM = Waveform(256, 64)  # until the echoes have been measured
 
@@ -68,6 +69,7 @@ class Air:
         self._earliest = 0  # for the next round, by the radios' lead time
         self._answered: int | None = None  # when the answers that the next round awaits were given
         self._paid_bytes = 0  # of control, whose time has passed
+        self._spare = 0  # idle time that the next command may have used
 
     @property
     def airtime(self) -> Airtime:
@@ -87,8 +89,10 @@ class Air:
         return math.ceil(self.settings.control_s(byte_count) * self.info.sample_rate_hz)
 
     def _start_after(self, unpaid_bytes: int) -> int:
-        free = self.end if self._answered is None else max(self.end, self._answered + self.latency)
-        return max(free + self.control_samples(unpaid_bytes), self._earliest)
+        owed = self.control_samples(unpaid_bytes)
+        if self._answered is None:
+            return max(self.end + max(owed - self._spare, 0), self._earliest)
+        return max(max(self.end, self._answered + self.latency) + owed, self._earliest)
 
     def synchronise(self, favourite: int | None = None) -> None:
         """Find a lead that all can hear, or failing that the one that most can."""
@@ -111,7 +115,9 @@ class Air:
             wait_samples = self.round_trip + self.broken * max(self._turns.end, BEACON_SAMPLES)
             self.samples["idle"] += wait_samples + sync_delay_samples(self.info.lead_samples)
         self.control.broadcast(SendSync(lead, wait_samples))
-        self._paid_bytes = self.control.byte_count
+        # What was said before can as well be said in the wait for the sounding.
+        unpaid = self.control.byte_count - self._paid_bytes
+        self._paid_bytes += max(unpaid - int(self.slack * 1000 / self.control_samples(1000)), 0)
         elapsed_s = sum(self.samples.values()) / self.info.sample_rate_hz
         self.origins_s.append(elapsed_s + self.settings.control_s(self._paid_bytes))
         locks = self.control.broadcast(Acquire())
@@ -129,6 +135,7 @@ class Air:
         quiet = QUIET_SAMPLES + 2 * self.turnaround + WINDOW_MARGIN_SAMPLES
         self._earliest = self._collected + max(self.slack, quiet)
         self._turns, self._start, self._answered, self._progress = Turns(0), 0, None, None
+        self._spare = 0
         self._inbox.clear()
         self.late_starts.clear()
 
@@ -150,21 +157,19 @@ class Air:
     ) -> tuple[int, Layout]:
         """Command a round, and give its start."""
         count = self.node_count
-        command = Round(
-            self.end, write_bursts(bursts, count), write_survey(survey, count), channels
-        )
+        messages = write_bursts(bursts, count), write_survey(survey, count), channels
+        command = Round(self.end, *messages)
         self._tune()
-        own_bytes = len(msgpack.encode(command)) + 1
-        due = self._start_after(self.control.byte_count - self._paid_bytes + own_bytes)
-        self._paid_bytes, unpaid_bytes = self.control.byte_count + own_bytes, self._paid_bytes
-        owed = self.control_samples(self._paid_bytes - unpaid_bytes)
-        awaited = 0.0 if self._answered is None else self.round_trip - self.round_trip // 2
-        self._answered, idle = None, self.samples["idle"]
+        byte_count = self.control.byte_count + COMMAND_TAG_BYTES + len(msgpack.encode(command))
+        unpaid_bytes, self._paid_bytes = byte_count - self._paid_bytes, byte_count
+        due, waited = self._start_after(unpaid_bytes), self._answered is not None
+        self._answered, self._spare = None, self.slack * waited
         self._send_beacons_until(due)
         start, layout = self._occupy(command, due, standing=False)
-        awaited = min(awaited, max(self.samples["idle"] - idle - owed, 0))
+        # The gaps were counted as idle, but control filled some of them.
+        awaited = waited * (self.round_trip - self.round_trip // 2)
         self.samples["control"] += awaited
-        self.samples["idle"] = max(self.samples["idle"] - owed - awaited, idle)
+        self.samples["idle"] -= awaited + self.control_samples(unpaid_bytes)
         return start, layout
 
     def poll(self, after: int) -> None:
@@ -203,9 +208,7 @@ class Air:
         """Keep the clocks together through a long wait. The last beacon is just in time."""
         last = due - self.slack - BEACON_SAMPLES - 2 * self.turnaround
         longest = max(LONGEST_ROUND_SAMPLES, (last - self.end) // MOST_BEACONS_IN_A_WAIT)
-        while not self.broken and last - max(self.end, self._earliest) > min(
-            self.end, self.latency
-        ):
+        while not self.broken and last - max(self.end, self._earliest) > LONGEST_SILENCE_SAMPLES:
             start = max(min(self.end + min(self.end, longest), last), self._earliest)
             self._occupy(Round(start), start, standing=True)
 

@@ -12,7 +12,7 @@ from mac.link import SlotRecord
 from mac.ofdm.bursts import STRETCH, plan_burst
 from mac.ofdm.channels import cast_of
 from mac.ofdm.layout import Part
-from mac.ofdm.messages import Survey
+from mac.ofdm.messages import SPAN_SAMPLES, Survey
 from mac.ofdm.pacing import Pacing
 from mac.ofdm.rates import Forecast, fastest_mcs
 from mac.ofdm.receipts import InFlight, Receipts
@@ -97,7 +97,7 @@ class Dispatch:
             start += samples
 
     def _nulls_are_near(self) -> bool:
-        return any(need.fine for need in self._needs(0, 0, self.pacing.round_samples(True)))
+        return any(need.fine for need in self._needs(0, 0, 2 * self.pacing.round_samples(False)))
 
     def _survey(self, start: int, end: int, length: int, also: Sequence[Need]) -> Survey:
         """Renew what the first round that can have the answers will use."""
@@ -118,17 +118,14 @@ class Dispatch:
     def _wait_if_stale(self, length: int) -> None:
         """Stop for feedback, if the coming round cannot do without it and waiting helps."""
         air, sounding, room = self.air, self.sounding, self.sounding.room
-        if not room.ageing and not sounding.void.any():
-            return
+        # A rate can do with an old channel, where a new one takes long.
+        is_stale = sounding.void and (air.latency < SPAN_SAMPLES or self._nulls_are_near())
         start = air.next_start
-        ahead = air.latency + air.feedback_delay + length / 2
-        hopeless = 4 * room.ageing * ahead**2
-        needs, is_stale = list(self._needs(start, start, start + length)), False
-        for need in needs:
-            links = np.ix_(need.listeners, need.senders)
-            aged = room.ageing * float(np.mean((need.time - sounding.times[links]) ** 2))
+        hopeless = 4 * room.ageing * (air.latency + air.feedback_delay + length / 2) ** 2
+        for need in self._needs(start, start, start + length) if room.ageing else ():
+            ages = need.time - sounding.times[np.ix_(need.listeners, need.senders)]
+            aged = room.ageing * float(np.mean(ages**2))
             is_stale |= aged > max(hopeless, 4 * room.floor if need.fine else TOO_STALE)
-            is_stale |= bool(sounding.void[links].any())
         if is_stale:
             self.receipts.settle()
             start = air.next_start
@@ -145,8 +142,6 @@ class Dispatch:
         while (self._current or self.waiting) and not self.air.broken:
             progress = self._current or Progress.start(self.waiting[0])
             cast, remaining = cast_of(progress.slot.shape), progress.remaining()
-            if used and self.sounding.void[cast.links].any():
-                return
             room = length // period - used - waveform.training_symbols(len(cast.senders))
             guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
             middle = start + used * period + guess / 2

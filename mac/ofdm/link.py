@@ -96,7 +96,7 @@ class OfdmLink:
 
     def sound_again(self) -> None:
         if self._receipts:
-            self._receipts.sounding.make_void()
+            self._receipts.sounding.void = True
 
     def send(
         self,
@@ -168,7 +168,7 @@ class OfdmLink:
         air, sounding = self._air, Sounding(self._air, self._room)
         receipts = Receipts(air, sounding, self._rate_control, self.timeline)
         air.catch_up()
-        survey = sounding.survey(air.next_start, sounding.everything(True, 0), always=True)
+        survey = sounding.survey(air.next_start)
         start, _ = air.play(survey)
         sounding.expect(start, survey)
         receipts.settle()

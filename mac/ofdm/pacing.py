@@ -18,6 +18,7 @@ RATE_REFRESH_BYTES = 100
 NULL_REFRESH_BYTES = 300
 PROBE_SAMPLES = 600
 SLOTS_JUDGED = 32
+YOUTH = 0.5
 
 
 class Pacing:
@@ -63,7 +64,7 @@ class Pacing:
         waveform = self.waveform
         block_symbols = math.ceil(max(BLOCK_CELLS) / len(waveform.data_columns))
         symbols = waveform.training_symbols(self.air.node_count) + block_symbols
-        return round(max(min(best, self.air.end), (symbols + 1) * waveform.symbol_samples))
+        return round(max(min(best, self.air.end * YOUTH), (symbols + 1) * waveform.symbol_samples))
 
     def null_ageing(self) -> float:
         """Give the error that movement leaves in a null's channels."""

@@ -26,18 +26,22 @@ BYTES_PER_CELL = np.array([mcs.block_bytes for mcs in MCS_TABLE]) / BLOCK_CELLS
 HOPELESS_HEADROOM_DB = -1.0  # at the slowest MCS
 FIRST_BIAS_DB = -0.3  # what a listener's own channel estimate costs it
 BIAS_GAIN = 0.2
-TARGET_BLOCK_LOSS = 0.005
+SPREAD_GAIN = 0.06
+SPREAD_MARGIN = 2.5
+FIRST_MARGIN_DB = -0.4
+TARGET_BLOCK_LOSS = 0.01
 LOSS_STEP_DB = 0.02  # for each lost block
 LARGEST_STEP_DB = 0.3  # for one burst
-MARGIN_RANGE_DB = (-0.5, 12.0)
-DOUBT_DB = 4.0  # of margin, times the channel's relative error in amplitude
+MARGIN_RANGE_DB = (-2.0, 12.0)
+DOUBT_DB = 2.0  # of margin, times the channel's relative error in amplitude
 FORECAST_FFT_SIZE = 64  # whose carriers are enough to judge any waveform's
 
 
 class Forecast(NamedTuple):
     sinr_db: list[float]  # [listener], the mean over carriers, with no correction
     headroom_db: Floats  # [stream, MCS], with all corrections
-    miss: list[float]  # [listener], the expected error of its channels, over their power
+    errors: Floats  # these two [listener, sender], of the feedback
+    ages: Floats
     powers: list[float]  # [stream], summed over its senders
 
 
@@ -52,7 +56,8 @@ class RateControl:
         self.precoder = Precoder.of(settings)
         self._barred_db = barred_db(settings)
         self._bias_db = np.full((2, node_count + 1), FIRST_BIAS_DB)  # [has nulls, listener]
-        self._loss_margin_db = [0.0, 0.0]
+        self._loss_margin_db = [FIRST_MARGIN_DB] * 2
+        self._spread_db = [0.1, 0.2]  # the mean shortfall of the SINR
 
     def can_try(self, cast: Cast, sounding: Sounding) -> bool:
         return (self.room.coherent or not cast.precoded) and bool(sounding.known[cast.links].all())
@@ -65,7 +70,8 @@ class RateControl:
             return None
         channel = responses(coefficients_of(sounding.rails[cast.links]), FORECAST_FFT_SIZE)
         powers = sounding.powers[cast.links] + 1e-9
-        missed = sounding.error(cast, time) * powers
+        errors, ages = sounding.errors[cast.links], time - sounding.times[cast.links]
+        missed = self.room.miss(errors, ages) * powers
         miss = missed.sum(axis=1) / powers.sum(axis=1)
         within = self.room.ageing * duration**2 / 12
         distortion = self.room.distortion + self.room.echo(waveform)
@@ -81,7 +87,7 @@ class RateControl:
         by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
         mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
         sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
-        return Forecast(mean_db.tolist(), by_stream, miss.tolist(), sent.tolist())
+        return Forecast(mean_db.tolist(), by_stream, errors, ages, sent.tolist())
 
     def bytes_per_cell(
         self, shapes: Sequence[SlotShape], sounding: Sounding, waveform: Waveform, ageing: float
@@ -121,14 +127,18 @@ class RateControl:
     def learn(self, cast: Cast, node: int, surprise_db: float, blocks: int, lost: int) -> None:
         """Run the outer loops on one listener's result for one burst."""
         kind = int(cast.has_nulls)
-        surprise_db -= self._bias_db[kind, node]
-        self._bias_db[kind, node] += BIAS_GAIN * min(max(surprise_db, -6), 6)
+        surprise_db = min(max(surprise_db - float(self._bias_db[kind, node]), -3), 3)
+        self._bias_db[kind, node] += BIAS_GAIN * surprise_db
+        if surprise_db < -max(self._margin_db(cast), 0) - 0.5:
+            lost = 0  # the SINR explains them
+        self._spread_db[kind] += SPREAD_GAIN * (max(-surprise_db, 0) - self._spread_db[kind])
         step_db = min(LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks), LARGEST_STEP_DB)
         low, high = MARGIN_RANGE_DB
         self._loss_margin_db[kind] = min(max(self._loss_margin_db[kind] + step_db, low), high)
 
     def _margin_db(self, cast: Cast) -> float:
-        return self.margin_db + self._loss_margin_db[cast.has_nulls]
+        kind = cast.has_nulls
+        return self.margin_db + self._loss_margin_db[kind] + SPREAD_MARGIN * self._spread_db[kind]
 
     def _sinr_db(
         self, cast: Cast, channel: Complex, weights: Complex, missed: Floats, distortion: float

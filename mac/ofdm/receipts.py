@@ -67,8 +67,10 @@ class Receipts:
         sent = max((sent for sent, _ in bursts), key=lambda sent: sent.segment.symbol_count)
         cast = sent.segment.cast
         if sent.round_start not in self.air.late_starts:
-            expected = sent.forecast.miss[cast.listeners.index(node)]
-            room.learn(findings, sent.segment.waveform, expected)
+            at = cast.listeners.index(node)
+            errors, ages = sent.forecast.errors[at].tolist(), sent.forecast.ages[at].tolist()
+            expected = sum(errors) / len(errors)
+            room.learn(findings, sent.segment.waveform, (expected, max(map(abs, ages))))
             if cast.has_nulls and (findings.miss or 0) > room.floor / 2 + 2 * expected:
                 self.sounding.doubt(cast, sent.round_start)
 

@@ -19,10 +19,14 @@ FFT_SIZES = (64, 128, 256, 512)  # a longer one gains under 2 %, and costs the r
 PREFIXES = (8, 12, 16, 24, 32, 48, 64, 96, 128)
 DELAYS = np.arange(-64, 192)  # in samples
 ROUND_SAMPLES = np.geomspace(6000, LONGEST_ROUND_SAMPLES, 16)
-READINGS_KEPT = 15
+READINGS_KEPT = 11
 GAP = 2.0  # between a code and capacity
 LEAST_DISTORTION = 2e-5
 FIRST_PHASE_VARIANCE = math.radians(0.6) ** 2  # of one sender, until it has been measured
+FIRST_EXCESS = 1.5  # followers turn with their own moving channel from the lead
+MEAN_OVER_MEDIAN = 1.4  # of the errors' powers
+NOISE_GAIN = 6  # of prediction; these two are fitted to simulated rooms from 3 to 30 Hz
+CURVATURE = 60
 INCOHERENT_VARIANCE = math.radians(15) ** 2 / 2  # a null is then under 15 dB deep
 READINGS_TO_GIVE_UP = 4
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the ageing for which a null is renewed
@@ -55,11 +59,13 @@ class Room:
         self.ageing = 0.0  # the mean square Doppler shift, in radians a sample
         self.wander = 0.0  # of a follower's phase, in rad² a sample
         self.phase_variance = FIRST_PHASE_VARIANCE  # what feedback misses by, beyond its ageing
+        self.excess = FIRST_EXCESS  # how many times more it misses by than its ageing explains
         self.coherent = True
         self.ageings: deque[float] = deque(maxlen=READINGS_KEPT)
         self._distortions: deque[float] = deque(maxlen=READINGS_KEPT)
         self._wanders: deque[float] = deque(maxlen=READINGS_KEPT)
         self._misses: deque[float] = deque(maxlen=READINGS_KEPT)
+        self._excesses: deque[float] = deque(maxlen=READINGS_KEPT)
         self._first_misses: list[float] = []  # of the followers' phases, in the first sounding
 
     def take_sounding(self, channels: Complex) -> None:
@@ -77,8 +83,13 @@ class Room:
         blur = (np.diff(window) ** 2).sum() / (window**2).sum() * (size / math.tau) ** 2
         self.delay_spread = math.sqrt(max(variance - blur, 0))
 
-    def learn(self, findings: Findings, waveform: Waveform, expected_miss: float | None) -> None:
-        """Take one listener's findings. Medians keep a weak link or a missed burst harmless."""
+    def learn(
+        self, findings: Findings, waveform: Waveform, basis: tuple[float, float] | None
+    ) -> None:
+        """Take one listener's findings. Medians keep a weak link or a missed burst harmless.
+
+        `basis` is the error and the age of the feedback on which its burst relied, if it had one.
+        """
         distortion, miss, ageing, wander = findings
         if distortion is not None:
             self._distortions.append(distortion - self.echo(waveform))
@@ -89,20 +100,29 @@ class Room:
         if wander is not None:
             self._wanders.append(wander / SPAN_SAMPLES)
             self.wander = median(self._wanders)
-        if miss is not None and expected_miss is None:
+        if miss is not None and basis is None:
             self._first_misses.append(miss)
-        # Stale feedback says little of the oscillators.
-        if miss is not None and expected_miss is not None and expected_miss < 0.01:
-            self._misses.append(miss - expected_miss)
-            # The mean of a square of Gaussian errors is up to twice its median.
-            typical = median([*self._misses, *[FIRST_PHASE_VARIANCE] * (3 - len(self._misses))])
-            self.phase_variance = max(1.5 * typical, FIRST_PHASE_VARIANCE / 10)
-            if len(self._misses) >= READINGS_TO_GIVE_UP:
-                self.coherent &= self.phase_variance < INCOHERENT_VARIANCE
+        if miss is None or basis is None:
+            return
+        error, age = basis
+        moving = max(self.ageing, (ageing or 0) / SPAN_SAMPLES**2)
+        expected = error + moving * age**2
+        if self.ageing and expected > max(FIRST_PHASE_VARIANCE, self.floor / 4, miss / 30):
+            self._excesses.append((miss - self.phase_variance) / expected)
+            typical = median([*self._excesses, *[FIRST_EXCESS] * (5 - len(self._excesses))])
+            self.excess = min(max(MEAN_OVER_MEDIAN * typical, 0.5), 10)
+            if self._misses:  # they may have been movement too
+                self._misses.popleft()
+        else:
+            self._misses.append(miss - 2 * expected)
+        typical = median([*self._misses, *[FIRST_PHASE_VARIANCE] * (3 - len(self._misses))])
+        self.phase_variance = max(MEAN_OVER_MEDIAN * typical, FIRST_PHASE_VARIANCE / 10)
+        if len(self._misses) >= READINGS_TO_GIVE_UP:
+            self.coherent &= self.phase_variance < INCOHERENT_VARIANCE
 
     def judge_coherence(self, latency: int) -> None:
         """Give up nulls if oscillators or movement would spoil even the freshest."""
-        if self._first_misses and not self._misses:
+        if self._first_misses and not (self._misses or self._excesses):
             self.phase_variance = max(2 * median(self._first_misses), FIRST_PHASE_VARIANCE)
             self.coherent &= self.phase_variance < 4 * INCOHERENT_VARIANCE
         if len(self.ageings) >= READINGS_TO_GIVE_UP:
@@ -140,10 +160,16 @@ class Room:
         able = [waveform_of(n, prefix) for n in sizes for prefix in prefixes if 2 * prefix <= n]
         return max(able, key=rate, default=None) or self.settings.frame_waveform()
 
+    def miss(self, errors: Floats, ages: Floats) -> Floats:
+        """Give the error of feedback that had some `errors` when it was fresh, over its power."""
+        aged = self.ageing * ages**2
+        return (errors + aged / (1 + aged / 2)) * self.excess if self.ageing else errors
+
     def null_error(self, samples: Floats | float) -> Floats | float:
         """Give the mean error of a channel that is predicted anew for each round so long."""
         change = self.ageing * samples**2
-        return change / 12 + 4 * change**2 / (1 + 2 * change)
+        noise = np.minimum(NOISE_GAIN * (self.wander * samples / 4 + self.floor / 10), 2 * change)
+        return self.excess * (change / 12 + noise + CURVATURE * change**2 / (1 + 20 * change))
 
     def lifetime(self, has_nulls: bool) -> float:
         """Give the time after which feedback is worth renewing."""

@@ -13,11 +13,11 @@ from mac.ofdm.layout import most_probed, probe_waveform
 from mac.ofdm.messages import SPAN_SAMPLES, Ask, Probe, Survey, level, ratio_of
 from mac.ofdm.room import Room
 from mac.ofdm.wire import Link, write_changes
-from phy.arrays import Floats
 from phy.precoding.feedback import BAND, MODES, coefficients_of, modes_at, unpack
 from phy.receiver.compare import decibels
 
 WEAK_BEACON_DB = 12.0  # a beacon's phase is then a degree out
+FAINT_BEACON_DB = 2.0  # counts instead if nulls are given up, or synchronising takes long
 LEAD_ADVANTAGE_DB = 10.0
 PLANNING_CARRIERS = 20
 
@@ -45,13 +45,12 @@ class Sounding:
         self.known = np.zeros(square, bool)
         self.errors = np.zeros(square)  # over the power, at the time that each was predicted for
         self.times = np.zeros(square)
-        self.void = np.zeros(square, bool)  # too old to use, whatever the clock says
+        self.void = True  # all must be measured afresh, whatever the clock says
         self._promised = np.zeros(square)  # these two count the asks that are not yet answered
         self._fine = np.zeros(square, bool)
         self._asks: dict[int, deque[tuple[int, Ask]]] = defaultdict(deque)  # with their rounds
         self._shared: dict[Link, np.ndarray] = {}  # the [rail] feedback that the nodes have
         self._unshared = np.ones(square, bool)
-        self._forget = False
         self.renewal_samples = 0  # spent on probes and feedback, since the first
         self.answered = 0  # the start of the last round whose feedback has come
 
@@ -63,27 +62,19 @@ class Sounding:
         nodes = sorted(self.air.synchronised & self.air.control.alive)
         return [Need([node], [k for k in nodes if k != node], fine, time) for node in nodes]
 
-    def make_void(self) -> None:
-        self.void[:], self._forget = self.known, True
-
     def doubt(self, cast: Cast, time: float) -> None:
         """Have a slot's links fed back again, unless that was done in the later half of the run."""
         self._fine[cast.links] &= self._promised[cast.links] > time / 2
 
-    def error(self, cast: Cast, time: float) -> Floats:
-        """Give each of a slot's links' expected error at a time, over its power."""
-        aged = self.room.ageing * (time - self.times[cast.links]) ** 2
-        return self.errors[cast.links] + aged / (1 + aged / 2)
-
-    def survey(
-        self, start: int, needs: Iterable[Need], later: Iterable[Need] = (), always: bool = False
-    ) -> Survey:
+    def survey(self, start: int, needs: Iterable[Need] = (), later: Iterable[Need] = ()) -> Survey:
         """Plan probes and feedback for the `needs` that would be stale, and probes for `later`."""
+        if self.void:
+            needs, later = self.everything(True, start), ()
         wanted: dict[tuple[int, bool], dict[int, float]] = defaultdict(dict)
         probed: list[tuple[set[int], set[int]]] = []
         promised: set[Link] = set()
         for need, is_due in [*((need, True) for need in needs), *((need, False) for need in later)]:
-            links = self._stale(need, always)
+            links = self._stale(need)
             for sender, listener in links if is_due else ():
                 if (sender, listener) not in promised or (
                     need.fine and not self._fine[listener, sender]
@@ -99,7 +90,7 @@ class Sounding:
                 ahead = max(round(sum(times.values()) / len(times)) - start, 0)
                 asks.append(Ask(listener, tuple(sorted(times)), fine, ahead))
                 self._promised[listener, list(times)] = start + ahead
-        forget, self._forget = self._forget, False
+        forget, self.void = self.void, False
         return Survey(
             tuple(Probe(tuple(sorted(senders)), tuple(sorted(to))) for senders, to in probed),
             tuple(asks),
@@ -108,19 +99,17 @@ class Sounding:
             forget,
         )
 
-    def _stale(self, need: Need, always: bool) -> list[Link]:
+    def _stale(self, need: Need) -> list[Link]:
         longest = self.room.lifetime(need.fine)
         return [
             (m, k)
             for m in need.senders
             for k in need.listeners
-            if always
+            if self.void
             or (
                 self.known[k, m]
                 and (
-                    abs(need.time - self._promised[k, m]) > longest
-                    or need.fine > self._fine[k, m]
-                    or self.void[k, m]
+                    abs(need.time - self._promised[k, m]) > longest or need.fine > self._fine[k, m]
                 )
             )
         ]
@@ -153,8 +142,8 @@ class Sounding:
             self.renewal_samples += sum(waveform.symbol_samples for waveform in waveforms)
         for ask in survey.asks:
             self._asks[ask.listener].append((start, ask))
-        if start in self.air.late_starts:  # listeners may have taken silence for a channel
-            self._forget = True
+        # Listeners may have taken a late sender's silence for a channel.
+        self.void |= start in self.air.late_starts and bool(survey.probes or self.room.ageing)
 
     def learn(self, listener: int, message: bytes) -> None:
         start, ask = self._asks[listener].popleft()
@@ -168,7 +157,6 @@ class Sounding:
             self.renewal_samples += self.air.control_samples(len(message) * (1 + ask.fine))
         self.answered = start
         self.known[links] = self._unshared[links] = True
-        self.void[links] = start in self.air.late_starts
 
     def share(self, casts: Iterable[Cast]) -> tuple[bytes, ...]:
         """Give the feedback that these slots' precoders need and the nodes still lack."""
@@ -190,5 +178,7 @@ class Sounding:
         worst_db = {m: decibels(self.powers[self.known[:, m], m].min()) for m in senders}
         best = max(worst_db, key=worst_db.__getitem__, default=lead)
         now_db = worst_db.get(lead, math.inf)
-        worthwhile = now_db < WEAK_BEACON_DB and worst_db[best] > now_db + LEAD_ADVANTAGE_DB
+        is_cheap = self.air.slack < SPAN_SAMPLES and self.room.coherent
+        weak_db = WEAK_BEACON_DB if is_cheap else FAINT_BEACON_DB
+        worthwhile = now_db < weak_db and worst_db[best] > now_db + LEAD_ADVANTAGE_DB
         return best if worthwhile else None

@@ -12,9 +12,10 @@ import numpy as np
 from phy.arrays import Complex
 
 READINGS_KEPT = 6
-SAME_CHANNEL = 1e-4  # of the power: two ways of reading a still channel may differ by so much
-CLEAR_CHANGE = 12  # times the readings' errors
-UNTURNED_SHARE = 0.75  # of a channel's change, which is left when its common phase is taken out
+SAME_CHANNEL = 3e-5  # of the power: two ways of reading a still channel may differ by so much
+CLEAR_CHANGE = 20  # times the readings' errors
+WILD_TURN = 25  # times the expected variance
+UNTURNED_SHARE = 0.5  # of the mean change, that the median link shows without its common phase
 
 
 class Reading(NamedTuple):
@@ -50,13 +51,13 @@ class History:
             self._anchor = reading
         if power < 10 * doubt:
             return None
-        moved = max(change - 1.5 * doubt, 0) / power / UNTURNED_SHARE
+        moved = max(change - 1.2 * doubt, 0) / power / UNTURNED_SHARE
         return moved / (reading.time - anchor.time) ** 2
 
     def predict(self, time: float, ageing: float, phase_variance: float) -> tuple[Complex, float]:
         """Give the Wiener prediction of the channel at `time`, and the power of its error.
 
-        The correlation is taken as 1/(1 + ageing·τ²/2), whose spectrum has a longer tail than
+        The correlation is taken as 1/(1 + ageing·τ²/6)³, whose spectrum has a longer tail than
         Clarke's. `phase_variance` is what the oscillators add to each reading.
 
         >>> history, turning = History(), lambda time: np.exp([1e-5j * time, -1e-5j * time])
@@ -69,8 +70,13 @@ class History:
         """
         times, channels, errors = (np.array(column) for column in zip(*self.readings, strict=True))
         power = energy(channels) / len(times) + 1e-30
+        # Free-running oscillators turn readings further than movement can.
+        turns = np.angle(channels @ channels[-1].conj())
+        wild = turns**2 > WILD_TURN * (ageing * (times - times[-1]) ** 2 + phase_variance + 1e-3)
+        if wild.any():
+            channels = channels * np.exp(-1j * turns).astype(np.complex64)[:, None]
         times = np.append(times, time)
-        correlations = 1 / (1 + ageing / 2 * np.subtract.outer(times, times) ** 2)
+        correlations = (1 + ageing / 6 * np.subtract.outer(times, times) ** 2) ** -3
         among, wanted = correlations[:-1, :-1], correlations[-1, :-1]
         weights = np.linalg.solve(among + np.diag(errors / power + phase_variance + 1e-7), wanted)
         return weights.astype(np.float32) @ channels, power * max(1 - float(weights @ wanted), 0)

@@ -29,10 +29,8 @@ class SyncBurst:
     def __init__(self, waveform: Waveform, info: RadioInfo) -> None:
         self.waveform, self.info = waveform, info
         self._training_start = math.ceil(len(preamble(waveform)) / waveform.symbol_samples)
-        # The ladder outlasts the lead time, over which the first prediction must hold.
-        reach = min(
-            max(64, 2 * info.lead_samples // waveform.symbol_samples), LONGEST_LADDER_SYMBOLS
-        )
+        # The ladder is about as long as the lead time, over which the first prediction must hold.
+        reach = min(max(64, info.lead_samples // waveform.symbol_samples), LONGEST_LADDER_SYMBOLS)
         self._beacons = [self._training_start + TRAINING_SYMBOLS + 4]
         while 2 * self._beacons[-1] <= reach:
             self._beacons.append(2 * self._beacons[-1])

@@ -113,7 +113,8 @@ class FollowerClock(Clock):
         channel, noise_power = average_training(waveform, grid)
         match = complex(np.vdot(reference, channel)) / channel.size
         reference_power = mean_power(reference)
-        if abs(match) < LEAST_MATCH * reference_power:  # the lead was late or has failed
+        is_clear = mean_power(channel) > max(4 * noise_power, LEAST_MATCH * reference_power)
+        if abs(match) <= LEAST_MATCH * reference_power * (not is_clear):  # the lead was silent
             return
         gain = max(1 / (len(self.readings) + 4), LEAST_AVERAGING_GAIN)
         self.noise_power += gain * (noise_power - self.noise_power)
