@@ -66,5 +66,5 @@ class Listener:
         readings = np.log10(sinr[step // 2 :: step] + 1e-3)
         sinr_db = 10 * float(readings.sum()) / readings.size
         evidence = Evidence(waveform, grid, streams, heard, symbols, decoded, passed, noise_power)
-        self.log.add(time_s, share, sinr_db, evidence, list(assumed()))
+        self.log.add(time_s, share, sinr_db, evidence, assumed)
         return Hearing(lost, sinr_db, heard)

@@ -18,7 +18,7 @@ RATE_REFRESH_BYTES = 100
 NULL_REFRESH_BYTES = 300
 PROBE_SAMPLES = 600
 SLOTS_JUDGED = 32
-YOUTH = 0.5
+YOUTH = 0.5  # of the time since synchronisation, that a round may last
 
 
 class Pacing:
@@ -29,6 +29,7 @@ class Pacing:
         self.carried: Counter[Waveform] = Counter()  # bytes
         self.waveform = room.choose_waveform(LONGEST_ROUND_SAMPLES / 3, 2)
         self._senders = 2
+        self._best: list[tuple[object, int]] = [(None, 0)] * 2  # rounds, without and with nulls
 
     @property
     def samples_per_byte(self) -> float:
@@ -82,7 +83,10 @@ class Pacing:
         return overhead + self.air.control_samples(ROUND_CONTROL_BYTES), PROBE_SAMPLES + refresh
 
     def _best_round(self, has_nulls: bool) -> int:
-        return self.room.round_samples(has_nulls, *self._costs(has_nulls))
+        key = has_nulls, self.room.lessons, self.waveform, self._senders
+        if self._best[has_nulls][0] != key:
+            self._best[has_nulls] = key, self.room.round_samples(has_nulls, *self._costs(has_nulls))
+        return self._best[has_nulls][1]
 
 
 def _has_nulls(slot: Slot) -> bool:

@@ -57,7 +57,7 @@ class RateControl:
         self._barred_db = barred_db(settings)
         self._bias_db = np.full((2, node_count + 1), FIRST_BIAS_DB)  # [has nulls, listener]
         self._loss_margin_db = [FIRST_MARGIN_DB] * 2
-        self._spread_db = [0.1, 0.2]  # the mean shortfall of the SINR
+        self._spread_db = [0.1, 0.3]  # the mean shortfall of the SINR
 
     def can_try(self, cast: Cast, sounding: Sounding) -> bool:
         return (self.room.coherent or not cast.precoded) and bool(sounding.known[cast.links].all())
@@ -83,7 +83,7 @@ class RateControl:
         judged = headroom.max(axis=1) - (np.minimum if len(miss) == 1 else np.maximum)(bias_db, 0)
         if judged.min() < HOPELESS_HEADROOM_DB:
             return None
-        headroom -= (DOUBT_DB * np.sqrt(miss + within) + self._margin_db(cast))[:, None]
+        headroom -= (DOUBT_DB * np.sqrt(np.minimum(miss + within, 4)) + self._margin_db(cast))[:, None]
         by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
         mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
         sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]

@@ -67,7 +67,9 @@ class Reporter:
             if history.readings:
                 channel, error = history.predict(start + ask.ahead, ageing, phase)
             channel, error = channel / math.sqrt(self.noise_power), error / self.noise_power
-            power = energy(channel)
+            # What cannot be predicted will still arrive, and rates must count on its power.
+            power = energy(channel) + error
+            channel *= math.sqrt(power / (energy(channel) + 1e-30))
             allowed = max(FINE_ERROR * (1 + self._distortion * power), error / 4)
             allowed = allowed if ask.fine else max(allowed, COARSE_ERROR * power)
             allowed = min(allowed, 4 * COARSE_ERROR * power)  # a weak link still needs its shape

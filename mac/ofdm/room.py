@@ -61,15 +61,18 @@ class Room:
         self.phase_variance = FIRST_PHASE_VARIANCE  # what feedback misses by, beyond its ageing
         self.excess = FIRST_EXCESS  # how many times more it misses by than its ageing explains
         self.coherent = True
+        self.lessons = 0  # how often any of these has changed
         self.ageings: deque[float] = deque(maxlen=READINGS_KEPT)
         self._distortions: deque[float] = deque(maxlen=READINGS_KEPT)
         self._wanders: deque[float] = deque(maxlen=READINGS_KEPT)
         self._misses: deque[float] = deque(maxlen=READINGS_KEPT)
         self._excesses: deque[float] = deque(maxlen=READINGS_KEPT)
+        self._heard_data = False
         self._first_misses: list[float] = []  # of the followers' phases, in the first sounding
 
     def take_sounding(self, channels: Complex) -> None:
         """Find the delay profile of [link, mode] channels."""
+        self.lessons += 1
         size, carriers = len(DELAYS), np.arange(-112, 113)
         some = channels[:: len(channels) // 256 + 1]
         spectra = np.zeros((len(some), size), np.complex64)
@@ -91,7 +94,11 @@ class Room:
         `basis` is the error and the age of the feedback on which its burst relied, if it had one.
         """
         distortion, miss, ageing, wander = findings
-        if distortion is not None:
+        self.lessons += 1
+        if basis and not self._heard_data:  # probes have lower peaks, so amplifiers spare them
+            self._heard_data = True
+            self._distortions.clear()
+        if distortion is not None and (basis or not self._heard_data):
             self._distortions.append(distortion - self.echo(waveform))
             self.distortion = max(median(self._distortions), LEAST_DISTORTION)
         if ageing is not None:
@@ -113,7 +120,7 @@ class Room:
             self.excess = min(max(MEAN_OVER_MEDIAN * typical, 0.5), 10)
             if self._misses:  # they may have been movement too
                 self._misses.popleft()
-        else:
+        elif expected < max(self.floor, miss / 30):
             self._misses.append(miss - 2 * expected)
         typical = median([*self._misses, *[FIRST_PHASE_VARIANCE] * (3 - len(self._misses))])
         self.phase_variance = max(MEAN_OVER_MEDIAN * typical, FIRST_PHASE_VARIANCE / 10)
