@@ -90,6 +90,10 @@ class Precoder(NamedTuple):
             return within_limit(weights, self.total_power)
         return weights
 
+    def known_gain(self, cast: Cast) -> float:
+        """Give the amplitude of each sender's training and pilots."""
+        return len(cast.senders) ** -0.5 if self.total_power else 1.0
+
     def burst_weights(self, shape: SlotShape, fft_size: int, rails: Indices | None) -> Complex:
         """Give `weights` for a waveform, from a precoded slot's [listener, sender, rail] table."""
         return _burst_weights(self, shape, fft_size, b"" if rails is None else rails.tobytes())

@@ -1,6 +1,6 @@
 """What a listener notes of its bursts for the report. Nothing here steers the link."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,9 +105,9 @@ class BurstLog:
         share: Share,
         sinr_db: float,
         burst: Evidence,
-        sounded: Sequence[Complex | None],
+        sounded: Callable[[], Complex],
     ) -> None:
-        """Note a burst. `sounded` has the [carrier] channels that its weights were made for."""
+        """Note a burst. `sounded` gives the [sender, carrier] channels that were fed back."""
         sample = self._samples[NULLED in burst.streams.hears.tolist()]
         if sample.takes(sample.seen):
             noted = {
@@ -118,7 +118,7 @@ class BurstLog:
                 "sinr_db": sinr_db,
                 "samples": len(burst.grid) * burst.waveform.symbol_samples,
             }
-            sample.keep(noted | _arrivals(burst, sounded) | self._errors(share, burst))
+            sample.keep(noted | _arrivals(burst, list(sounded())) | self._errors(share, burst))
         sample.seen += 1
 
     @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a carrier empty.

@@ -174,7 +174,7 @@ class Dispatch:
             self.air.origins_s[-1] + (round_start + at) / rate_hz for at in (part.start, part.end)
         )
         if segment.burst.slot:
-            self._record, shape = len(timeline), segment.slot.shape
+            self._record, shape = len(timeline), segment.shape
             names = tuple(MCS_TABLE[mcs].name for mcs in segment.burst.mcs)
             timeline.append(SlotRecord(start_s, end_s - start_s, shape, names, self.attempt, 0))
         else:
@@ -204,10 +204,11 @@ class Dispatch:
             air.samples["payload"] += payload * period
             air.samples["padding"] += (burst.data_symbols - payload) * period
 
-        energy: float = len(cast.senders) * burst.data_symbols * len(waveform.pilot_columns)
+        known = len(cast.senders) * self.receipts.rate_control.precoder.known_gain(cast) ** 2
+        energy = known * burst.data_symbols * len(waveform.pilot_columns)
         for power, size, mcs in zip(forecast.powers, segment.sizes, burst.mcs, strict=True):
             energy += power * coding.symbol_count(size, MCS_TABLE[mcs])
-        energy = len(cast.senders) * training + energy / len(waveform.carriers)
+        energy = known * training + energy / len(waveform.carriers)
         air.energy_samples += energy * period
 
 

@@ -144,7 +144,7 @@ class RadioPort:
             return Report(samples_lost=True)
 
         if layout.survey.forget:
-            self._at(start, self.reporter.forget)
+            self._at(start, self._forget)
         on_time = self._queue_beacon(start + layout.beacon)
         asks = [ask for ask in layout.survey.asks if ask.listener == self.node]
         pairs = list(zip(parts, grids, strict=True))
@@ -173,6 +173,12 @@ class RadioPort:
             notes["readings"] = [tuple(reading) for reading in self.clock.readings]
             notes["offset_hz"] = round(self.clock.offset_hz)
         return notes
+
+    def _forget(self) -> None:
+        self.reporter.forget()
+        self._received = [
+            one._replace(hearing=one.hearing._replace(senders=None)) for one in self._received
+        ]
 
     def _keep_phase(self, time: int, phase_rad: float) -> None:
         """The first probe went out with an error that a beacon has since shown.
@@ -211,8 +217,9 @@ class RadioPort:
         if received:
             segment, rails, hearing = max(received, key=lambda one: one.segment.symbol_count)
             if hearing.senders:
-                senders = segment.cast.senders
-                miss = self.reporter.hear_burst(senders, hearing.senders, segment.waveform, rails)
+                senders, gain = segment.cast.senders, self.precoder.known_gain(segment.cast)
+                heard, waveform = hearing.senders, segment.waveform
+                miss = self.reporter.hear_burst(senders, heard, waveform, gain, rails)
         if isinstance(self.clock, FollowerClock):
             wander = self.clock.phase.wander(SPAN_SAMPLES / self.radio.info.sample_rate_hz)
         sinrs = bytes(sinr_byte(one.hearing.sinr_db) for one in received)
@@ -225,9 +232,11 @@ class RadioPort:
         return np.array([[self.channels[m, k] for m in senders] for k in listeners])
 
     def _weights(self, segment: Segment) -> Complex:
-        cast = segment.cast
+        """Give the weights, over the gain of the known cells from which listeners estimate."""
+        cast, fft_size = segment.cast, segment.waveform.fft_size
         rails = self._rails(cast.senders, cast.listeners) if cast.precoded else None
-        return self.precoder.burst_weights(segment.slot.shape, segment.waveform.fft_size, rails)
+        weights = self.precoder.burst_weights(segment.shape, fft_size, rails)
+        return weights / self.precoder.known_gain(cast) if self.precoder.total_power else weights
 
     def _grid_to_send(self, part: Part, store: Store) -> Complex | None:
         what, waveform, _ = part
@@ -241,7 +250,8 @@ class RadioPort:
             return grid
         streams = what.cast.roles.sends[:, position].nonzero()[0].tolist()
         weights = self._weights(what)[streams, position]
-        return sender_grid(waveform, position, count, what.cells(store, streams), weights)
+        grid = sender_grid(waveform, position, count, what.cells(store, streams), weights)
+        return grid * self.precoder.known_gain(what.cast) if self.precoder.total_power else grid
 
     def _queue(self, start: int, part: Part, grid: Complex | None, store: Store) -> bool:
         """Send this node's grid for a part of the round or, if it has none, listen to that."""
@@ -313,6 +323,7 @@ class RadioPort:
         else:
             grids = [self.clock.grid(capture, waveform, start + at, count) for at, count in runs]
             period, noise_power = waveform.symbol_samples, self.reporter.noise_power
+            scale = math.sqrt(noise_power) * self.precoder.known_gain(segment.cast)
             times = [np.arange(count) + (0.5 + (start + at) / period) for at, count in runs]
             hearing = self.listener.hear_burst(
                 segment,
@@ -321,7 +332,7 @@ class RadioPort:
                 np.concatenate(times),
                 np.concatenate(grids) if runs[1:] else grids[0],
                 noise_power,
-                lambda: responses(coefficients_of(rails), waveform.fft_size) * noise_power**0.5,
+                lambda: responses(coefficients_of(rails), waveform.fft_size) * scale,
                 (start + part.start) / self.radio.info.sample_rate_hz,
             )
         self._received.append(Received(segment, rails, hearing))

@@ -31,7 +31,7 @@ SPREAD_MARGIN = 2.5
 FIRST_MARGIN_DB = -0.4
 TARGET_BLOCK_LOSS = 0.01
 LOSS_STEP_DB = 0.02  # for each lost block
-LARGEST_STEP_DB = 0.3  # for one burst
+LARGEST_STEP_DB = 0.3  # for one burst, and three times that if all of it is lost
 MARGIN_RANGE_DB = (-2.0, 12.0)
 DOUBT_DB = 2.0  # of margin, times the channel's relative error in amplitude
 FORECAST_FFT_SIZE = 64  # whose carriers are enough to judge any waveform's
@@ -83,7 +83,9 @@ class RateControl:
         judged = headroom.max(axis=1) - (np.minimum if len(miss) == 1 else np.maximum)(bias_db, 0)
         if judged.min() < HOPELESS_HEADROOM_DB:
             return None
-        headroom -= (DOUBT_DB * np.sqrt(np.minimum(miss + within, 4)) + self._margin_db(cast))[:, None]
+        headroom -= (DOUBT_DB * np.sqrt(np.minimum(miss + within, 4)) + self._margin_db(cast))[
+            :, None
+        ]
         by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
         mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
         sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
@@ -132,7 +134,8 @@ class RateControl:
         if surprise_db < -max(self._margin_db(cast), 0) - 0.5:
             lost = 0  # the SINR explains them
         self._spread_db[kind] += SPREAD_GAIN * (max(-surprise_db, 0) - self._spread_db[kind])
-        step_db = min(LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks), LARGEST_STEP_DB)
+        step_db = LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks)
+        step_db = min(step_db, LARGEST_STEP_DB * (1 + 2 * lost / blocks))
         low, high = MARGIN_RANGE_DB
         self._loss_margin_db[kind] = min(max(self._loss_margin_db[kind] + step_db, low), high)
 

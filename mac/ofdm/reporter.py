@@ -53,8 +53,8 @@ class Reporter:
             self._distortions.append((noise - self.noise_power) / received)
 
     def forget(self) -> None:
-        for history in self._histories.values():
-            history.readings.clear()
+        self._histories.clear()
+        self._ageings.clear()
 
     def feedback(self, ask: Ask, start: int, survey: Survey) -> bytes:
         ageing, phase = ratio_of(survey.ageing) / SPAN_SAMPLES**2, ratio_of(survey.phase_variance)
@@ -80,13 +80,13 @@ class Reporter:
         return bytes([level(errors / powers)]) + pack(np.array(changes))
 
     def hear_burst(
-        self, senders: Sequence[int], heard: Heard, waveform: Waveform, rails: Indices
+        self, senders: Sequence[int], heard: Heard, waveform: Waveform, gain: float, rails: Indices
     ) -> float | None:
-        """Learn from a burst, and give how far its [sender, rail] feedback missed."""
+        """Learn from a burst, whose known cells had a `gain`; give how far its feedback missed."""
         count = self._modes + SPARE_MODES
-        channels = fitter(waveform.fft_size).project(heard.channels, count)
+        channels = fitter(waveform.fft_size).project(heard.channels, count) / gain
         time = heard.time * waveform.symbol_samples
-        errors = heard.error_variances.tolist()
+        errors = (heard.error_variances / gain**2).tolist()
         for sender, channel, error in zip(senders, channels, errors, strict=True):
             self._add(sender, Reading(time, channel, error))
         power = energy(channels)

@@ -132,7 +132,7 @@ class Room:
         if self._first_misses and not (self._misses or self._excesses):
             self.phase_variance = max(2 * median(self._first_misses), FIRST_PHASE_VARIANCE)
             self.coherent &= self.phase_variance < 4 * INCOHERENT_VARIANCE
-        if len(self.ageings) >= READINGS_TO_GIVE_UP:
+        if len(self.ageings) == READINGS_KEPT:
             self.coherent &= self.ageing * latency**2 < 4 * INCOHERENT_VARIANCE
 
     def echo(self, waveform: Waveform) -> float:

@@ -68,7 +68,8 @@ class Segment:
     def __init__(self, progress: Progress, burst: Burst, waveform: Waveform) -> None:
         self.slot, self.offsets = progress
         self.burst, self.waveform = burst, waveform
-        self.cast = cast_of(self.slot.shape)
+        self.shape = self.slot.shape
+        self.cast = cast_of(self.shape)
         self.symbol_count = waveform.training_symbols(len(self.cast.senders)) + burst.data_symbols
         cells = burst.data_symbols * len(waveform.data_columns)
         self.sizes: list[int] = []  # [stream]

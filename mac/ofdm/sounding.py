@@ -51,6 +51,7 @@ class Sounding:
         self._asks: dict[int, deque[tuple[int, Ask]]] = defaultdict(deque)  # with their rounds
         self._shared: dict[Link, np.ndarray] = {}  # the [rail] feedback that the nodes have
         self._unshared = np.ones(square, bool)
+        self._forget = False
         self.renewal_samples = 0  # spent on probes and feedback, since the first
         self.answered = 0  # the start of the last round whose feedback has come
 
@@ -90,7 +91,7 @@ class Sounding:
                 ahead = max(round(sum(times.values()) / len(times)) - start, 0)
                 asks.append(Ask(listener, tuple(sorted(times)), fine, ahead))
                 self._promised[listener, list(times)] = start + ahead
-        forget, self.void = self.void, False
+        forget, self.void, self._forget = self.void or self._forget, False, False
         return Survey(
             tuple(Probe(tuple(sorted(senders)), tuple(sorted(to))) for senders, to in probed),
             tuple(asks),
@@ -143,7 +144,8 @@ class Sounding:
         for ask in survey.asks:
             self._asks[ask.listener].append((start, ask))
         # Listeners may have taken a late sender's silence for a channel.
-        self.void |= start in self.air.late_starts and bool(survey.probes or self.room.ageing)
+        self._forget = start in self.air.late_starts
+        self.void |= self._forget and bool(survey.probes)
 
     def learn(self, listener: int, message: bytes) -> None:
         start, ask = self._asks[listener].popleft()

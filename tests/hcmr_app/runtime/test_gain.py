@@ -1,7 +1,5 @@
 """Small versions of benchmarks/gain.py and benchmarks/reliability.py."""
 
-from collections import Counter
-
 import pytest
 
 import hcmr_app
@@ -30,14 +28,19 @@ def test_most_of_the_papers_gain_survives(records, preset, snr, least_gain, leas
 
 
 @pytest.mark.parametrize("snr", range(10, 36, 5))
-def test_counts_are_exact_at_every_snr(shared, snr):
-    path = shared / "samples/alice.txt"
-    result = hcmr_app.run("wordcount", [path], snr=snr, seed=snr)
-    assert dict(result.pairs()) == Counter(path.read_text("utf-8").split())
+def test_counts_are_exact_at_every_snr(prose, counts, snr):
+    assert sorted(hcmr_app.run("wordcount", [prose], snr=snr, seed=snr).pairs()) == counts
 
 
-def test_a_baseline_has_no_nulls_to_give_up(shared):
-    path = shared / "samples/alice.txt"
+def test_a_baseline_has_no_nulls_to_give_up(prose):
     for scheme, coherent in [("uncoded", True), ("packed", False)]:
-        report = hcmr_app.run("wordcount", [path], scheme=scheme, preset="pluto-free").report
+        report = hcmr_app.run("wordcount", [prose], scheme=scheme, preset="pluto-free").report
         assert report["coherent"] == coherent
+
+
+def test_a_slow_round_trip_lengthens_a_small_job(prose):
+    quick, slow = (
+        hcmr_app.run("wordcount", [prose], link={"control_round_trip_s": time_s}).report
+        for time_s in (0, 2e-3)
+    )
+    assert 2e-3 < slow["airtime_s"] - quick["airtime_s"] < 7e-3

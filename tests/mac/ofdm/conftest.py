@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from msgspec.structs import astuple
 
 from mac.control import Control
 from mac.ofdm.link import OfdmLink
@@ -33,6 +34,17 @@ class Bench:
     def call(self, commands):
         stations = self.stations
         return {node: it.run(stations[node]) for node, it in commands.items() if node in stations}
+
+    @property
+    def airtime_s(self):
+        parts_s = sum(astuple(self.link.airtime))
+        return parts_s + self.link.settings.control_s(self.control.byte_count)
+
+    def goodput(self, slots):
+        """Send once; give the bits that arrived, over the samples of airtime."""
+        pieces = [piece for slot in slots for stream in slot.streams for piece in stream.pieces]
+        shares = self.send(slots)
+        return 8 * sum(shares[p.to] * p.size for p in pieces) / (self.airtime_s * 20e6)
 
     def piece(self, to, holders, size):
         value = len(self.data)

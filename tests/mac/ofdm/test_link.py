@@ -8,11 +8,6 @@ from hypothesis import strategies as st
 from mac.slots import Slot, Stream
 
 
-def airtime_s(link):
-    parts_s = sum(getattr(link.airtime, part) for part in link.airtime.__struct_fields__)
-    return parts_s + link.settings.control_s(link.control.byte_count)
-
-
 @pytest.mark.parametrize("preset", ["ideal", "indoor", "pluto-shared"])
 def test_the_papers_two_kinds_of_slot_get_through(bench, preset):
     air = bench(7, preset, seed=2)
@@ -80,7 +75,7 @@ def test_airtime_is_the_mediums_time_and_energy_is_what_was_sent(bench):
     first = min(air.scenario.time_at(node, start) for node, start, _ in sends)
     last = max(air.scenario.time_at(node, start + len(x)) for node, start, x in sends)
     # The last acknowledgements take half a round trip, and their bytes.
-    assert 2000 < airtime_s(air.link) * 20e6 - (last - first) < 3000
+    assert 2000 < air.airtime_s * 20e6 - (last - first) < 3000
     energy = sum(np.sum(np.abs(samples) ** 2) for _, _, samples in sends) / 20e6
     assert air.link.transmit_energy() == pytest.approx(energy, rel=0.04)
 
@@ -88,8 +83,8 @@ def test_airtime_is_the_mediums_time_and_energy_is_what_was_sent(bench):
 def test_the_top_rate_is_nearly_reached(bench):
     air = bench(2, fading="none", snr_db=35)
     assert air.send([air.unicast(300_000)])[2] > 0.99
-    bits_per_sample = 8 * 300_000 / (airtime_s(air.link) * 20e6)
-    assert 4.0 < bits_per_sample < 52 * 12 * (5 / 6) / 80
+    bits_per_sample = 8 * 300_000 / (air.airtime_s * 20e6)
+    assert 6.0 < bits_per_sample < 52 * 12 * (5 / 6) / 64
 
 
 def test_free_running_plutos_give_up_nulls_and_keep_subtraction(bench):
@@ -155,7 +150,7 @@ def test_coarse_feedback_lowers_the_rate_instead_of_losing_blocks(bench):
     fine, coarse = bench(7), bench(7, link={"feedback_bits": 4})
     fine.send([fine.broadcast(20_000)])
     assert min(coarse.send([coarse.broadcast(20_000)]).values()) > 0.8
-    assert airtime_s(coarse.link) > 1.2 * airtime_s(fine.link)
+    assert coarse.airtime_s > 1.2 * fine.airtime_s
 
 
 def test_a_slot_with_an_unheard_sender_is_passed_over(bench):
@@ -174,6 +169,9 @@ def test_the_lead_moves_away_from_a_weak_link(bench):
 
 def test_restless_oscillators_are_tracked_through_a_burst(bench):
     steady, restless = bench(4), bench(4, phase_walk_deg=16)
+    restless.send([restless.two_transmitters(20_000)])  # which ends when nulls are given up
+    assert not restless.link.coherent
+    before_s = restless.airtime_s
     steady.send([steady.two_transmitters(100_000)])
     assert min(restless.send([restless.two_transmitters(100_000)]).values()) > 0.9
-    assert airtime_s(restless.link) < 1.3 * airtime_s(steady.link)
+    assert restless.airtime_s - before_s < 1.3 * steady.airtime_s

@@ -1,0 +1,138 @@
+"""Rates, waveform and feedback follow the room. Each test fails with its mechanism off."""
+
+import numpy as np
+import pytest
+
+from mac.ofdm import rates
+from phy.coding import quality
+from phy.precoding.prediction import History
+
+
+def waveform_of(air):
+    return tuple(air.link.measurements()["waveform"].values())
+
+
+def test_measured_sinr_corrects_a_wrong_forecast(bench, monkeypatch):
+    predict = rates.predict_sinr
+    monkeypatch.setattr(rates, "predict_sinr", lambda *arguments: predict(*arguments) / 8)
+
+    def goodput():
+        air = bench(2, snr_db=22)
+        return air.goodput([air.unicast(5000) for _ in range(60)])
+
+    corrected = goodput()
+    monkeypatch.setattr(rates, "BIAS_GAIN", 0)
+    assert corrected > 1.3 * goodput()
+
+
+def test_lost_blocks_correct_wrong_thresholds(bench, monkeypatch):
+    monkeypatch.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) + 3)
+
+    def delivered():
+        air = bench(2, snr_db=22)
+        air.send([air.unicast(5000) for _ in range(40)])
+        return air.send([air.unicast(50_000)])[2]
+
+    assert delivered() > 0.9
+    monkeypatch.setattr(rates, "LOSS_STEP_DB", 0)
+    assert delivered() < 0.6
+
+
+def test_long_echoes_get_a_long_prefix(bench):
+    short, long = bench(4), bench(4, delay_spread_s=200e-9)
+    fixed = bench(4, delay_spread_s=200e-9, link={"fft_size": 64, "prefix_samples": 16})
+    rates = [air.goodput([air.two_transmitters(100_000)]) for air in (short, long, fixed)]
+    assert waveform_of(short)[1] <= 16
+    assert waveform_of(long)[1] >= 24
+    assert waveform_of(fixed) == (64, 16)
+    assert rates[1] > max(0.85 * rates[0], 1.3 * rates[2])
+
+
+def test_short_slots_and_restless_oscillators_get_a_short_fft(bench):
+    steady, brief, restless = bench(4), bench(4), bench(4, phase_walk_deg=60)
+    brief.send([brief.two_transmitters(200) for _ in range(10)])
+    for air in steady, restless:
+        air.send([air.two_transmitters(5000)])
+        air.send([air.two_transmitters(50_000)])
+    assert max(waveform_of(brief)[0], waveform_of(restless)[0]) < waveform_of(steady)[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "at", "size"), [("fft_size", 0, 1024), ("prefix_samples", 1, 300)]
+)
+def test_half_of_the_waveform_may_be_given(bench, name, at, size):
+    air = bench(7, link={name: size, "rate_margin_db": 2.0})
+    assert min(air.send([air.broadcast(5000)]).values()) > 0.9
+    assert waveform_of(air)[at] == size
+
+
+def test_prediction_keeps_nulls_in_a_moving_room(bench, monkeypatch):
+    def goodput():
+        air = bench(7, doppler_hz=10, seed=1)
+        return air.goodput([air.broadcast(200_000)])
+
+    predicted = goodput()
+    held = lambda self, *_: (self.readings[-1].channel, self.readings[-1].error)  # noqa: E731
+    monkeypatch.setattr(History, "predict", held)
+    assert predicted > 1.15 * goodput()
+
+
+def test_soundings_and_steadiness_follow_the_doppler(bench):
+    soundings = []
+    for doppler_hz in 0, 2, 20:
+        air = bench(7, doppler_hz=doppler_hz)
+        air.send([air.broadcast(100_000)])
+        soundings.append(air.link.measurements()["soundings"] / air.airtime_s)
+        # Clarke's correlation falls to 0.7 at 0.18 of a Doppler period.
+        assert 0.18 / air.link.steady_s == pytest.approx(doppler_hz, rel=0.5, abs=0.4)
+    assert soundings[0] < soundings[1] < soundings[2] / 1.5
+
+
+def test_rates_promise_what_a_long_slot_gets(bench):
+    air = bench(7, seed=3)
+    slot = air.broadcast(200_000)
+    air.link.prepare()
+    promised_s = 200_000 / air.link.rates([slot.shape])[0].min()
+    air.send([slot])
+    assert air.link.timeline[0].duration_s == pytest.approx(promised_s, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("link", "name"), [({"mcs": "qpsk-3/4"}, "qpsk-3/4"), ({"top_mcs": "64qam-2/3"}, "64qam-2/3")]
+)
+def test_the_mcs_may_be_fixed_or_capped(bench, link, name):
+    air = bench(2, fading="none", link=link)
+    assert air.send([air.unicast(20_000)]) == {2: 1}
+    assert air.link.timeline[0].rates == (name,)
+
+
+def test_total_power_is_shared_by_a_slots_senders(bench):
+    sent = {}
+
+    class Meter:
+        def __init__(self, node, radio):
+            self.radio = radio
+
+        def __getattr__(self, name):
+            return getattr(self.radio, name)
+
+        def send(self, start, samples):
+            sent[power] += float(np.vdot(samples, samples).real)
+            return self.radio.send(start, samples)
+
+    for power, expected in ("per-node", 2), ("total", 1):
+        sent[power] = 0
+        air = bench(4, link={"power": power, "mcs": "16qam-1/2"}, wrap=Meter)
+        assert min(air.send([air.two_transmitters(50_000)]).values()) == 1
+        mean_power = sent[power] / (air.link.timeline[0].duration_s * 20e6)
+        assert mean_power == pytest.approx(expected, rel=0.04)
+        assert air.link.transmit_energy() * 20e6 == pytest.approx(sent[power], rel=0.02)
+
+
+def test_a_users_precoder_is_used_and_held_to_the_power_limit(bench):
+    def loud_and_blind(channel, roles):
+        return 100 * roles.sends[:, :, None] * np.ones(channel.shape[2])
+
+    air, usual = bench(7, link={"precoder": loud_and_blind}), bench(7)
+    assert air.goodput([air.broadcast(2000)]) < usual.goodput([usual.broadcast(2000)]) / 2
+    assert air.link.transmit_energy() < 2 * air.airtime_s
