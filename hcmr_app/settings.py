@@ -115,8 +115,8 @@ def settings_from(
         if table != "params":
             if name not in known:
                 raise unknown_name("setting", name, sorted(known))
-            value = none_as_off(name, value)
-            value = as_builtin([value] if name in _REPEATABLE and isinstance(value, str) else value)
+            value = as_setting(name, value)
+            value = [value] if name in _REPEATABLE and isinstance(value, str) else value
         if (seam := SEAMS.get(name)) and not (isinstance(value, str) and value in seam.built_in):
             value = seam.load(value)
         if rest:
@@ -159,10 +159,12 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def none_as_off(name: str, value: Any) -> Any:
-    """TOML has no word for None. For `channel.fading`, though, "none" is a choice."""
+def as_setting(name: str, value: Any) -> Any:
+    """Give a value as it is stored. TOML has no word for None, so "none" stands for it."""
+    if name in CODE_FILES:  # only a file can cross into GNU Radio's interpreter
+        value = getattr(value, "__file__", value)
     off = isinstance(value, str) and value.lower() in ("none", "null")
-    return None if off and name != "channel.fading" else value
+    return None if off and name != "channel.fading" else as_builtin(value)
 
 
 def overridden(saved: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

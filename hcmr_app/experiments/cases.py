@@ -17,7 +17,7 @@ from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.job import load_job
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import users_parts
-from hcmr_app.settings import Settings, setting_names, settings_from
+from hcmr_app.settings import CODE_FILES, Settings, setting_names, settings_from
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput, unknown_name
 from phy.radio.settings import idle_settings
@@ -93,6 +93,8 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
     settings = settings_from(common | {"seed": seed, "processes": 1})
     if not isinstance(task, Run) and settings.radio != Settings().radio:
         raise BadInput(f'kind = "{kind}" needs radio = "sim", not "{settings.radio}".')
+    if not isinstance(task, Run) and any(getattr(settings, name) for name in CODE_FILES):
+        raise BadInput(f'GNU Radio chains run only in whole jobs, not with kind = "{kind}".')
     return task, settings
 
 

@@ -17,8 +17,8 @@ from hcmr_app.settings import (
     CODE_FILES,
     SEAMS,
     as_builtin,
+    as_setting,
     flatten,
-    none_as_off,
     overridden,
     read_toml,
 )
@@ -224,7 +224,7 @@ def _tidy(values: Values) -> Values:
     tidy = {}
     for name, value in values.items():
         if not name.startswith("params."):
-            value = none_as_off(name, as_builtin(value))
+            value = as_setting(name, value)
         if name in FRACTIONS and isinstance(value, str):
             value = float(number(name, value))
         tidy[name] = value

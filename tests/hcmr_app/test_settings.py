@@ -94,3 +94,7 @@ def test_none_is_a_kind_of_fading_and_switches_other_settings_off(write):
     given = ["channel.fading=none", "channel.transmit_evm_db=none"]
     channel = settings_from_options(config, given).channel_settings()
     assert (channel.fading, channel.transmit_evm_db, channel.dc_offset_dbc) == ("none", None, None)
+
+
+def test_a_module_stands_for_a_chains_file():
+    assert settings_from({"gnuradio_receive": pytest}).gnuradio_receive == pytest.__file__

@@ -82,6 +82,7 @@ def test_quick_replaces_only_what_it_names(sweep_file):
         ("[settings]\nkind = 'link'\nmcs = 'qpsk'", "unknown MCS"),
         ("[settings]\ninput = 'absent.txt'", "absent.txt does not exist"),
         ("[grid]\nsnr = [1]", "needs one input"),
+        ("[settings]\nkind = 'link'\ngnuradio_receive = 'a.py'", "only in whole jobs"),
         ("[grid]\ngamma1 = [2/3]", "quotes"),
     ],
 )
