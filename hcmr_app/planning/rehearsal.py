@@ -21,6 +21,8 @@ from phy.arrays import Floats
 
 REHEARSED_BYTES = 1_000_000  # the airtime of more is scaled up from this
 REHEARSED_BYTES_A_PIECE = 2000  # or from this, if more, so that rounding is not scaled up
+MOST_TRIES = 4
+ENOUGH_TRIED_S = 0.02  # of airtime and planning
 
 
 class Survey(NamedTuple):
@@ -69,8 +71,24 @@ def survey(settings: Settings, nodes: int) -> Survey:
 def rehearse(
     settings: Settings, placement: Placement, chunk_bytes: Floats, spread: Floats
 ) -> Outcome:
-    """Shuffle values that add up to [chunk] bytes, and vary in size by [chunk] spread."""
-    random, reducers = np.random.default_rng(0), placement.reducers
+    """Shuffle values that add up to [chunk] bytes, and vary in size by [chunk] spread.
+
+    A short shuffle is tried several times, since one lost block adds a tenth to it.
+    """
+    random, outcomes = np.random.default_rng(0), list[Outcome]()
+    while len(outcomes) < MOST_TRIES and sum(map(sum, outcomes)) < ENOUGH_TRIED_S:
+        outcomes.append(_try(settings, placement, chunk_bytes, spread, random))
+    return Outcome(*map(fmean, zip(*outcomes, strict=True)))
+
+
+def _try(
+    settings: Settings,
+    placement: Placement,
+    chunk_bytes: Floats,
+    spread: Floats,
+    random: np.random.Generator,
+) -> Outcome:
+    reducers = placement.reducers
     noise = 1 + spread[:, None] * random.standard_normal((len(spread), len(reducers)))
     sizes = (np.outer(chunk_bytes, placement.function_shares) * noise.clip(min=0)).ravel()
     routes = {
