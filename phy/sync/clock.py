@@ -4,6 +4,7 @@ Shared time is counted in the lead's samples from the start of its synchronisati
 Every node sends and receives through `alignment`, so all seem to run from the lead's oscillator.
 """
 
+import cmath
 import math
 from collections import deque
 from typing import NamedTuple
@@ -25,6 +26,7 @@ CHANNEL_CENTRE_SAMPLES = 0.75  # where a follower puts the lead's mean delay
 TIMING_PLAY_SAMPLES = 2.0  # a moving channel's mean delay wanders, and each trim spoils nulls
 LEAST_MATCH = 0.2  # of a beacon with the channel that was expected
 READINGS_KEPT = 500
+SLIP_READINGS = 5
 
 
 def sample_stretch(info: RadioInfo, offset_hz: float) -> float:
@@ -88,6 +90,7 @@ class FollowerClock(Clock):
         self.reference = reference  # [carrier], the channel from the lead
         self.noise_power = noise_power
         self.readings: deque[Reading] = deque(maxlen=READINGS_KEPT)
+        self._slips: deque[float] = deque(maxlen=SLIP_READINGS)  # rad/s, within each beacon
 
     @property
     def offset_hz(self) -> float:
@@ -122,6 +125,7 @@ class FollowerClock(Clock):
         error_rad = math.atan2(match.imag, match.real)
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
+        self._mend_slip(grid, time_s)
         self.readings.append(
             Reading(time_s, error_rad, aligned_onto(waveform, reference, channel)[1])
         )
@@ -133,3 +137,18 @@ class FollowerClock(Clock):
         late = mean_delay_samples(waveform, self.reference) - CHANNEL_CENTRE_SAMPLES
         if abs(late) > TIMING_PLAY_SAMPLES:
             self.origin += LEAST_AVERAGING_GAIN * (late - math.copysign(TIMING_PLAY_SAMPLES, late))
+
+    def _mend_slip(self, grid: Complex, time_s: float) -> None:
+        """Undo an error of whole turns between beacons, which only their two halves can show."""
+        symbol_s = self.waveform.symbol_samples / self.info.sample_rate_hz
+        self._slips.append(cmath.phase(np.vdot(grid[0], grid[1])) / symbol_s)
+        if len(self._slips) < SLIP_READINGS:
+            return
+        step_s = (time_s - self.readings[1 - SLIP_READINGS].time_s) / (SLIP_READINGS - 1)
+        error = sum(self._slips) / SLIP_READINGS
+        if abs(error) * step_s > 0.6 * math.tau and abs(error) > 2 * np.std(self._slips):
+            # The halves are noisy, so they count only where the frequency is known to wander.
+            later = self.phase.wander(2 * step_s)
+            if later > max(0.05, 3 * self.phase.wander(step_s)):
+                self.phase.hasten(error)
+                self._slips.clear()

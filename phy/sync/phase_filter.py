@@ -34,6 +34,10 @@ class PhaseFilter:
         added = span_s * (self._phase_walk + span_s**2 * self._rate_walk / 3)
         return float(np.exp(self._weights @ np.log(added)))
 
+    def hasten(self, rad_per_s: float) -> None:
+        self._rates = self._rates + rad_per_s
+        self.rad_per_s += rad_per_s
+
     def update(self, time_s: float, phase_rad: float, variance: float) -> None:
         """Take an unwrapped reading, later than the last."""
         step_s = time_s - self._time_s
