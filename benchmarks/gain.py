@@ -9,24 +9,26 @@ import hcmr_app
 from hcmr_app.generate import write_sort_records
 
 SEEDS = range(5)
-CASES = [  # preset, SNR in dB, baselines
-    ("indoor", 35, ["uncoded", "mr"]),
-    ("indoor", 20, ["uncoded"]),
-    ("pluto-shared", 30, ["uncoded"]),
-    ("pluto-free", 30, ["uncoded"]),
+CASES = [  # settings, baselines
+    ({"snr": 35, "link.top_mcs": "256qam-5/6"}, ["uncoded", "mr"]),
+    ({"snr": 35}, ["uncoded", "zf"]),
+    ({"snr": 35, "link.power": "total"}, ["uncoded"]),
+    ({"snr": 20}, ["uncoded"]),
+    ({"preset": "pluto-shared"}, ["uncoded"]),
+    ({"preset": "pluto-free"}, ["uncoded"]),
 ]
 
 
-def measure(records: Path, preset: str, snr: float, baselines: list[str]) -> None:
+def measure(records: Path, settings: dict, baselines: list[str]) -> None:
     reports = {
         scheme: [
-            hcmr_app.run("sort", [records], scheme=scheme, preset=preset, snr=snr, seed=seed).report
+            hcmr_app.run("sort", [records], scheme=scheme, seed=seed, **settings).report
             for seed in SEEDS
         ]
         for scheme in ["hcmr", *baselines]
     }
     coded = reports["hcmr"]
-    print(f"{preset} at {snr} dB; coherent in {sum(run['coherent'] for run in coded)} of 5")
+    print(f"{settings}; coherent in {sum(run['coherent'] for run in coded)} of 5")
     for scheme in baselines:
         runs = reports[scheme]
         gains = [
