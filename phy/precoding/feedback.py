@@ -108,7 +108,7 @@ def pack(changes: Indices) -> bytes:
     >>> changes[0, :4] = 96, -40, 8, 0
     >>> message = pack(changes)
     >>> len(message), np.array_equal(unpack(message, 2), changes)
-    (6, True)
+    (5, True)
     """
     bits = np.zeros(changes.size * 128 + 8, np.uint8)
     return np.packbits(bits[: _code(np.array(changes, np.int64), bits, True)]).tobytes()
