@@ -50,7 +50,7 @@ class Candidates:
         self.sorts = (2, self.width + 1, most + 1, self.width)
         self.answers, self.ratio_sums = np.full((2, np.prod(self.sorts)), PRIOR_ANSWERS)
 
-        receivers, sizes = sorted(set(self.to.tolist())), range(2, self.width + 1)
+        receivers, sizes = sorted(set(self.to.tolist())), range(1, self.width + 1)
         self.listed = sum(comb(len(receivers), size) for size in sizes) <= MAX_SETS
         if self.listed:
             self._list_options([one for size in sizes for one in combinations(receivers, size)])
@@ -93,7 +93,7 @@ class Candidates:
         keys = self.random.exponential(size=(MAX_SETS, len(weights))) / (weights + 1e-30)
         sizes = self.width - self.random.geometric(min(0.5, 3 / self.width), MAX_SETS) + 1
         orders = zip(np.argsort(keys).tolist(), sizes.tolist(), strict=True)
-        return [tuple(order[:size]) for order, size in orders if size > 1]
+        return [tuple(order[:size]) for order, size in orders if size > 0]
 
     def _list_options(self, sets: Sequence[Sequence[int]]) -> None:
         listens = np.zeros((len(sets), max(self.to.max(), self.holders.max()) + 1), bool)

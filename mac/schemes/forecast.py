@@ -85,7 +85,10 @@ class Watched:
 class Forecast:
     """A link's predictions for one pass over some demands."""
 
-    def __init__(self, link: Predictor, demands: Iterable[Demand], beamform: bool = True) -> None:
+    def __init__(
+        self, link: Predictor, demands: Iterable[Demand], beamform: bool = True, hasty: bool = False
+    ) -> None:
+        """If `hasty`, only a demand that no lone sender reaches is tried from all its holders."""
         self.link = link
         self.coherent = beamform and link.coherent
         self.overhead_s = link.slot_overhead_s
@@ -102,6 +105,7 @@ class Forecast:
             for demand, layout in self.alone.items()
         }
         if self.coherent:
+            demands = [demand for demand in demands if not (hasty and self.rate_alone[demand])]
             layouts = [lay_out([demand]) for demand in demands]
             for demand, layout, rates in zip(
                 demands, layouts, rates_of(layouts, link), strict=True

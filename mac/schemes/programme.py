@@ -24,7 +24,7 @@ from phy.arrays import Floats
 
 MAX_DEMANDS = 1000  # beyond this the programme takes longer than it is worth
 MIN_OVERHEADS = 2  # a demand shorter than this many slots' overhead needs no programme
-ROUNDS = 8
+ROUNDS = 9
 CANDIDATES_A_ROUND = 30  # or half the demands, if more
 THINNING_ROUNDS = 7
 WEIGHT_STEPS = 1 << 30
@@ -38,7 +38,7 @@ def quickest(values: Values, link: Predictor, limits: Limits, plans: Iterable[Pl
     The paper's model has no channel to go by, so there the fixed plans stand.
     """
     sizes = Backlog.of(values).bytes
-    forecast = Forecast(link, sizes, limits.beamforms)
+    forecast = Forecast(link, sizes, limits.beamforms, hasty=limits.listeners > 1)
     sizes = {demand: size for demand, size in sizes.items() if forecast.rate_alone[demand]}
     mixes = (_mix(plan, sizes, forecast, limits) for plan in plans)
 
