@@ -68,7 +68,7 @@ class Pacing:
         return round(max(min(best, self.air.end * YOUTH), (symbols + 1) * waveform.symbol_samples))
 
     def null_ageing(self) -> float:
-        """Give the error that movement leaves in a null's channels."""
+        """Give the error that movement and wander leave in a null's channels."""
         return float(self.room.null_error(max(self._best_round(True), self.air.latency)))
 
     def busy_share(self, has_nulls: bool) -> float:

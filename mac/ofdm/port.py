@@ -83,9 +83,8 @@ class RadioPort:
         self._progress: Progress | None = None
         self._received: list[Received] = []
         self._feedback: list[bytes] = []
-        self._sounded = False
         self._phase_bias_rad = 0.0
-        self._first_miss: float | None = None  # the square of that, until it is reported
+        self._first_miss: float | None = None  # the square of its last change, until it is reported
 
     def close(self) -> None:
         self.radio.close()
@@ -157,9 +156,10 @@ class RadioPort:
         for part, grid in pairs:
             if isinstance(part.what, Segment):
                 on_time &= self._queue(start, part, grid, store)
-            elif grid is not None and not self._sounded:
-                self._sounded, sent = True, start + part.start
-                keep = partial(self._keep_phase, sent, self.clock.alignment(sent).phase_rad)
+            elif grid is not None and layout.survey.forget:
+                sent = start + part.start
+                phase_rad = self.clock.alignment(sent).phase_rad + self._phase_bias_rad
+                keep = partial(self._keep_phase, sent, phase_rad)
                 self._at(start + layout.beacon + BEACON_SAMPLES, keep)
         return self._work(until, None if on_time else self.now())
 
@@ -181,13 +181,14 @@ class RadioPort:
         ]
 
     def _keep_phase(self, time: int, phase_rad: float) -> None:
-        """The first probe went out with an error that a beacon has since shown.
+        """A sounding's probe went out with an error that a beacon has since shown.
 
         Listeners measured that error as part of the channel, so it must stay.
         """
+        before_rad = self._phase_bias_rad
         self._phase_bias_rad = phase_rad - self.clock.alignment(time).phase_rad
         if not self._leads:
-            self._first_miss = math.remainder(self._phase_bias_rad, math.tau) ** 2
+            self._first_miss = math.remainder(self._phase_bias_rad - before_rad, math.tau) ** 2
 
     def _collect(self, time: int) -> int | None:
         """Wait for a time; give it on the radio's clock, or None if samples were lost."""

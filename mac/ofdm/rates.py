@@ -32,6 +32,7 @@ FIRST_MARGIN_DB = -0.4
 TARGET_BLOCK_LOSS = 0.01
 LOSS_STEP_DB = 0.02  # for each lost block
 LARGEST_STEP_DB = 0.3  # for one burst, and three times that if all of it is lost
+EXPLAINED_BLOCKS = 8  # the most that count of a burst whose SINR fell short, as that is corrected
 MARGIN_RANGE_DB = (-2.0, 12.0)
 DOUBT_DB = 2.0  # of margin, times the channel's relative error in amplitude
 FORECAST_FFT_SIZE = 64  # whose carriers are enough to judge any waveform's
@@ -76,7 +77,8 @@ class RateControl:
         within = self.room.ageing * duration**2 / 12
         distortion = self.room.distortion + self.room.echo(waveform)
         weights = self.precoder.weights(cast, channel)
-        sinr_db = self._sinr_db(cast, channel, weights, missed + within * powers, distortion)
+        missed += (within + self.room.wander * duration / 2) * powers
+        sinr_db = self._sinr_db(cast, channel, weights, missed, distortion)
         bias_db = self._bias_db[int(cast.has_nulls), cast.listeners]
         headroom = headroom_db(sinr_db + bias_db[:, None]) - self._barred_db
         # A lone listener has no simpler slot to fall back on, so old bad luck never rules it out.
@@ -132,7 +134,7 @@ class RateControl:
         surprise_db = min(max(surprise_db - float(self._bias_db[kind, node]), -3), 3)
         self._bias_db[kind, node] += BIAS_GAIN * surprise_db
         if surprise_db < -max(self._margin_db(cast), 0) - 0.5:
-            lost = 0  # the SINR explains them
+            lost = min(lost, EXPLAINED_BLOCKS)
         self._spread_db[kind] += SPREAD_GAIN * (max(-surprise_db, 0) - self._spread_db[kind])
         step_db = LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks)
         step_db = min(step_db, LARGEST_STEP_DB * (1 + 2 * lost / blocks))

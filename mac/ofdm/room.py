@@ -176,7 +176,8 @@ class Room:
         """Give the mean error of a channel that is predicted anew for each round so long."""
         change = self.ageing * samples**2
         noise = np.minimum(NOISE_GAIN * (self.wander * samples / 4 + self.floor / 10), 2 * change)
-        return self.excess * (change / 12 + noise + CURVATURE * change**2 / (1 + 20 * change))
+        curve = CURVATURE * change**2 / (1 + 20 * change)
+        return self.excess * (change / 12 + noise + curve) + self.wander * samples / 2
 
     def lifetime(self, has_nulls: bool) -> float:
         """Give the time after which feedback is worth renewing."""
@@ -191,7 +192,7 @@ class Room:
         """Weigh each round's `overhead`, and a `refresh` of its channels, against their ageing."""
         change, most = self.ageing * ROUND_SAMPLES**2, _bits(1 / self.floor)
         if has_nulls:
-            error = self.null_error(ROUND_SAMPLES) + self.wander * ROUND_SAMPLES / 4
+            error = self.null_error(ROUND_SAMPLES)
             kept = _bits(1 / (self.floor + self.phase_variance + error)) / most
         else:
             kept = 1 - np.sqrt(change) / max(most, 3)
