@@ -3,6 +3,7 @@
 The coordinator passes feedback on to the nodes, so that all work out the same weights.
 """
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -94,18 +95,25 @@ class Precoder(NamedTuple):
         """Give the amplitude of each sender's training and pilots."""
         return len(cast.senders) ** -0.5 if self.total_power else 1.0
 
-    def burst_weights(self, shape: SlotShape, fft_size: int, rails: Indices | None) -> Complex:
-        """Give `weights` for a waveform, from a precoded slot's [listener, sender, rail] table."""
-        return _burst_weights(self, shape, fft_size, b"" if rails is None else rails.tobytes())
-
 
 _built_in = cache(PRECODERS.load)
 
 
+def rails_of(links: Sequence[bytes]) -> Indices:
+    """Give [link, rail] feedback. Nodes keep it as bytes, which are quick to compare."""
+    return np.frombuffer(b"".join(links), np.int64).reshape(len(links), -1)
+
+
 @lru_cache(maxsize=128)  # nodes in one process work each out once
-def _burst_weights(precoder: Precoder, shape: SlotShape, fft_size: int, rails: bytes) -> Complex:
-    cast = cast_of(shape)
-    if not rails:
-        return precoder.weights(cast, _modes(fft_size)[None])
-    table = np.frombuffer(rails, np.int64).reshape(len(cast.listeners), len(cast.senders), -1)
-    return precoder.weights(cast, responses(coefficients_of(table), fft_size))
+def burst_weights(
+    precoder: Precoder, shape: SlotShape, fft_size: int, links: tuple[bytes, ...]
+) -> Complex:
+    """Give a slot's weights over its `known_gain`, as listeners must apply them.
+
+    `links` is each listener's feedback of each sender, or nothing if the slot is not precoded.
+    """
+    cast, channel = cast_of(shape), _modes(fft_size)[None]
+    if links:
+        table = rails_of(links).reshape(len(cast.listeners), len(cast.senders), -1)
+        channel = responses(coefficients_of(table), fft_size)
+    return precoder.weights(cast, channel) / precoder.known_gain(cast)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import NOTHING, Precoder, responses
+from mac.ofdm.channels import NOTHING, Cast, Precoder, burst_weights, rails_of, responses
 from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Part, lay_out_round, waveform_of
 from mac.ofdm.listener import Hearing, Listener
 from mac.ofdm.messages import SPAN_SAMPLES, Lock, Probe, Report, Rules, sinr_byte
@@ -76,7 +76,7 @@ class RadioPort:
 
     def _start_afresh(self) -> None:
         self.reporter = Reporter(self.settings.feedback_bits)
-        self.channels: dict[Link, Indices] = {}  # [rail], as the coordinator passed them on
+        self.channels: dict[Link, bytes] = {}  # as the coordinator passed them on
         self._tasks: deque[Task] = deque()
         self._beacons: dict[tuple[int, int], int] = {}  # time, by its window's start and stop
         self._captures: dict[tuple[int, int], Capture] = {}  # by start and stop
@@ -132,8 +132,11 @@ class RadioPort:
         self, start: int, bursts: bytes, survey: bytes, channels: tuple[bytes, ...], store: Store
     ) -> Report | None:
         """Collect, correct the clock, queue a round, and only then spend time on decoding."""
-        for link, change in read_changes(*channels) if channels else ():
-            self.channels[link] = self.channels.get(link, NOTHING) + change
+        changes = read_changes(*channels) if channels else {}
+        self.channels |= changes | {
+            link: rails_of([self.channels[link], changes[link]]).sum(axis=0).tobytes()
+            for link in changes.keys() & self.channels.keys()
+        }
         layout = lay_out_round(self._rules, survey, bursts, self._progress)
         if layout.segments:
             self._progress = layout.segments[-1].after
@@ -229,15 +232,13 @@ class RadioPort:
             self.reporter.findings(miss, wander).levels() + sinrs, lost, feedback, late_at
         )
 
-    def _rails(self, senders: list[int], listeners: list[int]) -> Indices:
-        return np.array([[self.channels[m, k] for m in senders] for k in listeners])
+    def _links(self, cast: Cast, listeners: list[int]) -> tuple[bytes, ...]:
+        return tuple([self.channels[m, k] for k in listeners for m in cast.senders])
 
     def _weights(self, segment: Segment) -> Complex:
-        """Give the weights, over the gain of the known cells from which listeners estimate."""
-        cast, fft_size = segment.cast, segment.waveform.fft_size
-        rails = self._rails(cast.senders, cast.listeners) if cast.precoded else None
-        weights = self.precoder.burst_weights(segment.shape, fft_size, rails)
-        return weights / self.precoder.known_gain(cast) if self.precoder.total_power else weights
+        cast = segment.cast
+        links = self._links(cast, cast.listeners) if cast.precoded else ()
+        return burst_weights(self.precoder, segment.shape, segment.waveform.fft_size, links)
 
     def _grid_to_send(self, part: Part, store: Store) -> Complex | None:
         what, waveform, _ = part
@@ -266,7 +267,7 @@ class RadioPort:
         if isinstance(what, Probe):
             return self._await(*span, partial(self._hear_probe, start, part))
         if what.cast.precoded:
-            rails = self._rails(what.cast.senders, [self.node])[0]
+            rails = rails_of(self._links(what.cast, [self.node]))
         else:
             rails = np.array([self.reporter.fed.get(node, NOTHING) for node in what.cast.senders])
         hear = partial(self._hear_burst, start, part, self._weights(what), rails, store)

@@ -148,12 +148,13 @@ def write_changes(links: Sequence[Link], changes: Indices, node_count: int) -> t
 
 
 @lru_cache(maxsize=2)  # nodes in one process read each broadcast once
-def read_changes(names: bytes, message: bytes) -> list[tuple[Link, Indices]]:
+def read_changes(names: bytes, message: bytes) -> dict[Link, bytes]:
+    """Give the bytes of each link's int64[rail] change."""
     reader, links = _Reader(names), []
     while reader.left:
         listener = reader.number()
         links += [(sender, listener) for sender in reader.nodes()]
-    return list(zip(links, unpack(message, len(links)), strict=True))
+    return dict(zip(links, map(bytes, unpack(message, len(links))), strict=True))
 
 
 def write_losses(lost: Sequence[np.ndarray]) -> bytes:

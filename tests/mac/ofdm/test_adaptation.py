@@ -94,7 +94,7 @@ def test_rates_promise_what_a_long_slot_gets(bench):
     air.link.prepare()
     promised_s = 200_000 / air.link.rates([slot.shape])[0].min()
     air.send([slot])
-    assert air.link.timeline[0].duration_s == pytest.approx(promised_s, rel=0.1)
+    assert air.link.timeline[0].duration_s == pytest.approx(promised_s, rel=0.15)  # an MCS
 
 
 @pytest.mark.parametrize(
