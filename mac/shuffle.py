@@ -45,7 +45,6 @@ class Shuffle:
         self.arrived: set[int] = set()  # whole, with the digest checked
         self.delivered_bytes = 0
         self.passes = 0
-        self.retransmissions = 0
         self.retransmitted_bytes = 0
         self.rescheduled_bytes = 0  # in slots of the scheme that the link could not serve
         self.plan_s = 0.0  # CPU time spent making slots
@@ -109,7 +108,6 @@ class Shuffle:
                     slots = self.scheme.leftovers(lost, self.values, self.link, attempt)
                 sent_bytes = self._send(slots, attempt)
                 self._untried = Ledger()
-                self.retransmissions += bool(sent_bytes)
                 self.retransmitted_bytes += sent_bytes
             else:
                 continue

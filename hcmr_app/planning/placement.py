@@ -71,18 +71,15 @@ class Placement:
 
     @cached_property
     def even_schedule(self) -> Schedule:
-        self._refuse_large(self.chunk_count, self.outline.piece_count)
+        self.refuse_large(self.chunk_count, self.outline.piece_count)
         return self._schedule(self.outline.grain)
 
     @property
     def slot_count(self) -> int:
         return sum(self.outline.sub_phase_slots or [len(self.even_schedule.slots)])
 
-    def check_size(self) -> None:
+    def refuse_large(self, chunks: int, pieces_each: int, functions: int | None = None) -> None:
         """Refuse a schedule that is too large to build."""
-        self._refuse_large(self.chunk_count, self.outline.piece_count, self.functions)
-
-    def _refuse_large(self, chunks: int, pieces_each: int, functions: int | None = None) -> None:
         pieces = pieces_each * ceil((functions or self.nodes) / self.nodes)
         if pieces > MAX_PIECES:
             cure = (
@@ -97,7 +94,7 @@ class Placement:
 
     def _counted(self) -> Outline:
         chunks = self.chunks
-        self._refuse_large(len(chunks), sum(self.nodes - len(chunk.holders) for chunk in chunks))
+        self.refuse_large(len(chunks), sum(self.nodes - len(chunk.holders) for chunk in chunks))
         shares = tuple(
             sum((size for holders, size in chunks if node in holders), Fraction())
             for node in range(1, self.nodes + 1)
@@ -130,7 +127,7 @@ def place(
     """Place a job that is to be run with so many reduce functions."""
     placement = outline(scheme, cluster, max_listeners)
     placement.functions = functions or cluster.nodes
-    placement.check_size()
+    placement.refuse_large(placement.chunk_count, placement.outline.piece_count, functions)
     return placement
 
 

@@ -54,7 +54,7 @@ def check_exact(placement, seed, extra_functions):
     assert not bench.wrong_values()
     assert bench.shuffle.arrived == values.keys()
     assert bench.shuffle.delivered_bytes == sum(value.size for value in values.values())
-    assert bench.shuffle.retransmissions == bench.shuffle.rescheduled_bytes == 0
+    assert bench.shuffle.retransmitted_bytes == bench.shuffle.rescheduled_bytes == 0
 
 
 @pytest.mark.parametrize("name", SCHEME_NAMES)
@@ -111,7 +111,7 @@ def test_without_coherence_sub_phase_2_is_rescheduled_in_the_first_attempt():
     assert not bench.wrong_values()
     assert {len(stream.senders) for slot in bench.link.timeline for stream in slot.shape} == {1}
     assert bench.shuffle.rescheduled_bytes == 36 * 500
-    assert bench.shuffle.retransmissions == 0
+    assert bench.shuffle.retransmitted_bytes == 0
     assert bench.link.sent_bytes == 36 * 250 + 36 * 500 // 3
 
 
@@ -126,7 +126,7 @@ def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
     bench = paper_bench("adaptive", Stopping)
     bench.run()
     assert not bench.wrong_values()
-    assert (bench.shuffle.passes, bench.shuffle.retransmissions) == (4, 0)
+    assert (bench.shuffle.passes, bench.shuffle.retransmitted_bytes) == (4, 0)
 
 
 def test_a_value_that_arrives_damaged_is_sent_again():
