@@ -164,7 +164,7 @@ def measure_twin(seed: int) -> None:
 
 def measure_gain(seed: int) -> None:
     with emulated(7, seed, FREE) as uris:
-        run = partial(sort_on, uris, 8_000_000)
+        run = partial(sort_on, uris, 20_000_000)
         coded, uncoded = run(scheme="nullfree"), run(scheme="uncoded")
     print(
         f"seed {seed}: gain {uncoded['airtime_s'] / coded['airtime_s']:.2f}; "
