@@ -7,7 +7,7 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from phy.arrays import Complex
+from phy.arrays import Complex, Floats
 from phy.radio.pluto.emulator.description import RX, RX_LO, TX, TX_LO
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.filters import DELAY_SAMPLES, Filter
@@ -19,6 +19,7 @@ from phy.radio.sim.medium import SimMedium
 
 MEDIUM_DELAY_SAMPLES = MIN_LEAD_SAMPLES + 8
 FILTER_DELAY_SAMPLES = MEDIUM_DELAY_SAMPLES + 2 * DELAY_SAMPLES  # from queue to queue
+TICK_MARGIN_SAMPLES = 0.003  # over the medium's own rounding
 
 
 class Air:
@@ -67,10 +68,10 @@ class Air:
 
     def advance(self, samples: float) -> None:
         self._time += samples
-        counts = [
-            math.floor(self.scenario.clock(device.node, self._time) + 0.01)
-            for device in self.devices
-        ]
+        # Waiting for one unit's last sample must not take the medium past another's next.
+        while ((readings := self._readings()) % 1).max() > 1 - TICK_MARGIN_SAMPLES:
+            self._time += TICK_MARGIN_SAMPLES
+        counts = [math.floor(reading) for reading in readings]
         spans = list(zip(self.devices, self._counts, counts, strict=True))
         self._counts = counts
         for device, start, stop in spans:
@@ -86,6 +87,10 @@ class Air:
                     heard[:] = 0
                     self.scenario.front_ends[device.node].add_noise(start, heard)
                 device.adc_input(self._filters[device.node, RX](heard))
+
+    def _readings(self) -> Floats:
+        """Read the units' clocks a little ahead, so that rounding loses no whole sample."""
+        return np.add([self.scenario.clock(one.node, self._time) for one in self.devices], 0.01)
 
     def _walk(self, device: Device, duration_s: float) -> None:
         """Let the synthesisers drift apart, on top of the preset's walk that they share."""

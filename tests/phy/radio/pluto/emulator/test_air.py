@@ -1,0 +1,20 @@
+from dataclasses import replace
+
+from phy.radio.pluto.emulator.air import Air
+from phy.radio.pluto.emulator.description import ADC
+from phy.radio.pluto.emulator.device import Device
+from phy.radio.pluto.emulator.hardware import USUAL
+from phy.radio.settings import channel_settings
+
+
+def test_no_samples_go_missing_when_two_clocks_tick_almost_together():
+    devices = [Device(node, 0, USUAL) for node in (1, 2)]
+    air, heard = Air(devices, channel_settings("ideal"), seed=0), {1: [], 2: []}
+    for device, start in zip(devices, (0.9902, 0.9898), strict=True):
+        oscillators = air.scenario.oscillators
+        oscillators[device.node] = replace(oscillators[device.node], start=start)
+        device.open(ADC, 1000, cyclic=False)
+        device.adc_input = heard[device.node].extend
+    for _ in range(4):
+        air.advance(1000)
+    assert min(map(len, heard.values())) >= 4000
