@@ -14,8 +14,8 @@ from dask.distributed import LocalCluster
 import hcmr_app
 from hcmr_app.cli.summary import summarise
 from hcmr_app.generate import write_sort_records
+from mac.ofdm.link import OfdmLink
 from phy.errors import BadInput
-from phy.radio.pluto import bring_up
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
@@ -41,9 +41,15 @@ def count_words(text, uris, **settings):
 
 
 def inject_during_shuffle(monkeypatch, lab, unit, kind):
-    """Synchronising and sounding take the first 0.13 s after the units are up."""
-    real = bring_up.bring_up
-    monkeypatch.setattr(bring_up, "bring_up", lambda ask: (real(ask), lab.inject(unit, kind, 0.14)))
+    """The fault comes while the first slots are queued."""
+    real = OfdmLink.send
+
+    def send(*arguments):
+        monkeypatch.setattr(OfdmLink, "send", real)
+        lab.inject(unit, kind, after_s=0.02)
+        return real(*arguments)
+
+    monkeypatch.setattr(OfdmLink, "send", send)
 
 
 def test_the_papers_example_is_exact_through_both_sub_phases_on_a_shared_reference(book):
