@@ -40,6 +40,7 @@ docs: .venv/installed-dev
 bench: .venv/installed-dev build/release/installed
 	scripts/need-packages $(BENCH_PACKAGES)
 	$(BIN)/python benchmarks/modem_speed.py
+	$(BIN)/python benchmarks/ldpc_speed.py
 	$(BIN)/python benchmarks/medium.py
 	$(BIN)/python benchmarks/shuffle_speed.py
 	$(BIN)/python benchmarks/jobs.py
