@@ -18,7 +18,7 @@ RATE_REFRESH_BYTES = 100
 NULL_REFRESH_BYTES = 300
 PROBE_SAMPLES = 600
 SLOTS_JUDGED = 32
-YOUTH = 0.5  # of the time since synchronisation, that a round may last
+YOUTH = (1.5, 0.5)  # of the time since synchronisation: the longest round, without and with nulls
 
 
 class Pacing:
@@ -65,7 +65,7 @@ class Pacing:
         waveform = self.waveform
         block_symbols = math.ceil(max(BLOCK_CELLS) / len(waveform.data_columns))
         symbols = waveform.training_symbols(self.air.node_count) + block_symbols
-        return round(max(min(best, self.air.end * YOUTH), (symbols + 1) * waveform.symbol_samples))
+        return round(max(min(best, self.air.end * YOUTH[has_nulls]), (symbols + 1) * waveform.symbol_samples))
 
     def null_ageing(self) -> float:
         """Give the error that movement and wander leave in a null's channels."""

@@ -16,7 +16,7 @@ from phy.precoding.prediction import History, Reading, energy
 from phy.receiver.slot import Heard
 
 MOST_SNR = 1e6  # which keeps a noiseless medium within feedback's range
-FINE_ERROR = 0.1  # of the noise and distortion, that quantising may add
+FINE_ERROR = 0.18  # of the noise and distortion, that quantising may add
 COARSE_ERROR = 0.005  # of the channel's power
 SPARE_MODES = 3
 

@@ -19,7 +19,7 @@ from phy.receiver.compare import decibels
 WEAK_BEACON_DB = 12.0  # a beacon's phase is then a degree out
 FAINT_BEACON_DB = 2.0  # counts instead if nulls are given up, or synchronising takes long
 LEAD_ADVANTAGE_DB = 10.0
-PLANNING_CARRIERS = 20
+PLANNING_CARRIERS = 28
 
 _PLANNING_MODES = modes_at(BAND * ((np.arange(PLANNING_CARRIERS) + 0.5) / PLANNING_CARRIERS - 0.5))
 
