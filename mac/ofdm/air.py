@@ -170,6 +170,8 @@ class Air:
         awaited = waited * (self.round_trip - self.round_trip // 2)
         self.samples["control"] += awaited
         self.samples["idle"] -= awaited + self.control_samples(unpaid_bytes)
+        self.samples["training"] += min(self.samples["idle"], 0)  # beacons went on beside it
+        self.samples["idle"] = max(self.samples["idle"], 0)
         return start, layout
 
     def poll(self, after: int) -> None:

@@ -146,7 +146,8 @@ class Dispatch:
             guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
             middle = start + used * period + guess / 2
             forecast = rate_control.forecast(cast, self.sounding, waveform, middle, guess)
-            if forecast is None or not any(remaining):
+            # A retry was planned from `rates`, and would only be planned the same way again.
+            if not forecast or (forecast.hopeless and not self.attempt) or not any(remaining):
                 self.passed_over += [_rest(progress)] * any(remaining)
                 if not self._current:
                     self.waiting.popleft()

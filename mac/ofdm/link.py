@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from statistics import median
 from typing import Any
 
 from mac.control import Control
@@ -22,6 +23,7 @@ from phy.errors import RunFailed
 from phy.precoding.feedback import coefficients_of
 
 SET_UP_TRIES = 12
+ATTEMPTS_ON_ONE_CLOCK = 5
 STEADY_TURN_RAD = 0.85  # by which a channel's correlation falls to 0.7
 VIEWS_WHILE_STEADY = 2  # how often in that time a scheme that adapts is shown all links
 MOST_VIEWING_SHARE = 0.03  # of the airtime
@@ -31,6 +33,7 @@ VIEW_BYTES_A_LINK = 8
 class OfdmLink:
     def __init__(self, control: Control, settings: LinkSettings) -> None:
         self.control, self.settings = control, settings
+        settings.frame_waveform()  # refuses impossible sizes before any work is done
         self.timeline: list[SlotRecord] = []
         self._node_count = max(control.alive)
         self._room = Room(settings)
@@ -110,6 +113,8 @@ class OfdmLink:
         def must_stop() -> bool:
             return len(self.control.alive) < alive_count or self.coherent != was_coherent
 
+        # A radio may have lost samples without saying so.
+        air.broken |= attempt % ATTEMPTS_ON_ONE_CLOCK == ATTEMPTS_ON_ONE_CLOCK - 1
         passed_over: list[Slot] = []
         while slots and (receipts := self._ready()) and not must_stop():
             air.use(self._pacing.choose_waveform(slots))
@@ -177,5 +182,6 @@ class OfdmLink:
             return None
         if sounding.known.any():
             self._room.take_sounding(coefficients_of(sounding.rails[sounding.known]))
+            sounding.fine_error = 2 * median(sounding.errors[sounding.known].tolist())
         self._viewed = air.end
         return receipts

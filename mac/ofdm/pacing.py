@@ -65,7 +65,9 @@ class Pacing:
         waveform = self.waveform
         block_symbols = math.ceil(max(BLOCK_CELLS) / len(waveform.data_columns))
         symbols = waveform.training_symbols(self.air.node_count) + block_symbols
-        return round(max(min(best, self.air.end * YOUTH[has_nulls]), (symbols + 1) * waveform.symbol_samples))
+        return round(
+            max(min(best, self.air.end * YOUTH[has_nulls]), (symbols + 1) * waveform.symbol_samples)
+        )
 
     def null_ageing(self) -> float:
         """Give the error that movement and wander leave in a null's channels."""

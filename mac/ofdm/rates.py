@@ -44,6 +44,7 @@ class Forecast(NamedTuple):
     errors: Floats  # these two [listener, sender], of the feedback
     ages: Floats
     powers: list[float]  # [stream], summed over its senders
+    hopeless: bool
 
 
 class RateControl:
@@ -66,7 +67,7 @@ class RateControl:
     def forecast(
         self, cast: Cast, sounding: Sounding, waveform: Waveform, time: float, duration: float
     ) -> Forecast | None:
-        """Predict a burst whose middle is at `time`. None if it cannot work."""
+        """Predict a burst whose middle is at `time`. None if its links are unknown or barred."""
         if not self.can_try(cast, sounding):
             return None
         channel = responses(coefficients_of(sounding.rails[cast.links]), FORECAST_FFT_SIZE)
@@ -83,15 +84,14 @@ class RateControl:
         headroom = headroom_db(sinr_db + bias_db[:, None]) - self._barred_db
         # A lone listener has no simpler slot to fall back on, so old bad luck never rules it out.
         judged = headroom.max(axis=1) - (np.minimum if len(miss) == 1 else np.maximum)(bias_db, 0)
-        if judged.min() < HOPELESS_HEADROOM_DB:
-            return None
+        hopeless = bool(judged.min() < HOPELESS_HEADROOM_DB)
         headroom -= (DOUBT_DB * np.sqrt(np.minimum(miss + within, 4)) + self._margin_db(cast))[
             :, None
         ]
         by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
         mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
         sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
-        return Forecast(mean_db.tolist(), by_stream, errors, ages, sent.tolist())
+        return Forecast(mean_db.tolist(), by_stream, errors, ages, sent.tolist(), hopeless)
 
     def bytes_per_cell(
         self, shapes: Sequence[SlotShape], sounding: Sounding, waveform: Waveform, ageing: float
@@ -99,7 +99,7 @@ class RateControl:
         """Predict each shape's [stream] rates quickly, if nulls will be out by `ageing`."""
         casts = [cast_of(shape) for shape in shapes]
         distortion = self.room.distortion + self.room.echo(waveform)
-        missed = (np.minimum(sounding.errors, self.room.floor / 4) + ageing) * sounding.powers
+        missed = (np.minimum(sounding.errors, sounding.fine_error) + ageing) * sounding.powers
         margins_db: list[float] = []
         sinrs_db, biases_db, firsts, wanting = [], [], [0], []
         for cast in casts:

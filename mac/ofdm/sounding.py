@@ -45,6 +45,7 @@ class Sounding:
         self.known = np.zeros(square, bool)
         self.errors = np.zeros(square)  # over the power, at the time that each was predicted for
         self.times = np.zeros(square)
+        self.fine_error = 0.0  # of a link that has just been fed back for nulls
         self.void = True  # all must be measured afresh, whatever the clock says
         self._promised = np.zeros(square)  # these two count the asks that are not yet answered
         self._fine = np.zeros(square, bool)

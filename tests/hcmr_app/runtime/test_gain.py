@@ -44,3 +44,10 @@ def test_a_slow_round_trip_lengthens_a_small_job(prose):
         for time_s in (0, 2e-3)
     )
     assert 2e-3 < slow["airtime_s"] - quick["airtime_s"] < 7e-3
+
+
+@pytest.mark.parametrize("link", [{"feedback_bits": 2}, {"control_round_trip_s": 0.5}])
+def test_extreme_link_settings_still_give_exact_counts(prose, counts, link):
+    result = hcmr_app.run("wordcount", [prose], link=link)
+    assert sorted(result.pairs()) == counts
+    assert min(result.report["airtime_parts_s"].values()) >= 0

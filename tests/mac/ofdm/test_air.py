@@ -43,3 +43,11 @@ def test_a_radio_that_always_loses_samples_ends_the_run(bench):
     air = bench(3, wrap=faulty("lost", range(1000)))
     with pytest.raises(RunFailed, match="lost samples"):
         air.link.prepare()
+
+
+def test_a_clock_that_slipped_in_silence_is_found_again(bench):
+    air = bench(3, link={"rate_margin_db": 3.0})
+    air.link.prepare()
+    air.stations[2].port.clock.origin += 700
+    assert air.send([air.unicast(2000)], attempt=3) == {2: 0}
+    assert air.send([air.unicast(2000)], attempt=4) == {2: 1}

@@ -169,7 +169,7 @@ def test_the_lead_moves_away_from_a_weak_link(bench):
 
 def test_restless_oscillators_are_tracked_through_a_burst(bench):
     steady, restless = bench(4), bench(4, phase_walk_deg=16)
-    restless.send([restless.two_transmitters(20_000)])  # which ends when nulls are given up
+    restless.send([restless.two_transmitters(200_000)])  # which ends when nulls are given up
     assert not restless.link.coherent
     before_s = restless.airtime_s
     steady.send([steady.two_transmitters(100_000)])
