@@ -110,6 +110,17 @@ def test_clipping_is_counted_in_both_directions_but_not_in_a_units_own_turn(benc
     assert a.status()["rx_clipped_samples"] == before["rx_clipped_samples"]
 
 
+def test_a_units_own_signal_rings_on_both_sides_but_not_beyond_its_turnaround(bench):
+    one = bench(1, hardware=Hardware())
+    (radio,) = one.start(rx_gain_db=40)
+    start, capture = one.exchange(radio, radio, BURST)
+    powers, guard = np.abs(capture.samples) ** 2, radio.info.turnaround_samples
+    first, noise = start - capture.start, powers[:2000].mean()
+    for outward in (powers[first - 1 :: -1], powers[first + len(BURST) :]):
+        assert outward[:8].mean() > 10 * noise
+        assert outward[guard:][:16].mean() < 3 * noise
+
+
 def test_a_units_own_leakage_is_taken_out_of_its_captures_and_leaves_the_gain_room(bench):
     two = bench(2, channel=FLAT, hardware=Hardware(coupling_db=40))  # 17 dB over the other unit
     a, b = two.start()
