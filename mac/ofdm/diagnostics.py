@@ -1,6 +1,6 @@
 """What a listener notes of its bursts for the report. Nothing here steers the link."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,11 @@ from phy.receiver.slot import Heard
 NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
 READINGS = 4  # of the senders' phases and the streams' powers, in each burst
+READ_CARRIERS = 56  # at least, across the band
 MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
-SPLIT_EVERY = 4  # of the bursts that are noted, so many go by for one whose error is split
+SPLIT_EVERY = 2  # of the bursts whose error is measured, so many go by for one where it is split
+ALWAYS_MEASURED = 8  # after so many of a kind, every second noted burst has its error measured
 
 
 class Evidence(NamedTuple):
@@ -42,9 +44,12 @@ def _powers(values: Complex) -> np.ndarray:
     return np.vecdot(values, values).real / values.shape[-1]
 
 
-def _arrivals(burst: Evidence, sounded: Sequence[Complex | None]) -> dict[str, Any]:
+def _arrivals(burst: Evidence, sounded: Complex) -> dict[str, Any]:
     """What the tracked channels say of each kind of stream. Powers are over the noise."""
     (weights, hears, _), heard, noise = burst.streams, burst.heard, burst.noise_power
+    some = np.s_[..., :: max(weights.shape[-1] // READ_CARRIERS, 1)]
+    weights = np.ascontiguousarray(weights[some])
+    heard = heard._replace(channels=heard.channels[some].copy(), drifts=heard.drifts[some])
     responses = heard.responses(
         np.arange(1, 2 * READINGS, 2) * len(heard.offsets) // (2 * READINGS)
     )
@@ -53,8 +58,7 @@ def _arrivals(burst: Evidence, sounded: Sequence[Complex | None]) -> dict[str, A
     links, sent, nulled = _powers(heard.channels) / noise, _powers(weights), hears == NULLED
     # Distortion follows each sender's whole power, and no null removes it.
     nulled_sent, excess = nulled @ sent, heard.distortion * float(links.sum())
-    clear = [(at, then) for at, then in enumerate(sounded) if then is not None and links[at] > 1]
-    turns = np.array([np.vecdot(then, responses[:, at]) for at, then in clear])
+    turns = np.vecdot(sounded[some], responses).T[links > 1]  # [sender, reading]
     return {
         **dict(zip(("known", "wanted", "leak"), together.tolist(), strict=True)),
         "links": links.tolist(),
@@ -70,7 +74,7 @@ class _Sample:
     """Some of a run's bursts, evenly spread. Each one's `weight` says how many it stands for."""
 
     def __init__(self, limit: int) -> None:
-        self.limit, self.seen, self.weight = limit, 0, 1
+        self.limit, self.seen, self.taken, self.weight = limit, 0, 0, 1
         self.kept: dict[int, dict[str, Any]] = {}  # by how many came before
 
     def takes(self, number: int) -> bool:
@@ -78,6 +82,7 @@ class _Sample:
 
     def keep(self, burst: dict[str, Any]) -> None:
         self.kept[self.seen] = burst
+        self.taken += 1
         if len(self.kept) >= self.limit:
             self.weight *= 2
             self.kept = {at: each for at, each in self.kept.items() if self.takes(at)}
@@ -118,7 +123,9 @@ class BurstLog:
                 "sinr_db": sinr_db,
                 "samples": len(burst.grid) * burst.waveform.symbol_samples,
             }
-            sample.keep(noted | _arrivals(burst, list(sounded())) | self._errors(share, burst))
+            if sample.taken < ALWAYS_MEASURED or sample.taken % 2:
+                noted |= self._errors(share, burst)
+            sample.keep(noted | _arrivals(burst, sounded()))
         sample.seen += 1
 
     @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a carrier empty.
