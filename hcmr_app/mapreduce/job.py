@@ -253,6 +253,8 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
         return value
     if kind in (str, str | None) and not isinstance(value, str):
         return _as_text(parameter, value)
+    if parameter.annotation in (int, int | None) and isinstance(value, float) and value % 1:
+        raise BadInput(f"The parameter {parameter.name} must be int, not {value!r}.")
     if not isinstance(value, str):
         return value
     try:

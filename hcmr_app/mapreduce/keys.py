@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
+from copy import deepcopy
 from decimal import Decimal
 from itertools import chain
 from numbers import Number, Real
@@ -15,7 +16,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from hcmr_app.mapreduce.codec import Boxed, Pair, decode, encode
+from hcmr_app.mapreduce.codec import SCALARS, Boxed, Pair, decode, encode
 from hcmr_app.mapreduce.job_errors import brief
 from phy.arrays import Indices
 
@@ -42,10 +43,20 @@ def as_pair(pair: Any) -> Pair:
     return key, value
 
 
+def snapshot(item: Any) -> Any:
+    """Copy what the job could still change, such as a list that it yields and then refills."""
+    if type(item) is tuple or type(item) is list:
+        flat = SCALARS.issuperset(map(type, item))
+        return item[:] if flat else type(item)(map(snapshot, item))
+    return deepcopy(item) if item.__hash__ is None or isinstance(item, tuple) else item
+
+
 def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
     """Keys that are equal in Python are one key, as in a dict."""
     for pair in pairs:
         key, value = pair if type(pair) is tuple else as_pair(pair)
+        if type(value) not in SCALARS:
+            value = snapshot(value)
         try:
             groups[key].append(value)
         except TypeError:

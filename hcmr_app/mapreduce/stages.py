@@ -15,6 +15,7 @@ import numpy as np
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
 from hcmr_app.mapreduce.codec import (
     ORDERED_KINDS,
+    SCALARS,
     Buffer,
     Pair,
     decode_column,
@@ -33,6 +34,7 @@ from hcmr_app.mapreduce.keys import (
     hash_keys,
     hash_partition,
     holds_nan,
+    snapshot,
     sort_by_key,
     sort_values,
     unbox,
@@ -113,7 +115,9 @@ class Stage:
                 if len(values) > 1:
                     sort(values)
                 for pair in as_pairs(self.reduce(unbox(key), values)):
-                    pairs.append(pair if type(pair) is tuple and len(pair) == 2 else as_pair(pair))
+                    first, second = pair if type(pair) is tuple else as_pair(pair)
+                    plain = type(first) in SCALARS and type(second) in SCALARS
+                    pairs.append((first, second) if plain else (snapshot(first), snapshot(second)))
         with blame("reduce", None):
             sort_by_key(pairs)
             came = [list(groups)] if self.partition else []

@@ -224,3 +224,30 @@ def test_the_manuals_examples(wired, write, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(script, names := {})
     assert dict(names["result"].pairs())["Alice"] == 12
+
+
+def test_a_value_counts_as_it_was_when_it_was_yielded(wired, write):
+    def prefixes(key, line):
+        seen, total = [], np.zeros(1, int)
+        for word in line.split():
+            seen.append(word)
+            total += len(word)
+            yield word, (seen, total)
+
+    def running(word, values):
+        found = {}
+        for seen, total in values:
+            found[" ".join(seen)] = int(total[0])
+            yield word, found
+
+    result = wired(Stage(prefixes, running), write("a.txt", "a bb a\n"))
+    assert list(result.pairs()) == [
+        ("a", {"a": 1}),
+        ("a", {"a": 1, "a bb a": 4}),
+        ("bb", {"a bb": 3}),
+    ]
+
+
+def test_a_fraction_is_refused_for_a_whole_parameter(wired, write):
+    with pytest.raises(BadInput, match=r"iterations must be int, not 1\.5"):
+        wired("pagerank", write("edges.txt", "a b\nb a\n"), params={"iterations": 1.5})
