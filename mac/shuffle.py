@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from mac.control import Control
 from mac.digests import Fingerprint, Route, damaged, survey
@@ -86,6 +87,15 @@ class Shuffle:
 
     def run(self) -> set[int]:
         """Deliver all that live nodes can, and return the values that have no live holder."""
+        with threadpool_limits(1, "blas"):  # between small products, more threads only spin
+            return self._deliver()
+
+    def airtime(self) -> Airtime:
+        """Add the control messages' time to the link's."""
+        control_s = self.settings.control_s(self.control.byte_count)
+        return replace(self.link.airtime, control=self.link.airtime.control + control_s)
+
+    def _deliver(self) -> set[int]:
         attempt = empty_passes = 0
         while True:
             if not self._deliverable():
@@ -112,11 +122,6 @@ class Shuffle:
             else:
                 continue
             empty_passes = 0 if sent_bytes else empty_passes + 1
-
-    def airtime(self) -> Airtime:
-        """Add the control messages' time to the link's."""
-        control_s = self.settings.control_s(self.control.byte_count)
-        return replace(self.link.airtime, control=self.link.airtime.control + control_s)
 
     def _first_attempt(self, untried: Sequence[Piece], may_replan: bool) -> int:
         """The scheme's own slots go first, unless nodes that it counts on have gone."""

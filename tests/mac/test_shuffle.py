@@ -6,6 +6,7 @@ from operator import not_
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.forecast import durations_s
@@ -79,6 +80,17 @@ def test_only_lost_blocks_are_sent_again(name):
     assert 0.2 < bench.shuffle.retransmitted_bytes / bench.shuffle.delivered_bytes < 0.7
     assert progress == sorted(progress)
     assert progress[-1] == 1
+
+
+def test_blas_has_one_thread_during_a_shuffle_only():
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
+
+    bench, during = paper_bench("uncoded"), set()
+    bench.shuffle.on_progress = lambda done, total: during.update(threads())
+    with threadpool_limits(2, "blas"):
+        bench.run()
+        assert (during, threads()) == ({1}, {2})
 
 
 def test_attempts_are_bounded():
