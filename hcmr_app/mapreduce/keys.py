@@ -45,10 +45,13 @@ def as_pair(pair: Any) -> Pair:
 
 def snapshot(item: Any) -> Any:
     """Copy what the job could still change, such as a list that it yields and then refills."""
-    if type(item) is tuple or type(item) is list:
-        flat = SCALARS.issuperset(map(type, item))
-        return item[:] if flat else type(item)(map(snapshot, item))
-    return deepcopy(item) if item.__hash__ is None or isinstance(item, tuple) else item
+    if type(item) is list:
+        return item[:] if SCALARS.issuperset(map(type, item)) else list(map(snapshot, item))
+    try:
+        hash(item)
+    except TypeError:
+        return tuple(map(snapshot, item)) if type(item) is tuple else deepcopy(item)
+    return item
 
 
 def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
