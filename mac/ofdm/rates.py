@@ -29,11 +29,12 @@ BIAS_GAIN = 0.2
 SPREAD_GAIN = 0.06
 SPREAD_MARGIN = 2.5
 FIRST_MARGIN_DB = -0.4
-TARGET_BLOCK_LOSS = 0.004
+TARGET_BLOCK_LOSS = 0.01
 LOSS_STEP_DB = 0.02  # for each lost block
-LARGEST_STEP_DB = 0.3  # for one burst, and three times that if all of it is lost
+LARGEST_STEP_DB = 0.3  # and three times that if a whole burst is lost
 EXPLAINED_BLOCKS = 8  # the most that count of a burst whose SINR fell short, as that is corrected
-MARGIN_RANGE_DB = (-2.0, 12.0)
+MARGIN_RANGE_DB = (-2.0, 12.0)  # for lost blocks
+LEAST_MARGIN_DB = -0.7  # with the spread's; below it, more is lost than a faster MCS gains
 DOUBT_DB = 2.0  # of margin, times the channel's relative error in amplitude
 FORECAST_FFT_SIZE = 64  # whose carriers are enough to judge any waveform's
 
@@ -45,6 +46,7 @@ class Forecast(NamedTuple):
     ages: Floats
     powers: list[float]  # [stream], summed over its senders
     hopeless: bool
+    loss_margin_db: float  # as it then stood
 
 
 class RateControl:
@@ -91,7 +93,10 @@ class RateControl:
         by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
         mean_db = np.minimum(sinr_db.mean(axis=1), SINR_RANGE_DB[1])
         sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
-        return Forecast(mean_db.tolist(), by_stream, errors, ages, sent.tolist(), hopeless)
+        margin_db = self._loss_margin_db[cast.has_nulls]
+        return Forecast(
+            mean_db.tolist(), by_stream, errors, ages, sent.tolist(), hopeless, margin_db
+        )
 
     def bytes_per_cell(
         self, shapes: Sequence[SlotShape], sounding: Sounding, waveform: Waveform, ageing: float
@@ -128,17 +133,23 @@ class RateControl:
         rates *= np.repeat(np.minimum.reduceat(rates, firsts[:-1]) > 0, np.diff(firsts))
         return [rates[first:last] for first, last in pairwise(firsts)]
 
-    def learn(self, cast: Cast, node: int, surprise_db: float, blocks: int, lost: int) -> None:
+    def learn(
+        self, cast: Cast, node: int, forecast: Forecast, sinr_db: float, blocks: int, lost: int
+    ) -> None:
         """Run the outer loops on one listener's result for one burst."""
         kind = int(cast.has_nulls)
+        surprise_db = sinr_db - forecast.sinr_db[cast.listeners.index(node)]
         surprise_db = min(max(surprise_db - float(self._bias_db[kind, node]), -3), 3)
         self._bias_db[kind, node] += BIAS_GAIN * surprise_db
         if surprise_db < -max(self._margin_db(cast), 0) - 0.5:
             lost = min(lost, EXPLAINED_BLOCKS)
         self._spread_db[kind] += SPREAD_GAIN * (max(-surprise_db, 0) - self._spread_db[kind])
         step_db = LOSS_STEP_DB * (lost - TARGET_BLOCK_LOSS * blocks)
-        step_db = min(step_db, LARGEST_STEP_DB * (1 + 2 * lost / blocks))
+        # Bursts that were in flight together show the same shortfall, so they share one step.
+        risen_db = max(self._loss_margin_db[kind] - forecast.loss_margin_db, 0)
+        step_db = min(step_db, max(LARGEST_STEP_DB * (1 + 2 * lost / blocks) - risen_db, 0))
         low, high = MARGIN_RANGE_DB
+        low = max(low, LEAST_MARGIN_DB - SPREAD_MARGIN * self._spread_db[kind])
         self._loss_margin_db[kind] = min(max(self._loss_margin_db[kind] + step_db, low), high)
 
     def _margin_db(self, cast: Cast) -> float:

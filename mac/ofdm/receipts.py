@@ -87,5 +87,5 @@ class Receipts:
             record = self.timeline[sent.record]
             self.timeline[sent.record] = replace(record, lost_bytes=record.lost_bytes + lost_bytes)
         if sent.round_start not in self.air.late_starts:  # which say nothing about the channel
-            surprise_db = sinr_db - sent.forecast.sinr_db[cast.listeners.index(node)]
-            self.rate_control.learn(cast, node, surprise_db, share.block_count, int(lost_blocks))
+            blocks = share.block_count, int(lost_blocks)
+            self.rate_control.learn(cast, node, sent.forecast, sinr_db, *blocks)

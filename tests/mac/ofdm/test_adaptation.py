@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mac.ofdm import rates
+from mac.ofdm.channels import cast_of
 from phy.coding import quality
 from phy.precoding.prediction import History
 
@@ -36,6 +37,24 @@ def test_lost_blocks_correct_wrong_thresholds(bench, monkeypatch):
     assert delivered() > 0.9
     monkeypatch.setattr(rates, "LOSS_STEP_DB", 0)
     assert delivered() < 0.6
+
+
+def test_bursts_in_flight_together_raise_the_margin_once(bench, monkeypatch):
+    air = bench(2, snr_db=22)
+    air.send([air.unicast(5000)])
+    control, cast = air.link._rate_control, cast_of(air.unicast(1).shape)
+    before_db = control._margin_db(cast)
+    monkeypatch.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) + 4)
+    assert air.send([air.unicast(2000) for _ in range(6)])[2] < 0.1
+    assert 0.5 < control._margin_db(cast) - before_db < 1.2
+
+
+def test_a_spell_without_losses_leaves_the_margin_above_the_codes_cliff(bench, monkeypatch):
+    air = bench(2, snr_db=22)
+    with monkeypatch.context() as safe:
+        safe.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) - 4)
+        air.send([air.unicast(100_000) for _ in range(15)])
+    assert air.link._rate_control._margin_db(cast_of(air.unicast(1).shape)) == pytest.approx(-0.7)
 
 
 def test_long_echoes_get_a_long_prefix(bench):
