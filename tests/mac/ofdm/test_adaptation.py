@@ -45,7 +45,7 @@ def test_bursts_in_flight_together_raise_the_margin_once(bench, monkeypatch):
     control, cast = air.link._rate_control, cast_of(air.unicast(1).shape)
     before_db = control._margin_db(cast)
     monkeypatch.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) + 4)
-    assert air.send([air.unicast(2000) for _ in range(6)])[2] < 0.1
+    assert air.send([air.unicast(3000) for _ in range(6)])[2] < 0.1
     assert 0.5 < control._margin_db(cast) - before_db < 1.2
 
 
