@@ -11,6 +11,7 @@ from phy.arrays import Bytes, Complex
 from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
 from phy.precoding.precoders import KNOWS, NULLED
+from phy.receiver.arrivals import arrivals
 from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams
 from phy.receiver.residue import split_error
@@ -18,8 +19,6 @@ from phy.receiver.slot import Heard
 
 NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
-READINGS = 4  # of the senders' phases and the streams' powers, in each burst
-READ_CARRIERS = 56  # at least, across the band
 MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
 SPLIT_EVERY = 2  # of the bursts whose error is measured, so many go by for one where it is split
@@ -39,32 +38,19 @@ class Evidence(NamedTuple):
     noise_power: float  # in a cell, while nobody sends
 
 
-def _powers(values: Complex) -> np.ndarray:
-    """The mean power along the last axis."""
-    return np.vecdot(values, values).real / values.shape[-1]
-
-
 def _arrivals(burst: Evidence, sounded: Complex) -> dict[str, Any]:
     """What the tracked channels say of each kind of stream. Powers are over the noise."""
     (weights, hears, _), heard, noise = burst.streams, burst.heard, burst.noise_power
-    some = np.s_[..., :: max(weights.shape[-1] // READ_CARRIERS, 1)]
-    weights = np.ascontiguousarray(weights[some])
-    heard = heard._replace(channels=heard.channels[some].copy(), drifts=heard.drifts[some])
-    responses = heard.responses(
-        np.arange(1, 2 * READINGS, 2) * len(heard.offsets) // (2 * READINGS)
-    )
-    paths = weights[:, None] * responses  # [stream, reading, sender, carrier]
-    together = np.bincount(hears, _powers(paths.sum(axis=2)).sum(axis=1), 3) / (READINGS * noise)
-    links, sent, nulled = _powers(heard.channels) / noise, _powers(weights), hears == NULLED
+    together, apart, sent, links, turns = arrivals(heard, weights, sounded)
+    by_role, links, nulled = np.bincount(hears, together, 3) / noise, links / noise, hears == NULLED
     # Distortion follows each sender's whole power, and no null removes it.
-    nulled_sent, excess = nulled @ sent, heard.distortion * float(links.sum())
-    turns = np.vecdot(sounded[some], responses).T[links > 1]  # [sender, reading]
+    nulled_sent, turns = nulled @ sent, turns[links > 1]
     return {
-        **dict(zip(("known", "wanted", "leak"), together.tolist(), strict=True)),
+        **dict(zip(("known", "wanted", "leak"), by_role.tolist(), strict=True)),
         "links": links.tolist(),
-        "to_null": float(_powers(paths[nulled, 0]).sum()) / noise,
+        "to_null": float(nulled @ apart) / noise,
         "leak_bias": float(nulled_sent @ heard.error_variances) / noise,
-        "excess": excess,
+        "excess": heard.distortion * float(links.sum()),
         "nulled_share": float(nulled_sent @ links / (sent.sum(axis=0) @ links + 1e-30)),
         "phase_errors_deg": abs(np.angle(turns[1:] * turns[:-1].conj(), deg=True)).ravel().tolist(),
     }

@@ -1,5 +1,6 @@
 """Compare two estimates of one channel that differ by a phase and a small delay."""
 
+import cmath
 import math
 
 import numpy as np
@@ -23,9 +24,9 @@ def decibels(ratio: float) -> float:
 
 def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
     """Find the centre of the [carrier] channel's delay profile."""
-    adjacent = np.diff(waveform.carriers) == 1
-    turn = np.vdot(channel[:-1][adjacent], channel[1:][adjacent])
-    return -float(np.angle(turn)) * waveform.fft_size / math.tau
+    half = len(channel) // 2  # the two carriers beside DC are not adjacent
+    turn = np.vdot(channel[:-1], channel[1:]) - channel[half - 1].conjugate() * channel[half]
+    return -cmath.phase(turn) * waveform.fft_size / math.tau
 
 
 def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tuple[Complex, float]:

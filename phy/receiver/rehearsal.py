@@ -9,6 +9,7 @@ from phy.coding.mcs import MCS_TABLE
 from phy.ofdm.transmit import lay_out, sender_grid
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Capture, RadioInfo
+from phy.receiver.arrivals import arrivals
 from phy.receiver.equaliser import lone_stream
 from phy.receiver.slot import SlotReceiver
 from phy.receiver.smoothing import estimate
@@ -25,4 +26,6 @@ def rehearse(waveform: Waveform) -> None:
     grid = sender_grid(waveform, 0, 1, cells, streams.weights[0])
     receiver, times = SlotReceiver(waveform, estimate), np.arange(float(len(grid)))
     for _ in range(2):  # The second burst is averaged with the first.
-        coding.decode(*receiver.receive(grid, times, [1], streams, 1.0)[:2], 1, mcs)
+        symbols, sinr, heard = receiver.receive(grid, times, [1], streams, 1.0)
+    coding.decode(symbols, sinr, 1, mcs)
+    arrivals(heard, streams.weights, heard.channels)

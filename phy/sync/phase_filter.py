@@ -1,12 +1,22 @@
 """Predict an oscillator's phase from noisy readings, without knowing how stable it is."""
 
+import math
+from itertools import product
+
 import numpy as np
+
+from phy.arrays import Floats
+from phy.kernels.jit import kernel
 
 # One Kalman filter runs for each combination; the readings' likelihood weighs them.
 PHASE_WALKS_RAD2_PER_S = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2)
 FREQUENCY_WALKS_RAD2_PER_S3 = (0.0, 1e1, 1e3, 1e5, 1e7)
 JITTERS_RAD2 = (0.0, 3e-5, 3e-4, 3e-3)
 LIKELIHOOD_MEMORY = 0.99
+
+_MODELS = np.array(list(product(PHASE_WALKS_RAD2_PER_S, FREQUENCY_WALKS_RAD2_PER_S3, JITTERS_RAD2)))
+# A filter's state: phase, rate, their covariance's three terms, its log-likelihood and its weight.
+_PHASE, _RATE, _OF_PHASE, _CROSS, _OF_RATE, _LIKELIHOOD, _WEIGHT = range(7)
 
 
 class PhaseFilter:
@@ -15,13 +25,8 @@ class PhaseFilter:
     def __init__(
         self, time_s: float, rad_per_s: float, phase_variance: float, rate_variance: float
     ) -> None:
-        grids = np.meshgrid(PHASE_WALKS_RAD2_PER_S, FREQUENCY_WALKS_RAD2_PER_S3, JITTERS_RAD2)
-        self._phase_walk, self._rate_walk, self._jitter = (grid.ravel() for grid in grids)
-        ones = np.ones(self._jitter.size)  # [filter]
-        self._weights = ones / len(ones)
-        self._phases, self._rates = 0 * ones, rad_per_s * ones
-        self._covariance = (phase_variance * ones, 0 * ones, rate_variance * ones)
-        self._log_likelihood = 0 * ones
+        state = 0, rad_per_s, phase_variance, 0, rate_variance, 0, 1 / len(_MODELS)
+        self._states = np.tile(state, (len(_MODELS), 1))  # [filter, state]
         self._time_s = time_s
         self._phase_rad = 0.0
         self.rad_per_s = rad_per_s
@@ -31,36 +36,49 @@ class PhaseFilter:
 
     def wander(self, span_s: float) -> float:
         """Give the variance that the walks add to the phase over a span, as is likeliest."""
-        added = span_s * (self._phase_walk + span_s**2 * self._rate_walk / 3)
-        return float(np.exp(self._weights @ np.log(added)))
+        added = _MODELS @ (span_s, span_s**3 / 3, 0)
+        return math.exp(self._states[:, _WEIGHT] @ np.log(added))
 
     def hasten(self, rad_per_s: float) -> None:
-        self._rates = self._rates + rad_per_s
+        self._states[:, _RATE] += rad_per_s
         self.rad_per_s += rad_per_s
 
     def update(self, time_s: float, phase_rad: float, variance: float) -> None:
         """Take an unwrapped reading, later than the last."""
-        step_s = time_s - self._time_s
-        of_phase, cross, of_rate = self._covariance
-        of_phase = of_phase + step_s * (
-            2 * cross + self._phase_walk + step_s * (of_rate + step_s * self._rate_walk / 3)
+        step_s, self._time_s = time_s - self._time_s, time_s
+        self._phase_rad, self.rad_per_s = _update(self._states, step_s, phase_rad, variance)
+
+
+@kernel
+def _update(
+    states: Floats, step_s: float, phase_rad: float, variance: float
+) -> tuple[float, float]:
+    """Advance and correct every filter, and give their weighted phase and rate."""
+    best = -math.inf
+    for at, state in enumerate(states):
+        phase_walk, rate_walk, jitter = _MODELS[at, 0], _MODELS[at, 1], _MODELS[at, 2]
+        cross, of_rate = state[_CROSS], state[_OF_RATE]
+        of_phase = state[_OF_PHASE] + step_s * (
+            2 * cross + phase_walk + step_s * (of_rate + step_s * rate_walk / 3)
         )
-        cross = cross + step_s * (of_rate + step_s * self._rate_walk / 2)
-        of_rate = of_rate + step_s * self._rate_walk
+        cross += step_s * (of_rate + step_s * rate_walk / 2)
+        of_rate += step_s * rate_walk
 
-        predicted = self._phases + self._rates * step_s
-        surprise = phase_rad - predicted
-        noise = variance + self._jitter
-        spread = of_phase + noise
-        self._phases = predicted + of_phase / spread * surprise
-        self._rates = self._rates + cross / spread * surprise
-        kept = noise / spread
-        self._covariance = (of_phase * kept, cross * kept, of_rate - cross**2 / spread)
+        predicted, noise = state[_PHASE] + state[_RATE] * step_s, variance + jitter
+        surprise, spread = phase_rad - predicted, of_phase + noise
+        state[_PHASE] = predicted + of_phase / spread * surprise
+        state[_RATE] += cross / spread * surprise
+        state[_OF_PHASE], state[_CROSS] = of_phase * noise / spread, cross * noise / spread
+        state[_OF_RATE] = of_rate - cross**2 / spread
+        state[_LIKELIHOOD] *= LIKELIHOOD_MEMORY
+        state[_LIKELIHOOD] -= (surprise**2 / spread + math.log(spread)) / 2
+        best = max(best, state[_LIKELIHOOD])
 
-        self._log_likelihood *= LIKELIHOOD_MEMORY
-        self._log_likelihood -= (surprise**2 / spread + np.log(spread)) / 2
-        weights = np.exp(self._log_likelihood - self._log_likelihood.max())
-        self._weights = weights = weights / weights.sum()
-        self._time_s = time_s
-        self._phase_rad = float(weights @ self._phases)
-        self.rad_per_s = float(weights @ self._rates)
+    total = phase = rate = 0.0
+    for state in states:
+        state[_WEIGHT] = math.exp(state[_LIKELIHOOD] - best)
+        total += state[_WEIGHT]
+    for state in states:
+        state[_WEIGHT] /= total
+        phase, rate = phase + state[_WEIGHT] * state[_PHASE], rate + state[_WEIGHT] * state[_RATE]
+    return phase, rate
