@@ -14,7 +14,7 @@ from hcmr_app.runtime.nodes.worker import Worker, compute_here
 from hcmr_app.settings import Settings
 
 # Starting processes pays for more input than this, or for more work than this.
-POOL_INPUT_BYTES = 8_000_000
+POOL_INPUT_BYTES = 24_000_000
 POOL_WORK_S = 1.5
 
 
