@@ -22,7 +22,7 @@ GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no sche
 MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
 SPLIT_EVERY = 2  # of the bursts whose error is measured, so many go by for one where it is split
-ALWAYS_MEASURED = 8  # after so many of a kind, every second noted burst has its error measured
+ALWAYS_MEASURED = 6  # after so many of a kind, every third noted burst has its error measured
 
 
 class Evidence(NamedTuple):
@@ -109,7 +109,7 @@ class BurstLog:
                 "sinr_db": sinr_db,
                 "samples": len(burst.grid) * burst.waveform.symbol_samples,
             }
-            if sample.taken < ALWAYS_MEASURED or sample.taken % 2:
+            if sample.taken < ALWAYS_MEASURED or sample.taken % 3 == 1:
                 noted |= self._errors(share, burst)
             sample.keep(noted | _arrivals(burst, sounded()))
         sample.seen += 1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from phy.arrays import Complex
+from phy.kernels.jit import kernel
 from phy.ofdm.waveform import Waveform
-from phy.receiver.compare import mean_power
 
 
 def repeated_training(waveform: Waveform, symbol_count: int) -> Complex:
@@ -14,8 +14,22 @@ def repeated_training(waveform: Waveform, symbol_count: int) -> Complex:
 
 def average_training(waveform: Waveform, grid: Complex) -> tuple[Complex, float]:
     """Turn repeated training [symbol, carrier] into a raw channel and one symbol's noise power."""
-    readings = grid * waveform.training.conj()
-    channel = readings.mean(axis=0)
-    noise_power = mean_power(readings - channel) * len(grid) / (len(grid) - 1)
+    channel = np.empty(grid.shape[1], np.complex64)
+    return channel, _average(grid, waveform.training, channel)
+
+
+@kernel
+def _average(grid: Complex, training: Complex, channel: Complex) -> float:
+    rows, used = grid.shape
+    power = scatter = 0.0
+    for carrier in range(used):
+        mean = 0j
+        for row in range(rows):
+            mean += grid[row, carrier] * (1 / rows)
+        for row in range(rows):
+            left = grid[row, carrier] - mean
+            scatter += left.real**2 + left.imag**2
+        channel[carrier] = mean * training[carrier].conjugate()
+        power += mean.real**2 + mean.imag**2
     # No link counts as better than 60 dB, which keeps a noiseless medium within feedback's range.
-    return channel, max(noise_power, 1e-6 * mean_power(channel), 1e-30)
+    return max(scatter / (rows - 1), 1e-6 * power) / used + 1e-30

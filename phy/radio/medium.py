@@ -332,10 +332,11 @@ class SimulatedMedium(ABC):
 
     def _deafen(self, window: _Window, samples: Complex) -> None:
         """Leave only noise wherever the window's node was sending or turning round."""
+        start, stop = window.start, window.start + window.count
+        deaf_from = start - self._info.turnaround_samples
         for burst in self._bursts[window.node]:
-            first = max(burst.start - window.start, 0)
-            last = burst.start + burst.count + self._info.turnaround_samples - window.start
-            if burst.count and first < min(last, window.count):
+            if burst.count and deaf_from - burst.count < burst.start < stop:
+                first, last = max(burst.start - start, 0), burst.start + burst.count - deaf_from
                 samples[first:last] = 0
                 front_end = self._scenario.front_ends[window.node]
                 front_end.add_noise(window.start + first, samples[first:last])
