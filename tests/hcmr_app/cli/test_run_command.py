@@ -9,6 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from hcmr_app.runtime.nodes.local import POOL_INPUT_BYTES
+
 
 def test_a_book_with_the_defaults_whatever_the_hash_seed(run_hcmr, prose, tmp_path):
     book, runs = prose, []
@@ -70,7 +72,7 @@ def test_a_signal_leaves_no_process_behind(hcmr_command, job_file, write, tmp_pa
 
         reduce = map
     """)
-    text = write("large.txt", ("x" * 99_999 + "\n") * 90)
+    text = write("large.txt", ("x" * 99_999 + "\n") * (POOL_INPUT_BYTES // 100_000 + 1))
     options = "--out", tmp_path / "out", "--radio=wired", "--set=processes=2", "--quiet"
     command = hcmr_command("run", job, text, *options)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as process:
