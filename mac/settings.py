@@ -18,8 +18,9 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     control_round_trip_s: Delay = 200e-6
     wired_rate_bps: BitRate = 100e6
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
-    fft_size: int | None = None  # these three follow from measurement, unless given
+    fft_size: int | None = None  # these four follow from measurement, unless given
     prefix_samples: int | None = None
+    pilot_spacing: Literal[14, 28, 56] | None = None
     round_samples: Annotated[int, Meta(ge=4_000, le=1_000_000)] | None = None
     feedback_bits: Annotated[int, Meta(ge=2, le=16)] = 8
     feedback_delay_s: Delay = 0.0

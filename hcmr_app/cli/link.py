@@ -88,7 +88,8 @@ def command(
     if as_json:
         described = msgspec.to_builtins(channel)
         del described["snr_db"]
-        about = {"seed": settings.seed, "waveform": asdict(waveform), "channel": described}
+        sizes = {"fft_size": waveform.fft_size, "prefix_samples": waveform.prefix_samples}
+        about = {"seed": settings.seed, "waveform": sizes, "channel": described}
         about |= {"preset": settings.preset, "channel_changes": changes}
         print(json.dumps({"format": 1, **about, "estimator": str(estimator), "points": results}))
 

@@ -199,7 +199,7 @@ class Air:
             yield self._inbox.popleft()[1:]
 
     def _tune(self) -> Rules:
-        sizes = self.waveform.fft_size, self.waveform.prefix_samples
+        sizes = self.waveform.fft_size, self.waveform.prefix_samples, self.waveform.pilot_spacing
         rules = Rules(*sizes, self.turnaround, self.slack, self.lead, self.node_count)
         if rules != self._rules:
             self._rules = rules

@@ -57,6 +57,7 @@ class Dispatch:
     def play_round(self, also: Sequence[Need] = ()) -> bool:
         """Send one more round, if there is anything to put in it, and renew some links `also`."""
         air, sounding, receipts = self.air, self.sounding, self.receipts
+        air.waveform = self.pacing.waveform
         length = self.pacing.round_samples(self._nulls_are_near())
         self._wait_if_stale(length)
         start = air.next_start

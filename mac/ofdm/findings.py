@@ -32,7 +32,7 @@ def findings(sounding: Sounding, pacing: Pacing) -> dict[str, Any]:
     facts = LinkFacts(
         air.origins_s,
         [[round(decibels(snrs[k][m]), 2) if known[k][m] else None for m in nodes] for k in nodes],
-        max(pacing.carried, key=pacing.carried.__getitem__, default=pacing.waveform),
+        pacing.usual_waveform(),
         rate_hz,
         math.sqrt(room.ageing) * rate_hz / math.tau,
         room.delay_spread / rate_hz,
@@ -52,6 +52,7 @@ def findings(sounding: Sounding, pacing: Pacing) -> dict[str, Any]:
         "channel": to_builtins(_channel(sounding, offsets_hz)),
         "waveform": asdict(facts.waveform),
     }
+    found["pilot_spacing"] = found["waveform"].pop("pilot_spacing")
     return found | gather(list(notes.values()), facts)
 
 

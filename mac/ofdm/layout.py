@@ -147,7 +147,8 @@ class Layout:
 @lru_cache(maxsize=4)  # nodes in one process read each broadcast once
 def lay_out_round(rules: Rules, survey: bytes, bursts: bytes, progress: Progress | None) -> Layout:
     """Read a round's command. `progress` is of the slot that the last burst belonged to."""
-    waveform, segments = waveform_of(rules.fft_size, rules.prefix_samples), []
+    waveform = waveform_of(rules.fft_size, rules.prefix_samples, rules.pilot_spacing)
+    segments = []
     for burst in read_bursts(bursts):
         progress = Progress.start(burst.slot) if burst.slot else progress
         assert progress

@@ -23,6 +23,7 @@ class Rules(Message, frozen=True):
 
     fft_size: int
     prefix_samples: int
+    pilot_spacing: int
     turnaround_samples: int
     slack: int  # how long before a round's start its nodes queue it
     lead: int

@@ -27,9 +27,25 @@ class Pacing:
     def __init__(self, air: Air, room: Room) -> None:
         self.air, self.room = air, room
         self.carried: Counter[Waveform] = Counter()  # bytes
-        self.waveform = room.choose_waveform(LONGEST_ROUND_SAMPLES / 3, 2)
+        self._sizes = room.choose_waveform(LONGEST_ROUND_SAMPLES / 3, 2)  # FFT and prefix
         self._senders = 2
         self._best: list[tuple[object, int]] = [(None, 0)] * 2  # rounds, without and with nulls
+
+    @property
+    def waveform(self) -> Waveform:
+        """The FFT and the prefix last for a pass, but the pilots follow what is learnt."""
+        return self.room.space_pilots(self._sizes, self._senders)
+
+    def usual_waveform(self) -> Waveform:
+        """Give the FFT and prefix that carried most of the bytes, with their usual pilots."""
+        by_sizes: Counter[tuple[int, int]] = Counter()
+        for one, size in self.carried.items():
+            by_sizes[one.fft_size, one.prefix_samples] += size
+        return max(
+            self.carried,
+            key=lambda one: (by_sizes[one.fft_size, one.prefix_samples], self.carried[one]),
+            default=self.waveform,
+        )
 
     @property
     def samples_per_byte(self) -> float:
@@ -54,7 +70,7 @@ class Pacing:
             lengths = [slot.size * pace for slot in some]
             bursts = sum(1 + length / longest for length in lengths)
             self._senders = round(sum(len(slot.senders) for slot in some) / len(some))
-            self.waveform = self.room.choose_waveform(sum(lengths) / bursts + 1, self._senders)
+            self._sizes = self.room.choose_waveform(sum(lengths) / bursts + 1, self._senders)
         return self.waveform
 
     def round_samples(self, has_nulls: bool) -> int:

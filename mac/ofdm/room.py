@@ -12,7 +12,7 @@ from mac.ofdm.layout import waveform_of
 from mac.ofdm.messages import SPAN_SAMPLES, Findings
 from mac.settings import LinkSettings
 from phy.arrays import Complex, Floats
-from phy.ofdm.waveform import Waveform
+from phy.ofdm.waveform import PILOT_SPACINGS, Waveform, pilot_spacings
 from phy.precoding.feedback import modes_at
 
 FFT_SIZES = (64, 128, 256, 512)  # a longer one gains under 2 %, and costs the receivers more
@@ -32,6 +32,8 @@ READINGS_TO_GIVE_UP = 4
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the ageing for which a null is renewed
 RATE_TOLERANCE = 0.006  # of a link's power: the ageing for which its strength is renewed
 MOST_WANDER_IN_A_ROUND = 0.1  # rad²; followers must not lose count of the turns
+FEWER_PILOTS_BELOW = 50.0  # of `space_pilots`'s change; both are fitted to rooms of 0 to 100 Hz
+FEWEST_PILOTS_BELOW = 4.0
 
 
 @cache
@@ -166,6 +168,17 @@ class Room:
             return waveform_of(given_size, given_prefix)
         able = [waveform_of(n, prefix) for n in sizes for prefix in prefixes if 2 * prefix <= n]
         return max(able, key=rate, default=None) or self.settings.frame_waveform()
+
+    def space_pilots(self, waveform: Waveform, senders: int) -> Waveform:
+        """Give a waveform as few pilots as can follow the senders' channels and phases."""
+        dense, middle, sparse = PILOT_SPACINGS
+        change = self.ageing * (senders * SPAN_SAMPLES) ** 2 / self.floor
+        is_steady = self.ageings and self.wander * SPAN_SAMPLES < self.floor
+        spacing = middle if change < FEWER_PILOTS_BELOW else dense
+        spacing = sparse if is_steady and change < FEWEST_PILOTS_BELOW else spacing
+        size = waveform.fft_size
+        spacing = min(self.settings.pilot_spacing or spacing, max(pilot_spacings(size)))
+        return waveform_of(size, waveform.prefix_samples, spacing)
 
     def miss(self, errors: Floats, ages: Floats) -> Floats:
         """Give the error of feedback that had some `errors` when it was fresh, over its power."""

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Indices
 from phy.coding.interleaving import carrier_order
-from phy.ofdm.waveform import PILOT_SPACING, Waveform
+from phy.ofdm.waveform import Waveform
 
 
 class Pattern(NamedTuple):
@@ -49,10 +49,11 @@ def slot_pattern(waveform: Waveform, sender_count: int) -> Pattern:
     rows = waveform.training_symbols(sender_count)
     owners = (columns + np.arange(rows)[:, None] * sender_count // rows) % sender_count
 
-    turns, shifts = np.divmod(carrier_order(PILOT_SPACING * sender_count)[:, None], PILOT_SPACING)
+    spacing = waveform.pilot_spacing
+    turns, shifts = np.divmod(carrier_order(spacing * sender_count)[:, None], spacing)
     pilots = np.arange(len(waveform.pilot_columns))
-    pilot_columns = shifts + PILOT_SPACING * pilots
-    others = np.nonzero(columns % PILOT_SPACING != shifts)[1].reshape(len(shifts), -1)
+    pilot_columns = shifts + spacing * pilots
+    others = np.nonzero(columns % spacing != shifts)[1].reshape(len(shifts), -1)
     return _pattern(
         values * (owners == senders),
         values[pilot_columns] * ((pilots - turns) % sender_count == senders),

@@ -11,7 +11,7 @@ from phy.errors import BadInput
 
 FFT_SIZES = (64, 128, 256, 512, 1024)
 MIN_PREFIX_SAMPLES = 4
-PILOT_SPACING = 14
+PILOT_SPACINGS = (14, 28, 56)
 
 _Array = TypeVar("_Array", bound=np.ndarray)
 
@@ -32,9 +32,16 @@ def _pilot_polarity() -> Indices:
 _PILOT_POLARITY = _pilot_polarity()
 
 
+def pilot_spacings(fft_size: int) -> list[int]:
+    """List the spacings that leave a symbol at least four pilots."""
+    return [spacing for spacing in PILOT_SPACINGS if 4 * spacing <= 7 * fft_size // 8]
+
+
 @dataclass(frozen=True)
 class Waveform:
-    """Seven eighths of the carriers are used, and one in fourteen of those is a pilot.
+    """Seven eighths of the carriers are used, and one in `pilot_spacing` of those is a pilot.
+
+    That is 14, 28 or 56, as far as a symbol keeps four pilots.
 
     >>> waveform = Waveform()
     >>> waveform.carriers[waveform.pilot_columns].tolist()
@@ -43,6 +50,7 @@ class Waveform:
 
     fft_size: int = 64
     prefix_samples: int = 16
+    pilot_spacing: int = PILOT_SPACINGS[0]
 
     def __post_init__(self) -> None:
         if not isinstance(self.fft_size, int) or self.fft_size not in FFT_SIZES:
@@ -53,6 +61,12 @@ class Waveform:
             raise BadInput(
                 f"prefix_samples must be a whole number from {MIN_PREFIX_SAMPLES} to {longest}, "
                 f"half of fft_size, not {prefix!r}"
+            )
+        spacings = pilot_spacings(self.fft_size)
+        if not isinstance(self.pilot_spacing, int) or self.pilot_spacing not in spacings:
+            raise BadInput(
+                f"with an fft_size of {self.fft_size}, pilot_spacing must be one of {spacings}, "
+                f"not {self.pilot_spacing!r}"
             )
 
     @property
@@ -82,11 +96,12 @@ class Waveform:
 
     @cached_property
     def pilot_columns(self) -> Indices:
-        return _frozen(np.flatnonzero(self.carriers % PILOT_SPACING == 7))
+        spacing = self.pilot_spacing
+        return _frozen(np.flatnonzero(self.carriers % spacing == spacing // 2))
 
     @cached_property
     def data_columns(self) -> Indices:
-        return _frozen(np.flatnonzero(self.carriers % PILOT_SPACING != 7))
+        return _frozen(np.delete(np.arange(len(self.carriers)), self.pilot_columns))
 
     @cached_property
     def training(self) -> Complex:

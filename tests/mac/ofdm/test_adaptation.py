@@ -67,6 +67,33 @@ def test_long_echoes_get_a_long_prefix(bench):
     assert rates[1] > max(0.85 * rates[0], 1.3 * rates[2])
 
 
+@pytest.mark.parametrize(
+    ("options", "spacing"),
+    [
+        ({}, 56),
+        ({"phase_walk_deg": 10}, 28),
+        ({"doppler_hz": 100}, 14),
+        ({"link": {"fft_size": 128}}, 28),
+        ({"link": {"fft_size": 64, "pilot_spacing": 56}}, 14),
+    ],
+    ids=str,
+)
+def test_pilots_are_as_few_as_the_room_and_the_fft_allow(bench, options, spacing):
+    air = bench(4, **options)
+    for size in 50_000, 300_000:
+        air.send([air.two_transmitters(size)])
+    assert air.link.measurements()["pilot_spacing"] == spacing
+
+
+def test_a_still_room_gains_the_carriers_that_pilots_give_up(bench):
+    def goodput(seed, **link):
+        air = bench(4, seed=seed, link=link)
+        return air.goodput([air.two_transmitters(600_000)])
+
+    gains = [goodput(seed) / goodput(seed, pilot_spacing=14) for seed in range(3)]
+    assert np.mean(gains) == pytest.approx(55 / 52, abs=0.02)
+
+
 def test_short_slots_and_restless_oscillators_get_a_short_fft(bench):
     steady, brief, restless = bench(4), bench(4), bench(4, phase_walk_deg=60)
     brief.send([brief.two_transmitters(200) for _ in range(10)])
@@ -108,12 +135,16 @@ def test_soundings_and_steadiness_follow_the_doppler(bench):
 
 
 def test_rates_promise_what_a_long_slot_gets(bench):
-    air = bench(7, seed=3)
-    slot = air.broadcast(200_000)
-    air.link.prepare()
-    promised_s = 200_000 / air.link.rates([slot.shape])[0].min()
-    air.send([slot])
-    assert air.link.timeline[0].duration_s == pytest.approx(promised_s, rel=0.15)  # an MCS
+    ratios = []
+    for seed in range(5):
+        air = bench(7, seed=seed)
+        slot = air.broadcast(200_000)
+        air.link.prepare()
+        promised_s = 200_000 / air.link.rates([slot.shape])[0].min()
+        air.send([slot])
+        ratios.append(air.link.timeline[0].duration_s / promised_s)
+    assert ratios == pytest.approx([1] * 5, abs=0.2)  # an MCS, and the pilots
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def faulty(fault, calls):
 @pytest.mark.parametrize("call", range(1, 9))
 def test_one_fault_costs_only_the_rounds_around_it(bench, fault, call):
     air = bench(4, wrap=faulty(fault, [call]))
-    assert min(air.send([air.two_transmitters(200_000)]).values()) > 0.6
+    assert min(air.send([air.two_transmitters(240_000)]).values()) > 0.6
     assert min(air.send([air.two_transmitters(20_000)]).values()) > 0.9
     if fault == "lost":
         assert air.link.measurements()["synchronisations"] == 2

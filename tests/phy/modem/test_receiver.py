@@ -88,7 +88,7 @@ def test_echoes_are_equalised(random, echo):
     assert not losses(random, "16qam-1/2", lambda x: impair(random, np.convolve(x, [1, *echo]), 25))
 
 
-@pytest.mark.parametrize("shape", [(64, 8), (128, 16), (256, 64), (1024, 32)])
+@pytest.mark.parametrize("shape", [(64, 8), (128, 16), (256, 64), (1024, 32), (256, 16, 56)])
 def test_other_waveforms(random, shape):
     waveform, payload = phy.Waveform(*shape), random.bytes(5000)
     capture = impair(random, phy.modulate(payload, "16qam-1/2", waveform), 12)

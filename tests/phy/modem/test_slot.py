@@ -24,8 +24,9 @@ def exchange(scenario, modem, sizes):
     return payloads, phy.propagate(scenario, sent, [3, 4])
 
 
-@pytest.mark.parametrize("waveform", [phy.Waveform(), phy.Waveform(512, 32)], ids=str)
-def test_subtracting_a_known_stream_leaves_the_sinr_of_the_wanted_link_alone(waveform):
+@pytest.mark.parametrize("sizes", [(64, 16), (512, 32), (128, 32, 28), (256, 32, 56)], ids=str)
+def test_subtracting_a_known_stream_leaves_the_sinr_of_the_wanted_link_alone(sizes):
+    waveform = phy.Waveform(*sizes)
     scenario, sizes = room(delay_spread_s=50e-9, snr_db=25), [9000, 4000]
     modem = phy.SlotModem(CROSSED, 1, sizes, ["16qam-3/4", "qpsk-2/3"], waveform)
     payloads, heard = exchange(scenario, modem, sizes)

@@ -44,7 +44,10 @@ def test_the_default_layout_is_802_11ns():
     assert len({DEFAULT, Waveform(64, 16)}) == 1
 
 
-@pytest.mark.parametrize("arguments", [(48, 16), (64.0, 16), (64, 0), (64, 33), (4096, 16)])
+@pytest.mark.parametrize(
+    "arguments",
+    [(48, 16), (64.0, 16), (64, 0), (64, 33), (4096, 16), (64, 16, 28), (256, 16, 7)],
+)
 def test_impossible_waveforms_are_refused(arguments):
     with pytest.raises(BadInput, match="must be"):
         Waveform(*arguments)
