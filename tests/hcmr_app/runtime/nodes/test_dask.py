@@ -2,6 +2,7 @@ import os
 import signal
 import threading
 from collections import Counter
+from multiprocessing.managers import BaseManager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,6 +13,9 @@ from distributed import Client, LocalCluster
 import hcmr_app
 from hcmr_app import BadInput, RunFailed, Stage
 from hcmr_app.runtime.coordinator import _StageRun
+from phy.radio.scenario import draw_scenario
+from phy.radio.settings import channel_settings
+from phy.radio.sim.medium import SimMedium
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +69,44 @@ def test_users_parts_run_on_the_workers(on_dask, prose, counts, users_parts, tmp
     assert there.report["parts"] == here.report["parts"]
     assert str(tmp_path / "parts/late_helper.py") in there.report["code"]
     assert there.report["airtime_s"] == pytest.approx(here.report["airtime_s"], rel=0.1)
+
+
+DEVICES = """
+import os
+from multiprocessing.managers import BaseManager
+
+from phy.radio.medium import MediumRadio
+
+blocks = False
+
+
+def open_radio(node, settings):
+    BaseManager.register("air")
+    lab = BaseManager(ADDRESS, b"lab")
+    lab.connect()
+    radio = MediumRadio(lab.air(), node)
+    radio.host = os.getpid
+    return radio
+
+
+def describe(medium, ask):
+    return {"hosts": sorted(ask("host").values())}
+"""
+
+
+def test_a_users_devices_are_opened_on_the_workers(on_dask, client, prose, counts, write):
+    class Lab(BaseManager):
+        pass
+
+    air = SimMedium(draw_scenario(channel_settings(), 3, 0))
+    Lab.register("air", lambda: air)
+    server = Lab(("127.0.0.1", 0), b"lab").get_server()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    radio = write("devices.py", DEVICES.replace("ADDRESS", repr(server.address)))
+    three = {"speeds": [1] * 3, "redundancy": 2}
+    result = hcmr_app.run("wordcount", prose, radio=radio, **three, **on_dask)
+    assert result.pairs() == counts
+    assert result.report["radio_details"]["hosts"] == sorted(client.run(os.getpid).values())
 
 
 def test_hash_is_mended_in_a_partition_and_refused_elsewhere(on_dask, wired, prose, counts):
