@@ -26,7 +26,8 @@ CHANNEL_CENTRE_SAMPLES = 0.75  # where a follower puts the lead's mean delay
 TIMING_PLAY_SAMPLES = 2.0  # a moving channel's mean delay wanders, and each trim spoils nulls
 LEAST_MATCH = 0.2  # of a beacon with the channel that was expected
 READINGS_KEPT = 500
-SLIP_READINGS = 5
+SLIP_READINGS = (5, 20)  # a large slip shows in a few beacons, and a small one in many
+SLIP_SIGMAS = 4
 
 
 def sample_stretch(info: RadioInfo, offset_hz: float) -> float:
@@ -90,7 +91,7 @@ class FollowerClock(Clock):
         self.reference = reference  # [carrier], the channel from the lead
         self.noise_power = noise_power
         self.readings: deque[Reading] = deque(maxlen=READINGS_KEPT)
-        self._slips: deque[float] = deque(maxlen=SLIP_READINGS)  # rad/s, within each beacon
+        self._slips: deque[float] = deque(maxlen=max(SLIP_READINGS))  # rad/s, within each beacon
 
     @property
     def offset_hz(self) -> float:
@@ -125,7 +126,7 @@ class FollowerClock(Clock):
         error_rad = math.atan2(match.imag, match.real)
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
-        self._mend_slip(grid, time_s)
+        self._mend_slip(grid, time_s, 4 * variance)
         self.readings.append(
             Reading(time_s, error_rad, aligned_onto(waveform, reference, channel)[1])
         )
@@ -138,17 +139,24 @@ class FollowerClock(Clock):
         if abs(late) > TIMING_PLAY_SAMPLES:
             self.origin += LEAST_AVERAGING_GAIN * (late - math.copysign(TIMING_PLAY_SAMPLES, late))
 
-    def _mend_slip(self, grid: Complex, time_s: float) -> None:
-        """Undo an error of whole turns between beacons, which only their two halves can show."""
+    def _mend_slip(self, grid: Complex, time_s: float, variance: float) -> None:
+        """Undo an error of whole turns between beacons, which only their two halves can show.
+
+        `variance` is what noise alone gives the phase between the halves.
+        """
         symbol_s = self.waveform.symbol_samples / self.info.sample_rate_hz
         self._slips.append(cmath.phase(np.vdot(grid[0], grid[1])) / symbol_s)
-        if len(self._slips) < SLIP_READINGS:
-            return
-        step_s = (time_s - self.readings[1 - SLIP_READINGS].time_s) / (SLIP_READINGS - 1)
-        error = sum(self._slips) / SLIP_READINGS
-        if abs(error) * step_s > 0.6 * math.tau and abs(error) > 2 * np.std(self._slips):
-            # The halves are noisy, so they count only where the frequency is known to wander.
-            later = self.phase.wander(2 * step_s)
-            if later > max(0.05, 3 * self.phase.wander(step_s)):
-                self.phase.hasten(error)
-                self._slips.clear()
+        for count in SLIP_READINGS:
+            if len(self._slips) < count:
+                return
+            slips = list(self._slips)[-count:]
+            step_s = (time_s - self.readings[1 - count].time_s) / (count - 1)
+            error = sum(slips) / count
+            tolerance = abs(error) * math.sqrt(count) / SLIP_SIGMAS
+            is_large = abs(error) * step_s > 0.6 * math.tau
+            if is_large and tolerance > variance**0.5 / symbol_s and tolerance > np.std(slips):
+                # The halves are noisy, so they count only where the frequency is known to wander.
+                later = self.phase.wander(2 * step_s)
+                if later > max(0.05, 3 * self.phase.wander(step_s)):
+                    self.phase.hasten(error)
+                    self._slips.clear()
