@@ -143,7 +143,7 @@ def examine(path, channel, **settings):
         report = hcmr_app.run("sort", [path], channel=channel, **settings).report
     found = report["measurements"]
     reported = found["null_depth_db"] and found["null_depth_db"]["median"]
-    return reported, witness.true_null_depth_db(count=150), found["diagnosis"]
+    return reported, witness.true_null_depth_db(count=500), found["diagnosis"]
 
 
 def main():
