@@ -24,6 +24,7 @@ from phy.errors import BadInput, RunFailed
 MAX_REHEARSALS = 20
 MAX_REHEARSED_PIECES = 20_000  # a longer schedule is given its rough time, and not recommended
 HOPE = 0.8  # the share of its time at the mean rate that an unrehearsed scheme is expected to take
+BAD_LUCK = 0.15  # the share of a rehearsal that lost blocks may take, and another may be spared
 
 
 class _Lesson(NamedTuple):
@@ -60,8 +61,8 @@ class Adviser:
         waiting = sorted(clusters, key=self._least_s, reverse=True)
         pool: list[_Candidate] = []
         while True:
-            best = min(pool, key=lambda one: self._way(one).times.total_s, default=None)
-            if waiting and (not best or self._least_s(waiting[-1]) < self._way(best).times.total_s):
+            best = min(pool, key=self._hoped_s, default=None)
+            if waiting and (not best or self._least_s(waiting[-1]) < self._hoped_s(best)):
                 cluster = waiting.pop()
                 for scheme in schemes:
                     with suppress(BadInput):  # not every scheme serves every cluster
@@ -77,6 +78,13 @@ class Adviser:
     def _least_s(self, cluster: Cluster) -> float:
         """Bound the total time from below, by the map's with one large chunk."""
         return float(self._mapped([1.0]).map_s[0] * cluster.redundancy / sum(cluster.speeds))
+
+    def _hoped_s(self, candidate: _Candidate) -> float:
+        """Give the total time, less the bad luck that it may owe to another's rehearsal."""
+        scheme, times = candidate.way.placement.scheme, self._way(candidate).times
+        if scheme.name in self._lessons and (scheme.name, scheme.setup) not in self._rehearsed:
+            return times.total_s - BAD_LUCK * (times.plan_s + times.shuffle_s)
+        return times.total_s
 
     def _mapped(self, fractions: Sequence[float]) -> Mapped:
         mapped, rate = self.sample.mapped(fractions), self.settings.map_bytes_per_s
