@@ -22,6 +22,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 import hcmr_app
 from hcmr_app.doctor.rig import Rig
 from hcmr_app.generate import write_sort_records
@@ -131,13 +133,15 @@ def measure_realtime(seed: int) -> None:
 
 
 def measure_coupling(seed: int) -> None:
+    # A faded link's power depends on the band, so the truth is taken at the units' rate.
+    room = replace(PRESETS["pluto-free"], sample_rate_hz=PlutoSettings().sample_rate_hz)
     for units, size_bytes in ((2, 600_000), (7, 4_000_000)):
-        links = draw_scenario(PRESETS["pluto-free"], units, seed).links
+        links = draw_scenario(room, units, seed).links
         for name, options in (("plain", ("--coupling=0", "--no-filters")), ("hard", ())):
             with emulated(units, seed, FREE, *options) as uris:
                 report = sort_on(uris, size_bytes)
             errors_db = [
-                measured_db - PRESETS["pluto-free"].snr_db - 10 * math.log10(links[m, k].power)
+                measured_db - room.snr_db - 10 * math.log10(links[m, k].power)
                 for k, row in enumerate(report["measurements"]["link_snr_db"], 1)
                 for m, measured_db in enumerate(row, 1)
                 if m != k
