@@ -57,13 +57,9 @@ def test_gnuradio_takes_sims_airtime(records, tmp_path, snr):
 def running_on_gnuradio(tmp_path):
     """The command, and its GNU Radio process once samples flow through it."""
     write_sort_records(tmp_path / "records.txt", 5_000_000)
-    code = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from hcmr_app.cli import main; main()"
-    )
     options = ["sort", "records.txt", "--out", "out", "--radio", "gnuradio", "--snr", "10"]
     with subprocess.Popen(
-        [sys.executable, "-c", code, "run", *options, "--record"],
+        [sys.executable, "-m", "hcmr_app", "run", *options, "--record"],
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,

@@ -144,9 +144,8 @@ def is_running(pid):
 @needs_gnuradio
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_parent(how):
-    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + PARENT
     with subprocess.Popen(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", PARENT], stdout=subprocess.PIPE, text=True
     ) as parent:
         pid = int(parent.stdout.readline())
         assert is_running(pid)
