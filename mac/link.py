@@ -43,6 +43,10 @@ class RateModel(Protocol):
         """Roughly the fixed airtime of one more slot, control included."""
 
     @property
+    def wait_s(self) -> float:
+        """For how long the air stands idle whenever the next slots must wait for feedback."""
+
+    @property
     def steady_s(self) -> float:
         """For how long the links keep their present strengths; infinite in a still room."""
 

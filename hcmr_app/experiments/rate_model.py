@@ -32,7 +32,7 @@ TOP_BITS = float(MCS_TABLE[-1].bits_per_symbol * MCS_TABLE[-1].code_rate)
 
 class IdealLink:
     coherent = True
-    slot_overhead_s = 0.0
+    slot_overhead_s = wait_s = 0.0
     steady_s = math.inf
 
     def __init__(self, scenario: Scenario, waveform: Waveform, gap_db: float, capped: bool) -> None:

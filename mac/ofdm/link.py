@@ -67,6 +67,10 @@ class OfdmLink:
         return self._pacing.slot_overhead / self.sample_rate_hz
 
     @property
+    def wait_s(self) -> float:
+        return self._air.latency / self.sample_rate_hz
+
+    @property
     def steady_s(self) -> float:
         ageing = self._room.ageing
         return STEADY_TURN_RAD / math.sqrt(ageing) / self.sample_rate_hz if ageing else math.inf

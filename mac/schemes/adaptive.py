@@ -19,6 +19,7 @@ from mac.slots import Slot, Values
 MAX_DEMANDS = 400  # if every set of t nodes held a chunk
 MAX_NODES = 10
 LEAST_GAIN_IN_MOTION = 1.08
+LONG_WAIT_OVERHEADS = 20  # a shorter wait is not worth the CPU time of a second plan
 
 adapts = True
 
@@ -47,12 +48,15 @@ def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     slots = quickest(values, link, Limits(setup.width), _plans(values, setup))
-    if link.steady_s == inf or not link.coherent or not _design(setup):
+    moves, waits = link.steady_s < inf, link.wait_s > LONG_WAIT_OVERHEADS * link.slot_overhead_s
+    if not ((moves or waits) and link.coherent and _design(setup)):
         return slots
     # Nulls suit the channel of the moment only, so in a moving room they must gain clearly.
+    # They also stop the air about once more, for a fresh sounding or for lost blocks.
     lone = quickest(values, link, Limits(setup.width, beamforms=False), _plans(values, setup))
     lone_s, mixed_s = (sum(durations_s(some, link)) for some in (lone, slots))
-    return lone if lone_s < LEAST_GAIN_IN_MOTION * mixed_s else slots
+    least_gain = LEAST_GAIN_IN_MOTION if moves else 1
+    return lone if lone_s < least_gain * mixed_s + waits * link.wait_s else slots
 
 
 def _plans(values: Values, setup: Setup) -> Iterator[Plan]:

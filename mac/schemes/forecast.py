@@ -27,6 +27,9 @@ class Predictor(Protocol):
     def slot_overhead_s(self) -> float: ...
 
     @property
+    def wait_s(self) -> float: ...
+
+    @property
     def steady_s(self) -> float: ...
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]: ...
@@ -36,7 +39,7 @@ class HighSnr:
     """The paper's model: every stream has the same rate, and slots cost nothing."""
 
     coherent = True
-    slot_overhead_s = 0.0
+    slot_overhead_s = wait_s = 0.0
     steady_s = inf
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
@@ -51,7 +54,7 @@ class Watched:
     def __init__(self, link: Predictor) -> None:
         self._link = link
         self.coherent, self.slot_overhead_s = link.coherent, link.slot_overhead_s
-        self.steady_s = link.steady_s
+        self.wait_s, self.steady_s = link.wait_s, link.steady_s
         self.answers: dict[SlotShape, Iterable[float]] = {}
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:

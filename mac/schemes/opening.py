@@ -13,6 +13,7 @@ from mac.slots import Slot, Values
 
 OPENING_SLOT_OVERHEADS = 80  # about 2 ms at 20 MS/s
 MOST_SHARE = 1 / 3  # of the bytes
+MOST_WAITING_SHARE = 0.1  # of the shuffle's time, for the opening's feedback
 COLUMNS_TRIED = 24
 
 
@@ -39,8 +40,9 @@ def best_slots(values: Values, link: Predictor, plan: Plan, codes: bool = True) 
     ranked = sorted(rated, key=lambda one: -sum(one[2].values()))
     fastest = sum(ranked[0][2].values()) if ranked else 0
     wanted_s = OPENING_SLOT_OVERHEADS * link.slot_overhead_s
-    left_s = min(wanted_s, MOST_SHARE * sum(backlog.bytes.values()) / (fastest or inf))
-    if left_s < wanted_s / 2:
+    shuffle_s = sum(backlog.bytes.values()) / (fastest or inf)
+    left_s = min(wanted_s, MOST_SHARE * shuffle_s)
+    if left_s < wanted_s / 2 or link.wait_s > MOST_WAITING_SHARE * shuffle_s:
         return []
     slots: list[Slot] = []
     for layout, part, rates in ranked:

@@ -28,6 +28,7 @@ class WiredLink:
     """Each byte of a slot is one field symbol, and takes 8 / `wired_rate_bps` seconds."""
 
     coherent = True
+    wait_s = 0.0
     steady_s = inf
 
     def __init__(self, control: Control, settings: LinkSettings, seed: int = 0) -> None:

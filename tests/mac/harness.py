@@ -89,6 +89,7 @@ class Fading:
     """Rates on a flat Rayleigh channel. Each null takes the strongest sender's power away."""
 
     slot_overhead_s = 20e-6
+    wait_s = 0.0
     steady_s = math.inf
 
     def __init__(self, seed, snr=30.0, coherent=True, nodes=16):

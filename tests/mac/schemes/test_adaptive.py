@@ -45,6 +45,25 @@ def test_in_a_moving_room_nulls_must_gain_clearly(snr, nulls):
     assert (planned("adaptive", link) != planned("nullfree", link)) == nulls
 
 
+@pytest.mark.parametrize(("wait_share", "nulls"), [(0.5, True), (2, False)])
+def test_nulls_must_gain_more_than_a_long_wait_for_feedback(wait_share, nulls):
+    link = Fading(0, snr=10)
+    mixed, lone = planned("adaptive", link), planned("nullfree", link)
+    link.wait_s = wait_share * (sum(durations_s(lone, link)) - sum(durations_s(mixed, link)))
+    assert planned("adaptive", link) == (mixed if nulls else lone)
+
+
+@pytest.mark.parametrize("name", ["zf", "nullfree", "adaptive"])
+def test_no_opening_is_sent_if_its_feedback_would_take_much_of_the_shuffle(name):
+    placement, link = placed(name), Fading(0, snr=30)
+    values = values_of(placement, lambda chunk: int(chunk.size * 1e6))
+    shuffle_s = sum(durations_s(planned(name, link), link))
+    link.wait_s = 0.02 * shuffle_s
+    assert placement.scheme.opening(values, link)
+    link.wait_s = 0.3 * shuffle_s
+    assert not placement.scheme.opening(values, link)
+
+
 def test_a_plan_goes_stale_when_its_slots_slow_down():
     link = Fading(0, snr=1000)
     watched = Watched(link)
