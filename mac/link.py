@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from mac.schemes.forecast import IsStale, Predictor
 from mac.slots import Piece, Slot, SlotShape
 from phy.arrays import Floats
 
@@ -31,30 +32,7 @@ class SlotRecord(Struct, frozen=True):
     lost_bytes: int
 
 
-class RateModel(Protocol):
-    """What the coordinator can predict from feedback."""
-
-    @property
-    def coherent(self) -> bool:
-        """False once measurements rule out streams with several senders."""
-
-    @property
-    def slot_overhead_s(self) -> float:
-        """Roughly the fixed airtime of one more slot, control included."""
-
-    @property
-    def wait_s(self) -> float:
-        """For how long the air stands idle whenever the next slots must wait for feedback."""
-
-    @property
-    def steady_s(self) -> float:
-        """For how long the links keep their present strengths; infinite in a still room."""
-
-    def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
-        """Give each shape's [stream] rates in payload bytes a second; 0 where none will work."""
-
-
-class Link(RateModel, Protocol):
+class Link(Predictor, Protocol):
     """The coordinator's end of a link. It reaches the nodes through a Control."""
 
     timeline: list[SlotRecord]
@@ -64,6 +42,8 @@ class Link(RateModel, Protocol):
 
     @property
     def sample_rate_hz(self) -> float: ...
+
+    def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]: ...
 
     def prepare(self) -> None:
         """Make `rates` and `send` ready for the live nodes. Call it before planning each pass."""
@@ -76,7 +56,7 @@ class Link(RateModel, Protocol):
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+        is_stale: IsStale | None = None,
     ) -> list[Slot]:
         """Send slots once, and report each part of a piece that its receiver acknowledged.
 

@@ -16,6 +16,7 @@ from mac.ofdm.rates import RateControl
 from mac.ofdm.receipts import Receipts
 from mac.ofdm.room import Room
 from mac.ofdm.sounding import Need, Sounding
+from mac.schemes.forecast import IsStale
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, StreamShape
 from phy.arrays import Floats
@@ -110,7 +111,7 @@ class OfdmLink:
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+        is_stale: IsStale | None = None,
     ) -> list[Slot]:
         air, alive_count, was_coherent = self._air, len(self.control.alive), self.coherent
 

@@ -18,21 +18,26 @@ SLOW_PLAN_OVERHEADS = 1000
 
 
 class Predictor(Protocol):
-    """A link's RateModel, described without NumPy so that `hcmr plan` starts quickly."""
+    """What a link predicts from feedback. It names no NumPy, so that `hcmr plan` starts quickly."""
 
     @property
-    def coherent(self) -> bool: ...
+    def coherent(self) -> bool:
+        """False once measurements rule out streams with several senders."""
 
     @property
-    def slot_overhead_s(self) -> float: ...
+    def slot_overhead_s(self) -> float:
+        """Roughly the fixed airtime of one more slot, control included."""
 
     @property
-    def wait_s(self) -> float: ...
+    def wait_s(self) -> float:
+        """For how long the air stands idle whenever the next slots must wait for feedback."""
 
     @property
-    def steady_s(self) -> float: ...
+    def steady_s(self) -> float:
+        """For how long the links keep their present strengths; infinite in a still room."""
 
-    def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]: ...
+    def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
+        """Give each shape's [stream] rates in payload bytes a second; 0 where none will work."""
 
 
 class HighSnr:

@@ -10,6 +10,7 @@ import numpy as np
 
 from mac.control import Control
 from mac.link import Airtime, SlotRecord
+from mac.schemes.forecast import IsStale
 from mac.schemes.validator import InvalidSchedule
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, StreamShape
@@ -60,7 +61,7 @@ class WiredLink:
         slots: Sequence[Slot],
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
-        is_stale: Callable[[Sequence[Slot]], bool] | None = None,
+        is_stale: IsStale | None = None,
     ) -> list[Slot]:
         alive = set(self.control.alive)
         batches = _batches(slots)
