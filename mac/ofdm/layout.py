@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mac.ofdm.messages import Probe, Rules, Survey
 from mac.ofdm.segment import Progress, Segment
 from mac.ofdm.wire import read_bursts, read_survey
-from phy.ofdm.waveform import DEFAULT_WAVEFORM, FFT_SIZES, Waveform
+from phy.ofdm.waveform import DEFAULT_WAVEFORM, FFT_SIZES, Waveform, senders_in_a_symbol
 from phy.sync.clock import BEACON_SYMBOLS
 
 BEACON_WAVEFORM = DEFAULT_WAVEFORM
@@ -19,14 +19,13 @@ TIMING_DOUBT_SAMPLES = 2
 waveform_of = cache(Waveform)
 
 
-def most_probed(prefix_samples: int, fft_size: int = FFT_SIZES[-1]) -> int:
-    """Count the senders that can share a probe, and still tell echoes of twice the prefix."""
-    return max(fft_size // (2 * prefix_samples + 8), 1)
-
-
 def probe_waveform(sender_count: int, prefix_samples: int) -> Waveform:
     least = max(SHORTEST_PROBE_FFT, 2 * prefix_samples)
-    sizes = (n for n in FFT_SIZES if n >= least and most_probed(prefix_samples, n) >= sender_count)
+    sizes = (
+        n
+        for n in FFT_SIZES
+        if n >= least and senders_in_a_symbol(prefix_samples, n) >= sender_count
+    )
     return waveform_of(next(sizes), prefix_samples)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from mac.ofdm.air import Air
 from mac.ofdm.channels import NOTHING, Cast
-from mac.ofdm.layout import most_probed, probe_waveform
+from mac.ofdm.layout import probe_waveform
 from mac.ofdm.messages import SPAN_SAMPLES, Ask, Probe, Survey, level, ratio_of
 from mac.ofdm.room import Room
 from mac.ofdm.wire import Link, write_changes
+from phy.ofdm.waveform import senders_in_a_symbol
 from phy.precoding.feedback import BAND, MODES, coefficients_of, modes_at, unpack
 from phy.receiver.compare import decibels
 
@@ -118,7 +119,7 @@ class Sounding:
 
     def _add_probes(self, probed: list[tuple[set[int], set[int]]], links: list[Link]) -> None:
         """Join each sender to a probe whose listeners it is not among, or else start one."""
-        most = most_probed(self.air.waveform.prefix_samples)
+        most = senders_in_a_symbol(self.air.waveform.prefix_samples)
         by_sender: dict[int, set[int]] = defaultdict(set)
         for sender, listener in links:
             by_sender[sender].add(listener)

@@ -37,6 +37,11 @@ def pilot_spacings(fft_size: int) -> list[int]:
     return [spacing for spacing in PILOT_SPACINGS if 4 * spacing <= 7 * fft_size // 8]
 
 
+def senders_in_a_symbol(prefix_samples: int, fft_size: int = FFT_SIZES[-1]) -> int:
+    """Count the senders that can share a known symbol, and tell echoes of twice the prefix."""
+    return max(fft_size // (2 * prefix_samples + 8), 1)
+
+
 @dataclass(frozen=True)
 class Waveform:
     """Seven eighths of the carriers are used, and one in `pilot_spacing` of those is a pilot.
@@ -84,8 +89,8 @@ class Waveform:
         return max(3 * self.prefix_samples // 16, 1)
 
     def training_symbols(self, sender_count: int) -> int:
-        """How many symbols open a slot's burst: enough to tell echoes of twice the prefix."""
-        sharing = max(self.fft_size // (2 * self.prefix_samples + 8), 1)
+        """How many symbols open a slot's burst."""
+        sharing = senders_in_a_symbol(self.prefix_samples, self.fft_size)
         return max(-(-sender_count // sharing), 128 // self.fft_size)
 
     @cached_property

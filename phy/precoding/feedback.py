@@ -15,6 +15,7 @@ import numpy as np
 
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.kernels.jit import kernel, subkernel
+from phy.ofdm.waveform import Waveform
 
 BAND = 7 / 8  # cycles a sample
 MODES = 112
@@ -78,8 +79,7 @@ class Fitter:
 @lru_cache(maxsize=64)
 def fitter(fft_size: int, first: int = 0, stride: int = 1) -> Fitter:
     """Give the fitter for every `stride`th used carrier of an FFT, from the `first`."""
-    edge = round(BAND * fft_size / 2)
-    return Fitter(np.r_[-edge:0, 1 : edge + 1][first::stride] / fft_size)
+    return Fitter(Waveform(fft_size).carriers[first::stride] / fft_size)
 
 
 def quantise(channel: Complex, known: Indices, error: float, bits: int) -> Indices:
