@@ -14,14 +14,13 @@ from hcmr_app.experiments.store import (
     PLAN,
     Journal,
     claimed,
-    figure_files,
     refuse_to_replace,
     write_whole,
 )
 from hcmr_app.experiments.sweep import finish, load
 from hcmr_app.experiments.table import Table
 from hcmr_app.storage.ownership import REPRODUCTION as MARKER
-from hcmr_app.storage.ownership import SWEEPS
+from hcmr_app.storage.ownership import SWEEPS, figure_files
 from hcmr_app.storage.report import read_stored
 from phy.errors import BadInput, unknown_name
 

@@ -1,6 +1,5 @@
 """A sweep's folder. sweep.json says what is to be measured, and points.jsonl what has been."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -13,16 +12,23 @@ from msgspec.structs import replace
 
 from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.spec import FORMAT, Sweep
+from hcmr_app.mapreduce import user_code
 from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.storage.lock import locked
-from hcmr_app.storage.ownership import SWEEP_PLAN, written_by_hcmr
+from hcmr_app.storage.ownership import (
+    PAGE,
+    SWEEP_JOURNAL,
+    SWEEP_PLAN,
+    SWEEP_TABLES,
+    figure_files,
+    written_by_hcmr,
+)
 from hcmr_app.storage.report import REPORT, read_stored
 from phy.errors import BadInput, RunFailed
 
 PLAN = SWEEP_PLAN
-JOURNAL = "points.jsonl"
-PRODUCTS = ("results.csv", "timings.csv", "summary.csv", "report.html")
-FIGURE_SUFFIXES = (".png", ".pdf", ".csv")
+JOURNAL = SWEEP_JOURNAL
+PRODUCTS = (*SWEEP_TABLES, PAGE)
 
 Outcomes = dict[tuple[str, int], Outcome]  # by key and seed
 
@@ -70,10 +76,6 @@ def refuse_to_replace(folder: Path, names: list[str]) -> None:
             )
 
 
-def figure_files(name: str | None) -> list[str]:
-    return [name + suffix for suffix in FIGURE_SUFFIXES] if name else []
-
-
 class Journal:
     """The outcomes of a sweep in a claimed folder."""
 
@@ -108,8 +110,7 @@ class Journal:
                 if outcome.source != source_digest():
                     changed.add(f"hcmr itself, then {outcome.version} {outcome.source}".strip())
         for name, digest in self._code.items():
-            path = Path(self.sweep.folder, name)
-            if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
+            if user_code.changed({str(Path(self.sweep.folder, name)): digest}):
                 changed.add(name)
         if changed:
             raise BadInput(

@@ -20,8 +20,8 @@ PART = re.compile(r"part-\d{5}")
 
 _RECORDED = re.compile(r"node-\d+-(calls\.jsonl|[rt]x\.sigmf-(data|meta))")
 _PAGE_MARK = b"content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
-SWEEP_PLAN = "sweep.json"
-_SWEEP_FILES = {SWEEP_PLAN, "points.jsonl", "results.csv", "timings.csv", "summary.csv"}
+SWEEP_PLAN, SWEEP_JOURNAL = "sweep.json", "points.jsonl"
+SWEEP_TABLES = ("results.csv", "timings.csv", "summary.csv")
 REPRODUCTION, SWEEPS = "reproduce.json", "sweeps"
 
 
@@ -87,16 +87,17 @@ def written_by_hcmr(folder: Path, names: Collection[str]) -> set[str]:
     """Pick what runs, sweeps and `reproduce` wrote from the names in a folder."""
     written = {*own_results(folder), *own_recordings(names)}
     if sweep := _read_as(folder / SWEEP_PLAN, _Sweep):
-        written |= {*_SWEEP_FILES, *_figure_files(sweep["figure"]), *_own_page(folder)}
+        written |= {SWEEP_PLAN, SWEEP_JOURNAL, *SWEEP_TABLES}
+        written |= {*figure_files(sweep["figure"]), *_own_page(folder)}
     if _read_as(folder / REPRODUCTION, _Reproduction):
         plans = (folder / SWEEPS).glob(f"*/{SWEEP_PLAN}")
-        figures = (name for plan in plans for name in _figure_files(plan.parent.name))
+        figures = (name for plan in plans for name in figure_files(plan.parent.name))
         written |= {REPRODUCTION, *figures, *_own_page(folder)}
     return written
 
 
-def _figure_files(name: str) -> list[str]:
-    return [f"{name}.{suffix}" for suffix in ("png", "pdf", "csv")]
+def figure_files(name: str | None) -> list[str]:
+    return [f"{name}.{suffix}" for suffix in ("png", "pdf", "csv")] if name else []
 
 
 def _own_page(folder: Path) -> list[str]:
