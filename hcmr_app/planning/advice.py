@@ -104,8 +104,7 @@ class Adviser:
 
         size_bytes, shares = float(mapped.intermediate_bytes.sum()), placement.reduce_shares
         if rate := self.settings.reduce_bytes_per_s:
-            slowest = min(filter(None, speeds))
-            share = max(w / (speed or slowest) for w, speed in zip(shares, speeds, strict=True))
+            share = max(w / speed for w, speed in zip(shares, cluster.reduce_speeds, strict=True))
             reduce_s = share * size_bytes / rate
         else:
             reduce_s = max(shares) * size_bytes * self._reduce_byte_s

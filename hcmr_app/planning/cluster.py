@@ -51,6 +51,12 @@ class Cluster(NamedTuple):
     def weak(self) -> tuple[int, ...]:
         return tuple(sorted(set(range(1, self.nodes + 1)).difference(self.strong or ())))
 
+    @property
+    def reduce_speeds(self) -> tuple[Fraction, ...]:
+        """A node that maps nothing still reduces, at the speed of the slowest that maps."""
+        slowest = min(filter(None, self.speeds))
+        return tuple(speed or slowest for speed in self.speeds)
+
     def with_redundancy(self, redundancy: Fraction) -> "Cluster":
         return self.of_speeds(self.speeds, redundancy)._replace(reduce_shares=self.reduce_shares)
 

@@ -135,8 +135,8 @@ def _total_time_s(
     """The paper's terms, and planning. A stage's phase lasts as long as its slowest node."""
     speeds = [float(speed) for speed in cluster.speeds]
     reduce_speeds = [1.0] * len(speeds)
-    if settings.reduce_bytes_per_s:  # a node that maps nothing still reduces
-        reduce_speeds = [speed or min(filter(None, speeds)) for speed in speeds]
+    if settings.reduce_bytes_per_s:
+        reduce_speeds = [float(speed) for speed in cluster.reduce_speeds]
     terms_s = {
         "map": sum(_slowest_s(stage.map_s, speeds, stage.waited_s) for stage in accounts.stages),
         "plan": sum(stage.plan_s for stage in accounts.stages),
