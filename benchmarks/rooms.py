@@ -27,7 +27,7 @@ ROOMS = {
 
 
 def goodput(report: dict) -> float:
-    return 8 * report["delivered_bytes"] / (report["airtime_s"] * report["sample_rate_hz"])
+    return report["bits_per_sample"]
 
 
 def describe(report: dict) -> str:

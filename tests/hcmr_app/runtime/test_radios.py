@@ -1,7 +1,6 @@
 """Whole jobs over GNU Radio, a recording and a measured channel."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -16,10 +15,7 @@ import sigmf
 import hcmr_app
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
-
-needs_gnuradio = pytest.mark.skipif(
-    not shutil.which("grcc") and not os.environ.get("CI"), reason="GNU Radio is not installed"
-)
+from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
 
 @pytest.fixture(scope="module")
