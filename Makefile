@@ -6,7 +6,7 @@ TEST_PACKAGES := gnuradio libiio0 chromium git
 BENCH_PACKAGES := gnuradio libliquid-dev gcc libc6-dev
 
 # The release that benchmarks compare with.
-RELEASE := d7638b4
+RELEASE := d79a6cc
 
 # The modules of the API reference.
 PUBLIC := hcmr_app hcmr_app.generate hcmr_app.experiments.sweep hcmr_app.storage.report \
@@ -49,7 +49,7 @@ bench: .venv/installed-dev build/release/installed
 	$(BIN)/python benchmarks/packed.py
 
 lock: .venv/installed-dev
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --upgrade \
 		--no-header --no-annotate --quiet --output-file requirements-dev.txt
 
 build/release/installed: | $(BIN)/pip

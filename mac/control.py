@@ -1,29 +1,28 @@
 """Control messages between the coordinator and the nodes, and their cost in bytes."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, msgpack
 
 if TYPE_CHECKING:
     from mac.station import Station
 
-Reply = TypeVar("Reply")
 
 COMMAND_TAG_BYTES = 1
 
 
-class Command(Struct, Generic[Reply], frozen=True, array_like=True):
+class Command[Reply](Struct, frozen=True, array_like=True):
     """A message for a station. It and its reply must encode as MessagePack."""
 
-    def run(self, station: "Station") -> Reply:
+    def run(self, station: Station) -> Reply:
         raise NotImplementedError
 
 
 class Network(Protocol):
     """The hosts' network, in one process or over Dask."""
 
-    def call(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
+    def call[Reply](self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
         """Run each node's command. A node that has gone silent is missing from the answer."""
 
 
@@ -40,7 +39,7 @@ class Control:
         if message is not None:
             self.byte_count += len(msgpack.encode(message))
 
-    def ask(
+    def ask[Reply](
         self, commands: Mapping[int, Command[Reply]], standing: bool = False
     ) -> dict[int, Reply]:
         """Send each live node its command. One object given to several is one broadcast.
@@ -57,5 +56,5 @@ class Control:
             self.charge(reply)
         return replies
 
-    def broadcast(self, command: Command[Reply], standing: bool = False) -> dict[int, Reply]:
+    def broadcast[Reply](self, command: Command[Reply], standing: bool = False) -> dict[int, Reply]:
         return self.ask(dict.fromkeys(self.alive, command), standing)

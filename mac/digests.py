@@ -15,7 +15,7 @@ from phy.arrays import Bytes
 
 DIGEST_BYTES = 4
 
-Listing = tuple[list[int], bytes]  # sizes, and the digests of those that are not empty
+type Listing = tuple[list[int], bytes]  # sizes, and the digests of those that are not empty
 
 
 class Route(NamedTuple):

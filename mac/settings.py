@@ -9,8 +9,8 @@ from phy.coding.mcs import mcs_named
 if TYPE_CHECKING:
     from phy.ofdm.waveform import Waveform
 
-BitRate = Annotated[float, Meta(ge=1, le=1e15)]
-Delay = Annotated[float, Meta(ge=0, le=1)]
+type BitRate = Annotated[float, Meta(ge=1, le=1e15)]
+type Delay = Annotated[float, Meta(ge=0, le=1)]
 
 
 class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -40,7 +40,7 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
         """Give the airtime charged for so many bytes of control messages."""
         return 8 * byte_count / self.control_rate_bps
 
-    def frame_waveform(self) -> "Waveform":
+    def frame_waveform(self) -> Waveform:
         """Give the waveform for where nothing is measured: 802.11's, but for what is given."""
         from phy.ofdm.waveform import Waveform
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-Span = tuple[int, int]  # bytes start..stop, stop excluded
+type Span = tuple[int, int]  # bytes start..stop, stop excluded
 
 _size, _receiver = attrgetter("size"), attrgetter("to")
 
@@ -24,7 +24,7 @@ class Value(Struct, frozen=True, array_like=True, gc=False):
     size: int
 
 
-Values = Mapping[int, Value]  # by value id
+type Values = Mapping[int, Value]  # by value id
 
 
 class Piece(Struct, frozen=True, array_like=True, gc=False):
@@ -41,7 +41,7 @@ class Piece(Struct, frozen=True, array_like=True, gc=False):
             size += stop - start
         return size
 
-    def cut(self, start: int, stop: int) -> "Piece":
+    def cut(self, start: int, stop: int) -> Piece:
         """Return bytes start..stop of this piece, as far as it reaches."""
         spans = []
         for first, last in self.spans:
@@ -62,7 +62,7 @@ class StreamShape(NamedTuple):
     nulled: tuple[int, ...]
 
 
-SlotShape = tuple[StreamShape, ...]
+type SlotShape = tuple[StreamShape, ...]
 
 
 class Stream(Struct, frozen=True, array_like=True, gc=False):
@@ -102,7 +102,7 @@ class Slot(Struct, frozen=True, array_like=True, gc=False):
     def listeners(self) -> list[int]:
         return sorted([piece.to for stream in self.streams for piece in stream.pieces])
 
-    def cut(self, start: int, stop: int) -> "Slot":
+    def cut(self, start: int, stop: int) -> Slot:
         """Return bytes start..stop of each piece, without the listeners that then want nothing."""
         idle = {p.to for stream in self.streams for p in stream.pieces if p.size <= start}
         return Slot(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes = NDArray[np.uint8]
-Complex = NDArray[np.complex64]
-Floats = NDArray[np.floating]
-Indices = NDArray[np.integer]
+type Bytes = NDArray[np.uint8]
+type Complex = NDArray[np.complex64]
+type Floats = NDArray[np.floating]
+type Indices = NDArray[np.integer]

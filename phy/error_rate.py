@@ -111,7 +111,8 @@ def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
     sender, listener, time = 1, 2, 0.0
     if is_channel_file(channel.measured_channel):
         random, file = np.random.default_rng(seed), load_channel_file(channel.measured_channel)
-        sender, listener = (random.choice(np.argwhere(file.gains.any(axis=(0, 3)))) + 1).tolist()
+        links = np.argwhere(file.gains.any(axis=(0, 3)))
+        sender, listener = (links[random.choice(len(links))] + 1).tolist()
         step = file.interval_s * channel.sample_rate_hz
         time = random.random() * max((len(file.gains) - 1) * step - span - 4 * margin, 0)
     return propagate(room, {sender: samples}, [listener], margin, time)[0]

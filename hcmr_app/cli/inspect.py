@@ -67,7 +67,7 @@ def command(
             _print_table(source, inspect_recording(source, *search))
 
 
-def _about(sources: "list[Recording]") -> dict[str, Any]:
+def _about(sources: list[Recording]) -> dict[str, Any]:
     rates = {source.sample_rate_hz for source in sources}
     return {
         "sample_rate_hz": rates.pop() if len(rates) == 1 else None,
@@ -79,7 +79,7 @@ def _about(sources: "list[Recording]") -> dict[str, Any]:
     }
 
 
-def _print_table(source: "Recording", bursts: "Iterable[Sighting]") -> None:
+def _print_table(source: Recording, bursts: Iterable[Sighting]) -> None:
     count, note = 0, "; if you expected some, check --format, --signal-rate and --signal-offset"
     for count, burst in enumerate(bursts, 1):
         if count == 1:

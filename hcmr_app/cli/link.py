@@ -106,7 +106,7 @@ def _snr_points(text: str) -> list[float]:
             return numbers
         first, last, step = numbers if len(numbers) > 2 else (*numbers, 1.0)
         count = math.floor((last - first) / step + 1e-9) + 1
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         count = 0
     if not 0 < count <= MAX_POINTS:
         raise BadInput(

@@ -44,7 +44,7 @@ SCHEME_NEEDS = {
 }
 
 
-def examine_radios(settings: Settings, twin: Path | None = None) -> Generator[Finding, None, None]:
+def examine_radios(settings: Settings, twin: Path | None = None) -> Generator[Finding]:
     """Close the iterator to mute the units. `twin` is where to save what was measured."""
     unit_count = len(settings.pluto.uris)
     with ThreadPoolExecutor(unit_count) as pool, ExitStack() as radios:

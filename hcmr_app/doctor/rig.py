@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from mac.control import Command, Control, Reply
+from mac.control import Command, Control
 from mac.ofdm.link import OfdmLink
 from mac.ofdm.port import RadioPort
 from mac.settings import LinkSettings
@@ -29,7 +29,7 @@ class Rig:
         self._generator = np.random.default_rng(0)
         self.link = OfdmLink(Control(self, radios), settings)
 
-    def call(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
+    def call[Reply](self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
         replies = self._pool.map(self.run, commands, commands.values())
         return dict(zip(commands, replies, strict=True))
 

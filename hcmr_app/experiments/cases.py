@@ -22,7 +22,7 @@ from phy.coding.mcs import mcs_named
 from phy.errors import BadInput, unknown_name
 from phy.radio.settings import idle_settings
 
-Count = Annotated[int, Meta(ge=1)]
+type Count = Annotated[int, Meta(ge=1)]
 
 
 class Run(Struct, frozen=True):

@@ -104,7 +104,7 @@ class Executor:
         return Path(self._resources.enter_context(TemporaryDirectory(prefix="hcmr-")))
 
     @cached_property
-    def _client(self) -> "Client":
+    def _client(self) -> Client:
         from hcmr_app.runtime.nodes.scheduler import connected
 
         self._address = self._address or self._start_cluster()

@@ -23,7 +23,7 @@ from hcmr_app.storage.report import Report, Slot
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed
 
-Measured = dict[str, Any]  # by the names in `metrics`
+type Measured = dict[str, Any]  # by the names in `metrics`
 MEDIANS = ("evm_db", "phase_error_deg", "null_depth_db", "cancellation_depth_db")
 
 # Loading a job file and reading CPU time both concern the whole process.

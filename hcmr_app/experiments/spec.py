@@ -30,9 +30,9 @@ FRACTIONS = ("gamma1", "gamma2", "redundancy")
 PATHS = ("input", "replay", "channel.measured_channel", *CODE_FILES)
 CODE = ("job", *SEAMS)  # a built-in name, the path of a .py file, or in Python an object
 
-Values = dict[str, Any]  # settings, by dotted name
-Source = str | os.PathLike[str] | Mapping[str, Any]  # a file, or the tables that it would hold
-Seeds = Annotated[int, Meta(ge=1, le=MAX_POINTS)] | list[Annotated[int, Meta(ge=0)]]
+type Values = dict[str, Any]  # settings, by dotted name
+type Source = str | os.PathLike[str] | Mapping[str, Any]  # a file, or the tables that it would hold
+type Seeds = Annotated[int, Meta(ge=1, le=MAX_POINTS)] | list[Annotated[int, Meta(ge=0)]]
 
 
 class Plot(Struct, frozen=True):
@@ -203,7 +203,7 @@ def _range(name: str, given: Mapping[str, Any]) -> list[float]:
     try:
         span = msgspec.convert(given, Range)
         count = math.floor((span.last - span.first) / span.step + 1e-9) + 1
-    except (ValueError, ArithmeticError, msgspec.ValidationError):
+    except ValueError, ArithmeticError, msgspec.ValidationError:
         count = 0
     if not 0 < count <= MAX_POINTS:
         raise BadInput(

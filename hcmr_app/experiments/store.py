@@ -30,7 +30,7 @@ PLAN = SWEEP_PLAN
 JOURNAL = SWEEP_JOURNAL
 PRODUCTS = (*SWEEP_TABLES, PAGE)
 
-Outcomes = dict[tuple[str, int], Outcome]  # by key and seed
+type Outcomes = dict[tuple[str, int], Outcome]  # by key and seed
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -20,7 +20,7 @@ from hcmr_app.runtime.provenance import source_digest
 from mac.schemes import SCHEMES
 from phy.errors import unknown_name
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def run_sweep(

@@ -60,7 +60,7 @@ class Table:
         self.missing = len(self.cells) * len(sweep.seeds) - self.failed - self.succeeded
 
     @classmethod
-    def read(cls, folder: Path) -> "Table":
+    def read(cls, folder: Path) -> Table:
         return cls(read_plan(folder), read_outcomes(folder))
 
     @property

@@ -17,8 +17,8 @@ from hcmr_app.inputs.web_log import Place, parse_requests, parse_urls
 from hcmr_app.mapreduce.codec import Pair, decode_columns, encode_pairs
 from hcmr_app.mapreduce.job_errors import brief
 
-LineFormat = Literal["text", "bytes", "log", "urls"]
-Records = tuple[Iterable[Any], list[Any]]  # keys and values
+type LineFormat = Literal["text", "bytes", "log", "urls"]
+type Records = tuple[Iterable[Any], list[Any]]  # keys and values
 
 NEWLINE = ord("\n")  # a search for one byte is quicker than for bytes
 MIN_BLOCKS = 32_768

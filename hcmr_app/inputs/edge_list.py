@@ -11,8 +11,8 @@ from hcmr_app.inputs.table import SEPARATORS, SPACES, Columns
 from hcmr_app.mapreduce.job_errors import brief
 from phy.errors import BadInput
 
-Edge = tuple[str, tuple[str, float]]  # source, (target, weight)
-Line = tuple[int, str]  # with its number
+type Edge = tuple[str, tuple[str, float]]  # source, (target, weight)
+type Line = tuple[int, str]  # with its number
 
 SAMPLED_LINES = 1000  # which settle the separator and the columns
 MARKS = ("#", "%")
@@ -137,7 +137,7 @@ def _read(lines: list[Line], separator: str, heading: bool | None) -> _Reading:
                 raise ValueError
             text = fields[weight] if weight is not None and weight < len(fields) else ""
             reading.edges[number] = ends[0], (ends[1], table.to_weight(text) if text else 1.0)
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             reading.bad.append((number, line))
     return reading
 

@@ -11,7 +11,7 @@ from hcmr_app.storage import ownership
 from hcmr_app.storage.report import REPORT
 from phy.errors import BadInput
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 # What Hadoop, Spark, macOS and Windows leave beside data
 _HOUSEKEEPING = re.compile(

@@ -14,7 +14,7 @@ from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.settings import Settings
 
 PARSED_WHOLE = ("edges", "matrix")
-FORMATS = (*get_args(LineFormat), *PARSED_WHOLE)
+FORMATS = (*get_args(LineFormat.__value__), *PARSED_WHOLE)
 PARSED_GROWTH = 20  # parsed records need about this many times the memory that lines do
 _MATRIX_BANNER = re.compile(rb"\s*%+MatrixMarket", re.IGNORECASE)
 

@@ -24,7 +24,7 @@ _VALUES = {"pattern": [], "integer": [_INTEGER], "complex": [_REAL, _REAL]}
 def parse_rows(name: str, text: bytes) -> tuple[list[Pair], tuple[int, int]]:
     """Give (row, ((column, value), ...)) for each row that has entries, and the shape."""
     try:
-        matrix = coo_array(mmread(io.BytesIO(_checked(text))))
+        matrix = coo_array(mmread(io.BytesIO(_checked(text)), spmatrix=False))
     except (ValueError, OverflowError, RuntimeError, MemoryError) as error:
         cause = str(error).rstrip(".")
         raise BadInput(f"{name} is not valid Matrix Market: {cause}. Check the file.") from None

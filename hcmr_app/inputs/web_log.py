@@ -6,7 +6,7 @@ from itertools import chain, compress, count, repeat
 from operator import not_
 from typing import NamedTuple
 
-Place = tuple[str, int]  # file and line
+type Place = tuple[str, int]  # file and line
 
 _BLANK = r"[^\S\n]"
 _PLAIN = r'[^"\\\n]*+'

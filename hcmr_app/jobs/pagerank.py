@@ -34,7 +34,7 @@ def stages(
     iterations: int | None = None,
     weighted: bool = False,
     undirected: bool = False,
-) -> Generator[Stage | ByteStage, list[Any], None]:
+) -> Generator[Stage | ByteStage, list[Any]]:
     if not (0 <= damping < 1 and tolerance >= 1e-14 and (iterations is None or iterations > 0)):
         raise BadInput("pagerank needs 0 <= damping < 1, tolerance >= 1e-14 and iterations >= 1.")
     pages = yield Stage(map_batch=partial(list_links, undirected), reduce=partial(gather, weighted))

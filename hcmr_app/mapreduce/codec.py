@@ -19,8 +19,8 @@ from msgspec import Raw, msgpack
 
 from phy.arrays import Bytes
 
-Buffer = bytes | Bytes
-Pair = tuple[Any, Any]
+type Buffer = bytes | Bytes
+type Pair = tuple[Any, Any]
 
 SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
 ORDERED_KINDS = ({str}, {int}, {bytes})  # among each of which Python's own order is total
@@ -69,7 +69,7 @@ def encode_columns(*columns: Sequence[Any]) -> bytes:
     """Encode lists as `encode` would a tuple of tuples, without a Python call for each item."""
     try:
         return msgpack.encode(list(map(_lower_column, columns)))
-    except (OverflowError, UnicodeEncodeError):
+    except OverflowError, UnicodeEncodeError:
         return msgpack.encode([_lower_each(column) for column in columns])
 
 
@@ -108,7 +108,7 @@ def sort_canonically(groups: Iterable[list[Any]]) -> None:
     for group in groups:
         try:
             group.sort(key=key)
-        except (OverflowError, UnicodeEncodeError):
+        except OverflowError, UnicodeEncodeError:
             group.sort(key=encode)
 
 

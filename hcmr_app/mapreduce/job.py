@@ -31,7 +31,7 @@ from phy.plugins.shipping import sent_whole
 HOOKS = ("map", "reduce", "combine", "partition", "map_batch")
 HOOK_ARGUMENTS = 2  # any further ones are the job's parameters
 
-RunStage = Callable[[AnyStage, Dataset], list[bytes]]
+type RunStage = Callable[[AnyStage, Dataset], list[bytes]]
 
 
 class JobInput:
@@ -64,7 +64,7 @@ class Job:
     stages: Callable[[JobInput], Any] | list[AnyStage]
     digest: str  # of its code and parameters
     folder: str  # of its file, or else the working folder
-    former: "Job | None" = None  # the same job as an earlier release had it
+    former: Job | None = None  # the same job as an earlier release had it
 
     def execute(self, dataset: Dataset, shares: Sequence[float], run_stage: RunStage) -> Outcome:
         """Run the stages in turn, each on the output of the one before."""
@@ -265,7 +265,7 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
         if value.startswith(("[", "{")):
             return msgspec.json.decode(value, type=kind)
         return msgspec.convert(value, kind, strict=False)
-    except (ValueError, TypeError, msgspec.DecodeError):
+    except ValueError, TypeError, msgspec.DecodeError:
         wanted = inspect.formatannotation(kind)
         raise BadInput(f"The parameter {parameter.name} must be {wanted}, not {value!r}.") from None
 

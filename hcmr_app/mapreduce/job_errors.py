@@ -28,7 +28,7 @@ def blame(
     """Turn an exception from the job's function into a JobError that shows `record()`."""
     try:
         yield
-    except (BadInput, RunFailed, MemoryError):
+    except BadInput, RunFailed, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, SystemExit) and type(error) is not SystemExit:

@@ -20,8 +20,8 @@ from hcmr_app.mapreduce.codec import SCALARS, Boxed, Pair, decode, encode
 from hcmr_app.mapreduce.job_errors import brief
 from phy.arrays import Indices
 
-Hashes = NDArray[np.uint64]  # [key]
-Groups = defaultdict[Any, list[Any]]
+type Hashes = NDArray[np.uint64]  # [key]
+type Groups = defaultdict[Any, list[Any]]
 
 _HASH_MASK = 2**64 - 1
 _INCOMPARABLE = (TypeError, ValueError, ArithmeticError)  # the last from Decimal("NaN")
@@ -83,7 +83,7 @@ def holds_nan(keys: list[Any]) -> bool:
     if kinds == {tuple}:
         return holds_nan(list(chain.from_iterable(keys)))
     inside = [part for key in keys if isinstance(key, tuple) for part in key]
-    return not all(map(eq, keys, keys)) or holds_nan(inside)
+    return not all(map(eq, keys, keys, strict=True)) or holds_nan(inside)
 
 
 def _one_nan(key: Any) -> Any:
@@ -181,7 +181,7 @@ def sort_by_key(pairs: list[Pair]) -> None:
 
 def _ascends(items: list[Any]) -> bool:
     """A NaN or a set raises no error in a sort, but leaves the items around it out of order."""
-    return len(items) < 2 or type(items[0]) is str or all(map(le, items, items[1:]))
+    return len(items) < 2 or type(items[0]) is str or all(map(le, items, items[1:], strict=False))
 
 
 def _rank(item: Any) -> tuple[Any, ...]:

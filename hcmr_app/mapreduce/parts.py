@@ -17,7 +17,7 @@ def part_name(function: int) -> str:
 
 
 def render_pairs(keys: Sequence[Any], values: Sequence[Any]) -> bytes:
-    lines = map("{}\t{}\n".format, _fields(keys), _fields(values))
+    lines = map("{}\t{}\n".format, _fields(keys), _fields(values), strict=True)
     return "".join(lines).encode(errors="backslashreplace")  # for lone surrogates only
 
 

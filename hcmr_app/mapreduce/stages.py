@@ -44,7 +44,7 @@ from hcmr_app.mapreduce.parts import render_pairs
 from hcmr_app.mapreduce.unseeded import calls_hash, unseeded
 from phy.arrays import Indices
 
-PairFunction = Callable[[Any, Any], Iterable[Pair] | Mapping]
+type PairFunction = Callable[[Any, Any], Iterable[Pair] | Mapping]
 
 
 def _pass_record(key: Any, value: Any) -> Iterator[Pair]:

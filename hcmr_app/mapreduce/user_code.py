@@ -19,7 +19,7 @@ from typing import Any
 from phy.errors import RunFailed
 from phy.plugins.files import is_own_path
 
-Code = dict[str, str]  # each file's SHA-256 by its absolute path, or by "//HOST/path" elsewhere
+type Code = dict[str, str]  # each file's SHA-256 by its full path, or by "//HOST/path" elsewhere
 
 _LOCK = threading.RLock()
 _logs: dict[int, Code] = {}

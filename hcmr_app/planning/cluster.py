@@ -13,7 +13,7 @@ MAX_NODES = 4096
 MAX_DENOMINATOR = 10**6  # so that 0.6666666666666666 means 2/3
 MAX_NUMBER = 1e15
 
-ByteRate = Annotated[float, Meta(ge=1, le=MAX_NUMBER)]
+type ByteRate = Annotated[float, Meta(ge=1, le=MAX_NUMBER)]
 
 
 class ClusterSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -57,11 +57,11 @@ class Cluster(NamedTuple):
         slowest = min(filter(None, self.speeds))
         return tuple(speed or slowest for speed in self.speeds)
 
-    def with_redundancy(self, redundancy: Fraction) -> "Cluster":
+    def with_redundancy(self, redundancy: Fraction) -> Cluster:
         return self.of_speeds(self.speeds, redundancy)._replace(reduce_shares=self.reduce_shares)
 
     @classmethod
-    def from_settings(cls, settings: ClusterSettings) -> "Cluster":
+    def from_settings(cls, settings: ClusterSettings) -> Cluster:
         cluster, given = cls._of_mappers(settings), settings.reduce_shares
         word = given.strip().lower() if isinstance(given, str) else ""
         if word in ("even", "best"):
@@ -75,7 +75,7 @@ class Cluster(NamedTuple):
         return cluster._replace(reduce_shares=tuple(weight / sum(weights) for weight in weights))
 
     @classmethod
-    def _of_mappers(cls, settings: ClusterSettings) -> "Cluster":
+    def _of_mappers(cls, settings: ClusterSettings) -> Cluster:
         groups = settings.k1, settings.gamma1, settings.k2, settings.gamma2
         if settings.speeds is None:
             if settings.redundancy is not None:
@@ -98,7 +98,7 @@ class Cluster(NamedTuple):
         return cls.of_speeds(speeds, number("redundancy", settings.redundancy))
 
     @classmethod
-    def of_groups(cls, k1: int, gamma1: Fraction, k2: int, gamma2: Fraction) -> "Cluster":
+    def of_groups(cls, k1: int, gamma1: Fraction, k2: int, gamma2: Fraction) -> Cluster:
         if k1 < 1 or k2 < 0:
             raise BadInput(f"--k1 must be at least 1 and --k2 at least 0, not {k1} and {k2}.")
         _check_node_count(k1 + k2)
@@ -122,7 +122,7 @@ class Cluster(NamedTuple):
         return cls(shares, tuple(share / gamma1 for share in shares), tuple(range(1, k1 + 1)))
 
     @classmethod
-    def of_speeds(cls, speeds: Sequence[Fraction], redundancy: Fraction) -> "Cluster":
+    def of_speeds(cls, speeds: Sequence[Fraction], redundancy: Fraction) -> Cluster:
         """Give each node t·speed/Σspeeds, capped at 1 with the excess shared out."""
         _check_node_count(len(speeds))
         if min(speeds) < 0 or not any(speeds):
@@ -163,7 +163,7 @@ def number(name: str, given: str | float) -> Fraction:
         if abs(float(given)) < MAX_NUMBER:
             exact = Fraction(repr(float(given)))
             return exact.limit_denominator(MAX_DENOMINATOR) or exact
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         pass
     raise BadInput(f"--{name} takes numbers such as 0.5 or 2/3, not {given!r}.")
 

@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 from hcmr_app.planning.placement import Placement
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.settings import Settings
-from mac.control import Command, Control, Reply
+from mac.control import Command, Control
 from mac.link import Link
 from mac.shuffle import Route, Shuffle
 from mac.slots import StreamShape
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 
 
 class _Stations(dict[int, Station]):
-    def call(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
+    def call[Reply](self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
         return {node: command.run(self[node]) for node, command in commands.items()}
 
 

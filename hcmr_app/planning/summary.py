@@ -16,7 +16,7 @@ SHARES_SHOWN = 6
 WAYS_SHOWN = 6
 FRACTION_WIDTH = 13  # longer fractions are shown as decimals
 
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 
 
 def summarise(placement: Placement, cluster: Cluster, slots: bool) -> Summary:

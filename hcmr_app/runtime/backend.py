@@ -14,7 +14,7 @@ from phy.plugins import Plugin, Seam
 from phy.radio.interface import SamplesLost
 
 # Calls a method of every live node's radio, and gives the answers by node.
-Ask = Callable[..., dict[int, Any]]
+type Ask = Callable[..., dict[int, Any]]
 
 _REPLAY = Seam("radio", {"replay": "hcmr_app.radios.replay"}, RADIOS.needs)
 

@@ -27,7 +27,7 @@ from mac.link import Airtime
 from mac.shuffle import Route, Shuffle
 from phy.errors import RunFailed
 
-Progress = Callable[[int, str, int, int], None]  # stage, phase, work done, all the work
+type Progress = Callable[[int, str, int, int], None]  # stage, phase, work done, all the work
 
 FAIL_AT_FRACTION = 1 / 3  # of the shuffle's bytes, for `--fail NODE@shuffle`
 

@@ -170,7 +170,7 @@ def _slot(record: SlotRecord) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     try:
         return json.loads(json.dumps(value))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return brief(value)
 
 

@@ -22,7 +22,7 @@ def read_checked(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
             check, data = file.read(CHECK_BYTES), file.read()
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+    except FileNotFoundError, IsADirectoryError, NotADirectoryError:
         return None
     return data if check == _check(data) else None
 

@@ -17,7 +17,7 @@ from hcmr_app.mapreduce.user_code import Code, changed
 from hcmr_app.settings import Settings, flatten
 from hcmr_app.storage.ownership import Digests
 
-Values = dict[str, Any]  # by dotted name, as JSON has them
+type Values = dict[str, Any]  # by dotted name, as JSON has them
 
 # These change neither results nor airtime unless nodes fail. The job's digest covers `params`.
 _FREE = {
@@ -52,7 +52,7 @@ class Choices(Struct, frozen=True):
     chosen: list[str]
 
     @classmethod
-    def of(cls, settings: Mapping[str, Any], derived: Values) -> "Choices":
+    def of(cls, settings: Mapping[str, Any], derived: Values) -> Choices:
         """`derived` holds what follows from the settings, and counts even if they are defaults."""
         values, defaults = _binding(settings) | derived, _binding(msgspec.to_builtins(Settings()))
         chosen = [name for name in values if name not in defaults or values[name] != defaults[name]]
@@ -61,7 +61,7 @@ class Choices(Struct, frozen=True):
     def digest(self) -> str:
         return _digest({name: self.values[name] for name in self.chosen})
 
-    def differing(self, earlier: "Choices") -> list[str]:
+    def differing(self, earlier: Choices) -> list[str]:
         names = sorted({*self.chosen, *earlier.chosen})
         return [name for name in names if self.values.get(name) != earlier.values.get(name)]
 
@@ -89,7 +89,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     code: Code = field(default_factory=dict)  # which grows during the run
     folder: str = ""  # of the job, which may move together with its helpers
 
-    def change_since(self, earlier: "Identity") -> str | None:
+    def change_since(self, earlier: Identity) -> str | None:
         """Say what has changed, if anything has."""
         assert self.choices
         now, then = self.digests, earlier.digests
@@ -106,7 +106,7 @@ class Identity(Struct, frozen=True, kw_only=True):
         files = changed(self.inherited_code(earlier)) + (new if earlier.code else [])
         return f"the code in {files[0]} has changed" if files else None
 
-    def inherited_code(self, earlier: "Identity") -> Code:
+    def inherited_code(self, earlier: Identity) -> Code:
         """Give the files that the earlier run used and this one has not yet, where they are now."""
         code = {}
         for path, digest in earlier.code.items():

@@ -110,6 +110,6 @@ def _read_as(path: Path, shape: type) -> dict[str, Any] | None:
     try:
         stored = json.loads(path.read_bytes()) if path.is_file() else None
         msgspec.convert(stored, shape)
-    except (OSError, ValueError, RecursionError, msgspec.ValidationError):
+    except OSError, ValueError, RecursionError, msgspec.ValidationError:
         return None
     return stored

@@ -76,7 +76,7 @@ class Precoder(NamedTuple):
     total_power: bool
 
     @classmethod
-    def of(cls, settings: LinkSettings) -> "Precoder":
+    def of(cls, settings: LinkSettings) -> Precoder:
         load = _built_in if settings.precoder in tuple(PRECODERS.built_in) else PRECODERS.load
         return cls(load(settings.precoder), settings.power == "total")
 

@@ -15,7 +15,7 @@ from mac.ofdm.room import GAP
 from phy.receiver.compare import decibels
 from phy.receiver.residue import Residue
 
-Burst = dict[str, Any]  # as `BurstLog` notes it, with powers over the noise
+type Burst = dict[str, Any]  # as `BurstLog` notes it, with powers over the noise
 
 NOTABLE_LOSS = 0.03
 GOOD_LINK = 10**2.5  # an SNR that is not called weak

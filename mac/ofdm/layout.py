@@ -90,7 +90,7 @@ class Turns:
                 self.may_send[node] = turned
         return Run(start, count)
 
-    def earliest_after(self, earlier: "Turns") -> int:
+    def earliest_after(self, earlier: Turns) -> int:
         """Give the first start that suits the round before, counted from that round's start."""
         pairs = (earlier.may_send, self.first_send), (earlier.may_listen, self.first_listen)
         waits = (may.get(node, 0) - at for may, first in pairs for node, at in first.items())

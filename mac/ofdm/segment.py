@@ -55,7 +55,7 @@ class Progress(NamedTuple):
     offsets: tuple[int, ...]  # [stream], the bytes that earlier bursts carried
 
     @classmethod
-    def start(cls, slot: Slot) -> "Progress":
+    def start(cls, slot: Slot) -> Progress:
         return cls(slot, (0,) * len(slot.streams))
 
     def remaining(self) -> list[int]:
@@ -83,7 +83,9 @@ class Segment:
                     blocks = -(-wanted // mcs.block_bytes)
                     size = min(self.sizes[index], blocks * mcs.block_bytes)
                     self.shares[piece.to] = Share(index, piece, mcs, offset, size, wanted, blocks)
-        self.after = Progress(self.slot, tuple(map(int.__add__, self.offsets, self.sizes)))
+        self.after = Progress(
+            self.slot, tuple(map(int.__add__, self.offsets, self.sizes, strict=True))
+        )
 
     def cells(self, store: Store, streams: list[int]) -> Complex:
         """Modulate the chosen streams from a node's own values: [stream, symbol, data carrier]."""

@@ -11,7 +11,7 @@ from mac.slots import Piece, Slot, Stream
 from phy.arrays import Indices
 from phy.precoding.feedback import pack, unpack
 
-Link = tuple[int, int]  # sender, listener
+type Link = tuple[int, int]  # sender, listener
 
 MASKED_NODES = 21  # among so few, a set of nodes is shorter as a mask than as a list
 AHEAD_STEP_SAMPLES = 512

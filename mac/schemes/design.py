@@ -25,8 +25,8 @@ QUICK_VARIABLES = 12_000
 WIDENING_GAIN = 0.01  # the least for which a chunk may have more or fewer holders than t
 THINNING_ROUNDS = 2
 
-Nodes = tuple[int, ...]
-Kind = tuple[int, ...]  # [class]
+type Nodes = tuple[int, ...]
+type Kind = tuple[int, ...]  # [class]
 
 
 class Way(NamedTuple):
@@ -47,7 +47,7 @@ class Design(NamedTuple):
     amounts: dict[Way, Fraction]  # of all the pieces of a kind together, in units of T_shuf
 
     def sets_of(self, kind: Kind) -> int:
-        return prod(map(comb, map(len, self.classes), kind))
+        return prod(map(comb, map(len, self.classes), kind, strict=True))
 
     @property
     def load(self) -> Fraction:

@@ -7,8 +7,8 @@ from typing import Protocol
 from mac.schemes.layout import Demand, Layout, lay_out, shape_of
 from mac.slots import Slot, SlotShape, StreamShape
 
-Rates = dict[Demand, float]  # bytes a second
-IsStale = Callable[[Sequence[Slot]], bool]
+type Rates = dict[Demand, float]  # bytes a second
+type IsStale = Callable[[Sequence[Slot]], bool]
 
 PRECODING_PRICE = 1.05
 SLOTS_WATCHED = 8

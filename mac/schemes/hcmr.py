@@ -18,7 +18,7 @@ from mac.schemes.layout import Demand
 from mac.slots import Piece, Slot, Stream, Value, Values
 from phy.errors import BadInput
 
-Nodes = tuple[int, ...]
+type Nodes = tuple[int, ...]
 
 
 class Setting(NamedTuple):
@@ -33,7 +33,7 @@ class Setting(NamedTuple):
     def counts(self) -> tuple[int, int, int, int]:
         return len(self.strong), self.t1, len(self.weak), self.t2
 
-    def ordered(self) -> "Setting":
+    def ordered(self) -> Setting:
         """Put first the group that maps more. Memory sharing can make that the slow one."""
         k1, t1, k2, t2 = self.counts
         return self if t1 * k2 >= t2 * k1 else Setting(self.weak, t2, self.strong, t1)

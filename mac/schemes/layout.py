@@ -38,8 +38,8 @@ class Plan(NamedTuple):
     beamforms: bool = True  # or else each stream has one sender
 
 
-Layout = tuple[Beam, ...]
-PickSender = Callable[[int, Iterable[int]], int]  # from a receiver and the nodes that could send
+type Layout = tuple[Beam, ...]
+type PickSender = Callable[[int, Iterable[int]], int]  # from a receiver and its possible senders
 
 
 def can_null(demands: Sequence[Demand]) -> bool:
@@ -111,7 +111,7 @@ class Backlog:
             self._taken[demand] = 0
 
     @classmethod
-    def of(cls, values: Values) -> "Backlog":
+    def of(cls, values: Values) -> Backlog:
         return cls(whole(values).pieces(values), values)
 
     def next_size(self, demand: Demand) -> int:

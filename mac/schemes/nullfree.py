@@ -78,12 +78,19 @@ def plan_of(setup: Setup, widen: bool) -> Plan:
 
 
 def _sets(classes: Iterable[Sequence[int]], kind: Kind) -> Iterator[frozenset[int]]:
-    return (frozenset(chain(*parts)) for parts in product(*map(combinations, classes, kind)))
+    return (
+        frozenset(chain(*parts))
+        for parts in product(*map(combinations, classes, kind, strict=True))
+    )
 
 
 def _piece_count(found: Design, way: Way) -> int:
     receivers = len(found.classes[way.to]) - way.holders[way.to]
-    return found.sets_of(way.holders) * receivers * prod(map(comb, way.holders, way.others))
+    return (
+        found.sets_of(way.holders)
+        * receivers
+        * prod(map(comb, way.holders, way.others, strict=True))
+    )
 
 
 def _grain(found: Design) -> int:

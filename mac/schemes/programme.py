@@ -29,7 +29,7 @@ CANDIDATES_A_ROUND = 30  # or half the demands, if more
 THINNING_ROUNDS = 7
 WEIGHT_STEPS = 1 << 30
 
-Mix = list[tuple[Layout, Mapping[Demand, int]]]
+type Mix = list[tuple[Layout, Mapping[Demand, int]]]
 
 
 def quickest(values: Values, link: Predictor, limits: Limits, plans: Iterable[Plan]) -> list[Slot]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from phy.arrays import Floats
 from phy.errors import RunFailed
 
-Column = Mapping[int, float | Fraction]  # entries by row
+type Column = Mapping[int, float | Fraction]  # entries by row
 
 PRIMAL_SIMPLEX = 4  # new columns and new costs both leave the last solution feasible
 NEGLIGIBLE = 1e-9

@@ -23,7 +23,7 @@ def checked_chunks(placed: Iterable[Any], nodes: int) -> tuple[Chunk, ...]:
     for number, item in enumerate(placed):
         try:
             holders, size = frozenset(map(index, item[0])), Fraction(*item[1:])
-        except (TypeError, ValueError, LookupError, OverflowError):
+        except TypeError, ValueError, LookupError, OverflowError:
             raise InvalidSchedule(f"{brief(item)} is not like ({{1, 2}}, Fraction(1, 3))") from None
         if size < 0 or (size and not (holders and 1 <= min(holders) <= max(holders) <= nodes)):
             raise InvalidSchedule(

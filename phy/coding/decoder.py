@@ -71,11 +71,11 @@ STATE_SIZE = _ZEROS + _ROW
 _ITERATION, _LAYER, _DOUBTS, _FEWEST, _DEADLINE, _LIMIT = range(COLUMNS, COLUMNS + 6)
 PROGRESS_SIZE = _LIMIT + 1
 
-Messages = tuple[Vector, Vector]
+type Messages = tuple[Vector, Vector]
 """The wide and the narrow part of an edge's."""
-Weakest = tuple[Vector, Vector, Vector, Vector]
+type Weakest = tuple[Vector, Vector, Vector, Vector]
 """Each check's three least magnitudes, and the XOR of its signs."""
-Replies = tuple[Vector, Vector, Vector]
+type Replies = tuple[Vector, Vector, Vector]
 """Each check's least magnitude, its message to that bit, and its message to the others."""
 
 

@@ -35,7 +35,7 @@ def _open(factory: str, *arguments: Any) -> Any:
     return pkgutil.resolve_name(f"{place}:{name}")(*arguments)
 
 
-def _read(pipe: IO[bytes], requests: "SimpleQueue[Any]") -> None:
+def _read(pipe: IO[bytes], requests: SimpleQueue[Any]) -> None:
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             requests.put(pickle.load(pipe))
@@ -76,7 +76,7 @@ def _serve() -> None:
             send(outward, reply)
             del arguments, reply
         _stop()
-    except (SystemExit, BrokenPipeError):
+    except SystemExit, BrokenPipeError:
         _handle_stops(signal.SIG_IGN)
     finally:
         getattr(served, "close", bool)()

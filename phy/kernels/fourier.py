@@ -11,7 +11,7 @@ from phy.kernels.jit import subkernel
 from phy.kernels.simd import LANES, Vector, load, store
 
 LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
-Four = tuple[Vector, Vector, Vector, Vector]
+type Four = tuple[Vector, Vector, Vector, Vector]
 _load_floats = simd.loader(types.float32, LANES)
 
 

@@ -99,7 +99,7 @@ def modulate(
 ) -> Complex:
     """One frame, as complex64[sample] of unit mean power. `demodulate` needs only the waveform."""
     try:
-        view = memoryview(payload)  # type: ignore[arg-type]
+        view = memoryview(payload)
     except TypeError:
         kind = type(payload).__name__
         raise BadInput(f"the payload must be bytes, not {kind}; encode it first") from None

@@ -20,7 +20,7 @@ from phy.receiver.estimation import load_estimator
 from phy.receiver.estimators import DEFAULT_ESTIMATOR
 from phy.receiver.slot import Heard, SlotReceiver
 
-Payloads = Sequence[bytes] | Mapping[int, bytes]
+type Payloads = Sequence[bytes] | Mapping[int, bytes]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class SlotModem:
         if not all(isinstance(size, int) and size > 0 for size in self._sizes):
             raise BadInput(f"byte_counts must be whole numbers above 0, not {byte_counts}")
         self._mcs = [mcs_named(name) for name in _spread("mcs", mcs, (count,))]
-        self._lengths = list(map(coding.symbol_count, self._sizes, self._mcs))
+        self._lengths = list(map(coding.symbol_count, self._sizes, self._mcs, strict=True))
         self._data_symbols = -(-max(self._lengths) // len(waveform.data_columns))
 
     def modulate(self, sender: int, payloads: Payloads) -> Complex:

@@ -36,9 +36,9 @@ class Alignment:
     rad_per_sample: float = 0.0
 
 
-Geometry = tuple[int, int, int, int]
+type Geometry = tuple[int, int, int, int]
 """A waveform as kernels see it: FFT size, prefix, taper and backoff."""
-Timing = tuple[float, float, float, float]
+type Timing = tuple[float, float, float, float]
 """An alignment as kernels see it."""
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +12,8 @@ FFT_SIZES = (64, 128, 256, 512, 1024)
 MIN_PREFIX_SAMPLES = 4
 PILOT_SPACINGS = (14, 28, 56)
 
-_Array = TypeVar("_Array", bound=np.ndarray)
 
-
-def _frozen(array: _Array) -> _Array:
+def _frozen[Array: np.ndarray](array: Array) -> Array:
     array.flags.writeable = False
     return array
 

@@ -16,7 +16,7 @@ def weights_from(precoder: Plugin, channel: Complex, roles: Roles) -> Complex:
     shape = (*roles.sends.shape, channel.shape[2])
     try:
         weights = np.array(answer, np.complex64, order="C")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         weights = np.zeros((), np.complex64)
     if weights.shape != shape:
         found = weights.shape or type(answer).__name__

@@ -32,7 +32,7 @@ _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
 # A row for each burst that reaches a window, in the order of the bursts: the burst, the listener,
 # the oldest sample read, the first written in the air, how many, the link's taps less one, and the
 # time of the first.
-Routes = Indices
+type Routes = Indices
 
 
 class Medium(Protocol):

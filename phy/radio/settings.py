@@ -16,14 +16,14 @@ MAX_DELAY_SAMPLES = 1000
 _STRENGTHS = ("path_loss_db", "positions_m", "near_far_db", "measured_channel")
 _PATHS = ("fading", "profile", "delay_spread_s", "delay_profile", "rice_factor_db", "doppler_hz")
 
-Degrees = Annotated[float, Meta(ge=0, le=180)]
-Impairment = Annotated[float, Meta(ge=-200, le=0)] | None  # dB; None is off
-Interval = Annotated[float, Meta(ge=1e-6, le=1e4)]
-Loss = Annotated[float, Meta(ge=-60, le=300)]
-Position = Annotated[
+type Degrees = Annotated[float, Meta(ge=0, le=180)]
+type Impairment = Annotated[float, Meta(ge=-200, le=0)] | None  # dB; None is off
+type Interval = Annotated[float, Meta(ge=1e-6, le=1e4)]
+type Loss = Annotated[float, Meta(ge=-60, le=300)]
+type Position = Annotated[
     tuple[Annotated[float, Meta(ge=-1e5, le=1e5)], ...], Meta(min_length=2, max_length=3)
 ]
-Path = tuple[Annotated[float, Meta(ge=0, le=1)], Annotated[float, Meta(ge=-200, le=200)]]
+type Path = tuple[Annotated[float, Meta(ge=0, le=1)], Annotated[float, Meta(ge=-200, le=200)]]
 
 
 class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -104,7 +104,7 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             return max(table.delays) * (table.unit_s or self.delay_spread_s)
         return 10 * self.delay_spread_s
 
-    def without_multipath(self) -> "ChannelSettings":
+    def without_multipath(self) -> ChannelSettings:
         """The same radios and clocks, with one still path between each two nodes."""
         still = {name: getattr(PRESETS["indoor"], name) for name in _PATHS}
         flat = {"fading": "none", "delay_spread_s": 0.0, "near_far_db": 0.0}

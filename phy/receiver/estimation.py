@@ -13,7 +13,7 @@ from phy.ofdm.waveform import Waveform
 from phy.plugins import Plugin
 from phy.receiver.estimators import ESTIMATORS
 
-Estimator = Callable[[Complex, Floats, Waveform], tuple[Complex, float]]
+type Estimator = Callable[[Complex, Floats, Waveform], tuple[Complex, float]]
 """From raw[carrier] and its variance[carrier] to channel[carrier] and its mean error variance."""
 
 
@@ -30,7 +30,7 @@ def _checked(
     try:
         channel, error = result if isinstance(result, tuple) else (result, 0.0)
         channel, error = np.array(channel, np.complex64, order="C"), float(np.mean(error))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         fault = type(result).__name__
     else:
         fault = f"shape {channel.shape}" if channel.shape != raw.shape else ""

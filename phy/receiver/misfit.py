@@ -23,7 +23,7 @@ class Misfit(NamedTuple):
     counts: Floats  # float32[carrier]
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> "Misfit":
+    def blank(cls, senders: int, carriers: int) -> Misfit:
         sums = np.empty((2, senders, carriers), "c8"), np.empty((3, senders, carriers), "f4")
         return cls(*sums, np.empty(carriers, "f4"), np.empty(carriers, "f4"))
 
@@ -76,7 +76,7 @@ class Readings(NamedTuple):
     surprises: Floats  # [sender]: how far `raw` is from the model; noise explains up to 1
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> "Readings":
+    def blank(cls, senders: int, carriers: int) -> Readings:
         shape = senders, carriers
         return cls(
             np.empty(shape, "c8"), np.empty(shape, "f4"), np.empty(senders), np.empty(senders)

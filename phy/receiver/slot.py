@@ -178,7 +178,7 @@ class SlotReceiver:
         fitted = model.channels * turn, model.drifts * turn
         heard = Heard(*fitted, fit.time, np.array(errors), fit.distortion, offsets, phases)
 
-        error = sum(map(self._memory.blend, senders, model.channels, errors))
+        error = sum(map(self._memory.blend, senders, model.channels, errors, strict=True))
         factor = 1 + sum(map(sum, fit.freedom[1:])) / fit.cells
         allow_for_errors(fit.misfit, factor, error, model.noise)
         shape = len(offsets), len(self.waveform.data_columns)

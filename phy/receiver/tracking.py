@@ -17,7 +17,7 @@ from phy.kernels.jit import inlined_subkernel, kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
 
-Belief = tuple[float, float, float, float, float]
+type Belief = tuple[float, float, float, float, float]
 """A value and its change per symbol; then their variances and covariance as (vv, vr, rr)."""
 PHASE, SLOPE = range(2)
 
@@ -42,7 +42,7 @@ class Model(NamedTuple):
     beliefs: Floats  # [sender, PHASE or SLOPE, Belief], at the next data symbol
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> "Model":
+    def blank(cls, senders: int, carriers: int) -> Model:
         channels, drifts = np.zeros((2, senders, carriers), np.complex64)
         return cls(channels, drifts, np.ones(carriers, np.float32), np.zeros((senders, 2, 5)))
 

@@ -55,7 +55,7 @@ class Burst:
     """The log-likelihood ratio against noise; at least 30."""
 
     @classmethod
-    def of(cls, match: Match, origin: int = 0) -> "Burst":
+    def of(cls, match: Match, origin: int = 0) -> Burst:
         snr_db = 10 * math.log10(match.snr)
         return cls(origin + match.start, math.tau * match.frequency, snr_db, match.score)
 

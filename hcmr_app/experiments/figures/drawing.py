@@ -50,8 +50,8 @@ RC: dict[Any, Any] = {
     "savefig.dpi": 300,
 }
 
-Source = Literal["measured", "derived", "model", "theory"]
-Curve = list[tuple[float, Estimate]]
+type Source = Literal["measured", "derived", "model", "theory"]
+type Curve = list[tuple[float, Estimate]]
 
 
 class Pen(NamedTuple):

@@ -33,7 +33,7 @@ class Column(NamedTuple):
     uncapped_model: bool
 
     @classmethod
-    def of(cls, cell: Cell) -> "Column":
+    def of(cls, cell: Cell) -> Column:
         uncapped = cell["kind"] == "model" and not cell["capped"]
         return cls(cell["preset"] or "indoor", cell["link.power"] == "total", uncapped)
 

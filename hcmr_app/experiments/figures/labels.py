@@ -42,7 +42,7 @@ class Quantity(NamedTuple):
     scale: float = 1  # the unit, in the setting's own
 
     @classmethod
-    def of(cls, setting: str, values: Iterable[Any] = ()) -> "Quantity":
+    def of(cls, setting: str, values: Iterable[Any] = ()) -> Quantity:
         if setting.startswith("params."):
             return cls(short(setting), "")
         last = setting.rpartition(".")[2]

@@ -25,7 +25,7 @@ EQUAL_NODES = Pen("0.72", width=3.5)
 ISOLATED = Pen("0.3", dashes=(0, (8, 2.5)))
 MARKER_SIZES = (2.5, 7.5)  # of the last schemes, whose loads are often equal, so that they nest
 
-Groups = tuple[int, Fraction, int]  # K1, γ1 and K2
+type Groups = tuple[int, Fraction, int]  # K1, γ1 and K2
 
 
 def draw(table: Table) -> Drawing:

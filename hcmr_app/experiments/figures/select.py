@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -11,8 +11,7 @@ from hcmr_app.experiments.figures.labels import is_number, value_label
 from hcmr_app.experiments.table import STRONGEST_BASELINE, Cell, Table, hashable
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 
-Key = TypeVar("Key", bound=Hashable)
-Position = str | Callable[[Cell], float]  # a setting's name, or a function of the settings
+type Position = str | Callable[[Cell], float]  # a setting's name, or a function of the settings
 
 GOODPUT = "bits_per_sample"
 
@@ -24,7 +23,9 @@ def cells_with(table: Table, metric: str, kind: str = "run") -> list[Cell]:
     return cells
 
 
-def grouped(cells: Iterable[Cell], by: Callable[[Cell], Key]) -> dict[Key, list[Cell]]:
+def grouped[Key: Hashable](
+    cells: Iterable[Cell], by: Callable[[Cell], Key]
+) -> dict[Key, list[Cell]]:
     groups: dict[Key, list[Cell]] = {}
     for cell in cells:
         groups.setdefault(by(cell), []).append(cell)

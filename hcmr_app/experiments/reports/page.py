@@ -24,7 +24,7 @@ class Picture(NamedTuple):
     caption: str
 
     @classmethod
-    def of(cls, drawing: Drawing) -> "Picture":
+    def of(cls, drawing: Drawing) -> Picture:
         width_px = round(PIXELS_AN_INCH * drawing.figure.get_figwidth())
         return cls(drawing.data_uri(), width_px, f"{drawing.caption} {drawing.verdict}".strip())
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hcmr_app.experiments.figures.drawing import PENS, Drawing, Panel
 
-Measurements = dict[str, Any]
+type Measurements = dict[str, Any]
 KINDS = {
     "plain": "alone in its slot",
     "cancelled": "beside a known stream",

@@ -88,7 +88,7 @@ def summary_rows(table: Table, most: int) -> list[list[str]]:
 def aligned(rows: list[list[str]]) -> list[str]:
     """Give a table's lines for a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
 
 
 def common_errors(table: Table, most: int) -> list[tuple[str, int]]:

@@ -26,7 +26,7 @@ def stages(
     iterations: int | None = None,
     weighted: bool = False,
     undirected: bool = False,
-) -> Generator[Stage, list[tuple[str, Any]], None]:
+) -> Generator[Stage, list[tuple[str, Any]]]:
     if not (0 <= damping < 1 and tolerance >= 1e-14 and (iterations is None or iterations > 0)):
         raise BadInput("pagerank needs 0 <= damping < 1, tolerance >= 1e-14 and iterations >= 1.")
     pages = yield Stage(partial(list_links, undirected), partial(gather_links, weighted))

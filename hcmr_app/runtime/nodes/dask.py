@@ -160,7 +160,7 @@ class DaskNetwork(Network):
             ) from None
         try:
             answer = self._await(node, request)
-        except (OSError, RuntimeError, KeyError, CancelledError):  # Dask's ways to lose an actor
+        except OSError, RuntimeError, KeyError, CancelledError:  # Dask's ways to lose an actor
             answer = None
         if answer is None:
             if node not in self._silenced:

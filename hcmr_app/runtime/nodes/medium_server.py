@@ -26,7 +26,7 @@ class MediumServer:
         self._socket = socket.create_server((host, 0))
         threading.Thread(target=self._accept, daemon=True).start()
 
-    def proxy(self) -> "MediumProxy":
+    def proxy(self) -> MediumProxy:
         return MediumProxy(self._socket.getsockname(), self._key)
 
     def close(self) -> None:

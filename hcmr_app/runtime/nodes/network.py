@@ -8,9 +8,9 @@ from typing import Any
 
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.runtime.nodes.worker import Silent
-from mac.control import Command, Reply
+from mac.control import Command
 
-Process = tuple[str, int]  # host name and process id
+type Process = tuple[str, int]  # host name and process id
 
 
 class Call(Future[Any]):
@@ -87,7 +87,7 @@ class Network(ABC):
                     self.last_words[call.node] = str(silence)
         return replies
 
-    def call(self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
+    def call[Reply](self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
         return self.ask("execute", {node: (command,) for node, command in commands.items()})
 
     def close(self) -> None:

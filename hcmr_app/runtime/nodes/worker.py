@@ -23,7 +23,7 @@ from mac.store import Store
 from phy.radio.interface import RadioGone
 
 # Runs a stage's method, and gives its result and the CPU seconds that it took.
-Compute = Callable[..., tuple[Any, float]]
+type Compute = Callable[..., tuple[Any, float]]
 
 COLLECT_AFTER_OBJECTS = 1_000_000  # jobs keep most of what they make, so collecting finds little
 

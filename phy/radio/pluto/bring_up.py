@@ -6,9 +6,9 @@ from typing import Any
 
 from phy.errors import BadInput
 
-Statuses = Mapping[int, Mapping[str, Any]]  # by node
+type Statuses = Mapping[int, Mapping[str, Any]]  # by node
 # `ask(step, *arguments)` runs `radio.prepare` on each node and waits for all the answers.
-Ask = Callable[..., Statuses]
+type Ask = Callable[..., Statuses]
 
 
 def bring_up(ask: Ask) -> Statuses:

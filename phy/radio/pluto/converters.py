@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from phy.arrays import Complex
 
-Rails = NDArray[np.int16]  # [2 * sample], I then Q
+type Rails = NDArray[np.int16]  # [2 * sample], I then Q
 
 FULL_SCALE = 2047  # of both 12-bit converters
 DAC_STEP = 16  # the DAC takes the top 12 of 16 bits

@@ -105,7 +105,7 @@ class PlutoRadio(CountingRadio):
             clipped_share = count_clipped(heard) / len(heard)
             # Each probe is on half the time, and each rail has half the power.
             level_dbfs = 10 * math.log10(max(float(heard.var()), 1e-9))
-            room_db = 20 * math.log10(LARGEST_OFFSET / max(abs(heard.mean()), 1e-9))
+            room_db = 20 * math.log10(LARGEST_OFFSET / max(abs(complex(heard.mean())), 1e-9))
             change_db = min(TARGET_LEVEL_DBFS - level_dbfs, room_db)
             before_db, wait = unit.rx_gain_db, 0
             if settings.rx_gain_db is None:

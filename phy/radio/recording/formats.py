@@ -52,11 +52,11 @@ class Metadata(msgspec.Struct, rename={"about": "global"}):
     captures: list[_Capture] | None = None
 
     @classmethod
-    def parse(cls, text: bytes) -> "Metadata":
+    def parse(cls, text: bytes) -> Metadata:
         return msgspec.convert(json.loads(text), cls, strict=False)
 
     @classmethod
-    def raw(cls, datatype: str) -> "Metadata":
+    def raw(cls, datatype: str) -> Metadata:
         return cls(_Global(datatype))
 
 

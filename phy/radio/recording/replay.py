@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,8 +15,6 @@ from phy.radio.recording.recorder import FORMAT, SAMPLE_TYPE, Call, Header, data
 
 _SEND_TOLERANCE = 0.01  # of a send's energy; rounding on another CPU stays far below it
 _ANSWERS = {"now": int, "send": bool, "capture": bool, "collect": list}
-
-Line = TypeVar("Line")
 
 
 def find_journal(folder: str | Path, node: int) -> Path:
@@ -103,7 +101,7 @@ class ReplayRadio:
             raise _damaged(self._path, f"line {self._line_number} lacks its answer")
         return call.answer
 
-    def _decode(self, line: bytes, kind: type[Line]) -> Line:
+    def _decode[Line](self, line: bytes, kind: type[Line]) -> Line:
         try:
             return msgspec.json.decode(line, type=kind)
         except (msgspec.DecodeError, UnicodeError) as error:

@@ -119,7 +119,7 @@ def _read_npz(file: Path) -> dict[str, np.ndarray]:
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream) as saved:
             return {name: saved[name] if name in _NAMES else np.empty(0) for name in saved}
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile, zlib.error, EOFError:
         raise ValueError("it is not a whole .npz file; write it with numpy.savez") from None
     except ValueError:
         raise ValueError("it holds Python objects; pad links with paths of gain 0") from None
@@ -133,7 +133,7 @@ def _read_mat(file: Path) -> dict[str, np.ndarray]:
             if matlab.matfile_version(stream)[0] == 2:
                 return _read_hdf5_mat(file)
             saved = matlab.loadmat(stream)
-    except (ValueError, IndexError, TypeError, zlib.error, matlab.MatReadError):
+    except ValueError, IndexError, TypeError, zlib.error, matlab.MatReadError:
         raise ValueError("it is not a whole MATLAB file; write it with save -v7") from None
     return {name: np.asarray(value) for name, value in saved.items() if name[0] != "_"}
 

@@ -11,8 +11,8 @@ from phy.errors import BadInput
 
 FORMAT = 1
 
-Node = Annotated[int, Meta(ge=1)]
-Amplitudes = list[Annotated[float, Meta(ge=-1e15, le=1e15)]]
+type Node = Annotated[int, Meta(ge=1)]
+type Amplitudes = list[Annotated[float, Meta(ge=-1e15, le=1e15)]]
 
 
 class MeasuredLink(Struct, frozen=True, kw_only=True):

@@ -159,8 +159,8 @@ def test_pagerank_stops_at_its_iterations(wired, write):
 
 def multiply(wired, a, b, out, form):
     result = wired("spmm", [a, b], out, params={"form": form})
-    expected = mmread(a) @ mmread(b)
-    product = mmread(out / "product.mtx")
+    expected = mmread(a, spmatrix=False) @ mmread(b, spmatrix=False)
+    product = mmread(out / "product.mtx", spmatrix=False)
     assert product.shape == expected.shape
     assert abs(product - expected).max() <= 1e-13 * abs(expected).max()
     return result.report["delivered_bytes"]

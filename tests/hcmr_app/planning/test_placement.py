@@ -67,7 +67,7 @@ def test_packed_is_never_slower_than_hcmr_and_mapping_more_never_hurts(k1, k2):
             if k1 * a + k2 * b >= 12
         ]
         packed, paper = ([outline(s, c).load for c in clusters] for s in ("packed", "hcmr"))
-        assert all(map(operator.le, packed, paper))
+        assert all(map(operator.le, packed, paper, strict=True))
         assert packed == sorted(packed, reverse=True)
         assert paper == sorted(paper, reverse=True)
 

@@ -52,7 +52,7 @@ def test_a_mistake_is_named_with_its_line(part, source, message):
 def test_a_wrong_name_gets_the_nearest_and_our_own_errors_are_not_disguised():
     with pytest.raises(BadInput, match="Did you mean 'real'"):
         ROOTS.load("reel")
-    with pytest.raises(ValueError, match="domain") as caught:
+    with pytest.raises(ValueError, match="nonnegative") as caught:
         ROOTS.load("real").call("sqrt", -1)
     assert type(caught.value) is ValueError
 

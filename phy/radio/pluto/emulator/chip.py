@@ -89,7 +89,7 @@ class Chip:
             raise refusal(errno.EACCES)
         try:
             self.attributes[place][name] = self._accept(place, name, text.strip())
-        except (ValueError, IndexError, OverflowError):
+        except ValueError, IndexError, OverflowError:
             raise refusal() from None
 
     def _accept(self, place: str, name: str, text: str) -> str:

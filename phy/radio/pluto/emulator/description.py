@@ -34,7 +34,7 @@ GRAMMAR = {
     "buffer-attribute": ("EMPTY", ["name"], []),
 }
 
-Attributes = dict[str, dict[str, str]]  # by place, then by name
+type Attributes = dict[str, dict[str, str]]  # by place, then by name
 
 
 def power_on_attributes() -> Attributes:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from phy.errors import BadInput
 from phy.radio.pluto.emulator.air import Air
@@ -16,8 +16,6 @@ from phy.radio.pluto.emulator.faults import Fault, check_fault
 from phy.radio.pluto.emulator.hardware import USUAL, Hardware
 from phy.radio.pluto.emulator.session import Session
 from phy.radio.settings import ChannelSettings, channel_settings
-
-Result = TypeVar("Result")
 
 HOST = "127.0.0.1"
 MAX_UNITS = 32
@@ -80,7 +78,7 @@ class Lab:
         """For each unit: no transmit buffer, the lowest gain, and the oscillator off."""
         return self._ask(lambda: [device.is_muted for device in self.devices])
 
-    def _ask(self, question: Callable[[], Result]) -> Result:
+    def _ask[Result](self, question: Callable[[], Result]) -> Result:
         async def answer() -> Result:
             await asyncio.sleep(0.001)  # so that connections already closed are seen to be
             return question()
@@ -112,7 +110,7 @@ class Lab:
                 server = await self._loop.create_server(
                     partial(Session, device, self.clock, self._sessions), HOST, port
                 )
-            except (OSError, OverflowError):
+            except OSError, OverflowError:
                 raise BadInput(f"Port {port} is not free. Choose another --port.") from None
             self._servers.append(server)
             self.uris.append(f"ip:{HOST}:{server.sockets[0].getsockname()[1]}")

@@ -5,7 +5,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-Pairs = NDArray[np.int16]  # [sample, rail]
+type Pairs = NDArray[np.int16]  # [sample, rail]
 
 
 class Queue:

@@ -24,7 +24,7 @@ MAX_VALUE_BYTES = 1 << 16
 class Session(asyncio.Protocol):
     """Commands are served in turn. One may wait for its data, or for a block."""
 
-    def __init__(self, device: Device, clock: Clock, sessions: set["Session"]) -> None:
+    def __init__(self, device: Device, clock: Clock, sessions: set[Session]) -> None:
         self.device, self.clock, self._sessions = device, clock, sessions
         self._received = bytearray()
         self._opened: dict[str, int] = {}  # block sizes, by device
