@@ -16,7 +16,7 @@ import numpy as np
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from mac.ofdm import port
+from mac.ofdm.node import port
 from phy.ofdm.symbols import analyze, synthesize
 from phy.precoding import NULLED
 from phy.radio.sim.medium import SimMedium

@@ -8,7 +8,7 @@ import numpy as np
 
 from mac.control import Command, Control
 from mac.ofdm.link import OfdmLink
-from mac.ofdm.port import RadioPort
+from mac.ofdm.node.port import RadioPort
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, Stream
 from mac.station import Station

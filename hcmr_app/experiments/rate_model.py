@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
 from hcmr_app.settings import Settings
-from mac.ofdm.channels import cast_of
+from mac.ofdm.protocol.channels import cast_of
 from mac.schemes.forecast import durations_s
 from mac.slots import SlotShape
 from phy.arrays import Floats

@@ -59,7 +59,7 @@ class Backend:
         """Give a node's port, and the radio beneath it and beneath any recorder."""
         if not self.carries_samples:
             return self.plugin.call("open_port", node, medium), None
-        from mac.ofdm.port import RadioPort
+        from mac.ofdm.node.port import RadioPort
         from phy.radio.medium import MediumRadio
 
         with ExitStack() as on_error:

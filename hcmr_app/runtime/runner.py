@@ -101,8 +101,6 @@ def run_with(
         reader = open_reader(files, loaded.input_format, settings, remarks)
         if folder:
             stack.enter_context(folder.claimed(settings.record))
-            if loaded.former and (earlier := folder.earlier()):
-                loaded = loaded.former if earlier.digests.job == loaded.former.digest else loaded
         dataset = read_dataset(files, loaded.input_format, reader)
         digests = Digests(reader.digest.hexdigest(), loaded.digest, choices.digest())
         identity = Identity(digests=digests, choices=choices, code=code, folder=loaded.folder)

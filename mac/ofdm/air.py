@@ -12,7 +12,12 @@ from mac.link import Airtime
 from mac.ofdm.commands import Acquire, Describe, Drain, ReadClock, Rehearse, Round, SendSync, Tune
 from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Layout, Turns, lay_out_round
 from mac.ofdm.messages import Burst, Report, Rules, Survey
-from mac.ofdm.port import CLOCK_SPREAD, QUIET_SAMPLES, WINDOW_MARGIN_SAMPLES, sync_delay_samples
+from mac.ofdm.node.port import (
+    CLOCK_SPREAD,
+    QUIET_SAMPLES,
+    WINDOW_MARGIN_SAMPLES,
+    sync_delay_samples,
+)
 from mac.ofdm.segment import Progress
 from mac.ofdm.wire import write_bursts, write_survey
 from mac.settings import LinkSettings

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from mac.control import Command
 from mac.ofdm.messages import Lock, Report, Rules
-from mac.ofdm.port import RadioPort
+from mac.ofdm.node.port import RadioPort
 from mac.station import Station
 from phy.radio.interface import RadioInfo
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from mac.link import SlotRecord
 from mac.ofdm.bursts import STRETCH, plan_burst
-from mac.ofdm.channels import cast_of
 from mac.ofdm.layout import Part
 from mac.ofdm.messages import SPAN_SAMPLES, Survey
 from mac.ofdm.pacing import Pacing
+from mac.ofdm.protocol.channels import cast_of
 from mac.ofdm.rates import Forecast, fastest_mcs
 from mac.ofdm.receipts import InFlight, Receipts
 from mac.ofdm.segment import Progress, Segment

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from msgspec import to_builtins
 
-from mac.ofdm.channels import responses
 from mac.ofdm.commands import Diagnose
 from mac.ofdm.facts import LinkFacts
 from mac.ofdm.measurements import gather
 from mac.ofdm.pacing import Pacing
+from mac.ofdm.protocol.channels import responses
 from mac.ofdm.sounding import Sounding
 from phy.arrays import Floats
 from phy.ofdm.waveform import Waveform

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import Cast, Precoder, cast_of, responses
 from mac.ofdm.messages import SINR_RANGE_DB
+from mac.ofdm.protocol.channels import Cast, Precoder, cast_of, responses
 from mac.ofdm.room import Room
 from mac.ofdm.segment import BLOCK_CELLS
 from mac.ofdm.sounding import Sounding

@@ -7,8 +7,8 @@ from statistics import median
 
 import numpy as np
 
-from mac.ofdm.channels import NOTHING
 from mac.ofdm.messages import SPAN_SAMPLES, Ask, Findings, Probe, Survey, level, ratio_of
+from mac.ofdm.protocol.channels import NOTHING
 from phy.arrays import Complex, Indices
 from phy.ofdm.waveform import Waveform
 from phy.precoding.feedback import MODES, coefficients_of, fitter, pack, quantise

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import cast_of
 from mac.ofdm.messages import Burst
+from mac.ofdm.protocol.channels import cast_of
 from mac.slots import Piece, Slot, Span
 from mac.store import Store
 from phy import coding

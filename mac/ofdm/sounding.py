@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mac.ofdm.air import Air
-from mac.ofdm.channels import NOTHING, Cast
 from mac.ofdm.layout import probe_waveform
 from mac.ofdm.messages import SPAN_SAMPLES, Ask, Probe, Survey, level, ratio_of
+from mac.ofdm.protocol.channels import NOTHING, Cast
 from mac.ofdm.room import Room
 from mac.ofdm.wire import Link, write_changes
 from phy.ofdm.waveform import senders_in_a_symbol

@@ -4,7 +4,7 @@ from msgspec.structs import astuple
 
 from mac.control import Control
 from mac.ofdm.link import OfdmLink
-from mac.ofdm.port import RadioPort
+from mac.ofdm.node.port import RadioPort
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, Stream
 from mac.station import Station

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mac.ofdm import rates
-from mac.ofdm.channels import cast_of
+from mac.ofdm.protocol.channels import cast_of
 from phy.coding import quality
 from phy.precoding.prediction import History
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mac.ofdm.channels import NOTHING, Cast, Precoder, burst_weights, rails_of, responses
 from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Part, lay_out_round, waveform_of
 from mac.ofdm.listener import Hearing, Listener
 from mac.ofdm.messages import SPAN_SAMPLES, Lock, Probe, Report, Rules, sinr_byte
+from mac.ofdm.protocol.channels import NOTHING, Cast, Precoder, burst_weights, rails_of, responses
 from mac.ofdm.reporter import Reporter
 from mac.ofdm.segment import Progress, Segment
 from mac.ofdm.wire import Link, read_changes, write_losses

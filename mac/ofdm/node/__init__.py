@@ -1,0 +1,1 @@
+"""A node's end of the link: transmitting, receiving and feedback."""

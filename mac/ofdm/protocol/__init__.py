@@ -1,0 +1,1 @@
+"""The messages between the two ends, and what both compute alike."""
