@@ -33,7 +33,7 @@ class Rig:
         replies = self._pool.map(self.run, commands, commands.values())
         return dict(zip(commands, replies, strict=True))
 
-    def run(self, node: int, command: Command[Reply]) -> Reply:
+    def run[Reply](self, node: int, command: Command[Reply]) -> Reply:
         return command.run(self._stations[node])
 
     def trade(self, shapes: Sequence[SlotShape], size: int = 2000) -> float:
