@@ -16,9 +16,10 @@ import numpy as np
 from hcmr_app.inputs.web_log import Place, parse_requests, parse_urls
 from hcmr_app.mapreduce.codec import Pair, decode_columns, encode_pairs
 from hcmr_app.mapreduce.job_errors import brief
+from phy.arrays import Indices
 
 type LineFormat = Literal["text", "bytes", "log", "urls"]
-type Records = tuple[Iterable[Any], list[Any]]  # keys and values
+type Records = tuple[Iterable[Any], Any]  # keys, and a list or an array of values
 
 NEWLINE = ord("\n")  # a search for one byte is quicker than for bytes
 MIN_BLOCKS = 32_768
@@ -66,6 +67,20 @@ class PairChunk:
     @staticmethod
     def locate(key: Any) -> str:
         return brief(key)
+
+
+@dataclass(frozen=True, eq=False)
+class RowChunk:
+    numbers: Indices  # [row], counted from 0 through the whole input
+    rows: np.ndarray  # [row, column]
+
+    def records(self) -> Records:
+        self.numbers.flags.writeable = self.rows.flags.writeable = False  # they are mapped again
+        return self.numbers, self.rows
+
+    @staticmethod
+    def locate(key: int) -> str:
+        return f"row {key}"
 
 
 class Lines:
@@ -128,7 +143,7 @@ class Lines:
         return spans, runs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pairs:
     """Records that are keys and values already: edges, matrix rows, or a stage's output."""
 
@@ -146,13 +161,39 @@ class Pairs:
             yield PairChunk(encode_pairs([pair for block in hand for pair in blocks[block]]))
 
     def sample(self, count: int) -> list[Any]:
-        count = min(count, len(self.pairs))
-        chosen = np.random.default_rng(0).choice(len(self.pairs), count, replace=False)
-        return [self.pairs[index] for index in sorted(chosen)]
+        return [self.pairs[index] for index in _chosen(count, len(self.pairs))]
 
 
-Chunk = LineChunk | PairChunk
-Dataset = Lines | Pairs
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of numbers. All are of one size, so they are dealt out singly."""
+
+    rows: np.ndarray  # [row, column]
+    shapes: list[tuple[int, int]]  # of each file or array
+
+    @property
+    def size_bytes(self) -> int:
+        return self.rows.nbytes
+
+    def whole(self) -> RowChunk:
+        return RowChunk(np.arange(len(self.rows)), self.rows.view())
+
+    def split(self, shares: Sequence[float]) -> Iterator[RowChunk]:
+        order = np.random.default_rng(0).permutation(len(self.rows))
+        stops = np.cumsum(shares) / sum(shares) * len(order)
+        for hand in map(np.sort, np.split(order, stops[:-1].round().astype(int))):
+            yield RowChunk(hand, self.rows[hand])
+
+    def sample(self, count: int) -> list[Any]:
+        return list(self.rows[_chosen(count, len(self.rows))])
+
+
+Chunk = LineChunk | PairChunk | RowChunk
+Dataset = Lines | Pairs | Rows
+
+
+def _chosen(count: int, among: int) -> Indices:
+    return np.sort(np.random.default_rng(0).choice(among, min(count, among), replace=False))
 
 
 def deal(sizes: Sequence[int], shares: Sequence[float]) -> list[list[int]]:

@@ -10,4 +10,3 @@ JOB_NAMES = (
     "pagerank",
     "spmm",
 )
-WITH_PLAIN_VERSION = ("url-frequency", "pagerank")

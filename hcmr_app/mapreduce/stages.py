@@ -6,9 +6,10 @@ A node runs these methods, and the shuffle carries their bytes without looking i
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -40,11 +41,17 @@ from hcmr_app.mapreduce.keys import (
     unbox,
     with_one_nan,
 )
+from hcmr_app.mapreduce.parameters import further_arguments
 from hcmr_app.mapreduce.parts import render_pairs
+from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
 from hcmr_app.mapreduce.unseeded import calls_hash, unseeded
 from phy.arrays import Indices
 
-type PairFunction = Callable[[Any, Any], Iterable[Pair] | Mapping]
+type PairFunction = Callable[..., Iterable[Pair] | Mapping]
+
+HOOKS = ("map", "reduce", "combine", "partition", "map_batch")
+HOOK_ARGUMENTS = 2  # any further ones are the job's parameters, or SHARED
+SHARED = "shared"
 
 
 def _pass_record(key: Any, value: Any) -> Iterator[Pair]:
@@ -58,17 +65,55 @@ def _pass_values(key: Any, values: list[Any]) -> Iterator[Pair]:
 
 @dataclass(frozen=True)
 class Stage:
-    """A round on keys and values. `map` and `reduce` pass their input on if left out."""
+    """A round on keys and values. `map` and `reduce` pass their input on if left out.
+
+    `source` is the job's input, or what an earlier `yield` gave back, to be mapped where it lies.
+    `share` sends the output to every node, where functions get it as their argument `shared`.
+    """
 
     map: PairFunction = _pass_record
     reduce: PairFunction = _pass_values
     _: KW_ONLY
     combine: PairFunction | None = None
-    partition: Callable[[Any, int], int] | None = None
-    map_batch: Callable[[Iterable[Any], list[Any]], Iterable[Pair] | Mapping] | None = None
+    partition: Callable[..., int] | None = None
+    map_batch: PairFunction | None = None
+    source: Any = field(default=None, repr=False)
+    share: bool = False
 
-    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+    def hooks(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in HOOKS if getattr(self, name)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Give what is sent to nodes, and what a checkpoint knows the stage by."""
+        state = {name: getattr(self, name) for name in HOOKS}
+        return state | {"share": True} if self.share else state
+
+    @cached_property
+    def _sharing_hooks(self) -> dict[str, Any]:
+        return {name: hook for name, hook in self.hooks().items() if _takes_shared(hook)}
+
+    def _given(self, shared: Shared) -> Stage:
+        hooks: dict[str, Any] = {
+            name: partial(hook, shared=shared) for name, hook in self._sharing_hooks.items()
+        }
+        return replace(self, **hooks) if hooks else self
+
+    def map_chunk(
+        self, chunk: Chunk, shares: Sequence[float], shared: Shared = NOTHING_SHARED
+    ) -> list[bytes]:
         """Give the chunk's intermediate value for each reduce function."""
+        return self._given(shared)._map_chunk(chunk, shares)
+
+    def reduce_function(
+        self, intermediate: Sequence[Buffer], shared: Shared = NOTHING_SHARED
+    ) -> bytes:
+        """Reduce one function's intermediate values, one from each chunk, to encoded pairs.
+
+        Under the job's own `partition`, a third column lists the keys that came, for `check`.
+        """
+        return self._given(shared)._reduce_function(intermediate)
+
+    def _map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
         mapped = self._map(chunk)
         if self.combine:
             mapped = self._combine(self.combine, mapped)
@@ -90,11 +135,7 @@ class Stage:
                 for part in np.split(order, stops[:-1])
             ]
 
-    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
-        """Reduce one function's intermediate values, one from each chunk, to encoded pairs.
-
-        Under the job's own `partition`, a third column lists the keys that came, for `check`.
-        """
+    def _reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
         groups: Groups = defaultdict(list)
         kinds: set[type] = set()
         for data in filter(len, intermediate):
@@ -181,6 +222,14 @@ class Stage:
         return with_one_nan(combined)
 
 
+def _takes_shared(hook: Callable[..., Any]) -> bool:
+    try:
+        argument = further_arguments(hook, HOOK_ARGUMENTS)[SHARED]
+    except KeyError, TypeError, ValueError:  # the others from what has no signature
+        return False
+    return argument.default is argument.empty
+
+
 def _partition(own: Callable[[Any, int], int], keys: list[Any], count: int) -> Indices:
     functions, partition = np.empty(len(keys), np.intp), unseeded(own)
     with blame("partition", own, lambda: f"The key was {brief(unbox(key))}"):
@@ -219,8 +268,14 @@ class ByteStage:
 
     split: Callable[[list[Any]], Sequence[bytes]]
     merge: Callable[[Iterable[bytes]], bytes]
+    share: ClassVar[bool] = False
 
-    def map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
+    def hooks(self) -> dict[str, Any]:
+        return vars(self)
+
+    def map_chunk(
+        self, chunk: Chunk, shares: Sequence[float], shared: Shared = NOTHING_SHARED
+    ) -> list[bytes]:
         _, values = chunk.records()
         with blame("split", self.split):
             pieces = list(self.split(values))
@@ -228,7 +283,9 @@ class ByteStage:
                 raise TypeError(f"{brief(pieces)} for {len(shares)} functions")
         return pieces
 
-    def reduce_function(self, intermediate: Sequence[Buffer]) -> bytes:
+    def reduce_function(
+        self, intermediate: Sequence[Buffer], shared: Shared = NOTHING_SHARED
+    ) -> bytes:
         with blame("merge", self.merge):
             output = self.merge(map(bytes, intermediate))
             if type(output) is not bytes:
@@ -260,4 +317,4 @@ AnyStage = Stage | ByteStage
 
 def is_seeded(stage: AnyStage) -> bool:
     """Whether what a stage gives may depend on its process, because it calls Python's `hash`."""
-    return any(calls_hash(hook) for name, hook in vars(stage).items() if name != "partition")
+    return any(calls_hash(hook) for name, hook in stage.hooks().items() if name != "partition")
