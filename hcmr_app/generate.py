@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hcmr_app.storage.files import writing_whole
 from phy.errors import BadInput
 
 RECORD_BYTES = 100
@@ -19,10 +20,9 @@ def write_sort_records(
     path = Path(path)
     if path.exists() and not overwrite:
         raise BadInput(f"{path} exists already. Name another file, or add --overwrite.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(seed)
     total = size_bytes // RECORD_BYTES
-    with path.open("wb") as file:
+    with writing_whole(path) as file:
         for done in range(0, total, RECORDS_A_BATCH):
             shape = (min(RECORDS_A_BATCH, total - done), RECORD_BYTES)
             records = random.integers(

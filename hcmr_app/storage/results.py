@@ -1,6 +1,5 @@
 """The results folder. Only hcmr's own files are ever replaced, and parts appear only on success."""
 
-import errno
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,13 +11,12 @@ import msgspec
 from hcmr_app.mapreduce.job_errors import JobError
 from hcmr_app.storage import ownership
 from hcmr_app.storage.checkpoint import Checkpoint
+from hcmr_app.storage.files import NO_ROOM
 from hcmr_app.storage.identity import Identity
 from hcmr_app.storage.lock import locked
 from hcmr_app.storage.ownership import CHECKPOINT, PART, RECORDINGS, Digests
 from hcmr_app.storage.report import REPORT, Report, read_report
 from phy.errors import BadInput, RunFailed
-
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class ResultsFolder:
@@ -41,7 +39,7 @@ class ResultsFolder:
             except Exception as error:
                 if self._began:
                     self._tidy_after(error)
-                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                if isinstance(error, OSError) and error.errno in NO_ROOM:
                     raise RunFailed(
                         f"Cannot write in {self.path}: {error.strerror}. Make room, and repeat "
                         "the command with --resume; what was saved is kept."
