@@ -76,6 +76,19 @@ def map_bits(bits: ArrayLike, bits_per_symbol: int) -> Complex:
     return points[grouped @ (1 << np.arange(bits_per_symbol, dtype=np.uint16))]
 
 
+def nearest_labels(symbols: ArrayLike, bits_per_symbol: int) -> Indices:
+    """Hard decisions: the index in `constellation` of the point nearest to each symbol.
+
+    >>> nearest_labels([0.9 - 0.1j, -5 + 2j], 2).tolist()
+    [2, 1]
+    """
+    axis_bits, spacing = (bits_per_symbol + 1) // 2, half_spacing(bits_per_symbol)
+    ascending = np.argsort(_levels(np.arange(2**axis_bits), axis_bits))
+    places = np.array([np.real(symbols), np.imag(symbols)]) / (2 * spacing) + len(ascending) / 2
+    real, imag = ascending.take(places.astype(int), mode="clip")
+    return real if bits_per_symbol == 1 else real | imag << axis_bits
+
+
 def bit_llrs(symbols: ArrayLike, snr: ArrayLike, bits_per_symbol: int) -> Floats:
     """The exact log-likelihood ratios [..., bit] of received symbols [..., symbol].
 

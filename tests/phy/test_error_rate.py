@@ -1,11 +1,20 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, optimize, stats
 
-from phy.error_rate import confidence_interval, measure_error_rate, waterfall
+from phy.coding import bit_llrs, constellation, map_bits
+from phy.coding.mcs import MODULATIONS
+from phy.error_rate import (
+    confidence_interval,
+    equalised_symbols,
+    measure_error_rate,
+    textbook_raw_ber,
+    waterfall,
+)
 from phy.radio.settings import PRESETS, channel_settings
 
 WHITE = PRESETS["indoor"].without_multipath()
+SUBCARRIER_GAIN_DB = 10 * np.log10(64 / 56)
 
 
 @pytest.mark.parametrize(("errors", "frames"), [(0, 100), (7, 100), (100, 100)])
@@ -54,3 +63,70 @@ def test_frames_meet_all_the_links_and_times_of_a_channel_file(tmp_path, weak):
     room = channel_settings("indoor", {"measured_channel": tmp_path / "c.npz"})
     point = measure_error_rate("qpsk-1/2", 10, room, payload_bytes=50, max_frames=60)
     assert 0.3 < point.rate < 0.7
+
+
+@pytest.mark.parametrize("modulation", MODULATIONS)
+@pytest.mark.parametrize(("preset", "ber"), [("ideal", 1e-3), ("indoor", 1e-2)])
+def test_raw_ber_in_white_noise_is_within_half_a_decibel_of_the_formula(modulation, preset, ber):
+    """With free clocks, symbols fall between samples, which leaves an error of -49 dB."""
+    room, bits = PRESETS[preset].without_multipath(), MODULATIONS[modulation]
+
+    def formula(snr_db):
+        snr, points = 10 ** ((snr_db + SUBCARRIER_GAIN_DB) / 10), 2**bits
+        if bits == 1:
+            return stats.norm.sf(np.sqrt(2 * snr))
+        return 4 / bits * (1 - points**-0.5) * stats.norm.sf(np.sqrt(3 * snr / (points - 1)))
+
+    snr_db = optimize.brentq(lambda snr_db: formula(snr_db) - ber, 0, 50)
+    point = measure_error_rate(f"{modulation}-1/2", snr_db, room, max_frames=15)
+    assert formula(snr_db + 0.5) < point.raw_ber < formula(snr_db - 0.5)
+    assert point.evm_db == pytest.approx(-snr_db - SUBCARRIER_GAIN_DB, abs=0.5)
+    assert textbook_raw_ber(f"{modulation}-1/2", snr_db, room) == pytest.approx(ber, rel=1e-3)
+
+
+@pytest.mark.parametrize("modulation", ["16qam", "256qam"])
+def test_the_textbook_curve_is_exact_where_errors_pass_the_nearest_point(modulation):
+    random, bits = np.random.default_rng(0), MODULATIONS[modulation]
+    sent = random.integers(0, 2, 50_000 * bits)
+    noise = random.normal(0, 0.5**0.5, (50_000, 2)) @ [1, 1j]
+    decided = bit_llrs(map_bits(sent, bits) + noise, 1e5, bits) < 0
+    expected = textbook_raw_ber(f"{modulation}-1/2", -SUBCARRIER_GAIN_DB, WHITE)
+    assert np.mean(decided != sent) == pytest.approx(expected, rel=0.01)
+
+
+def test_the_textbook_curve_in_fading_is_the_mean_of_that_in_white_noise():
+    def at(power):
+        return textbook_raw_ber("64qam-1/2", 20 + 10 * np.log10(power), WHITE) * np.exp(-power)
+
+    assert textbook_raw_ber("64qam-1/2", [20]) == pytest.approx([integrate.quad(at, 0, 30)[0]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"near_far_db": 3}, {"rice_factor_db": 0}, {"profile": "tdl-d"}, {"fading": "none"}],
+)
+def test_other_rooms_have_no_textbook_curve(change):
+    assert textbook_raw_ber("qpsk-1/2", 10, channel_settings("indoor", change)) is None
+
+
+def test_the_raw_interval_holds_the_textbook_value_though_errors_cluster_in_faded_frames():
+    options = {"payload_bytes": 200, "max_frames": 30}
+    points = [measure_error_rate("16qam-1/2", 18, seed=seed, **options) for seed in range(10)]
+    expected = textbook_raw_ber("16qam-1/2", 18)
+    assert sum(point.raw_ber_low < expected < point.raw_ber_high for point in points) >= 8
+    assert np.median([point.raw_ber_high / point.raw_ber_low for point in points]) < 2.5
+
+
+def test_lost_frames_count_towards_the_raw_ber_unless_their_header_was_lost_too():
+    lost, unheard = (measure_error_rate("64qam-5/6", snr, WHITE, max_frames=3) for snr in (8, -20))
+    assert lost.rate == 1
+    assert lost.raw_ber == pytest.approx(textbook_raw_ber("64qam-5/6", 8, WHITE), rel=0.05)
+    assert unheard.raw_ber is unheard.evm_db is None
+    assert not len(equalised_symbols("64qam-5/6", -20, WHITE))
+
+
+def test_equalised_symbols_scatter_about_the_constellation_by_the_noise():
+    symbols = equalised_symbols("16qam-1/2", 25, WHITE, count=3000)
+    errors = abs(symbols[:, None] - constellation(4)).min(axis=1)
+    assert symbols.shape == (3000,)
+    assert 10 * np.log10(np.mean(errors**2)) == pytest.approx(-25 - SUBCARRIER_GAIN_DB, abs=0.3)

@@ -35,6 +35,18 @@ def delay_profile(settings: ChannelSettings) -> tuple[Floats, Floats]:
     return delays, powers / powers.sum()
 
 
+def subcarrier_fading(settings: ChannelSettings) -> str | None:
+    """`none` if every subcarrier's gain is 1, `rayleigh` if it is a unit Gaussian, or None."""
+    table = None if settings.delay_profile else PROFILES.get(settings.profile)
+    uneven = settings.path_loss_db or settings.positions_m or settings.near_far_db
+    if uneven or settings.measured_channel:
+        return None
+    if settings.fading == "none":
+        return "none" if len(delay_profile(settings)[0]) == 1 else None
+    sight = settings.rice_factor_db is not None or (table and table.rice_factor_db)
+    return None if sight else "rayleigh"
+
+
 class Room:
     """The model that the settings describe, from which links are drawn."""
 
