@@ -1,0 +1,1 @@
+"""USRPs, LimeSDRs, bladeRFs and other radios with timestamps, through SoapySDR."""
