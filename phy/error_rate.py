@@ -215,7 +215,7 @@ def _trials(
 
 
 def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
-    room = draw_scenario(channel, described_node_count(channel) or 2, seed)
+    room = draw_scenario(channel, described_node_count(channel) or 2, seed).without_long_flights()
     # Both clocks are read at one instant, and then drift apart by at most this.
     span = room.info.lead_samples + len(samples)
     margin = _MARGIN_SAMPLES + math.ceil(2e-6 * channel.clock_error_ppm * span)

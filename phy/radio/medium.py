@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from phy.arrays import Complex, Floats, Indices
-from phy.errors import RunFailed
+from phy.errors import BadInput, RunFailed
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
 from phy.radio.sim.kernels import RUN
@@ -28,6 +28,7 @@ _HOLDS = 32  # at least, from knot to knot: held taps then err by under -62 dB
 _MAX_HOLD = 256
 _FORGET_SAMPLES = 1000  # between searches for bursts that no window can still hear
 _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
+_LAST_TIME = 2.0**44  # samples; up to here a float64 time errs by under -50 dB at the band's edge
 
 # A row for each burst that reaches a window, in the order of the bursts: the burst, the listener,
 # the oldest sample read, the first written in the air, how many, the link's taps less one, and the
@@ -154,6 +155,8 @@ class SimulatedMedium(ABC):
         self._windows: dict[int, list[_Window]] = {node: [] for node in scenario.oscillators}
         self._open_windows: list[_Window] = []
         self._next_end = math.inf  # of an open window
+        self._series_duration = min(link.duration for link in scenario.links.values())
+        self._busy_samples = self._busy_until = 0.0  # of the bursts that were heard
 
         worst_error = max(abs(one.error) for one in scenario.oscillators.values())
         self._block = _MAX_BLOCK
@@ -188,6 +191,17 @@ class SimulatedMedium(ABC):
 
     def info(self) -> RadioInfo:
         return self._info
+
+    def notes(self) -> list[str]:
+        """How the room has so far differed from its description, for a run's report."""
+        notes = list(self._scenario.notes)
+        if self._busy_until > self._series_duration:
+            notes.append(
+                f"{self._about_series()}, and the job needed"
+                f" {self._busy_until / self._info.sample_rate_hz:.3g} s with its gaps, so from its"
+                " end it was played backwards and forwards; save more snapshots to avoid that"
+            )
+        return notes
 
     def now(self, node: int) -> int:
         return math.floor(self._scenario.clock(node, self._time) + _ROUNDING)
@@ -229,6 +243,11 @@ class SimulatedMedium(ABC):
             self._check_open()
             if until >= self.now(node):
                 self._time = max(self._time, self._scenario.time_at(node, until))
+            if self._time > _LAST_TIME:
+                raise BadInput(
+                    f"the simulated clock runs for {_LAST_TIME / self._info.sample_rate_hz:.3g} s,"
+                    " and the job would take longer: raise map_bytes_per_s and reduce_bytes_per_s"
+                )
             if self._next_end <= self._time + _ROUNDING:
                 self._finish_windows()
             if self._time > self._forgot_at + _FORGET_SAMPLES:
@@ -342,6 +361,8 @@ class SimulatedMedium(ABC):
                 front_end.add_noise(window.start + first, samples[first:last])
 
     def _radiate(self, bursts: list[Burst]) -> None:
+        if self._series_duration < math.inf:
+            self._count_airtime(bursts)
         conversions, airs, padding = [], [], self._air_padding
         for burst in bursts:
             edges = np.arange(burst.first, burst.last + 1, self._block, dtype=float)
@@ -352,6 +373,23 @@ class SimulatedMedium(ABC):
         self._convert(conversions, [air[padding:-padding] for air in airs])
         for burst, air in zip(bursts, airs, strict=True):
             burst.samples, burst.on_air = air, True
+
+    def _count_airtime(self, bursts: list[Burst]) -> None:
+        """A series may repeat for the sake of the gaps between bursts, but not of the bursts."""
+        for burst in sorted(bursts, key=lambda burst: burst.first):
+            start = self._scenario.time_at(burst.node, burst.start)
+            end = start + burst.count
+            self._busy_samples += max(end - max(start, self._busy_until), 0)
+            self._busy_until = max(self._busy_until, end)
+        if self._busy_samples > self._series_duration:
+            raise BadInput(
+                f"{self._about_series()}, and is shorter than the run's airtime: save more"
+                " snapshots, or use a smaller input"
+            )
+
+    def _about_series(self) -> str:
+        file, rate_hz = self._scenario.settings.measured_channel, self._info.sample_rate_hz
+        return f"the series in {file} ends after {self._series_duration / rate_hz:g} s"
 
 
 def _around(first: float, last: float, block: int) -> tuple[int, int]:

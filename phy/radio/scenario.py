@@ -21,6 +21,7 @@ from phy.radio.sim.propagation import Room, fit_link
 # Interpolators look ahead. With this much notice, no send can reach a window that has ended.
 MIN_LEAD_SAMPLES = 2 * MAX_WIDTH
 MAX_NODES = 256
+MAX_FLIGHT_SAMPLES = 6  # 90 m at 20 MS/s; a prefix absorbs the differences between such links
 
 _LINK, _OSCILLATOR, _FRONT_END = range(3)
 
@@ -44,6 +45,7 @@ class Scenario:
     oscillators: dict[int, Oscillator]
     front_ends: dict[int, FrontEnd]
     interpolator_width: int
+    notes: tuple[str, ...] = ()  # where the room is not as it was described
 
     def __repr__(self) -> str:
         return f"Scenario({self.node_count} nodes, {self.settings.snr_db:g} dB, seed {self.seed})"
@@ -62,6 +64,21 @@ class Scenario:
         lead = max(round(settings.lead_time_s * settings.sample_rate_hz), MIN_LEAD_SAMPLES)
         turnaround = math.ceil(round(settings.turnaround_s * settings.sample_rate_hz, 6))
         return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead, turnaround)
+
+    def without_long_flights(self) -> Scenario:
+        """The room as a job uses it: if any first path is late, every link's is put at delay 0.
+
+        Nodes have no timing advance, and this stands in for one, like Sionna's `normalize_delays`.
+        """
+        longest = max(link.flight for link in self.links.values())
+        if round(longest, 6) <= MAX_FLIGHT_SAMPLES:
+            return self
+        links = {pair: link.advanced(link.flight) for pair, link in self.links.items()}
+        note = (
+            "each link's time of flight, a delay of up to"
+            f" {1e6 * longest / self.settings.sample_rate_hz:.3g} µs, was taken out of its paths"
+        )
+        return replace(self, links=links, notes=(*self.notes, note))
 
     def frequency_response(
         self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0

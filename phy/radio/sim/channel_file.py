@@ -17,7 +17,7 @@ from phy.radio.sim.link import Link, SeriesLink, fixed_link, path_response
 
 MAX_FILE_BYTES = 2 * 10**9
 _NAMES = ("gains", "delays_s", "interval_s")
-_LEAST_DELAY_S = 1e-12  # a third of a millimetre
+_LEAST_DELAY_S, _MOST_DELAY_S = 1e-12, 1.0  # from a third of a millimetre nearly to the Moon
 _BAND = np.linspace(-SIGNAL_EDGE, SIGNAL_EDGE, 57)
 _POWER_SNAPSHOTS = 32  # at most, evenly spaced, over which drifting paths' power is averaged
 
@@ -42,23 +42,18 @@ class ChannelFile:
 
     def _links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
         delays = self.delays_s * rate_hz
-        if delays.max() > MAX_DELAY_SAMPLES:
+        if (spread := np.ptp(delays, axis=(0, 3)).max()) > MAX_DELAY_SAMPLES:
             raise BadInput(
-                f"delays_s in {self.name} reaches {self.delays_s.max():g} s, over the limit of"
-                f" {MAX_DELAY_SAMPLES} samples: its unit is seconds, so write 50 ns as 50e-9, and"
-                " subtract any delay that all links share"
+                f"a link's delays_s in {self.name} lie {spread / rate_hz:g} s apart, over the limit"
+                f" of {MAX_DELAY_SAMPLES} samples: their unit is seconds, so write 50 ns as 50e-9"
             )
         pairs = [(i, j) for i, j in np.ndindex(self.gains.shape[1:3]) if i != j]
         power = np.mean([_band_power(delays[:, i, j], self.gains[:, i, j]) for i, j in pairs])
-        when_over = (
-            f"the series in {self.name} ends after {(len(self.gains) - 1) * self.interval_s:g} s,"
-            " and is shorter than the run: save more snapshots, or use a smaller input"
-        )
         links: dict[tuple[int, int], Link] = {}
         for i, j in pairs:
             gains = self.gains[:, i, j] / np.sqrt(power)
             links[i + 1, j + 1] = (
-                SeriesLink(delays[:, i, j], gains, self.interval_s * rate_hz, width, when_over)
+                SeriesLink(delays[:, i, j], gains, self.interval_s * rate_hz, width)
                 if self.interval_s
                 else fixed_link(delays[0, i, j], gains[0], width)
             )
@@ -197,9 +192,10 @@ def _checked_delays(delays_s: Floats, gains: np.ndarray) -> Floats:
     least, most = delays_s[used].min(), delays_s[used].max()
     if least < 0:
         raise ValueError(f"delays_s has the negative delay {least:g}; subtract it from them all")
-    if 0 < most < _LEAST_DELAY_S:
-        raise ValueError(f"delays_s reaches only {most:g}; its unit is seconds, as in 50e-9")
+    if most and not _LEAST_DELAY_S <= most <= _MOST_DELAY_S:
+        raise ValueError(f"delays_s reaches {most:g}; its unit is seconds, as in 50e-9")
     earliest = np.where(used, delays_s, most).min(axis=(0, 3), keepdims=True)
+    earliest = np.where(used.any(axis=(0, 3), keepdims=True), earliest, least)
     return np.where(used, delays_s, earliest).astype(float)
 
 

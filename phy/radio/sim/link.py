@@ -2,14 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Floats
-from phy.errors import BadInput
 from phy.radio.sim.interpolation import pulse
 
 _MAX_FADE_RAD = 0.08  # that a ray may turn between two knots
@@ -27,6 +26,15 @@ class Link(ABC):
     def response(self, frequencies: ArrayLike, time: float) -> np.ndarray:
         """Σ_p gain_p·exp(-2πj·frequency·delay_p), in the shape of `frequencies`."""
 
+    @abstractmethod
+    def advanced(self, samples: float) -> Link:
+        """The same link with every path so much shorter."""
+
+    @property
+    @abstractmethod
+    def flight(self) -> float:
+        """The delay that all its paths share."""
+
     @property
     @abstractmethod
     def first_delay(self) -> int:
@@ -43,7 +51,7 @@ class Link(ABC):
 
     @property
     def duration(self) -> float:
-        """The last time at which the link is known."""
+        """For how long the link goes on without repeating itself."""
         return math.inf
 
     @cached_property
@@ -70,6 +78,13 @@ class RayLink(Link):
     def response(self, frequencies: ArrayLike, time: float) -> np.ndarray:
         return path_response(frequencies, self.delays, self.gains(time))
 
+    def advanced(self, samples: float) -> Link:
+        return replace(self, delays=tuple(delay - samples for delay in self.delays))
+
+    @property
+    def flight(self) -> float:
+        return min(self.delays)
+
     @cached_property
     def first_delay(self) -> int:
         return _shared_pulses(self.delays, self.width)[0]
@@ -84,13 +99,15 @@ class RayLink(Link):
 
 @dataclass(frozen=True, eq=False)
 class SeriesLink(Link):
-    """Snapshots of the paths from time 0 on, whose responses are joined by straight lines."""
+    """Snapshots of the paths from time 0 on, whose responses are joined by straight lines.
+
+    After the last they run backwards, and so on, so that the link never jumps.
+    """
 
     delays: Floats  # [snapshot, path], or [1, path] if they never change
     snapshots: np.ndarray  # [snapshot, path] complex gains
     interval: float
     width: int
-    when_over: str  # what to tell a user whose run outlasts the series
 
     def taps_at(self, time: float) -> Complex:
         first, count = self._span
@@ -103,6 +120,13 @@ class SeriesLink(Link):
 
     def response(self, frequencies: ArrayLike, time: float) -> np.ndarray:
         return np.sum([path_response(frequencies, *one) for one in self._around(time)], axis=0)
+
+    def advanced(self, samples: float) -> Link:
+        return replace(self, delays=self.delays - samples)
+
+    @cached_property
+    def flight(self) -> float:
+        return float(self.delays.min())
 
     @property
     def first_delay(self) -> int:
@@ -122,9 +146,7 @@ class SeriesLink(Link):
 
     def _around(self, time: float) -> list[tuple[Floats, np.ndarray]]:
         """The delays and weighted gains of each snapshot that counts at `time`."""
-        place = round(max(time / self.interval, 0), 9)
-        if place > len(self.snapshots) - 1:
-            raise BadInput(self.when_over)
+        place = round(abs(math.remainder(time / self.interval, 2 * len(self.snapshots) - 2)), 9)
         return [
             (self.delays[n % len(self.delays)], (1 - abs(place - n)) * self.snapshots[n])
             for n in sorted({math.floor(place), math.ceil(place)})

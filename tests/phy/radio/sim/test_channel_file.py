@@ -154,11 +154,40 @@ def test_the_medium_goes_straight_from_snapshot_to_snapshot(tmp_path_factory, in
     np.testing.assert_allclose(heard, expected, atol=5e-3)
 
 
-def test_a_series_shorter_than_the_run_says_so(tmp_path):
+def test_a_series_shorter_than_the_airtime_says_so(tmp_path):
     truth = load(tmp_path, gains=random_gains(3, 3, 3, 4), delays_s=DELAYS_S, interval_s=1e-3)
-    assert np.abs(hear_tone(truth, 38_000, 1500)).min() > 0
     with pytest.raises(BadInput, match=r"plain.npz ends after 0.002 s, and is shorter than"):
-        hear_tone(truth, 38_000, 2500)
+        hear_tone(truth, 4000, 41_000)
+
+
+def test_a_series_outlasts_any_gaps_by_turning_round_at_its_ends_and_says_so(tmp_path):
+    truth = load(tmp_path, gains=random_gains(3, 3, 3, 4), delays_s=DELAYS_S, interval_s=1e-3)
+    medium, hour = SimMedium(truth), 3600 * 20_000_000
+    for start, place, noted in [(4000, 4000, 0), (50_000, 30_000, 1), (hour + 9000, 9000, 1)]:
+        for sender in (2, 3):  # at once, which counts once towards the airtime
+            medium.send(sender, start - 100, np.full(10_000, sender == 2, np.complex64))
+        medium.capture(1, start, 1)
+        (heard,) = medium.collect(1, start + 10_000)
+        expected = truth.frequency_response(2, 1, 0, place)
+        assert heard.samples[0] == pytest.approx(expected, abs=0.02)
+        assert ["played backwards" in note for note in medium.notes()] == [True] * noted
+
+
+@pytest.mark.parametrize("times", [(), (2,)])
+@pytest.mark.parametrize("longest_s", [8e-6, 2e-3])
+def test_a_job_takes_out_long_flights_and_says_so(tmp_path, times, longest_s):
+    gains, flights_s = random_gains(*times, 3, 3, 4), np.linspace(0, longest_s, 9).reshape(3, 3, 1)
+    arrays = {"gains": gains, "delays_s": flights_s + DELAYS_S, "interval_s": 1e-3}
+    room = load(tmp_path, **arrays).without_long_flights()
+    expected = responses(gains, DELAYS_S).reshape(-1, 3, 3, len(BAND))
+    assert_same_links(room, expected)
+    assert f"up to {7 / 8 * longest_s * 1e6:.3g} µs" in SimMedium(room).notes()[0]
+
+
+def test_flights_within_a_room_stay_and_a_silent_link_has_none(tmp_path):
+    gains = random_gains(3, 3, 4) * (np.arange(3) > 0)[:, None]
+    truth = load(tmp_path, gains=gains, delays_s=DELAYS_S + 200e-9)
+    assert truth.without_long_flights() is truth
 
 
 def with_nan(array, place):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
-from phy.errors import RunFailed
+from phy.errors import BadInput, RunFailed
 from phy.radio.gnuradio.medium import GnuRadioMedium
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
@@ -253,3 +253,38 @@ def test_memory_stays_flat_though_a_node_goes_silent():
             sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[1] < sizes[0] + burst.nbytes
+
+
+@pytest.mark.parametrize("preset", ["indoor", "office", "pluto-free"])
+def test_the_closed_form_holds_as_well_after_ten_hours_of_silence(preset):
+    front_ends = dict.fromkeys(["transmit_evm_db", "clip_headroom_db", "converter_bits"])
+    front_ends |= dict.fromkeys(["dc_offset_dbc", "lo_leakage_dbc"])
+    truth = scenario(preset, iq_gain_percent=0, iq_phase_deg=0, jitter_deg=0, **front_ends)
+    late = 36_000 * truth.settings.sample_rate_hz
+    heard, expected = hear_tones(truth, {2: 0.3, 3: -0.2}, late, count=2000)
+    # A closed form takes no account of how far a walking carrier has gone, and the links do.
+    assert db(heard - expected, expected) < (-35 if preset == "pluto-free" else -50)
+
+
+def test_a_gap_costs_no_memory_and_moves_the_clocks_exactly():
+    medium = SimMedium(scenario("office"))
+    tracemalloc.start()
+    for until in 10**6, 10**9 + 1, 10**12 + 1:
+        assert medium.collect(2, until) == [] and medium.now(2) == until
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 10_000
+    with pytest.raises(BadInput, match=r"runs for 8.8e\+05 s"):
+        medium.collect(2, 10**14)
+
+
+@pytest.mark.parametrize("gap_s", [1e-4, 1, 3600])
+def test_over_a_gap_the_phase_walks_and_the_room_fades_as_their_laws_say(gap_s):
+    truth, start = scenario(nodes=24, doppler_hz=2000, clock_error_ppm=0, delay_spread_s=0), 7e11
+    times = start + np.array([0, gap_s * 20e6])
+    walks = [np.diff(truth.phase(node, times + n * times[1])) for node in (1, 2) for n in range(20)]
+    assert np.degrees(np.std(walks)) == pytest.approx(0.5 * np.sqrt(gap_s / 1e-3), rel=0.3)
+    links = [link for (one, other), link in truth.links.items() if one < other]
+    before, after = (np.array([link.response(0, time) for link in links]) for time in times)
+    correlation = np.vdot(before, after) / np.vdot(before, before)
+    assert correlation == pytest.approx(special.j0(2 * np.pi * 2000 * gap_s), abs=0.15)
