@@ -1,8 +1,8 @@
 """A model of a shuffle's airtime, with no waveform, no overhead and perfect channel knowledge.
 
 It takes the true channel of the seed, the scheme's own slots for even values, and the link's
-precoder. A stream carries the mean over carriers of log2(1 + SINR/gap) bits a cell to its worst
-listener. Its results are never to be shown as measurements.
+precoder and power limit. A stream carries the mean over carriers of log2(1 + SINR/gap) bits a cell
+to its worst listener. Its results are never to be shown as measurements.
 """
 
 import math
@@ -15,15 +15,14 @@ from msgspec.structs import replace
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
 from hcmr_app.settings import Settings
-from mac.ofdm.protocol.channels import cast_of
+from mac.ofdm.protocol.channels import Precoder, cast_of
 from mac.schemes.forecast import durations_s
 from mac.slots import SlotShape
 from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import RunFailed
-from phy.ofdm.waveform import Waveform
-from phy.precoding.precoders import WANTS, precode
-from phy.radio.scenario import Scenario, draw_scenario
+from phy.precoding.precoders import NULLED, WANTS
+from phy.radio.scenario import draw_scenario
 
 INTERMEDIATE_BYTES = 1_000_000  # the airtime is given for so many
 FINENESS = 10_000  # sizes are scaled up, so that rounding them to bytes costs nothing
@@ -35,7 +34,10 @@ class IdealLink:
     slot_overhead_s = wait_s = 0.0
     steady_s = math.inf
 
-    def __init__(self, scenario: Scenario, waveform: Waveform, gap_db: float, capped: bool) -> None:
+    def __init__(self, settings: Settings, nodes: int, gap_db: float, capped: bool) -> None:
+        scenario = draw_scenario(settings.channel_settings(), nodes, settings.seed)
+        waveform = settings.link.frame_waveform()
+        self.precoder = Precoder.of(settings.link)
         self.gap = 10 ** (gap_db / 10)
         self.most_bits = TOP_BITS if capped else math.inf
         frequencies = waveform.carriers[waveform.data_columns] / waveform.fft_size
@@ -55,10 +57,11 @@ class IdealLink:
     def _rates(self, shape: SlotShape) -> Floats:
         cast = cast_of(shape)
         channel = np.array([[self.responses[m, k] for m in cast.senders] for k in cast.listeners])
-        weights = precode(channel, cast.roles)  # [stream, sender, carrier]
-        # Nulls and cancellation are perfect, so only noise is left.
-        sinr = np.abs(np.einsum("kmc,jmc->jkc", channel, weights), dtype=float) ** 2
-        bits = np.log2(1 + sinr / self.gap).mean(axis=2)  # [stream, listener]
+        weights = self.precoder.weights(cast, channel)  # [stream, sender, carrier]
+        powers = np.abs(np.einsum("kmc,jmc->jkc", channel, weights), dtype=float) ** 2
+        # Known streams cancel perfectly, but a null is only as deep as the precoder makes it.
+        leaks = powers.sum(axis=0, where=(cast.roles.hears == NULLED)[:, :, None])
+        bits = np.log2(1 + powers / (1 + leaks) / self.gap).mean(axis=2)  # [stream, listener]
         worst = np.where(cast.roles.hears == WANTS, bits, np.inf).min(axis=1)
         return np.minimum(worst, self.most_bits) * self.cells_per_s / 8
 
@@ -67,9 +70,7 @@ def model_airtime_s(settings: Settings, gap_db: float, capped: bool) -> float:
     """Give the time to shuffle what is needed of INTERMEDIATE_BYTES."""
     cluster = Cluster.from_settings(settings)
     placement = place(settings.scheme, cluster, max_listeners=settings.max_listeners)
-    scenario = draw_scenario(settings.channel_settings(), cluster.nodes, settings.seed)
-    waveform = settings.link.frame_waveform()
-    link = IdealLink(scenario, waveform, gap_db, capped)
+    link = IdealLink(settings, cluster.nodes, gap_db, capped)
     even = placement.even_schedule
     values = {key: replace(one, size=one.size * FINENESS) for key, one in even.values.items()}
     slots = placement.scheme.schedule(values, link)

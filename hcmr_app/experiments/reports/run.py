@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.figures.drawing import paper_style
@@ -79,10 +80,20 @@ def _contents(report: Report) -> dict[str, Any]:
         "end_s": end_s,
         "ticks_s": [tick_s for tick_s in ticks_s if 0 <= tick_s < 0.97 * end_s],
         "snr_range_db": (min(snrs_db), max(snrs_db)) if snrs_db else None,
-        "summaries": {label: air[name] for name, label in SUMMARIES.items() if air.get(name)},
+        "summaries": {
+            label: _spread(air, name) for name, label in SUMMARIES.items() if air.get(name)
+        },
         "settings": _settings(report),
         "pictures": pictures,
     }
+
+
+def _spread(air: dict[str, Any], name: str) -> tuple[float, float]:
+    """Give the median, and the edge of the worst 5 %. A depth is worst where it is least."""
+    if not name.endswith("_depth_db"):
+        return air[name]["median"], air[name]["p95"]
+    depths_db = [burst[name] for burst in air["bursts"] if burst[name] is not None]
+    return air[name]["median"], round(float(np.percentile(depths_db, 5)), 2)
 
 
 def marks(slot: Slot) -> list[Mark]:
@@ -138,15 +149,22 @@ def _findings(report: Report) -> Iterator[str]:
         cause = f": {event['cause'].rstrip('.')}" if "cause" in event else ""
         yield f"Node {event['node']} {fate} during {event['phase']}{cause}."
     yield from report.get("notes", ())
-    load, uncoded = Fraction(report["load"]), Fraction(report["theory"]["uncoded"])
+    load, uncoded = Fraction(report["load"]), _uncoded_load(report)
     if 0 < load < uncoded:
         yield (
-            f"In theory the load is {load}, against {uncoded} for uncoded: a gain of "
-            f"{float(uncoded / load):.3g}. Run uncoded and zf on the same seed to measure it. "
+            f"In theory the load is {load}, against {uncoded} for uncoded on the same chunks: a "
+            f"gain of {float(uncoded / load):.3g}. Run uncoded and zf on the same seed to measure it. "
             f"{FLATTERY}"
         )
     if total_s < (report["total_time_s"]["total"] or 0) / 2:
         yield f"Mapping, planning and reducing took longer than the shuffle's {duration(total_s)}."
+
+
+def _uncoded_load(report: Report) -> Fraction:
+    """The share of values that must travel. A scheme may place other shares than it is asked to."""
+    lacking = [1 - Fraction(share) for share in report["shares"]]
+    reduced = report.get("reduce_shares") or [f"1/{report['nodes']}"] * report["nodes"]
+    return sum((Fraction(w) * part for w, part in zip(reduced, lacking, strict=True)), Fraction())
 
 
 def _code(report: Report) -> dict[str, str]:

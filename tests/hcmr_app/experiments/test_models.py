@@ -53,3 +53,20 @@ def test_a_crossing_is_the_last_rise_through_a_level():
     assert crossing([(0, 2), (1, 0), (3, 4), (4, 5)], 1) == 1.5
     assert crossing([(0, 0), (1, 2), (2, 0)], 1) is None
     assert crossing([(0, 2), (1, 3)], 1) is None
+
+
+def test_the_model_obeys_the_power_limit():
+    total = {"link.power": "total"}
+    assert airtime_s("uncoded", 20, **total) == pytest.approx(airtime_s("uncoded", 20))
+    assert airtime_s("hcmr", 20, **total) > 1.1 * airtime_s("hcmr", 20)
+
+
+def test_the_model_runs_the_users_precoder_and_counts_what_its_nulls_leak(write):
+    weak = "from phy.precoding import precode as zf\ndef precode(c, r): return zf(c, r) / 10"
+    blind = "def precode(c, r): return r.sends[:, :, None] + 0 * c[0]"
+    with_weak, with_blind = (
+        airtime_s("packed", 50, **{"link.precoder": write(f"{name}.py", code)})
+        for name, code in {"weak": weak, "blind": blind}.items()
+    )
+    assert 1.2 * airtime_s("packed", 50) < with_weak <= 1.001 * airtime_s("packed", 30)
+    assert with_blind > 3 * airtime_s("packed", 50)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shutil
 import socket
@@ -120,6 +121,9 @@ def test_a_runs_page_shows_the_run_and_fetches_nothing(browser, tmp_path):
     ):
         assert heading in text
     assert f"{report['measurements']['link_snr_db'][0][1]:.1f}" in text
+    for name in ("Null depth", "Cancellation depth"):
+        median_db, worst_db = re.search(rf"{name} \(dB\)\t(\S+)\t(\S+)", text).groups()
+        assert float(worst_db) < float(median_db)
 
     def marked(selector):
         return browser.evaluate(f"document.querySelectorAll('{selector}').length")
@@ -159,6 +163,15 @@ def test_a_runs_page_names_the_rooms_changes_its_waveform_and_its_code(tmp_path)
     assert "office with doppler_hz = 5, 30 dB" in page and "<dd>128 / " in page
     assert f"mine.py ({report['parts']['scheme']['digest'][:12]})" in page
     assert report["versions"]["source"] in page and ">plan<" in page
+
+
+def test_a_users_scheme_is_set_against_uncoded_on_its_own_chunks(write, tmp_path):
+    """It maps each record three times, where the cluster asks for four."""
+    ring = "for n in range(7): yield {(n + step) % 7 + 1 for step in range(3)}, Fraction(1, 7)"
+    scheme = write("ring.py", f"from fractions import Fraction\ndef place(shares):\n    {ring}")
+    records = write_sort_records(tmp_path / "records.txt", 5000)
+    hcmr_app.run("sort", records, tmp_path / "out", scheme=scheme, radio="wired")
+    assert "against 4/7 for uncoded" in write_report(tmp_path / "out").read_text("utf-8")
 
 
 def test_a_users_scheme_has_a_pen_of_its_own(sweep, tmp_path):
