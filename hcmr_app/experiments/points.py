@@ -94,7 +94,7 @@ def _inputs(run: Run, scratch: Path) -> list[str]:
     size_bytes = round(run.megabytes * 1e6)
     path = scratch / f"records-{size_bytes}.txt"
     if not path.exists():
-        write_sort_records(path.with_suffix(".draft"), size_bytes, overwrite=True).rename(path)
+        write_sort_records(path, size_bytes)
     return [str(path)]
 
 

@@ -1,7 +1,6 @@
 """All the figures from one call. Each comes from a sweep file, copied beside its results."""
 
 import json
-import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -15,10 +14,10 @@ from hcmr_app.experiments.store import (
     Journal,
     claimed,
     refuse_to_replace,
-    write_whole,
 )
 from hcmr_app.experiments.sweep import finish, load
 from hcmr_app.experiments.table import Table
+from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.ownership import REPRODUCTION as MARKER
 from hcmr_app.storage.ownership import SWEEPS, figure_files
 from hcmr_app.storage.report import read_stored
@@ -55,7 +54,7 @@ def reproduce(
         for name in names:
             file, folder = out / SWEEPS / f"{name}.toml", out / SWEEPS / name
             if not file.exists():  # a copy that the user has changed is kept, and used
-                shutil.copyfile(SHIPPED / file.name, file)
+                write_whole(file, (SHIPPED / file.name).read_bytes())
             claims.enter_context(claimed(folder))
             journals[name] = Journal(folder, load(file, quick), overwrite)
         if overwrite:  # all at once, or a kill would leave old results to be resumed

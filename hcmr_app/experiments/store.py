@@ -14,6 +14,7 @@ from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.spec import FORMAT, Sweep
 from hcmr_app.mapreduce import user_code
 from hcmr_app.runtime.provenance import source_digest
+from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.lock import locked
 from hcmr_app.storage.ownership import (
     PAGE,
@@ -31,13 +32,6 @@ JOURNAL = SWEEP_JOURNAL
 PRODUCTS = (*SWEEP_TABLES, PAGE)
 
 type Outcomes = dict[tuple[str, int], Outcome]  # by key and seed
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Leave either the old file or the new one, whenever the writer is killed."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, encoding="utf-8", errors="replace", newline="")
-    draft.replace(path)
 
 
 def read_plan(folder: Path) -> Sweep:
@@ -140,8 +134,20 @@ class Journal:
                     "command again, or add --overwrite."
                 )
         outcome = replace(outcome, version=self._version, source=source_digest(), code=code)
-        with (self.folder / JOURNAL).open("a+b") as file:
-            file.seek(max(file.tell() - 1, 0))
-            whole = file.read(1) in (b"", b"\n")
-            file.write((b"" if whole else b"\n") + msgspec.json.encode(outcome) + b"\n")
+        _append_line(self.folder / JOURNAL, msgspec.json.encode(outcome))
         self.outcomes[outcome.key, outcome.seed] = outcome
+
+
+def _append_line(path: Path, line: bytes) -> None:
+    """Add a whole line or nothing, also after one that a kill cut short."""
+    size_bytes = path.stat().st_size if path.exists() else 0
+    try:
+        with path.open("a+b") as file:
+            file.seek(max(size_bytes - 1, 0))
+            file.write((b"" if file.read(1) in (b"", b"\n") else b"\n") + line + b"\n")
+    except OSError as error:
+        with suppress(OSError):
+            os.truncate(path, size_bytes)
+        raise RunFailed(
+            f"Cannot write {path}: {error.strerror}. Make room, and repeat the command."
+        ) from None

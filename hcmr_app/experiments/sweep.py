@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from hcmr_app.experiments.tally import Tally
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import source_digest
 from mac.schemes import SCHEMES
-from phy.errors import unknown_name
+from phy.errors import RunFailed, unknown_name
 
 type PathLike = str | os.PathLike[str]
 
@@ -74,9 +74,12 @@ def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
     try:
         with tally:
             executor.run(points, record)
-    finally:
-        table = Table(sweep, journal.outcomes)
-        table.write(journal.folder)
+    except BaseException:
+        with suppress(RunFailed):  # on a full disk, the first failure is the one to name
+            Table(sweep, journal.outcomes).write(journal.folder)
+        raise
+    table = Table(sweep, journal.outcomes)
+    table.write(journal.folder)
     return table
 
 

@@ -12,8 +12,9 @@ from hcmr_app.experiments.estimates import Estimate, estimate, estimate_loss
 from hcmr_app.experiments.metrics import METRICS, RESULTS, TIMINGS
 from hcmr_app.experiments.points import Measured
 from hcmr_app.experiments.spec import Case, Sweep, Values
-from hcmr_app.experiments.store import Outcomes, read_outcomes, read_plan, write_whole
+from hcmr_app.experiments.store import Outcomes, read_outcomes, read_plan
 from hcmr_app.settings import Settings
+from hcmr_app.storage.files import write_whole
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 DEFAULTS = {"kind": "run", "scheme": Settings().scheme}
@@ -36,6 +37,12 @@ class Cell:
 
     def samples(self, metric: str) -> list[float]:
         return [run[metric] for run in self.runs.values() if metric in run]
+
+    @property
+    def rescheduled_share(self) -> float:
+        """The share of delivered bytes that left the scheme's own slots."""
+        delivered_bytes = sum(self.samples("delivered_bytes"))
+        return delivered_bytes and sum(self.samples("rescheduled_bytes")) / delivered_bytes
 
     def estimate(self, metric: str) -> Estimate | None:
         if not (samples := self.samples(metric)):
@@ -156,7 +163,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, An
     writer = csv.writer(text)
     writer.writerow(map(_csv_field, columns))
     writer.writerows([_csv_field(row.get(name)) for name in columns] for row in rows)
-    write_whole(path, text.getvalue())
+    write_whole(path, text.getvalue().encode(errors="replace"))
 
 
 def _csv_field(value: Any) -> Any:

@@ -17,6 +17,7 @@ from matplotlib.lines import Line2D
 from hcmr_app.experiments.estimates import Estimate
 from hcmr_app.experiments.figures.labels import value_label
 from hcmr_app.experiments.table import ESTIMATE_COLUMNS, write_csv
+from hcmr_app.storage.files import writing_whole
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16
 SHADE = "0.91"
@@ -206,8 +207,9 @@ class Drawing:
         )
 
     def save(self, stem: Path) -> None:
-        self.figure.savefig(stem.with_suffix(".png"))
-        self.figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+        for ending in ("png", "pdf"):
+            with writing_whole(stem.with_suffix(f".{ending}")) as file:
+                self.figure.savefig(file, format=ending, metadata={"CreationDate": None})
         columns = ["panel", "series", "source", "x", "y", "ci_low", "ci_high", "median", "seeds"]
         rows = (
             row | {"x_axis": row["axes"].get_xlabel(), "y_axis": row["axes"].get_ylabel()}

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hcmr_app.experiments.figures.drawing import Drawing
-from hcmr_app.experiments.store import refuse_to_replace, write_whole
+from hcmr_app.experiments.store import refuse_to_replace
 from hcmr_app.experiments.table import shown
+from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.ownership import PAGE
 
 PIXELS_AN_INCH = 140
+NOTABLE_SHARE = 0.05
 FLATTERY = (
     "Two things flatter a gain: a slot radiates several nodes' power, unless link.power is total, "
     "and at a very high SNR the baseline is stuck at the top MCS. Much of a gain over uncoded is "
@@ -39,7 +41,8 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
         lstrip_blocks=True,
     )
     environment.filters |= {"shown": shown, "duration": duration, "percent": "{:.1%}".format}
-    write_whole(folder / PAGE, environment.get_template(template).render(values))
+    page = environment.get_template(template).render(values)
+    write_whole(folder / PAGE, page.encode(errors="replace"))
     return folder / PAGE
 
 

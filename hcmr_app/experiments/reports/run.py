@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.figures.drawing import paper_style
 from hcmr_app.experiments.reports import run_plots
-from hcmr_app.experiments.reports.page import FLATTERY, Picture, duration, write_page
+from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, Picture, duration, write_page
 from hcmr_app.settings import RADIOS, flatten
 from hcmr_app.storage.report import REPORT, Report, Slot, read_report
 from phy.errors import BadInput
@@ -19,7 +19,6 @@ from phy.errors import BadInput
 MAX_MARKS = 20_000  # in the timeline or the placement, which keeps the page light
 MAX_SLOT_ROWS = 300
 DIGEST_CHARACTERS = 12
-NOTABLE_SHARE = 0.05
 
 ADVICE = {
     "padding": "A slot lasts as long as its longest stream; adaptive sizes streams by their rates.",
@@ -153,8 +152,8 @@ def _findings(report: Report) -> Iterator[str]:
     if 0 < load < uncoded:
         yield (
             f"In theory the load is {load}, against {uncoded} for uncoded on the same chunks: a "
-            f"gain of {float(uncoded / load):.3g}. Run uncoded and zf on the same seed to measure it. "
-            f"{FLATTERY}"
+            f"gain of {float(uncoded / load):.3g}. Run uncoded and zf on the same seed to "
+            f"measure it. {FLATTERY}"
         )
     if total_s < (report["total_time_s"]["total"] or 0) / 2:
         yield f"Mapping, planning and reducing took longer than the shuffle's {duration(total_s)}."

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from hcmr_app.experiments.figures import curves
 from hcmr_app.experiments.figures.drawing import Drawing, Unfit, paper_style
 from hcmr_app.experiments.figures.select import GOODPUT
-from hcmr_app.experiments.reports.page import FLATTERY, Picture, write_page
+from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, Picture, write_page
 from hcmr_app.experiments.table import Table, shown
 from phy.errors import BadInput
 
 MAX_ROWS = 2000
 MAX_ERRORS = 20
+MAX_NAMED = 12
 INTERVALS = "Values are means over seeds, with their 95 % confidence intervals."
 DRAWN_BY = {"impairments": "goodput"}  # figures that have no module of their own
 
@@ -44,6 +45,7 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
             if drawings and figure_folder:
                 drawings[0].save(figure_folder / name)
         pictures = list(map(Picture.of, drawings or curves.draw_all(table)))
+    notes += _fallbacks(table)
     if table.failed:
         notes.append(f"Failed points: {table.failed}. The means leave them out.")
     if table.missing:
@@ -94,6 +96,24 @@ def aligned(rows: list[list[str]]) -> list[str]:
 def common_errors(table: Table, most: int) -> list[tuple[str, int]]:
     errors = Counter(error for cell in table.cells for error in cell.errors.values())
     return errors.most_common(most)
+
+
+def _fallbacks(table: Table) -> list[str]:
+    """Name the cases whose figures are partly the general scheduler's, most first."""
+    shares = {
+        ", ".join(f"{name} = {shown(value)}" for name, value in table.label(cell).items()): share
+        for cell in table.cells
+        if (share := cell.rescheduled_share) > NOTABLE_SHARE
+    }
+    if not shares:
+        return []
+    most = Counter(shares).most_common(MAX_NAMED)
+    named = "; ".join(f"{share:.0%}" + (label and f" for {label}") for label, share in most)
+    rest = f", and less in {len(shares) - len(most)} more cases" if len(shares) > len(most) else ""
+    return [
+        "Slots with no workable rate were replaced by hcmr's own fallback, so these figures are "
+        f"not the scheme's or the precoder's alone. Of the bytes, it sent {named}{rest}."
+    ]
 
 
 def _named_figure(name: str, table: Table) -> Drawing:

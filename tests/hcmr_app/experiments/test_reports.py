@@ -16,7 +16,7 @@ from hcmr_app.experiments.figures.curves import draw_all
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.run import Mark, marks
 from hcmr_app.generate import write_sort_records
-from phy.errors import BadInput
+from phy.errors import BadInput, RunFailed
 
 PATIENCE_S = 180
 AWKWARD = "<script>alert(1)<img src=x> =1+1 $\\bad{$ 雪"
@@ -242,3 +242,33 @@ def test_other_folders_are_refused(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(BadInput, match=message):
         write_report(tmp_path)
+
+
+def test_a_sweeps_page_says_how_much_our_fallback_sent(sweep, tmp_path, read_csv):
+    """At 0 dB, few of the slots of `packed` have a rate."""
+    sweep('settings = { megabytes = 0.01, scheme = "packed" }\ngrid.snr = [0, 30]')
+    weak, _ = read_csv(tmp_path / "out/results.csv")
+    share = int(weak["rescheduled_bytes"]) / int(weak["delivered_bytes"])
+    assert f"it sent {share:.0%} for snr = 0." in write_report(tmp_path / "out").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "limit_bytes"),
+    [("points.jsonl", 2500), ("report.html", 20_000)],
+)
+def test_a_full_disk_is_named_and_leaves_no_file_cut(sweep, tmp_path, write, name, limit_bytes):
+    resource = pytest.importorskip("resource")
+    write("a.txt", "red\nfox\n" * 9)
+    text = 'settings = { radio = "wired", input = "a.txt" }\ngrid.functions = { from = 7, to = 13 }'
+    sweep(text, out="roomy")  # so that no library has a cache left to write
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit_bytes, limits[1]))
+    try:
+        with pytest.raises(RunFailed, match=f"Cannot write .*{name}: File too large"):
+            sweep(text)
+            write_report(tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    left = [path.read_bytes() for path in (tmp_path / "out").iterdir()]
+    assert left and all(len(content) < limit_bytes for content in left)
+    assert sweep(text).succeeded == 7
