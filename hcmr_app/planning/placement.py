@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from hcmr_app.planning.cluster import Cluster
 from mac.schemes import SCHEMES, Chunk, Outline, Setup
-from mac.schemes.forecast import HighSnr
 from mac.schemes.scheme import Scheme
 from mac.slots import Slot, Value
 from phy.errors import BadInput
@@ -114,7 +113,7 @@ class Placement:
             for to, times in enumerate(counts, 1):
                 if times and to not in holders:
                     values[index * self.nodes + to - 1] = Value(index, to, holders, size * times)
-        return Schedule(values, self.scheme.schedule(values, HighSnr()), unit * steps)
+        return Schedule(values, self.scheme.ideal_schedule(values), unit * steps)
 
 
 def count(number: int) -> str:

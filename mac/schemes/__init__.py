@@ -2,11 +2,13 @@
 
 - `place(shares)` yields each chunk's holders and its share of the input. Default: `packed`'s.
 - `schedule(values, link)` gives the slots. Default: the general scheduler.
+- `plan_ahead(values, link)` is given expected sizes, and returns a `schedule` to use once it is
+  ready. It may be slow, since it runs during the map. Default: none.
 - `opening(values, link)` gives a few slots to send before `schedule` is called. Default: none.
-- `outline(setup)` gives an `Outline`, or None. Default: worked out from the other two.
+- `outline(setup)` gives an `Outline`, or None. Default: worked out from the others.
 - `beamforms`, `codes` and `adapts`, as `mac.schemes.scheme.Scheme` explains them.
 
-The first three are also given the `Setup` if they have a last parameter named `setup`.
+The first four are also given the `Setup` if they have a parameter named `setup`.
 """
 
 from fractions import Fraction

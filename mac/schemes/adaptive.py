@@ -10,10 +10,9 @@ from math import ceil, comb, floor, inf, lcm
 
 from mac.schemes import Chunk, Outline, Setup, nullfree, packed
 from mac.schemes.design import Design, design
-from mac.schemes.forecast import Predictor, durations_s
+from mac.schemes.forecast import HighSnr, Predictor
+from mac.schemes.kept import KeptPlan
 from mac.schemes.layout import Backlog, Limits, Plan
-from mac.schemes.opening import best_slots
-from mac.schemes.programme import quickest
 from mac.slots import Slot, Values
 
 MAX_DEMANDS = 400  # if every set of t nodes held a chunk
@@ -42,21 +41,25 @@ def outline(setup: Setup) -> Outline:
     )
 
 
-def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    return best_slots(values, link, next(_plans(values, setup)))
-
-
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    slots = quickest(values, link, Limits(setup.width), _plans(values, setup))
+    limits, plans = Limits(setup.width), _plans(values, setup)
+    if not isinstance(link, HighSnr):
+        return KeptPlan.fixed(values, link, limits, next(plans))(values, link)
+    options = (KeptPlan.fixed(values, link, limits, plan)(values, link) for plan in plans)
+    return min(options, key=lambda slots: sum(slot.size for slot in slots))
+
+
+def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
+    mixed = KeptPlan.quickest(values, link, Limits(setup.width), _plans(values, setup))
     moves, waits = link.steady_s < inf, link.wait_s > LONG_WAIT_OVERHEADS * link.slot_overhead_s
     if not ((moves or waits) and link.coherent and _design(setup)):
-        return slots
+        return mixed
     # Nulls suit the channel of the moment only, so in a moving room they must gain clearly.
     # They also stop the air about once more, for a fresh sounding or for lost blocks.
-    lone = quickest(values, link, Limits(setup.width, beamforms=False), _plans(values, setup))
-    lone_s, mixed_s = (sum(durations_s(some, link)) for some in (lone, slots))
+    limits = Limits(setup.width, beamforms=False)
+    lone = KeptPlan.quickest(values, link, limits, _plans(values, setup))
     least_gain = LEAST_GAIN_IN_MOTION if moves else 1
-    return lone if lone_s < least_gain * mixed_s + waits * link.wait_s else slots
+    return lone if lone.airtime_s < least_gain * mixed.airtime_s + waits * link.wait_s else mixed
 
 
 def _plans(values: Values, setup: Setup) -> Iterator[Plan]:

@@ -13,12 +13,15 @@ import numpy as np
 
 from mac.schemes.forecast import Forecast, Rates
 from mac.schemes.layout import Demand, Layout, Limits, lay_out
+from mac.schemes.work import charge
 from phy.arrays import Floats, Indices
 from phy.kernels.jit import kernel
 
 MAX_SETS = 300  # of listeners. With more, each round draws its own.
 PRICE_FALL = 0.4  # the logarithm of what a pick leaves of a mean demand's price
 PRIOR_ANSWERS = 0.3  # the weight of the belief that a sort of stream is as quick as a lone one
+LIST_S = 0.4e-6  # counted work, for each option that is listed,
+PICK_S = 3e-9  # and for each option in each pick
 
 
 class Candidates:
@@ -66,6 +69,7 @@ class Candidates:
         rates = np.where(np.isnan(self.known), guess, self.known)
         picks = np.full((count, self.width), -1)
         _pick(self.demand, rates, self.lanes, self.slots, self.needs, self.prices, picks)
+        charge(PICK_S * count * len(rates))
         self.asked, layouts = [], []
         for row, numbers in zip(picks.tolist(), self.demand[picks].tolist(), strict=True):
             options = [option for option in row if option >= 0]
@@ -123,6 +127,7 @@ class Candidates:
         sort = is_joint, sizes[which[options]], senders[options], nulls[options]
         self.sort = np.ravel_multi_index(sort, self.sorts)
         self.known = np.full(len(options), np.nan)
+        charge(LIST_S * len(options))
 
 
 @kernel

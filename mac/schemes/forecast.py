@@ -5,6 +5,7 @@ from math import inf
 from typing import Protocol
 
 from mac.schemes.layout import Demand, Layout, lay_out, shape_of
+from mac.schemes.work import charge
 from mac.slots import Slot, SlotShape, StreamShape
 
 type Rates = dict[Demand, float]  # bytes a second
@@ -15,6 +16,9 @@ SLOTS_WATCHED = 8
 STALE_RATIO = 1.08  # of those slots' time, over what the plan expected
 QUICK_PLAN_OVERHEADS = 100  # the least airtime, in slots' overheads, that is planned again
 SLOW_PLAN_OVERHEADS = 1000
+ASK_S = 80e-6  # counted work, for each call of the link's `rates`,
+SHAPE_S = 20e-6  # for each shape in it,
+PRECODING_S = 10e-6  # and for each of their streams that has several senders
 
 
 class Predictor(Protocol):
@@ -61,9 +65,13 @@ class Watched:
         self.coherent, self.slot_overhead_s = link.coherent, link.slot_overhead_s
         self.wait_s, self.steady_s = link.wait_s, link.steady_s
         self.answers: dict[SlotShape, Iterable[float]] = {}
+        self.asked = 0
 
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
+        self.asked += len(shapes)
         if new := list({shape: None for shape in shapes if shape not in self.answers}):
+            precoded = sum(len(stream.senders) > 1 for shape in new for stream in shape)
+            charge(ASK_S + SHAPE_S * len(new) + PRECODING_S * precoded)
             self.answers.update(zip(new, self._link.rates(new), strict=True))
         return [self.answers[shape] for shape in shapes]
 

@@ -15,8 +15,11 @@ from typing import NamedTuple
 from mac.schemes import Chunk, Outline, Setup, packed
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Demand
+from mac.schemes.work import charge
 from mac.slots import Piece, Slot, Stream, Value, Values
 from phy.errors import BadInput
+
+PIECE_S = 2.5e-6  # counted work
 
 type Nodes = tuple[int, ...]
 
@@ -146,6 +149,7 @@ def paper_slots(values: Values, setup: Setup) -> list[Slot]:
         slots += _first_sub_phase(setting, _Cutter(numbers, values, Fraction(), first))
         sent = Fraction(setting.weak_sub_packets, first)
         slots += _second_sub_phase(setting, _Cutter(numbers, values, sent, second))
+    charge(PIECE_S * sum(len(stream.pieces) for slot in slots for stream in slot.streams))
     return slots
 
 

@@ -5,7 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from mac.ledger import whole
+from mac.schemes.work import charge
 from mac.slots import Piece, Slot, SlotShape, Stream, StreamShape, Values
+
+QUEUE_S = 2e-6  # counted work, for each piece that is queued,
+LAY_OUT_S = 1.5e-6  # for each demand of a layout,
+CUT_S = 3e-6  # and for each piece of a slot
 
 
 class Demand(NamedTuple):
@@ -39,6 +44,7 @@ class Plan(NamedTuple):
 
 
 type Layout = tuple[Beam, ...]
+type Mix = list[tuple[Layout, Mapping[Demand, int]]]  # each layout's weights for its demands
 type PickSender = Callable[[int, Iterable[int]], int]  # from a receiver and its possible senders
 
 
@@ -73,6 +79,7 @@ def lay_out(
     Demands that come from the same lone sender share an XOR.
     Without `codes`, even the listeners that hold a stream are nulled.
     """
+    charge(LAY_OUT_S * len(demands))
     listeners = frozenset(demand.to for demand in demands)
     beams = []
     xors: dict[int, list[Demand]] = {}
@@ -109,6 +116,7 @@ class Backlog:
             self._queues.setdefault(demand, deque()).append((piece, size))
             self.bytes[demand] = self.bytes.get(demand, 0) + size
             self._taken[demand] = 0
+        charge(QUEUE_S * sum(map(len, self._queues.values())))
 
     @classmethod
     def of(cls, values: Values) -> Backlog:
@@ -126,7 +134,7 @@ class Backlog:
             for place, (piece, size) in enumerate(queue)
         ]
 
-    def share_out(self, mix: Sequence[tuple[Layout, Mapping[Demand, int]]]) -> list[Slot]:
+    def share_out(self, mix: Mix) -> list[Slot]:
         """Serve all of each demand, shared among the layouts in proportion to its weights."""
         weight_left: Counter[Demand] = Counter()
         for _, weights in mix:
@@ -153,6 +161,7 @@ class Backlog:
                 for demand, amount in left.items()
             }
             slots.append(_fill(layout, pieces))
+            charge(CUT_S * len(pieces))
             if part == total:
                 break
             left = {

@@ -13,9 +13,8 @@ from math import comb, lcm, prod
 from mac.schemes import Chunk, Outline, Setup, packed
 from mac.schemes.design import Design, Kind, Way, design
 from mac.schemes.forecast import Predictor
+from mac.schemes.kept import KeptPlan
 from mac.schemes.layout import Demand, Limits, Plan
-from mac.schemes.opening import best_slots
-from mac.schemes.programme import quickest
 from mac.slots import Slot, Values
 
 beamforms = False
@@ -30,12 +29,14 @@ def outline(setup: Setup) -> Outline:
     return outline_of(design(setup, widen=True))
 
 
-def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    return best_slots(values, link, plan_of(setup, widen=True))
-
-
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    return quickest(values, link, Limits(setup.width, beamforms), [plan_of(setup, widen=True)])
+    limits = Limits(setup.width, beamforms)
+    return KeptPlan.fixed(values, link, limits, plan_of(setup, widen=True))(values, link)
+
+
+def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
+    limits = Limits(setup.width, beamforms)
+    return KeptPlan.quickest(values, link, limits, [plan_of(setup, widen=True)])
 
 
 def chunks_of(found: Design) -> Iterator[Chunk]:

@@ -1,9 +1,11 @@
 """A scheme as the rest of hcmr sees it, whether built in or a user's."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from inspect import signature
 from itertools import islice
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,18 +13,24 @@ from msgspec.structs import replace
 from mac.ledger import whole
 from mac.schemes import SCHEMES, Chunk, Outline, Setup, packed
 from mac.schemes.drain import drain
-from mac.schemes.forecast import Predictor
+from mac.schemes.forecast import HighSnr, Predictor, Watched
 from mac.schemes.layout import Limits
 from mac.schemes.validator import InvalidSchedule, checked_chunks, checked_slots
-from mac.slots import Piece, Slot, Stream, StreamShape, Values
+from mac.schemes.work import charge, metered
+from mac.slots import Piece, Slot, Stream, Values
 from phy.errors import BadInput
 
 MAX_ITEMS = 2_000_000  # chunks or slots
+USERS_PIECE_S = 10e-6  # what a user's code is charged for each piece that it gives,
+USERS_SHAPE_S = 40e-6  # and for each shape that it asks about
+PATIENCE = 25  # a plan stands for at least so many times as long as it took to make
 
 # The attempts from which slots become simpler.
 TWO_LISTENERS_FROM = 3
 ONE_LISTENER_FROM = 5
 ONE_SENDER_FROM = 7
+
+type Schedule = Callable[[Values, Predictor], Iterable[Slot]]
 
 
 class Scheme:
@@ -38,6 +46,13 @@ class Scheme:
         self.codes = bool(plugin.get("codes", True))  # listeners may use what they hold
         self.adapts = bool(plugin.get("adapts", False))  # it plans again when the room changes
         self.has_schedule = bool(plugin.get("schedule"))
+        self.planning_s = 0.0  # all its counted work so far
+
+        self._plan: Schedule | None = None  # the latest from `prepare`
+        self._former: Schedule | None = None  # the one before
+        self._in_use: Schedule | None = None
+        self._plan_s = 0.0  # what the last look at the channel cost
+        self._coherent = True  # as the link then was
 
     def outline(self) -> Outline | None:
         return self.plugin.call("outline", self.setup) if self.plugin.get("outline") else None
@@ -46,35 +61,68 @@ class Scheme:
     def chunks(self) -> tuple[Chunk, ...]:
         if not self.plugin.get("place"):
             return tuple(packed.place(self.setup.shares))
-        chunks = self._call("place", self.setup.shares)
+        chunks = self._listed("place", self._bound("place"), self.setup.shares)
         try:
             return checked_chunks(chunks, self.setup.nodes)
         except InvalidSchedule as error:
             raise BadInput(f"The placement of {self.name} is impossible: {error}.") from None
 
-    def schedule(self, values: Values, link: Predictor) -> list[Slot]:
-        """Make the scheme's own slots for whole values."""
-        if not self.has_schedule:
-            return self.leftovers(whole(values).pieces(values), values, link)
-        return self._slots("schedule", values, link)
+    def prepare(self, values: Values, link: Predictor, within_s: float = inf) -> None:
+        """Make the slow part of a plan from expected sizes, and keep it.
+
+        A built-in search stops early, so as to take little more than `within_s`.
+        """
+        self._coherent = link.coherent
+        if self.plugin.get("plan_ahead"):
+            before_s = self.planning_s
+            with self._working(link, within_s) as watched:
+                self._former, self._plan = self._plan, self._plan_ahead(values, watched)
+            self._plan_s = self.planning_s - before_s
+
+    def is_stale(self, link: Predictor, age_s: float) -> bool:
+        """Say whether to `prepare` again, so long after the last time. Asking costs nothing."""
+        has_moved = age_s > max(link.steady_s / 2, PATIENCE * self._plan_s)
+        return self.adapts and (has_moved or link.coherent != self._coherent)
+
+    def schedule(self, values: Values, link: Predictor, ready: bool = True) -> list[Slot]:
+        """Make the scheme's own slots for whole values.
+
+        Until the latest plan is `ready` the one before it serves, or else the fixed slots.
+        If none was prepared, one is made for these values alone.
+        """
+        before_s = self.planning_s
+        with self._working(link) as watched:
+            self._in_use = plan = self._plan if ready else self._former
+            if ready and not plan and self.plugin.get("plan_ahead"):
+                plan = self._plan_ahead(values, watched)
+            slots = self._own_slots(plan, values, watched)
+        if not self.plugin.get("plan_ahead"):
+            self._plan_s = self.planning_s - before_s
+        return slots
+
+    def ideal_schedule(self, values: Values) -> list[Slot]:
+        """Make the slots of the paper's model, which has no channel to plan for and no clock."""
+        with metered():
+            return self._own_slots(None, values, HighSnr())
 
     def load_code(self, values: Values, link: Predictor) -> None:
-        """Load what planning needs, which a long-lived coordinator would have done already."""
-        if self.adapts and self.has_schedule:
-            from mac.schemes import programme
-
-            programme.load_code()
-        if self.beamforms and (value := next((v for v in values.values() if v.holders), None)):
-            link.rates([(StreamShape(tuple(sorted(value.holders)), (value.to,), ()),)])
+        """Do nothing: counted work does not depend on what is loaded."""
 
     def opening(self, values: Values, link: Predictor) -> list[Slot]:
-        """Make the slots that go out before the plan is made."""
-        able = self.adapts and self.plugin.get("opening")
-        return self._slots("opening", values, link, complete=False) if able else []
+        """Make the slots, if any, that a user's scheme sends before its first `schedule`."""
+        if not (self.adapts and self.plugin.get("opening")):
+            return []
+        with self._working(link) as watched:
+            return self._slots("opening", self._bound("opening"), values, watched)
 
-    def replan(self, pieces: Sequence[Piece], values: Values, link: Predictor) -> list[Slot]:
-        """Schedule what has not been tried. A scheme that adapts sees it as shorter values."""
-        if not self.adapts:
+    def replan(
+        self, pieces: Sequence[Piece], values: Values, link: Predictor, ready: bool = True
+    ) -> list[Slot]:
+        """Schedule what a pass left untried. A scheme that adapts sees it as shorter values,
+        unless the plan that left it is still the latest.
+        """
+        plan = self._plan if ready else self._former
+        if not self.adapts or (self._plan and plan is self._in_use):
             return self.leftovers(pieces, values, link)
         rest = {piece.value: piece for piece in pieces}
         shorter = {number: replace(values[number], size=rest[number].size) for number in rest}
@@ -86,33 +134,64 @@ class Scheme:
             )
             return replace(stream, pieces=tuple(cuts))
 
-        return [Slot(tuple(map(in_place, slot.streams))) for slot in self.schedule(shorter, link)]
+        slots = self.schedule(shorter, link, ready)
+        return [Slot(tuple(map(in_place, slot.streams))) for slot in slots]
 
     def leftovers(
         self, pieces: Sequence[Piece], values: Values, link: Predictor, attempt: int = 0
     ) -> list[Slot]:
         """Schedule any pieces with the general scheduler."""
+        with self._working(link) as watched:
+            return drain(pieces, values, watched, self._limits(attempt))
+
+    def _limits(self, attempt: int) -> Limits:
         width = self.setup.width
         if attempt >= TWO_LISTENERS_FROM:
             width = 1 if attempt >= ONE_LISTENER_FROM else min(2, width)
         # Late attempts take turns, since a link may need beamforming or be spoilt by it.
         beamforms = self.beamforms and not (attempt >= ONE_SENDER_FROM and attempt % 2)
-        return drain(pieces, values, link, Limits(width, beamforms, self.codes))
+        return Limits(width, beamforms, self.codes)
 
-    def _slots(
-        self, name: str, values: Values, link: Predictor, complete: bool = True
-    ) -> list[Slot]:
-        slots = self._call(name, dict(values), link)
+    @contextmanager
+    def _working(self, link: Predictor, allowed_s: float = inf) -> Iterator[Watched]:
+        with metered(allowed_s) as meter:
+            yield Watched(link)
+        self.planning_s += meter.spent_s
+
+    def _plan_ahead(self, values: Values, link: Predictor) -> Schedule:
+        with self.plugin.blamed():
+            plan: Schedule = self._bound("plan_ahead")(dict(values), link)
+        if not callable(plan):
+            raise BadInput(f"plan_ahead of {self.name} must return a function, not {plan!r}.")
+        return plan
+
+    def _own_slots(self, plan: Schedule | None, values: Values, link: Predictor) -> list[Slot]:
+        if plan or self.has_schedule:
+            return self._slots("schedule", plan or self._bound("schedule"), values, link)
+        return drain(whole(values).pieces(values), values, link, self._limits(0))
+
+    def _slots(self, name: str, function: Schedule, values: Values, link: Predictor) -> list[Slot]:
+        if self.plugin.built_in:
+            return list(function(values, link))
+        with metered():  # only the stated costs count, whichever of our helpers it calls
+            given = self._listed(name, function, dict(values), watched := Watched(link))
         try:
-            return slots if self.plugin.built_in else checked_slots(slots, values, complete)
+            slots = checked_slots(given, values, complete=name != "opening")
         except InvalidSchedule as error:
             raise BadInput(f"The {name} of {self.name} is impossible: {error}.") from None
+        pieces = sum(len(slot.listeners) for slot in slots)
+        charge(USERS_PIECE_S * pieces + USERS_SHAPE_S * watched.asked)
+        return slots
 
-    def _call(self, name: str, *arguments: Any) -> list[Any]:
-        if "setup" in signature(self.plugin.get(name)).parameters:
-            arguments += (self.setup,)
+    def _bound(self, name: str) -> Callable[..., Any]:
+        function: Callable[..., Any] = self.plugin.get(name)
         with self.plugin.blamed():
-            result = self.plugin.call(name, *arguments)
+            wants_setup = "setup" in signature(function).parameters
+        return partial(function, setup=self.setup) if wants_setup else function
+
+    def _listed(self, name: str, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        with self.plugin.blamed():
+            result = function(*arguments)
             if not isinstance(result, Iterable):
                 raise BadInput(
                     f"{name} of {self.name} must return a list or yield, not {result!r}."

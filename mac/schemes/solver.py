@@ -8,12 +8,17 @@ import highspy
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mac.schemes.work import charge
 from phy.arrays import Floats
 from phy.errors import RunFailed
 
 type Column = Mapping[int, float | Fraction]  # entries by row
 
 PRIMAL_SIMPLEX = 4  # new columns and new costs both leave the last solution feasible
+DUAL_SIMPLEX = 1  # new bounds leave it optimal
+SOLVE_S = 150e-6  # counted work, for each solve,
+ENTRY_S = 0.1e-6  # for each entry of the matrix in it,
+PIVOT_ENTRY_S = 0.004e-6  # and for each entry in each pivot
 NEGLIGIBLE = 1e-9
 TIGHT = 1e-9
 
@@ -42,13 +47,26 @@ class Solver:
             len(costs), np.arange(len(costs), dtype=np.int32), costs.tolist()
         )
 
+    def set_least(self, least: Floats) -> None:
+        rows = np.arange(len(least), dtype=np.int32)
+        most = np.full(len(rows), np.inf)
+        self._highs.changeRowsBounds(len(rows), rows, least, most)  # type: ignore[attr-defined]
+        self._highs.setOptionValue("simplex_strategy", DUAL_SIMPLEX)
+
     def set_most(self, row: int, most: float) -> None:
         self._highs.changeRowBounds(row, -np.inf, most)
 
     def solve(self, afresh: bool = False) -> tuple[Floats, Floats]:
         """Give x, [column], and the dual prices, [row]. Interior points are quicker afresh."""
         self._highs.setOptionValue("solver", "ipm" if afresh else "simplex")
-        self._highs.run()
+        # A thread's first solve fixes how many threads its later ones must ask for, until a reset.
+        highspy.Highs.resetGlobalScheduler(True)
+        try:
+            self._highs.run()
+        finally:
+            highspy.Highs.resetGlobalScheduler(True)
+        _, pivots = self._highs.getInfoValue("simplex_iteration_count")
+        charge(SOLVE_S + self._highs.getNumNz() * (ENTRY_S + PIVOT_ENTRY_S * pivots))
         if (status := self._highs.getModelStatus()) != highspy.HighsModelStatus.kOptimal:
             raise RunFailed(
                 f"HiGHS could not solve a scheme's programme ({status.name}). Use --scheme packed."

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from mac.schemes import Outline, Setup, packed
 from mac.schemes.forecast import Predictor
+from mac.schemes.kept import KeptPlan
 from mac.schemes.layout import Backlog, Demand, Limits, Plan
-from mac.schemes.opening import best_slots
 from mac.slots import Slot, Values
 
 place = packed.place
@@ -29,14 +29,14 @@ def outline(setup: Setup) -> Outline:
     return packed.outline(setup)._replace(load=load, grain=grain)
 
 
-def opening(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    return best_slots(values, link, _plan(values, setup), codes)
-
-
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
-    from mac.schemes.programme import quickest  # loads NumPy, which the outline does not need
+    limits = Limits(setup.width, codes=codes)
+    return KeptPlan.fixed(values, link, limits, _plan(values, setup))(values, link)
 
-    return quickest(values, link, Limits(setup.width, codes=codes), [_plan(values, setup)])
+
+def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
+    limits = Limits(setup.width, codes=codes)
+    return KeptPlan.quickest(values, link, limits, [_plan(values, setup)])
 
 
 def _plan(values: Values, setup: Setup) -> Plan:

@@ -9,8 +9,7 @@ from mac.ledger import whole
 from mac.schemes.forecast import Watched, durations_s
 from mac.schemes.layout import Demand, lay_out, shape_of
 from mac.schemes.validator import validate
-from mac.wired.link import WiredLink
-from tests.mac.harness import Bench, Fading, placed, values_of
+from tests.mac.harness import Fading, placed, values_of
 
 
 def planned(name, link):
@@ -53,17 +52,6 @@ def test_nulls_must_gain_more_than_a_long_wait_for_feedback(wait_share, nulls):
     assert planned("adaptive", link) == (mixed if nulls else lone)
 
 
-@pytest.mark.parametrize("name", ["zf", "nullfree", "adaptive"])
-def test_no_opening_is_sent_if_its_feedback_would_take_much_of_the_shuffle(name):
-    placement, link = placed(name), Fading(0, snr=30)
-    values = values_of(placement, lambda chunk: int(chunk.size * 1e6))
-    shuffle_s = sum(durations_s(planned(name, link), link))
-    link.wait_s = 0.02 * shuffle_s
-    assert placement.scheme.opening(values, link)
-    link.wait_s = 0.3 * shuffle_s
-    assert not placement.scheme.opening(values, link)
-
-
 def test_a_plan_goes_stale_when_its_slots_slow_down():
     link = Fading(0, snr=1000)
     watched = Watched(link)
@@ -76,23 +64,6 @@ def test_a_plan_goes_stale_when_its_slots_slow_down():
     link.steady_s = 1e-3
     assert watched.staleness(slots, is_slow=True) is None
     assert watched.staleness(slots, is_slow=False)(slots)
-
-
-def test_a_long_shuffle_learns_from_null_free_slots_before_it_is_planned():
-    class Learning(WiredLink):
-        def send(self, slots, *arguments):
-            passes.append(slots)
-            self.coherent = False
-            return super().send(slots, *arguments)
-
-    placement, passes = placed("adaptive"), []
-    bench = Bench(placement, values_of(placement, lambda chunk: int(chunk.size * 5e5)), Learning)
-    bench.run()
-    assert not bench.wrong_values()
-    opening, rest = (sum(slot.size for slot in slots) for slots in passes)
-    assert opening < rest / 10
-    assert {len(s.senders) for slots in passes for slot in slots for s in slot.streams} == {1}
-    assert bench.shuffle.retransmitted_bytes == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
