@@ -16,6 +16,8 @@ PAGE = "report.html"
 RECORDINGS = "recording"
 CHECKPOINT = ".checkpoint"
 MAX_NAME_BYTES = 255
+PLOT_MARK = "hcmr report --figures"  # in each plot's metadata
+PLOT_FORMATS = ("pdf", "svg", "png")
 PART = re.compile(r"part-\d{5}")
 
 _RECORDED = re.compile(r"node-\d+-(calls\.jsonl|[rt]x\.sigmf-(data|meta))")
@@ -74,7 +76,14 @@ def own_results(folder: Path) -> list[str]:
     if not (report := own_report(folder)):
         return []
     present = {path.name for path in folder.iterdir() if path.is_file()}
-    return [REPORT, *sorted(present.intersection(report["files"])), *_own_page(folder)]
+    files = sorted(present.intersection(report["files"]))
+    return [REPORT, *files, *_own_page(folder), *own_plots(folder)]
+
+
+def own_plots(folder: Path) -> list[str]:
+    """List the plots that `hcmr report --figures` wrote."""
+    files = (file for suffix in PLOT_FORMATS for file in folder.glob(f"plot-*.{suffix}"))
+    return [f.name for f in files if f.is_file() and PLOT_MARK.encode() in f.read_bytes()]
 
 
 def own_recordings(names: Collection[str]) -> list[str]:
@@ -85,7 +94,7 @@ def own_recordings(names: Collection[str]) -> list[str]:
 
 def written_by_hcmr(folder: Path, names: Collection[str]) -> set[str]:
     """Pick what runs, sweeps and `reproduce` wrote from the names in a folder."""
-    written = {*own_results(folder), *own_recordings(names)}
+    written = {*own_results(folder), *own_recordings(names), *own_plots(folder)}
     if sweep := _read_as(folder / SWEEP_PLAN, _Sweep):
         written |= {SWEEP_PLAN, SWEEP_JOURNAL, *SWEEP_TABLES}
         written |= {*figure_files(sweep["figure"]), *_own_page(folder)}

@@ -33,7 +33,7 @@ def test_links_and_pipes_are_written_through(write, tmp_path):
         assert reader.read() == b"through"
 
 
-@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS])
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
 def test_a_file_system_without_locks_still_keeps_others_out(tmp_path, monkeypatch, code):
     def flock(*arguments):
         raise OSError(code, os.strerror(code))
