@@ -1,4 +1,4 @@
-"""A helper's process. It is run by path and needs only the standard library.
+"""A helper's process. It is run by path, and needs only the standard library of Python 3.11.
 
 Requests come on standard input and replies go to standard output. When the input ends, however
 the parent ended, the served object's `close` is called and the process exits.
@@ -18,6 +18,7 @@ from typing import IO, Any
 
 PROGRAM_MODULE = "hcmr_program"
 GRACE_S = 30  # for `close`, once the parent has gone
+_ENDINGS = (SystemExit, BrokenPipeError)
 
 
 def send(pipe: IO[bytes], message: Any) -> None:
@@ -76,7 +77,7 @@ def _serve() -> None:
             send(outward, reply)
             del arguments, reply
         _stop()
-    except SystemExit, BrokenPipeError:
+    except _ENDINGS:
         _handle_stops(signal.SIG_IGN)
     finally:
         getattr(served, "close", bool)()
