@@ -383,8 +383,11 @@ def _maker(path: str) -> Callable[[int, float], Any]:
 
     def chain(node: int, sample_rate_hz: float) -> Any:
         known = {"node": node, "sample_rate_hz": sample_rate_hz, "samp_rate": sample_rate_hz}
-        return made(
-            **{key: known[key] for key in known.keys() & inspect.signature(made).parameters}
-        )
+        given = {}
+        for name, parameter in inspect.signature(made).parameters.items():
+            if name in known:  # Companion's Int parameter has a whole number for its default
+                is_int = isinstance(parameter.default, int) and known[name] % 1 == 0
+                given[name] = int(known[name]) if is_int else known[name]
+        return made(**given)
 
     return chain

@@ -2,6 +2,7 @@
 
 import textwrap
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,3 +163,9 @@ def test_a_companion_file_that_is_no_chain_is_refused(tmp_path, old, new, messag
     (tmp_path / "bad.grc").write_text((FLOWGRAPHS / "amplifier.grc").read_text().replace(old, new))
     with pytest.raises(BadInput, match=message):
         GnuRadioChains(str(tmp_path / "bad.grc"), (1,), 1e6)
+
+
+def test_an_int_parameter_is_given_a_whole_number():
+    """The graph delays by `samp_rate // 1000000` samples."""
+    with closing(GnuRadioChains(str(Path(__file__).with_name("int_rate.grc")), (1,), 20e6)) as one:
+        assert list(one.delay_samples) == [20]
