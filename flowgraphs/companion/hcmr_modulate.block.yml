@@ -18,8 +18,8 @@ outputs:
 
 templates:
   imports: |-
-    import os, sys
-    sys.path.append(os.environ.get('GRC_HIER_PATH', os.path.expanduser('~/.grc_gnuradio')))
+    import sys, gnuradio.grc.core.Config
+    sys.path.append(gnuradio.grc.core.Config.Config.hier_block_lib_dir)
     import hcmr_blocks
   make: >-
     hcmr_blocks.Modulate(mcs=${mcs}, frame_bytes=${frame_bytes}, silence=${silence},

@@ -76,3 +76,15 @@ def test_the_file_link_delivers_the_file_or_says_what_is_missing(run_at_home):
 def test_an_endless_flowgraph_can_be_stopped(run_at_home):
     done = run_at_home(interpreters()[0], "-c", ENDLESS, folder=".grc_gnuradio")
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+
+
+def test_the_blocks_go_where_this_release_of_companion_looks(tmp_path):
+    """From 3.10.11 that is a folder of state, as this stand-in for GNU Radio says."""
+    config = tmp_path / "gnuradio" / "grc" / "core" / "Config.py"
+    config.parent.mkdir(parents=True)
+    (tmp_path / "gnuradio" / "__init__.py").touch()
+    config.write_text(f"class Config: hier_block_lib_dir = {str(tmp_path / 'state')!r}")
+    environment = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTHONPATH": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "hcmr_app", "companion"], env=environment, check=True)
+    assert (tmp_path / "state" / "hcmr_modulate.block.yml").exists()
+    assert not (tmp_path / ".grc_gnuradio").exists()
