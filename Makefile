@@ -1,8 +1,12 @@
-PYTHON ?= python3
 BIN := .venv/bin
 
+# PYTHON may name the interpreter. It is looked for only when an environment has to be made.
+VERSION := $(shell cat .python-version)
+NEW_PYTHON = $(or $(shell scripts/find-python $(PYTHON)),$(error hcmr needs Python $(VERSION) or \
+	later. Get it from python.org or with `uv python install $(VERSION)`, and run make again))
+
 # Debian packages, for the tests and for the peers in the benchmarks.
-TEST_PACKAGES := gnuradio libiio0 chromium git
+TEST_PACKAGES := gnuradio libiio0 libsoapysdr-dev g++ chromium git
 BENCH_PACKAGES := gnuradio libliquid-dev gcc libc6-dev
 
 # The release that benchmarks compare with.
@@ -14,7 +18,7 @@ PUBLIC := hcmr_app hcmr_app.generate hcmr_app.experiments.sweep hcmr_app.storage
 	phy phy.coding phy.ofdm phy.precoding phy.receiver phy.error_rate \
 	phy.radio.interface phy.radio.medium phy.radio.scenario phy.radio.settings phy.radio.sim.medium
 
-.PHONY: demo test lint docs bench lock
+.PHONY: demo test lint docs bench lock FORCE
 
 demo: .venv/installed
 	$(BIN)/python scripts/demo.py
@@ -49,23 +53,29 @@ bench: .venv/installed-dev build/release/installed
 	$(BIN)/python benchmarks/packed.py
 
 lock: .venv/installed-dev
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.14 --upgrade \
-		--no-header --no-annotate --quiet --output-file requirements-dev.txt
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version $(VERSION) \
+		--upgrade --no-header --no-annotate --quiet --output-file requirements-dev.txt
+
+INSTALL := install --quiet --constraint requirements-dev.txt
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 build/release/installed: | $(BIN)/pip
-	$(PYTHON) -m venv build/release
+	$(BIN)/python -m venv --clear build/release
 	git archive --prefix source/ $(RELEASE) | tar -x -C build/release
-	build/release/bin/pip install --quiet --constraint requirements-dev.txt build/release/source
+	build/release/bin/pip $(INSTALL) build/release/source
 	touch $@
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need-packages python3-venv
-	$(PYTHON) -m venv .venv
+# An environment that an older Python made is made again.
+$(BIN)/pip: $(if $(shell scripts/find-python $(BIN)/python),,FORCE)
+	@"$(NEW_PYTHON)" -c 'import ensurepip' 2>/dev/null || scripts/need-packages python3-venv
+	"$(NEW_PYTHON)" -m venv --clear .venv
 
-.venv/installed: pyproject.toml requirements-dev.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable .
+.venv/installed: pyproject.toml requirements-dev.txt $(BIN)/pip
+	$(BIN)/pip $(INSTALL) --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml requirements-dev.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable '.[dev]'
+# uv is quicker than pip, and scripts/check-wheel then finds every package in its cache.
+.venv/installed-dev: pyproject.toml requirements-dev.txt $(BIN)/pip
+	$(BIN)/pip $(INSTALL) uv
+	$(BIN)/uv --system-certs pip $(INSTALL) --python $(BIN)/python --editable '.[dev]'
 	touch $@ .venv/installed
