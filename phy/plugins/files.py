@@ -1,11 +1,12 @@
 """Running a user's Python file, and telling its errors in terms of its own lines."""
 
+import importlib
 import inspect
 import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -50,9 +51,41 @@ def importing_from(*folders: Path) -> Iterator[Callable[[], list[ModuleType]]]:
     try:
         yield imported
     finally:
+        for name in [name for name in sys.modules.keys() - before if _own_places(name)]:
+            sys.modules.pop(name, None)
         sys.path[:] = [entry for entry in sys.path if entry in path or not is_own_path(entry)]
-        for module in imported():
-            sys.modules.pop(module.__name__, None)
+
+
+@contextmanager
+def setting_aside(folders: Sequence[Path]) -> Iterator[None]:
+    """Hide what was imported from these folders earlier, since the files may have been edited."""
+    roots = [folder.resolve() for folder in folders]
+    hidden = {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if not name.startswith("__")
+        and any(place.is_relative_to(root) for place in _own_places(name) for root in roots)
+    }
+    for name in hidden:
+        sys.modules.pop(name, None)
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        sys.modules.update(hidden)
+
+
+def _own_places(name: str) -> list[Path]:
+    """Give a user's module's file, or the folders of a package that has no `__init__.py`."""
+    fields = getattr(sys.modules.get(name), "__dict__", {})
+    file = fields.get("__file__")
+    if file and not str(file).endswith(".py"):  # an extension cannot be loaded twice
+        return []
+    with suppress(KeyError, TypeError):  # its parent has gone, or it only poses as a package
+        places = [file] if file else list(fields.get("__path__", ()))
+        if all(map(is_own_path, places)):
+            return [Path(place).resolve() for place in places]
+    return []
 
 
 def run_file(path: Path, kind: str) -> tuple[ModuleType, bytes]:

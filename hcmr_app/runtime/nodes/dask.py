@@ -4,13 +4,15 @@ import asyncio
 import os
 import pickle
 import socket
+import threading
 import time
+import uuid
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from distributed.comm import get_address_host
 
@@ -22,7 +24,7 @@ from hcmr_app.runtime.nodes.scheduler import check_alive, connected
 from hcmr_app.runtime.nodes.worker import Silent, Worker
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
-from phy.plugins.files import importing_from
+from phy.plugins.files import importing_from, setting_aside
 from phy.plugins.shipping import UNPICKLABLE, pickled
 
 START_TIMEOUT_S = 120
@@ -31,13 +33,45 @@ POLL_S = 0.1
 PING_INTERVAL_S = 1.0
 
 
+def _this_process() -> Process:
+    return socket.gethostname(), os.getpid()
+
+
+class _Host:
+    """What one run's nodes share in a worker's process: the user's modules, imported afresh."""
+
+    _by_run: ClassVar[dict[str, _Host]] = {}
+    _lock = threading.Lock()
+
+    def __init__(self, folders: list[Path], is_clients_process: bool) -> None:
+        self._nodes = 0
+        self._lifetime = ExitStack()
+        self._lifetime.enter_context(setting_aside([] if is_clients_process else folders))
+        self._lifetime.enter_context(importing_from(*folders))
+        self.code = self._lifetime.enter_context(user_code.watching())
+
+    @classmethod
+    @contextmanager
+    def joined(cls, run: str, folders: list[Path], client: Process) -> Iterator[_Host]:
+        with cls._lock:
+            host = cls._by_run.get(run) or cls(folders, client == _this_process())
+            cls._by_run[run] = host
+            host._nodes += 1
+        try:
+            yield host
+        finally:
+            with cls._lock:
+                host._nodes -= 1
+                if not host._nodes:
+                    cls._by_run.pop(run)._lifetime.close()
+
+
 class NodeActor:
     """A Worker with a thread of its own, so that the actor answers pings while it works."""
 
-    def __init__(self, node: int, settings: bytes, folders: list[Path]) -> None:
+    def __init__(self, node: int, settings: bytes, *run: Any) -> None:
         self._lifetime = ExitStack()
-        self._lifetime.enter_context(importing_from(*folders))
-        self._code = self._lifetime.enter_context(user_code.watching())
+        self._code = self._lifetime.enter_context(_Host.joined(*run)).code
         self._worker = self._lifetime.enter_context(closing(Worker(node, pickle.loads(settings))))
         self._thread = ThreadPoolExecutor(1, f"node-{node}")
         weakref.finalize(self, self._lifetime.close)  # Dask drops the actors of a killed client
@@ -63,8 +97,7 @@ class NodeActor:
             reply = BadInput(f"A Dask worker lacks a module: {error}. Install it on every worker.")
         except Exception as error:
             reply = error
-        process = socket.gethostname(), os.getpid()
-        return pickle.dumps((reply, process, time.process_time(), self._code.copy()))
+        return pickle.dumps((reply, _this_process(), time.process_time(), self._code.copy()))
 
 
 class DaskNetwork(Network):
@@ -75,7 +108,7 @@ class DaskNetwork(Network):
         self._cpu_s: dict[Process, float] = {}
         self._silenced: set[int] = set()
         self._actors: dict[int, Any] = {}
-        folders = user_code.search_path()
+        run = uuid.uuid4().hex, user_code.search_path(), _this_process()
         with ExitStack() as resources:
             self._client = resources.enter_context(connected(self._address, for_actors=True))
             self._futures = {
@@ -83,7 +116,7 @@ class DaskNetwork(Network):
                     NodeActor,
                     node,
                     pickled(settings),
-                    folders,
+                    *run,
                     actor=True,
                     pure=False,
                     workers=[worker],

@@ -131,6 +131,31 @@ def test_a_late_helper_outlives_a_failed_node_but_not_its_run(on_dask, wired, jo
         assert result.pairs() == [(number, factor) for number in range(50)]
 
 
+@pytest.mark.parametrize("module", ["shop.prices", "used_before"])
+def test_an_edited_module_is_read_afresh(on_dask, client, wired, job_file, write, module):
+    """The one has no `__init__.py`, and other work on the cluster has imported the other."""
+    job = job_file(f"""
+        def map(key, line):
+            import {module} as prices
+            yield "bill", prices.EACH
+
+        def reduce(key, values):
+            yield key, sum(values)
+    """)
+
+    def other_work():
+        import sys
+
+        sys.path.append(str(job.parent))
+        __import__("used_before")
+
+    for price in (1, 100):
+        write(f"{module.replace('.', '/')}.py", f"EACH = {price}")
+        if module == "used_before":
+            client.run(other_work)
+        assert wired(job, write("in.txt", "a\nb\n"), **on_dask).pairs() == [("bill", 2 * price)]
+
+
 def test_nodes_run_on_the_workers_named(on_dask, client, wired, prose):
     process = client.run(os.getpid)
     first, second, _ = process
