@@ -1,5 +1,6 @@
 """Every setting of a run, from TOML files, options or keyword arguments."""
 
+import copy
 import os
 import re
 import tomllib
@@ -15,10 +16,11 @@ from hcmr_app.planning.cluster import ClusterSettings
 from mac.schemes import SCHEMES
 from mac.settings import LinkSettings
 from phy.errors import BadInput, unknown_name
-from phy.plugins import Seam
+from phy.plugins import Plugin, Seam
 from phy.precoding import PRECODERS
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
+from phy.radio.soapy.settings import SoapySettings
 from phy.receiver.estimators import ESTIMATORS
 
 RADIOS = Seam(
@@ -26,8 +28,9 @@ RADIOS = Seam(
     {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
     needs=("open_radio", "open_medium"),
 )
+AUTO = "auto"  # in place of a scheme
 SEAMS = {  # by setting
-    "scheme": SCHEMES,
+    "scheme": copy.replace(SCHEMES, words=(AUTO,)),
     "radio": RADIOS,
     "link.precoder": PRECODERS,
     "link.estimator": ESTIMATORS,
@@ -35,13 +38,18 @@ SEAMS = {  # by setting
 CODE_FILES = ("gnuradio_transmit", "gnuradio_receive")  # settings that name code for GNU Radio
 PHASES = ("map", "shuffle", "reduce")
 MAX_FUNCTIONS = 10_000
+MAX_WAVES = 1000
+PARAMETER_TABLES = ("params", "scheme_params")  # whose names are the user's own
+# A scheme's functions, each with the count of arguments that hcmr gives it first.
+_SCHEME_HOOKS = {"place": 1, "outline": 1, "schedule": 2, "opening": 2, "plan_ahead": 2}
 TABLES: dict[str, type[msgspec.Struct]] = {
     "link": LinkSettings,
     "channel": ChannelSettings,
     "pluto": PlutoSettings,
+    "soapy": SoapySettings,
 }
 ALIASES = {"uri": "pluto.uris", "frequency": "pluto.frequency_hz"}
-_REPEATABLE = ("fail", "slow", "pluto.uris")
+_REPEATABLE = ("fail", "slow", "pluto.uris", "soapy.devices")
 
 
 class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -49,7 +57,9 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
 
     functions: Annotated[int, Meta(ge=1, le=MAX_FUNCTIONS)] | None = None
     scheme: Any = "hcmr"  # like `radio`, a built-in name or a Plugin
+    scheme_params: dict[str, Any] = field(default_factory=dict)
     max_listeners: Annotated[int, Meta(ge=1)] | None = None
+    waves: Annotated[int, Meta(ge=1, le=MAX_WAVES)] | None = None  # one, or `auto`'s choice
 
     radio: Any = "sim"
     preset: str = "indoor"
@@ -79,6 +89,12 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
     link: LinkSettings = field(default_factory=LinkSettings)
     channel: dict[str, Any] = field(default_factory=dict)  # changes to the preset
     pluto: PlutoSettings = field(default_factory=PlutoSettings)
+    soapy: SoapySettings = field(default_factory=SoapySettings)
+
+    @property
+    def needs_speeds(self) -> bool:
+        """Whether the airtime depends on the nodes' speeds, which must then be known."""
+        return self.scheme == AUTO or (self.waves or 1) > 1
 
     def channel_settings(self) -> ChannelSettings:
         snr = {} if self.snr is None else {"snr_db": self.snr}
@@ -95,8 +111,9 @@ class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields
 
 
 def setting_names() -> list[str]:
-    """List every dotted name but the job's own, which are `params.NAME`."""
-    names = [name for name in Settings.__struct_fields__ if name not in (*TABLES, "params")]
+    """List every dotted name but the user's own, such as `params.NAME`."""
+    tables = (*TABLES, *PARAMETER_TABLES)
+    names = [name for name in Settings.__struct_fields__ if name not in tables]
     for table, kind in TABLES.items():
         names += [f"{table}.{name}" for name in kind.__struct_fields__]
     return names
@@ -108,16 +125,18 @@ def settings_from(
     """Build checked settings from dotted names or nested tables, which override a TOML file."""
     given = flatten(values or {})
     flat = overridden(flatten(read_toml(config)), given) if config else given
+    if flat.get("radio") == "soapy" and "frequency" in (values or {}):
+        flat["soapy.frequency_hz"] = flat.pop("pluto.frequency_hz")
     nested: dict[str, Any] = {}
     known = set(setting_names())
     for name, value in flat.items():
         table, _, rest = name.partition(".")
-        if table != "params":
+        if table not in PARAMETER_TABLES:
             if name not in known:
                 raise unknown_name("setting", name, sorted(known))
             value = as_setting(name, value)
             value = [value] if name in _REPEATABLE and isinstance(value, str) else value
-        if (seam := SEAMS.get(name)) and not (isinstance(value, str) and value in seam.built_in):
+        if (seam := SEAMS.get(name)) and not (isinstance(value, str) and value in seam.names):
             value = seam.load(value)
         if rest:
             nested.setdefault(table, {})[rest] = value
@@ -131,7 +150,36 @@ def settings_from(
         shown = f"The setting {name} cannot be {flat[name]!r}" if name in flat else "Bad setting"
         raise BadInput(f"{shown}: {cause.replace('`', '')}.") from None
     _check(settings)
+    return _with_bound_scheme(settings)
+
+
+def scheme_parameters(scheme: Plugin) -> set[str]:
+    """Name the parameters that a user's scheme takes."""
+    return set(_bind(scheme, {})[1].known) - {"setup"}
+
+
+def _with_bound_scheme(settings: Settings) -> Settings:
+    scheme, params = settings.scheme, settings.scheme_params
+    if isinstance(scheme, Plugin) and not scheme.built_in:
+        bound, binder = _bind(scheme, params)
+        binder.check()
+        return msgspec.structs.replace(settings, scheme=copy.replace(scheme, bound=bound))
+    if params:
+        raise BadInput(
+            f"The scheme {scheme} takes no parameters. Leave out scheme_params.{min(params)}, "
+            "or name a scheme of your own."
+        )
     return settings
+
+
+def _bind(scheme: Plugin, params: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    from hcmr_app.mapreduce.parameters import Binder
+
+    if "setup" in params:
+        raise BadInput("A scheme's `setup` is filled in by hcmr. Rename scheme_params.setup.")
+    binder = Binder(scheme.name, params, "scheme", "--set scheme_params.")
+    hooks = {name: hook for name in _SCHEME_HOOKS if (hook := getattr(scheme.source, name, None))}
+    return {n: binder.bind(hook, _SCHEME_HOOKS[n], ["setup"]) for n, hook in hooks.items()}, binder
 
 
 def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -151,7 +199,7 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Turn tables into dotted names, and spell each name in one way."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
-        if name in (*TABLES, "params") and isinstance(value, Mapping):
+        if name in (*TABLES, *PARAMETER_TABLES) and isinstance(value, Mapping):
             entries = [(f"{name}.{key}", entry) for key, entry in value.items()]
         else:
             entries = [(ALIASES.get(name, name), value)]

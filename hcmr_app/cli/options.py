@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from hcmr_app.settings import RADIOS, Settings, settings_from
-from mac.schemes import SCHEMES
+from hcmr_app.settings import PARAMETER_TABLES, RADIOS, SEAMS, Settings, settings_from
 from phy.errors import BadInput
 from phy.plugins import Seam
 from phy.radio.settings import PRESETS
@@ -20,7 +19,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 
 def _part(seam: Seam, default: str) -> Any:
-    return _option("NAME", f"{', '.join(seam.built_in)}, or a .py file. [default: {default}]")
+    return _option("NAME", f"{', '.join(seam.names)}, or a .py file. [default: {default}]")
 
 
 K1 = Annotated[int | None, _option("N", "Strong nodes. [default: 3]")]
@@ -31,14 +30,15 @@ Speeds = Annotated[str | None, _option("LIST", "Instead of two groups, each node
 Redundancy = Annotated[str | None, _option("T", "With --speeds, how many nodes map each chunk.")]
 Functions = Annotated[int | None, _option("Q", "Reduce functions. [default: one a node]")]
 ReduceShares = Annotated[str | None, _option("LIST", "even, best, or weights such as 6,6,1.")]
-Scheme = Annotated[str | None, _part(SCHEMES, "hcmr")]
+Scheme = Annotated[str | None, _part(SEAMS["scheme"], "hcmr")]
+Waves = Annotated[int | None, _option("N", "Map in N parts, and shuffle each during the next.")]
 MaxListeners = Annotated[int | None, _option("N", "The most listeners in a slot of adaptive.")]
 Radio = Annotated[str | None, _part(RADIOS, "sim")]
 Preset = Annotated[str | None, _option("NAME", f"{', '.join(PRESETS)}. [default: indoor]")]
 Snr = Annotated[float | None, _option("DB", "SNR of the simulation. [default: the preset's]")]
 Seed = Annotated[int | None, _option("N", "Seed of the simulation. [default: 0]")]
 Uri = Annotated[list[str] | None, _option("ip:ADDRESS", "A Pluto's URI, once for each node.")]
-Frequency = Annotated[float | None, _option("HZ", "The Plutos' carrier frequency.")]
+Frequency = Annotated[float | None, _option("HZ", "The radios' carrier frequency.")]
 Dask = Annotated[str | None, _option("ADDRESS", "Use the Dask cluster of this scheduler.")]
 Encoding = Annotated[str | None, _option("NAME", "The input's text encoding. [default: utf-8]")]
 Param = Annotated[list[str] | None, _option("NAME=VALUE", "A parameter of the job; repeatable.")]
@@ -77,12 +77,13 @@ class _SpelledAsTyped(float):
 
 
 def _parse(name: str, text: str) -> Any:
-    """Read a TOML value; text needs no quotes. A job's parameter never loses its spelling."""
+    """Read a TOML value; text needs no quotes. A user's parameter never loses its spelling."""
+    is_parameter = name.partition(".")[0] in PARAMETER_TABLES
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return None if text == "none" and name.startswith("params.") else text
-    if not name.startswith("params.") or isinstance(value, str | list | dict):
+        return None if text == "none" and is_parameter else text
+    if not is_parameter or isinstance(value, str | list | dict):
         return value
     if json.dumps(value, default=str) != text:
         return text

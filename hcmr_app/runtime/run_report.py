@@ -17,13 +17,13 @@ from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.planner import compare
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.provenance import parts, source_digest
-from hcmr_app.settings import Settings
+from hcmr_app.settings import PARAMETER_TABLES, Settings
 from hcmr_app.storage.accounts import Accounts, StageAccount, total_airtime
 from hcmr_app.storage.report import FORMAT, Report
 from mac.link import SlotRecord
 from phy.radio.settings import changes_from_preset
 
-PACKAGES = ("hcmr", "numpy", "scipy", "numba", "msgspec")
+PACKAGES = ("hcmr", "numpy", "scipy", "numba", "msgspec", "highspy")
 _NAMED = ("job", "inputs", "files", "settings", "scheme", "radio", "parts", "code", "notes")
 MAX_LISTED = 2000  # chunks, slots, stages or events
 
@@ -101,7 +101,8 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
 def settings_as_data(settings: Settings) -> dict[str, Any]:
     """Give settings in the form that `hcmr_app.run` and `--config` take."""
     data = asdict(settings)
-    data["params"] = {name: _plain(value) for name, value in settings.params.items()}
+    for table in PARAMETER_TABLES:
+        data[table] = {name: _plain(value) for name, value in data[table].items()}
     return msgspec.to_builtins(data, enc_hook=str)  # a Plugin by its name
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
@@ -20,8 +20,7 @@ from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.coordinator import Coordinator
-from hcmr_app.runtime.nodes.local import LocalNetwork
-from hcmr_app.runtime.nodes.network import Network
+from hcmr_app.runtime.nodes.start import started_nodes
 from hcmr_app.runtime.progress import show_progress
 from hcmr_app.runtime.provenance import users_parts
 from hcmr_app.runtime.run_report import MAX_LISTED, build_report, settings_as_data
@@ -111,7 +110,7 @@ def run_with(
         recordings = folder.new_recordings() if folder and settings.record else None
         with (
             backend.open_medium(cluster.nodes) as medium,
-            _nodes(settings, cluster.nodes, medium, recordings) as network,
+            started_nodes(settings, cluster.nodes, medium, recordings) as network,
             show_progress(progress) as bar,
         ):
             coordinator = Coordinator(network, placement, settings, checkpoint, bar)
@@ -148,25 +147,6 @@ def _watching_code(settings: Settings) -> Iterator[user_code.Code]:
             ):
                 user_code.note_used(reached)
         yield code
-
-
-@contextmanager
-def _nodes(
-    settings: Settings, count: int, medium: Any, recordings: Path | None
-) -> Iterator[Network]:
-    """Start the nodes and open their radios. Every way out closes them all."""
-    nodes = range(1, count + 1)
-    with ExitStack() as stack:
-        network: Network
-        if settings.dask:
-            from hcmr_app.runtime.nodes.dask import DaskNetwork
-
-            network = stack.enter_context(closing(DaskNetwork(nodes, settings)))
-            medium = medium and network.serve(medium)
-        else:
-            network = stack.enter_context(closing(LocalNetwork(nodes, settings)))
-        network.ask("open", dict.fromkeys(nodes, (medium, recordings)))
-        yield network
 
 
 def _check_against_cluster(settings: Settings, nodes: int) -> None:

@@ -28,6 +28,7 @@ class Plugin(SimpleNamespace):
     digest: str = ""  # SHA-256 of a user's file and the user's modules that it loaded
     helpers: Sequence[ModuleType] = ()  # which travel with it
     folders: Sequence[Path] = ()  # from which it may import later
+    bound: Mapping[str, Any] = {}  # its functions, once the user's parameters are bound to them
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
 
@@ -35,11 +36,11 @@ class Plugin(SimpleNamespace):
         return self.name
 
     def get(self, attribute: str, default: Any = None) -> Any:
-        return getattr(self.source, attribute, default)
+        return self.bound.get(attribute) or getattr(self.source, attribute, default)
 
     def call(self, function: str, *arguments: Any, **keywords: Any) -> Any:
         with self.blamed():
-            return getattr(self.source, function)(*arguments, **keywords)
+            return self.get(function)(*arguments, **keywords)
 
     @contextmanager
     def blamed(self, *expected: type[Exception]) -> Iterator[None]:
@@ -79,6 +80,11 @@ class Seam:
     kind: str
     built_in: Mapping[str, str]  # each name's module, imported when it is first asked for
     needs: tuple[str, ...]  # a part must define at least one of these
+    words: tuple[str, ...] = ()  # which a setting takes as well, though they name no part
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return *self.built_in, *self.words
 
     def load(self, given: Any) -> Plugin:
         """Take a built-in name, the path of a .py file, a module, an object or a function."""
@@ -95,7 +101,7 @@ class Seam:
 
     def _from_file(self, name: str) -> Plugin:
         if not name.endswith(".py"):
-            raise unknown_name(self.kind, name, self.built_in, ", or give a .py file")
+            raise unknown_name(self.kind, name, self.names, ", or give a .py file")
         path = Path(name).expanduser()
         before = sys.path.copy()
         with importing_from(path.resolve().parent) as imported:
