@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct, msgpack
 
 if TYPE_CHECKING:
+    from mac.settings import LinkSettings
     from mac.station import Station
 
 
@@ -33,6 +34,10 @@ class Control:
         self.network = network
         self.alive = set(nodes)
         self.byte_count = 0
+
+    def airtime_s(self, settings: LinkSettings) -> float:
+        """Give the time for which all messages so far have held the medium."""
+        return settings.control_s(self.byte_count)
 
     def charge(self, message: object) -> None:
         """Count a message. None stands for a reply that needs no message."""

@@ -1,7 +1,7 @@
 """What the MAC asks of a link: slots of bytes in, decoded pieces out."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -10,8 +10,16 @@ from mac.slots import Piece, Slot, SlotShape
 from phy.arrays import Floats
 
 
+class Interval(NamedTuple):
+    """A stretch of the link's clock for which the job held the medium."""
+
+    kind: str  # a field of `Airtime`
+    start_s: float
+    stop_s: float
+
+
 class Airtime(Struct):
-    """The medium's time in seconds. The shuffle adds `control` from the bytes counted."""
+    """The medium's time in seconds, by kind. docs/air.md says what each counts."""
 
     payload: float = 0.0
     padding: float = 0.0
@@ -19,6 +27,30 @@ class Airtime(Struct):
     control: float = 0.0
     retransmission: float = 0.0
     idle: float = 0.0
+
+
+class AirtimeLog:
+    """Intervals in order, and their sum. Control is entered late, so readers name what is owed."""
+
+    def __init__(self) -> None:
+        self.intervals: list[Interval] = []
+        self._totals_s = dict.fromkeys(Airtime.__struct_fields__, 0.0)
+
+    def add(self, kind: str, start_s: float, stop_s: float) -> None:
+        if stop_s > start_s:
+            self.intervals.append(Interval(kind, start_s, stop_s))
+            self._totals_s[kind] += stop_s - start_s
+
+    def listed(self, owed: Interval) -> list[Interval]:
+        return self.intervals + [owed] * (owed.stop_s > owed.start_s)
+
+    def total(self, owed: Interval) -> Airtime:
+        owed_s = self._totals_s[owed.kind] + (owed.stop_s - owed.start_s)
+        return Airtime(**self._totals_s | {owed.kind: owed_s})
+
+    def take(self) -> list[Interval]:
+        taken, self.intervals = self.intervals, []
+        return taken
 
 
 class SlotRecord(Struct, frozen=True):
@@ -33,12 +65,27 @@ class SlotRecord(Struct, frozen=True):
 
 
 class Link(Predictor, Protocol):
-    """The coordinator's end of a link. It reaches the nodes through a Control."""
+    """The coordinator's end of a link. It reaches the nodes through a Control.
+
+    Its clock counts seconds from its first beacon.
+    """
 
     timeline: list[SlotRecord]
 
     @property
-    def airtime(self) -> Airtime: ...
+    def log(self) -> list[Interval]:
+        """The airtime so far, in order and with no overlap. Its gaps are the job's waits."""
+
+    @property
+    def airtime(self) -> Airtime:
+        """The sum of all that has been in `log`."""
+
+    def take_log(self) -> list[Interval]:
+        """Give `log`, and empty it."""
+
+    @property
+    def now_s(self) -> float:
+        """The time, with all control messages so far paid for."""
 
     @property
     def sample_rate_hz(self) -> float: ...
@@ -48,8 +95,12 @@ class Link(Predictor, Protocol):
     def prepare(self) -> None:
         """Make `rates` and `send` ready for the live nodes. Call it before planning each pass."""
 
-    def sound_again(self) -> None:
-        """Say that planning took time, so that what is known of the channels is too old to use."""
+    def wait_until(self, time_s: float) -> None:
+        """Release the medium until then, while the room runs on. A time that is past does nothing.
+
+        Only what the link needs in order to carry on afterwards is airtime. It goes just before
+        `time_s` where there is room. Radios that follow the wall clock need no such call.
+        """
 
     def send(
         self,
@@ -57,6 +108,7 @@ class Link(Predictor, Protocol):
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
         is_stale: IsStale | None = None,
+        more: bool = False,
     ) -> list[Slot]:
         """Send slots once, and report each part of a piece that its receiver acknowledged.
 
@@ -64,7 +116,13 @@ class Link(Predictor, Protocol):
         The link passes over slots that it cannot serve. It stops early when a node goes silent,
         when coherence is lost, or when `is_stale` says so of the slots that are waiting, which
         it asks whenever `rates` has changed. It returns all that never went on the air.
+
+        `more` says that another pass follows at once. The last acknowledgements are then not
+        waited for, and reach `on_delivered` during a later call.
         """
+
+    def settle(self) -> None:
+        """Wait for the acknowledgements that are still due."""
 
     def dead_links(self) -> list[tuple[int, int]]:
         """List the (sender, listener) pairs that carry nothing even at the lowest rate."""

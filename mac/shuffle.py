@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from mac.control import Control
 from mac.digests import Fingerprint, Route, damaged, survey
 from mac.ledger import Ledger, whole
-from mac.link import Airtime, Link
+from mac.link import Link
 from mac.schemes.forecast import IsStale, Watched
 from mac.schemes.scheme import Scheme
 from mac.settings import LinkSettings
@@ -90,11 +90,6 @@ class Shuffle:
         with threadpool_limits(1, "blas"):  # between small products, more threads only spin
             return self._deliver()
 
-    def airtime(self) -> Airtime:
-        """Add the control messages' time to the link's."""
-        control_s = self.settings.control_s(self.control.byte_count)
-        return replace(self.link.airtime, control=self.link.airtime.control + control_s)
-
     def _deliver(self) -> set[int]:
         attempt = empty_passes = 0
         while True:
@@ -140,8 +135,6 @@ class Shuffle:
                 slots = scheme.replan(untried, self.values, link)
             is_slow = bool(link.answers) and scheme.has_schedule and (own or scheme.adapts)
             is_stale = link.staleness(slots, is_slow) if scheme.adapts and may_replan else None
-        if is_slow:
-            self.link.sound_again()
         self._untried = Ledger()  # what the scheme left out has no workable rate
         sent_bytes = self._send(slots, 0, is_stale)
         if own and not scheme.adapts and len(alive) == scheme.setup.nodes:

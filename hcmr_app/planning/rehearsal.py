@@ -110,7 +110,7 @@ def _try(
         shuffle.run()
         if not link.timeline:
             return Outcome(0.0, 0.0, 0.0, 0.0)
-        airtime_s, start_s = sum(astuple(shuffle.airtime())), link.timeline[0].start_s
+        airtime_s, start_s = sum(astuple(link.airtime)), link.timeline[0].start_s
         overhead_s = min(len(link.timeline) * link.slot_overhead_s, airtime_s - start_s)
         sending_s = (airtime_s - start_s - overhead_s) * scale
         return Outcome(start_s, overhead_s, sending_s, shuffle.plan_s)

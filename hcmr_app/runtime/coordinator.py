@@ -113,7 +113,7 @@ class Coordinator:
 
     def new_airtime(self, shuffle: Shuffle) -> Airtime:
         """Give the airtime spent since the last call."""
-        before, self._airtime_before = self._airtime_before, shuffle.airtime()
+        before, self._airtime_before = self._airtime_before, shuffle.link.airtime
         pairs = zip(astuple(self._airtime_before), astuple(before), strict=True)
         return Airtime(*(now - then for now, then in pairs))
 

@@ -8,7 +8,8 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from mac.control import COMMAND_TAG_BYTES, Control
-from mac.link import Airtime
+from mac.link import Interval
+from mac.ofdm.airtime import Bookings, Uses
 from mac.ofdm.commands import Acquire, Describe, Drain, ReadClock, Rehearse, Round, SendSync, Tune
 from mac.ofdm.layout import BEACON_SAMPLES, BEACON_WAVEFORM, Layout, Turns, lay_out_round
 from mac.ofdm.messages import Burst, Report, Rules, Survey
@@ -60,11 +61,10 @@ class Air:
         self.lead = 0
         self.synchronised: set[int] = set()
         self.broken = True  # there is no shared clock
-        self.end = 0  # of the last round
-        self.samples = dict.fromkeys(Airtime.__struct_fields__, 0.0)  # by part of the airtime
+        self.log = Bookings(self.info.sample_rate_hz)
         self.energy_samples = 0.0
         self.counts: Counter[str] = Counter()
-        self.origins_s: list[float] = []  # the airtime at each synchronisation's time 0
+        self.origins_s: list[float] = []  # each synchronisation's time 0, on the link's clock
         self.late_starts: set[int] = set()  # of rounds that some node queued too late
         self._inbox: deque[tuple[int, int, Report]] = deque()  # usable from, node, report
         self._rules: Rules | None = None
@@ -72,14 +72,23 @@ class Air:
         self._turns, self._start = Turns(0), 0  # of the last round
         self._collected = 0  # the time that the nodes have waited for
         self._earliest = 0  # for the next round, by the radios' lead time
-        self._answered: int | None = None  # when the answers that the next round awaits were given
-        self._paid_bytes = 0  # of control, whose time has passed
-        self._spare = 0  # idle time that the next command may have used
+        self._drained = False  # so that the air is empty until the next command has arrived
+        self._paid = 0  # the control that is in the log
 
     @property
-    def airtime(self) -> Airtime:
-        """Control's bytes are left out, since the shuffle adds them."""
-        return Airtime(**{part: n / self.info.sample_rate_hz for part, n in self.samples.items()})
+    def end(self) -> int:
+        """Of all that has been booked."""
+        return round(self.log.end)
+
+    @property
+    def unpaid(self) -> int:
+        """The time of the control messages that are not yet in the log."""
+        paid_s = self.control.airtime_s(self.settings)
+        return math.ceil(paid_s * self.info.sample_rate_hz) - self._paid
+
+    @property
+    def owed(self) -> Interval:
+        return Interval("control", *map(self.log.seconds, (self.end, self.end + self.unpaid)))
 
     @property
     def latency(self) -> int:
@@ -88,16 +97,11 @@ class Air:
 
     @property
     def next_start(self) -> int:
-        return self._start_after(self.control.byte_count - self._paid_bytes)
+        waited = self._drained * (self.latency - self.round_trip // 2)
+        return max(self.end + self.unpaid + waited, self._earliest)
 
     def control_samples(self, byte_count: float) -> int:
         return math.ceil(self.settings.control_s(byte_count) * self.info.sample_rate_hz)
-
-    def _start_after(self, unpaid_bytes: int) -> int:
-        owed = self.control_samples(unpaid_bytes)
-        if self._answered is None:
-            return max(self.end + max(owed - self._spare, 0), self._earliest)
-        return max(max(self.end, self._answered + self.latency) + owed, self._earliest)
 
     def synchronise(self, favourite: int | None = None) -> None:
         """Find a lead that all can hear, or failing that the one that most can."""
@@ -116,21 +120,20 @@ class Air:
     def _follow(self, lead: int) -> None:
         burst, wait_samples = SyncBurst(BEACON_WAVEFORM, self.info), 0
         if self.counts["synchronisations"]:
-            # Queued rounds may still be going out.
-            wait_samples = self.round_trip + self.broken * max(self._turns.end, BEACON_SAMPLES)
-            self.samples["idle"] += wait_samples + sync_delay_samples(self.info.lead_samples)
+            self.pay()
+            wait_samples = max(self.end - self._collected, 0) + self.round_trip
+            delay = sync_delay_samples(self.info.lead_samples)
+            self.log.book("idle", self._collected + wait_samples + delay)
         self.control.broadcast(SendSync(lead, wait_samples))
-        # What was said before can as well be said in the wait for the sounding.
-        unpaid = self.control.byte_count - self._paid_bytes
-        self._paid_bytes += max(unpaid - int(self.slack * 1000 / self.control_samples(1000)), 0)
-        elapsed_s = sum(self.samples.values()) / self.info.sample_rate_hz
-        self.origins_s.append(elapsed_s + self.settings.control_s(self._paid_bytes))
-        locks = self.control.broadcast(Acquire())
+        self.log.restart()
+        self.origins_s.append(self.log.seconds(0))
+        locks = self.control.broadcast(Acquire(), standing=True)
         self.counts["synchronisations"] += 1
         period = BEACON_WAVEFORM.symbol_samples
-        self.end, busy = burst.symbol_count * period, burst.busy_symbols * period
-        self.samples["training"] += busy
-        self.samples["idle"] += self.end - busy
+        for first, count in burst.runs:
+            self.log.book("idle", first * period)
+            self.log.book("training", (first + count) * period)
+        busy = sum(count for _, count in burst.runs) * period
         self.energy_samples += busy
 
         self.lead, self.waveform = lead, SOUNDING_WAVEFORM
@@ -139,45 +142,69 @@ class Air:
         self._collected = max((lock.now for lock in locks.values() if lock), default=0)
         quiet = QUIET_SAMPLES + 2 * self.turnaround + WINDOW_MARGIN_SAMPLES
         self._earliest = self._collected + max(self.slack, quiet)
-        self._turns, self._start, self._answered, self._progress = Turns(0), 0, None, None
-        self._spare = 0
+        self._turns, self._start, self._drained, self._progress = Turns(0), 0, False, None
         self._inbox.clear()
         self.late_starts.clear()
 
     def use(self, waveform: Waveform) -> None:
-        """Take a waveform for the coming rounds, and catch up with the radios."""
+        """Take a waveform for the coming rounds."""
         if waveform != self.waveform:
             self.waveform = waveform
             command = Rehearse(waveform.fft_size, waveform.prefix_samples)
             self.control.broadcast(command, standing=True)  # `Tune` tells them the same
-        self.catch_up()
 
-    def catch_up(self) -> None:
-        """Start no sooner than a lead time from now. Real radios run on while hosts compute."""
-        for now in self.control.ask({self.lead: ReadClock()}).values():
-            self._earliest = max(self._earliest, now + self.slack)
+    def catch_up(self) -> int:
+        """Give the time by which real radios have run on while their hosts computed.
+
+        The coordinator could as well read a clock of its own, so this takes no message.
+        """
+        now = self.control.network.call({self.lead: ReadClock()}).get(self.lead, 0)
+        self._earliest = max(self._earliest, now + self.slack)
+        passed = now - self.end - self.unpaid
+        if passed > self.slack:
+            self._collected = max(self._collected, now)
+            self.release(now)
+            self.wait(now, None)
+        return max(passed, 0)
+
+    def release(self, until: int) -> None:
+        """Let others have the medium until then, whenever nothing is being sent."""
+        self.log.released_until = until
+
+    def wait(self, until: int, beacon_interval: int | None) -> None:
+        """Let time pass. The last beacon is just in time, and with no interval there is none."""
+        self.pay()
+        if beacon_interval:
+            self._send_beacons(until - BEACON_SAMPLES, beacon_interval, self.slack)
+        elif until > self._collected:
+            self._collected = until
+            self._note(self.control.broadcast(Drain(until), standing=True))
+        if until > self.end:
+            self.log.book("idle", until)
+            self._drained = True
 
     def play(
-        self, survey: Survey, bursts: Sequence[Burst] = (), channels: tuple[bytes, ...] = ()
+        self,
+        survey: Survey,
+        bursts: Sequence[Burst] = (),
+        channels: tuple[bytes, ...] = (),
+        uses: Sequence[Uses] = (),
     ) -> tuple[int, Layout]:
-        """Command a round, and give its start."""
+        """Command a round, and give its start. `uses` says what each burst's time counts as."""
         count = self.node_count
         messages = write_bursts(bursts, count), write_survey(survey, count), channels
         command = Round(self.end, *messages)
         self._tune()
-        byte_count = self.control.byte_count + COMMAND_TAG_BYTES + len(msgpack.encode(command))
-        unpaid_bytes, self._paid_bytes = byte_count - self._paid_bytes, byte_count
-        due, waited = self._start_after(unpaid_bytes), self._answered is not None
-        self._answered, self._spare = None, self.slack * waited
-        self._send_beacons_until(due)
-        start, layout = self._occupy(command, due, standing=False)
-        # The gaps were counted as idle, but control filled some of them.
-        awaited = waited * (self.round_trip - self.round_trip // 2)
-        self.samples["control"] += awaited
-        self.samples["idle"] -= awaited + self.control_samples(unpaid_bytes)
-        self.samples["training"] += min(self.samples["idle"], 0)  # beacons went on beside it
-        self.samples["idle"] = max(self.samples["idle"], 0)
-        return start, layout
+        self.control.byte_count += COMMAND_TAG_BYTES + len(msgpack.encode(command))
+        due = self.next_start
+        self.pay()
+        if self._drained:
+            self.log.await_trip(self.end + self.round_trip - self.round_trip // 2)
+        self._drained = False
+        last = due - self.slack - BEACON_SAMPLES - 2 * self.turnaround
+        interval = max(LONGEST_ROUND_SAMPLES, (last - self.end) // MOST_BEACONS_IN_A_WAIT)
+        self._send_beacons(last, interval, LONGEST_SILENCE_SAMPLES)
+        return self._occupy(command, due, uses)
 
     def poll(self, after: int) -> None:
         """Hear what the nodes have, as late as can serve the next round, if that is `after`."""
@@ -192,10 +219,10 @@ class Air:
             self._collected = max(self.end, self._collected)
             self._note(self.control.broadcast(Drain(self._collected)))
             usable = max((usable for usable, *_ in self._inbox), default=0)
-            self._answered = max(self._collected, usable - self.latency)
             returned = self._collected + self.round_trip // 2
-            self.samples["control"] += returned - self.end
-            self.end = returned
+            self.log.await_trip(returned)
+            self.log.book("idle", max(returned, usable - self.latency + self.round_trip // 2))
+            self._drained = True
 
     def reports(self) -> Iterator[tuple[int, Report]]:
         """Take the answers that can shape the next round out of the inbox."""
@@ -211,29 +238,31 @@ class Air:
             self.control.broadcast(Tune(rules))
         return rules
 
-    def _send_beacons_until(self, due: int) -> None:
-        """Keep the clocks together through a long wait. The last beacon is just in time."""
-        last = due - self.slack - BEACON_SAMPLES - 2 * self.turnaround
-        longest = max(LONGEST_ROUND_SAMPLES, (last - self.end) // MOST_BEACONS_IN_A_WAIT)
-        while not self.broken and last - max(self.end, self._earliest) > LONGEST_SILENCE_SAMPLES:
-            start = max(min(self.end + min(self.end, longest), last), self._earliest)
-            self._occupy(Round(start), start, standing=True)
+    def pay(self) -> None:
+        unpaid = self.unpaid
+        self._paid += unpaid
+        self.log.book("control", self.end + unpaid)
 
-    def _occupy(self, command: Round, due: int, standing: bool) -> tuple[int, Layout]:
+    def _send_beacons(self, last: int, interval: int, least_silence: int) -> None:
+        """Keep the clocks together. No gap is longer than the time for which they have run."""
+        while not self.broken and last - max(self.end, self._earliest) > least_silence:
+            start = min(self.end + min(self.end, interval), last)
+            self._occupy(Round(start), start, ())
+
+    def _occupy(self, command: Round, due: int, uses: Sequence[Uses]) -> tuple[int, Layout]:
         layout = lay_out_round(self._tune(), command.survey, command.bursts, self._progress)
         if layout.segments:
             self._progress = layout.segments[-1].after
         turned = self._start + layout.turns.earliest_after(self._turns)
         start = max(due, turned, self._earliest, self._collected + self.slack)
         probes = layout.parts[: len(layout.survey.probes)]
-        self.samples["idle"] += start - self.end + layout.turns.end - layout.turns.busy
-        self.samples["training"] += BEACON_SAMPLES + sum(p.end - p.start for p in probes)
+        self.log.book_round(start, layout, uses)
         self.energy_samples += BEACON_SAMPLES
         for probe, part in zip(layout.survey.probes, probes, strict=True):
             self.energy_samples += len(probe.senders) * (part.end - part.start)
-        self._turns, self._start, self.end = layout.turns, start, start + layout.turns.end
+        self._turns, self._start = layout.turns, start
         self._collected = start - self.slack
-        self._note(self.control.broadcast(replace(command, start=start), standing))
+        self._note(self.control.broadcast(replace(command, start=start), standing=True))
         return start, layout
 
     def _note(self, reports: Mapping[int, Report | None]) -> None:

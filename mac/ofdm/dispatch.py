@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from mac.link import SlotRecord
+from mac.ofdm.airtime import Uses
 from mac.ofdm.bursts import STRETCH, plan_burst
 from mac.ofdm.layout import Part
 from mac.ofdm.messages import SPAN_SAMPLES, Survey
@@ -68,11 +69,11 @@ class Dispatch:
         busy = sum(segment.symbol_count for segment in segments) * air.waveform.symbol_samples
         survey = self._survey(start, start + busy, length, also)
         channels = sounding.share(segment.cast for segment in segments)
-        start, layout = air.play(survey, [segment.burst for segment in segments], channels)
+        uses = [self._charge(segment, forecast) for segment, forecast in planned]
+        start, layout = air.play(survey, [segment.burst for segment in segments], channels, uses)
         sounding.expect(start, survey)
         for (segment, forecast), part in zip(planned, layout.parts[-len(planned) :], strict=True):
             self._enter(segment, start, part)
-            self._charge(segment, forecast)
             receipts.expect(InFlight(segment, forecast, start, self._record, self.on_delivered))
         if (survey.asks or not sounding.room.ageings) and (self._current or self.waiting):
             air.poll(start + layout.probes_end)
@@ -183,8 +184,8 @@ class Dispatch:
             record = timeline[self._record]
             timeline[self._record] = replace(record, duration_s=end_s - record.start_s)
 
-    def _charge(self, segment: Segment, forecast: Forecast) -> None:
-        """Add a burst to the airtime and the energy.
+    def _charge(self, segment: Segment, forecast: Forecast) -> Uses:
+        """Add a burst to the energy, and say what its time counts as.
 
         Payload is the mean time that the listeners' own bytes need at their streams' best rates.
         The rest of the data symbols, spent waiting for a longer or slower piece, is padding.
@@ -192,9 +193,8 @@ class Dispatch:
         air, burst, cast, waveform = self.air, segment.burst, segment.cast, segment.waveform
         period, training = waveform.symbol_samples, segment.symbol_count - burst.data_symbols
         self.pacing.carried[waveform] += sum(segment.sizes)
-        if self.attempt:
-            air.samples["retransmission"] += segment.symbol_count * period
-        else:
+        uses: dict[str, float] = {"retransmission": segment.symbol_count}
+        if not self.attempt:
             fastest = fastest_mcs(forecast.headroom_db).tolist()
             cells = sum(
                 coding.symbol_count(share.wanted_bytes, MCS_TABLE[fastest[share.stream]])
@@ -202,9 +202,8 @@ class Dispatch:
             )
             payload = cells / len(waveform.data_columns) / len(cast.listeners)
             payload = min(payload, burst.data_symbols)
-            air.samples["training"] += training * period
-            air.samples["payload"] += payload * period
-            air.samples["padding"] += (burst.data_symbols - payload) * period
+            padding = burst.data_symbols - payload
+            uses = {"training": training, "payload": payload, "padding": padding}
 
         known = len(cast.senders) * self.receipts.rate_control.precoder.known_gain(cast) ** 2
         energy = known * burst.data_symbols * len(waveform.pilot_columns)
@@ -212,6 +211,7 @@ class Dispatch:
             energy += power * coding.symbol_count(size, MCS_TABLE[mcs])
         energy = known * training + energy / len(waveform.carriers)
         air.energy_samples += energy * period
+        return [(kind, symbols * period) for kind, symbols in uses.items()]
 
 
 def _rest(progress: Progress) -> Slot:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import to_builtins
+from msgspec.structs import astuple
 
 from mac.ofdm.commands import Diagnose
 from mac.ofdm.facts import LinkFacts
@@ -28,7 +29,7 @@ def findings(sounding: Sounding, pacing: Pacing) -> dict[str, Any]:
     nodes, rate_hz = range(1, air.node_count + 1), air.info.sample_rate_hz
     # Noise fills the whole band, and signal only the used carriers.
     snrs, known = (BAND * sounding.powers).tolist(), sounding.known.tolist()
-    airtime = sum(air.samples.values()) + air.control_samples(air.control.byte_count)
+    airtime = sum(astuple(air.log.total(air.owed))) * rate_hz
     facts = LinkFacts(
         air.origins_s,
         [[round(decibels(snrs[k][m]), 2) if known[k][m] else None for m in nodes] for k in nodes],

@@ -7,9 +7,9 @@ from statistics import median
 from typing import Any
 
 from mac.control import Control
-from mac.link import Airtime, SlotRecord
+from mac.link import Airtime, Interval, SlotRecord
 from mac.ofdm.air import Air
-from mac.ofdm.dispatch import Dispatch
+from mac.ofdm.dispatch import TOO_STALE, Dispatch
 from mac.ofdm.findings import findings
 from mac.ofdm.pacing import Pacing
 from mac.ofdm.rates import RateControl
@@ -29,6 +29,7 @@ STEADY_TURN_RAD = 0.85  # by which a channel's correlation falls to 0.7
 VIEWS_WHILE_STEADY = 2  # how often in that time a scheme that adapts is shown all links
 MOST_VIEWING_SHARE = 0.03  # of the airtime
 VIEW_BYTES_A_LINK = 8
+MOST_BEACONS_IN_A_WAIT = 48  # more would cost about as much as synchronising again
 
 
 class OfdmLink:
@@ -42,6 +43,8 @@ class OfdmLink:
         self._receipts: Receipts | None = None  # since the last synchronisation
         self._lead_moved = False  # for the sake of a weak follower; that happens once at most
         self._viewed = 0  # when all links were last asked for
+        self._set_up_samples = self._sounding_samples = 0  # how long these took the last time
+        self._used_nulls = True  # in the last pass
 
     @cached_property
     def _air(self) -> Air:
@@ -52,8 +55,20 @@ class OfdmLink:
         return Pacing(self._air, self._room)
 
     @property
+    def log(self) -> list[Interval]:
+        return self._air.log.listed(self._air.owed)
+
+    @property
     def airtime(self) -> Airtime:
-        return self._air.airtime
+        return self._air.log.total(self._air.owed)
+
+    def take_log(self) -> list[Interval]:
+        self._air.pay()
+        return self._air.log.take()
+
+    @property
+    def now_s(self) -> float:
+        return self._air.owed.stop_s
 
     @property
     def sample_rate_hz(self) -> float:
@@ -100,11 +115,47 @@ class OfdmLink:
         return findings(self._receipts.sounding, self._pacing) if self._receipts else {}
 
     def prepare(self) -> None:
-        self._ready()
+        if self._ready():
+            self._catch_up()
 
-    def sound_again(self) -> None:
-        if self._receipts:
-            self._receipts.sounding.void = True
+    def wait_until(self, time_s: float) -> None:
+        if time_s <= self.now_s or not (receipts := self._ready()):
+            return
+        receipts.settle()
+        air, holdover = self._air, self._room.holdover
+        until = math.ceil(air.log.time_at(time_s))
+        air.release(until)
+        if until - air.end > max(MOST_BEACONS_IN_A_WAIT * holdover, 2 * self._set_up_samples):
+            air.wait(until - self._set_up_samples - 2 * air.latency, None)
+            air.broken = True
+            self._ready()
+        elif until - air.next_start > self._sounding_samples and self._is_stale_at(until):
+            air.wait(until - self._sounding_samples - air.latency, holdover)
+            self._sound_all(receipts, until + air.latency)
+        air.wait(math.ceil(air.log.time_at(time_s)), holdover)
+
+    def _is_stale_at(self, time: int) -> bool:
+        """Say whether all links will need sounding, as they do if the Doppler is not yet known."""
+        room, sounding = self._room, self._receipts.sounding if self._receipts else None
+        if sounding is None or not sounding.known.any():
+            return False
+        age = time - float(sounding.times[sounding.known].max())
+        if not room.ageings:
+            return age > 2 * self._sounding_samples
+        tolerance = 4 * room.floor if self._used_nulls and room.coherent else TOO_STALE
+        return room.ageing * age**2 > tolerance
+
+    def _catch_up(self) -> None:
+        """Carry on after the time that passed on real radios, in which no beacon was sent."""
+        air = self._air
+        passed = air.catch_up()
+        if passed > MOST_BEACONS_IN_A_WAIT * self._room.holdover:
+            air.broken = True
+            self._ready()
+        elif passed > air.latency + self._room.holdover:
+            air.wait(air.next_start + 2 * air.slack, self._room.holdover)
+            if self._receipts and self._is_stale_at(air.end):
+                self._sound_all(self._receipts, air.end + 2 * air.latency)
 
     def send(
         self,
@@ -112,6 +163,7 @@ class OfdmLink:
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
         is_stale: IsStale | None = None,
+        more: bool = False,
     ) -> list[Slot]:
         air, alive_count, was_coherent = self._air, len(self.control.alive), self.coherent
 
@@ -121,8 +173,12 @@ class OfdmLink:
         # A radio may have lost samples without saying so.
         air.broken |= attempt % ATTEMPTS_ON_ONE_CLOCK == ATTEMPTS_ON_ONE_CLOCK - 1
         passed_over: list[Slot] = []
+        self._used_nulls = any(stream.nulled for slot in slots for stream in slot.streams)
         while slots and (receipts := self._ready()) and not must_stop():
             air.use(self._pacing.choose_waveform(slots))
+            self._catch_up()
+            if receipts is not self._receipts:
+                continue
             dispatch = Dispatch(receipts, self._pacing, slots, on_delivered, attempt)
             shown = True
             while not (air.broken or must_stop()):
@@ -135,10 +191,15 @@ class OfdmLink:
                     if (waiting := dispatch.unsent()) and is_stale(waiting):
                         # What is in flight is acknowledged during the next pass.
                         return [*passed_over, *dispatch.passed_over, *waiting]
-            receipts.settle()
             passed_over += dispatch.passed_over
             slots = dispatch.unsent()
+            if slots or air.broken or not more:
+                receipts.settle()
         return [*passed_over, *slots]
+
+    def settle(self) -> None:
+        if self._receipts:
+            self._receipts.settle()
 
     def _view(self, sounding: Sounding) -> list[Need]:
         """Ask for all links now and then in a moving room, so that a scheme can plan afresh."""
@@ -178,6 +239,7 @@ class OfdmLink:
         air, sounding = self._air, Sounding(self._air, self._room)
         receipts = Receipts(air, sounding, self._rate_control, self.timeline)
         air.catch_up()
+        began = air.next_start
         survey = sounding.survey(air.next_start)
         start, _ = air.play(survey)
         sounding.expect(start, survey)
@@ -189,4 +251,15 @@ class OfdmLink:
             self._room.take_sounding(coefficients_of(sounding.rails[sounding.known]))
             sounding.fine_error = 2 * median(sounding.errors[sounding.known].tolist())
         self._viewed = air.end
+        self._set_up_samples = air.end + air.unpaid
+        self._sounding_samples = self._set_up_samples - began
         return receipts
+
+    def _sound_all(self, receipts: Receipts, time: int) -> None:
+        """Have all links fed back as they will be at `time`."""
+        air, sounding = self._air, receipts.sounding
+        sounding.outdate()
+        survey = sounding.survey(air.next_start, sounding.everything(self._used_nulls, time))
+        sounding.expect(air.play(survey)[0], survey)
+        receipts.settle()
+        self._viewed = air.end

@@ -197,6 +197,17 @@ class Room:
         tolerance = NULL_TOLERANCE * self.floor if has_nulls else RATE_TOLERANCE
         return math.sqrt(tolerance / (self.ageing + 1e-40))
 
+    @property
+    def holdover(self) -> int:
+        """Give the longest time between beacons, if the frequency is what wanders."""
+        if not (self._wanders and self.ageings):
+            return LONGEST_ROUND_SAMPLES
+        steady = SPAN_SAMPLES * math.cbrt(
+            MOST_WANDER_IN_A_ROUND / (self.wander * SPAN_SAMPLES + 1e-9)
+        )
+        still = math.sqrt(MOST_WANDER_IN_A_ROUND / (self.ageing + 1e-40))
+        return round(max(min(steady, still), LONGEST_ROUND_SAMPLES))
+
     def renewals(self, has_nulls: bool, samples: Floats | float) -> Floats:
         """Give the share of rounds of this length that renew their feedback."""
         return np.minimum(samples / self.lifetime(has_nulls), 1)

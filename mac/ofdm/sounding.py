@@ -65,6 +65,10 @@ class Sounding:
         nodes = sorted(self.air.synchronised & self.air.control.alive)
         return [Need([node], [k for k in nodes if k != node], fine, time) for node in nodes]
 
+    def outdate(self) -> None:
+        """Have the next survey renew all that it needs."""
+        self._promised[:] = -np.inf
+
     def doubt(self, cast: Cast, time: float) -> None:
         """Have a slot's links fed back again, unless that was done in the later half of the run."""
         self._fine[cast.links] &= self._promised[cast.links] > time / 2

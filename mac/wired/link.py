@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mac.control import Control
-from mac.link import Airtime, SlotRecord
+from mac.link import Airtime, AirtimeLog, Interval, SlotRecord
 from mac.schemes.forecast import IsStale
 from mac.schemes.validator import InvalidSchedule
 from mac.settings import LinkSettings
@@ -33,8 +33,7 @@ class WiredLink:
     steady_s = inf
 
     def __init__(self, control: Control, settings: LinkSettings, seed: int = 0) -> None:
-        self.control = control
-        self.airtime = Airtime()
+        self.control, self.settings = control, settings
         self.timeline: list[SlotRecord] = []
         self.sample_rate_hz = settings.wired_rate_bps / 8
         self.slot_overhead_s = settings.control_s(SLOT_CONTROL_BYTES)
@@ -44,12 +43,32 @@ class WiredLink:
         self._nodes = max(control.alive)
         self._batches = count()
         self._energy_s = 0.0
+        self._log = AirtimeLog()
+        self._end_s = 0.0  # of the log, or of the wait after it
+        self._paid_s = 0.0  # the control that is in the log
+
+    @property
+    def log(self) -> list[Interval]:
+        return self._log.listed(Interval("control", self._end_s, self.now_s))
+
+    @property
+    def airtime(self) -> Airtime:
+        return self._log.total(Interval("control", self._end_s, self.now_s))
+
+    def take_log(self) -> list[Interval]:
+        self._pay_control()
+        return self._log.take()
+
+    @property
+    def now_s(self) -> float:
+        return self._end_s + (self.control.airtime_s(self.settings) - self._paid_s)
 
     def prepare(self) -> None:
         """Wires need no sounding."""
 
-    def sound_again(self) -> None:
-        """Nor do they age."""
+    def wait_until(self, time_s: float) -> None:
+        self._pay_control()
+        self._end_s = max(self._end_s, time_s)
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         lengths = set(map(len, shapes))
@@ -62,12 +81,14 @@ class WiredLink:
         on_delivered: Callable[[Piece], None],
         attempt: int = 0,
         is_stale: IsStale | None = None,
+        more: bool = False,
     ) -> list[Slot]:
         alive = set(self.control.alive)
         batches = _batches(slots)
         for batch in batches:
             command = Transmit(next(self._batches), [self._code(slot) for slot in batch])
             self.control.broadcast(command)
+            self._pay_control()
             heard: dict[int, bool] = {}
             if self.control.alive == alive:  # or else a sender's share may be missing
                 listeners = {node for slot in batch for node in slot.listeners}
@@ -81,6 +102,9 @@ class WiredLink:
             if self.control.alive != alive:
                 break
         return [slot for batch in batches for slot in batch]
+
+    def settle(self) -> None:
+        """Each batch is acknowledged before the next."""
 
     def dead_links(self) -> list[tuple[int, int]]:
         return []
@@ -101,22 +125,29 @@ class WiredLink:
             self.redraws += 1
         raise InvalidSchedule(f"no network can carry a slot of shape {slot.shape}")
 
+    def _book(self, kind: str, duration_s: float) -> None:
+        self._log.add(kind, self._end_s, self._end_s + duration_s)
+        self._end_s += duration_s
+
+    def _pay_control(self) -> None:
+        before_s, self._paid_s = self._paid_s, self.control.airtime_s(self.settings)
+        self._book("control", self._paid_s - before_s)
+
     def _charge(self, slot: Slot, attempt: int, lost_bytes: int) -> None:
         sizes = [piece.size for stream in slot.streams for piece in stream.pieces]
         duration_s = max(sizes) / self.sample_rate_hz
-        start_s = self.sent_bytes / self.sample_rate_hz
         rates = ("gf256",) * len(slot.streams)
         self.timeline.append(
-            SlotRecord(start_s, duration_s, slot.shape, rates, attempt, lost_bytes)
+            SlotRecord(self._end_s, duration_s, slot.shape, rates, attempt, lost_bytes)
         )
         self.sent_bytes += max(sizes)
         self._energy_s += duration_s * len(slot.senders)
         if attempt:
-            self.airtime.retransmission += duration_s
+            self._book("retransmission", duration_s)
         else:
             payload_s = sum(sizes) / len(sizes) / self.sample_rate_hz
-            self.airtime.payload += payload_s
-            self.airtime.padding += duration_s - payload_s
+            self._book("payload", payload_s)
+            self._book("padding", duration_s - payload_s)
 
 
 @lru_cache(maxsize=1 << 14)

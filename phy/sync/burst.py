@@ -35,9 +35,9 @@ class SyncBurst:
         while 2 * self._beacons[-1] <= reach:
             self._beacons.append(2 * self._beacons[-1])
         self.symbol_count = self._beacons[-1] + BEACON_SYMBOLS
-        self.busy_symbols = (
-            self._training_start + TRAINING_SYMBOLS + BEACON_SYMBOLS * len(self._beacons)
-        )
+        # The first symbol and the length of each run that is not silent.
+        self.runs = [(0, self._training_start + TRAINING_SYMBOLS)]
+        self.runs += [(start, BEACON_SYMBOLS) for start in self._beacons]
 
     def samples(self) -> Complex:
         """Build the burst; its first sample starts symbol 0."""

@@ -37,8 +37,7 @@ class Bench:
 
     @property
     def airtime_s(self):
-        parts_s = sum(astuple(self.link.airtime))
-        return parts_s + self.link.settings.control_s(self.control.byte_count)
+        return sum(astuple(self.link.airtime))
 
     def goodput(self, slots):
         """Send once; give the bits that arrived, over the samples of airtime."""

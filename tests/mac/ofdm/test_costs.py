@@ -100,12 +100,3 @@ def test_no_answer_shapes_a_round_before_it_can_have_arrived(bench, monkeypatch)
     air.send([air.broadcast(60_000)])
     assert len(ages) > 10
     assert np.min(ages) / 20e6 > 3e-3
-
-
-def test_sounding_again_measures_every_link_before_the_next_burst(bench):
-    air = bench(4, wrap=lambda node, radio: Diary(radio))
-    air.link.prepare()
-    air.link.sound_again()
-    air.send([air.unicast(500)])
-    assert air.link.measurements()["soundings"] == 2
-    assert len(air.stations[4].port.radio.sends) == 2

@@ -15,7 +15,7 @@ def test_bytes_on_the_wires_match_the_load(name):
     assert not bench.run()
     assert not bench.wrong_values()
     assert bench.link.sent_bytes == pytest.approx(placement.load * 7 * 50_001, rel=0.01)
-    assert sum(astuple(bench.shuffle.airtime())) == pytest.approx(
+    assert sum(astuple(bench.link.airtime)) == pytest.approx(
         bench.link.sent_bytes * 8 / 100e6 + bench.control.byte_count * 8 / 24e6
     )
 
@@ -57,3 +57,12 @@ def test_a_listener_with_the_wrong_side_information_decodes_garbage():
         for piece in stream.pieces
     }
     assert decoded == {2: False, 3: True, 5: True, 6: True}
+
+
+def test_a_wait_moves_the_clock_and_is_not_airtime():
+    placement = placed("hcmr")
+    bench = Bench(placement, values_of(placement, lambda chunk: 400))
+    bench.link.wait_until(2.0)
+    bench.run()
+    assert bench.link.log[0].start_s == 2.0 < bench.link.timeline[0].start_s
+    assert bench.link.now_s == pytest.approx(2.0 + sum(astuple(bench.link.airtime)))
