@@ -1,4 +1,4 @@
-"""Control messages between the coordinator and the nodes, and their cost in bytes."""
+"""Control messages between the coordinator and the nodes, and their cost."""
 
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol
@@ -28,37 +28,40 @@ class Network(Protocol):
 
 
 class Control:
-    """The coordinator's side of the network. It counts bytes and notices silent nodes."""
+    """The coordinator's side of the network. It counts messages and notices silent nodes."""
 
     def __init__(self, network: Network, nodes: Iterable[int]) -> None:
         self.network = network
         self.alive = set(nodes)
-        self.byte_count = 0
+        self.byte_count = self.message_count = 0
 
     def airtime_s(self, settings: LinkSettings) -> float:
         """Give the time for which all messages so far have held the medium."""
-        return settings.control_s(self.byte_count)
+        return settings.control_s(self.byte_count, self.message_count)
 
-    def charge(self, message: object) -> None:
-        """Count a message. None stands for a reply that needs no message."""
-        if message is not None:
-            self.byte_count += len(msgpack.encode(message))
+    def charge(self, parts: Iterable[object]) -> None:
+        """Count one message of these parts. None stands for a part that need not be sent."""
+        sizes = [
+            len(msgpack.encode(part)) + COMMAND_TAG_BYTES * isinstance(part, Command)
+            for part in parts
+            if part is not None
+        ]
+        self.byte_count += sum(sizes)
+        self.message_count += bool(sizes)
 
     def ask[Reply](
         self, commands: Mapping[int, Command[Reply]], standing: bool = False
     ) -> dict[int, Reply]:
-        """Send each live node its command. One object given to several is one broadcast.
+        """Send each live node its command, all in one broadcast. The answers share one message.
 
-        A `standing` command is what nodes do anyway while they wait, so it needs no message.
+        A `standing` command is one that nodes expect anyway, so it is not sent.
         """
         live = {node: commands[node] for node in sorted(commands) if node in self.alive}
-        for command in () if standing else {id(one): one for one in live.values()}.values():
-            self.byte_count += COMMAND_TAG_BYTES
-            self.charge(command)
+        if not standing:
+            self.charge({id(command): command for command in live.values()}.values())
         replies = self.network.call(live)
         self.alive -= live.keys() - replies.keys()
-        for reply in replies.values():
-            self.charge(reply)
+        self.charge(replies.values())
         return replies
 
     def broadcast[Reply](self, command: Command[Reply], standing: bool = False) -> dict[int, Reply]:

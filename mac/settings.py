@@ -16,6 +16,7 @@ type Delay = Annotated[float, Meta(ge=0, le=1)]
 class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     control_rate_bps: BitRate = 24e6
     control_round_trip_s: Delay = 200e-6
+    control_overhead_s: Delay = 36e-6
     wired_rate_bps: BitRate = 100e6
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 12
     fft_size: int | None = None  # these four follow from measurement, unless given
@@ -36,9 +37,9 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
             if name is not None:
                 mcs_named(name)
 
-    def control_s(self, byte_count: float) -> float:
-        """Give the airtime charged for so many bytes of control messages."""
-        return 8 * byte_count / self.control_rate_bps
+    def control_s(self, byte_count: float, message_count: float = 0) -> float:
+        """Give the airtime of control messages that have so many bytes in all."""
+        return 8 * byte_count / self.control_rate_bps + message_count * self.control_overhead_s
 
     def frame_waveform(self) -> Waveform:
         """Give the waveform for where nothing is measured: 802.11's, but for what is given."""

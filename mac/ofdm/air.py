@@ -4,10 +4,9 @@ import math
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
-from mac.control import COMMAND_TAG_BYTES, Control
+from mac.control import Control
 from mac.link import Interval
 from mac.ofdm.airtime import Bookings, Uses
 from mac.ofdm.commands import Acquire, Describe, Drain, ReadClock, Rehearse, Round, SendSync, Tune
@@ -194,8 +193,8 @@ class Air:
         count = self.node_count
         messages = write_bursts(bursts, count), write_survey(survey, count), channels
         command = Round(self.end, *messages)
-        self._tune()
-        self.control.byte_count += COMMAND_TAG_BYTES + len(msgpack.encode(command))
+        before = self._rules
+        self.control.charge([command, None if self._tune() == before else self._rules])
         due = self.next_start
         self.pay()
         if self._drained:
@@ -211,13 +210,13 @@ class Air:
         until = self.next_start - self.latency - self.feedback_delay
         if until >= max(after, self._collected) and not self.broken:
             self._collected = until
-            self._note(self.control.broadcast(Drain(until)))
+            self._note(self.control.broadcast(Drain(until), standing=True))
 
     def drain(self) -> None:
         """Collect all that is in flight, and wait for the answers."""
         if not self.broken:
             self._collected = max(self.end, self._collected)
-            self._note(self.control.broadcast(Drain(self._collected)))
+            self._note(self.control.broadcast(Drain(self._collected), standing=True))
             usable = max((usable for usable, *_ in self._inbox), default=0)
             returned = self._collected + self.round_trip // 2
             self.log.await_trip(returned)
@@ -235,7 +234,7 @@ class Air:
         rules = Rules(*sizes, self.turnaround, self.slack, self.lead, self.node_count)
         if rules != self._rules:
             self._rules = rules
-            self.control.broadcast(Tune(rules))
+            self.control.broadcast(Tune(rules), standing=True)  # `play` pays for it
         return rules
 
     def pay(self) -> None:

@@ -74,8 +74,8 @@ def test_airtime_is_the_mediums_time_and_energy_is_what_was_sent(bench):
     air.send([air.broadcast(30_000), air.unicast(777), air.two_transmitters(9000)])
     first = min(air.scenario.time_at(node, start) for node, start, _ in sends)
     last = max(air.scenario.time_at(node, start + len(x)) for node, start, x in sends)
-    # The last acknowledgements take half a round trip, and their bytes.
-    assert 2000 < air.airtime_s * 20e6 - (last - first) < 3000
+    # The last acknowledgements take half a round trip, and their message.
+    assert 2700 < air.airtime_s * 20e6 - (last - first) < 4500
     energy = sum(np.sum(np.abs(samples) ** 2) for _, _, samples in sends) / 20e6
     assert air.link.transmit_energy() == pytest.approx(energy, rel=0.04)
 

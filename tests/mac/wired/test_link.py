@@ -16,7 +16,9 @@ def test_bytes_on_the_wires_match_the_load(name):
     assert not bench.wrong_values()
     assert bench.link.sent_bytes == pytest.approx(placement.load * 7 * 50_001, rel=0.01)
     assert sum(astuple(bench.link.airtime)) == pytest.approx(
-        bench.link.sent_bytes * 8 / 100e6 + bench.control.byte_count * 8 / 24e6
+        bench.link.sent_bytes * 8 / 100e6
+        + bench.control.byte_count * 8 / 24e6
+        + bench.control.message_count * 36e-6
     )
 
 
