@@ -1,42 +1,39 @@
 """Keys and values as bytes: MessagePack, with tags for the types that it lacks.
 
 Equal data gives equal bytes in every process, which XOR and subtraction depend on.
-Decoding builds plain data only, and never runs code.
+Decoding builds plain data only, and never runs code. An item keeps its type, or is refused.
 """
 
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from enum import IntEnum
 from fractions import Fraction
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from msgpack import unpackb
 from msgspec import Raw, msgpack
 
+from hcmr_app.mapreduce.values import (
+    SCALARS,
+    Boxed,
+    Unsupported,
+    introduce,
+    is_named_tuple,
+    named_tuple_class,
+)
 from phy.arrays import Bytes
 
 type Buffer = bytes | Bytes
 type Pair = tuple[Any, Any]
 
-SCALARS = frozenset({str, bytes, int, float, bool, type(None)})
 ORDERED_KINDS = ({str}, {int}, {bytes})  # among each of which Python's own order is total
 _SCALARS_AND_TUPLES = SCALARS | {tuple}
 _NATIVE_INTEGERS = range(-(2**63), 2**64)
-
-
-class Unsupported(TypeError):
-    """A key or value of a type that cannot be shuffled."""
-
-
-@dataclass(frozen=True)
-class Boxed:
-    """A key that Python cannot hash, such as a list, standing as its encoding."""
-
-    encoded: bytes
+_FACTORIES = (None, bool, int, float, complex, str, bytes, tuple, list, dict, set, Counter, deque)
 
 
 class Tag(IntEnum):
@@ -54,6 +51,12 @@ class Tag(IntEnum):
     NUMPY_SCALAR = 9
     SURROGATE_TEXT = 10
     BOXED = 11
+    NAMED_TUPLE = 12
+    COUNTER = 13
+    ORDERED_DICT = 14
+    DEFAULT_DICT = 15
+    DEQUE = 16
+    BYTE_ARRAY = 17
 
 
 def encode(item: Any) -> bytes:
@@ -146,39 +149,42 @@ def _lower(item: Any) -> Any:
         return item
     if kind in SCALARS:
         return item
-    if isinstance(item, tuple):
+    if kind is tuple:
         return _lower_each(item)
-    if isinstance(item, list):
-        return {Tag.LIST: _lower_each(item)}
-    if isinstance(item, dict):
-        entries = sorted(((encode(key), key) for key in item), key=itemgetter(0))
-        return {Tag.DICT: [[_lower(key), _lower(item[key])] for _, key in entries]}
-    if isinstance(item, set | frozenset):
-        return {Tag.SET if isinstance(item, set) else Tag.FROZENSET: _lower_each(canonical(item))}
-    return _lower_rare(item)
+    if kind in _KINDS:
+        tag, content, _ = _KINDS[kind]
+        return {tag: content(item)}
+    if kind in (np.str_, np.bytes_):
+        return _lower(item.item())
+    if isinstance(item, np.generic):
+        return {Tag.NUMPY_SCALAR: _lower_array(item)}
+    if is_named_tuple(kind) and kind.__eq__ is tuple.__eq__ and not getattr(item, "__dict__", 0):
+        return {Tag.NAMED_TUPLE: [introduce(kind), _lower_each(item)]}
+    raise Unsupported.of(item)
 
 
-def _lower_rare(item: Any) -> Any:
-    if isinstance(item, str):
-        return _lower(str.__str__(item))
-    if isinstance(item, bytes | bytearray):
-        return bytes(item)
-    if type(item) is np.ndarray or isinstance(item, np.generic):
-        if item.dtype.kind in "OVT":
-            raise Unsupported(f"a NumPy array of {item.dtype}")
-        tag = Tag.ARRAY if isinstance(item, np.ndarray) else Tag.NUMPY_SCALAR
-        return {tag: [item.dtype.str, item.shape, item.tobytes()]}
-    if isinstance(item, int | float):
-        return _lower(int(item) if isinstance(item, int) else float(item))
-    if isinstance(item, complex):
-        return {Tag.COMPLEX: [item.real, item.imag]}
-    if isinstance(item, Fraction):
-        return {Tag.FRACTION: _lower_each(item.as_integer_ratio())}
-    if isinstance(item, Decimal):
-        return {Tag.DECIMAL: str(item)}
-    if isinstance(item, Boxed):
-        return {Tag.BOXED: item.encoded}
-    raise Unsupported(f"an object of type {type(item).__name__}")
+def _lower_items(item: dict[Any, Any]) -> list[Any]:
+    return _lower_each(item.items())
+
+
+def _lower_dict(item: dict[Any, Any]) -> list[Any]:
+    return _lower_each(sorted(item.items(), key=lambda entry: encode(entry[0])))
+
+
+def _lower_default_dict(item: defaultdict[Any, Any]) -> list[Any]:
+    if item.default_factory not in _FACTORIES:
+        raise Unsupported("a defaultdict whose default is not a plain type, such as int or list")
+    return [_FACTORIES.index(item.default_factory), _lower_items(item)]
+
+
+def _lower_set(item: Iterable[Any]) -> list[Any]:
+    return _lower_each(canonical(item))
+
+
+def _lower_array(item: np.ndarray | np.generic) -> list[Any]:
+    if item.dtype.kind in "OVT":
+        raise Unsupported(f"a NumPy array of {item.dtype}")
+    return [item.dtype.str, item.shape, item.tobytes()]
 
 
 def _lift(tagged: list[tuple[int, Any]]) -> Any:
@@ -191,17 +197,35 @@ def _lift_array(content: tuple[Any, ...]) -> Any:
     return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
+# Each type's tag, what gives its content, and what makes it again from that
+_KINDS: dict[type, tuple[Tag, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    list: (Tag.LIST, _lower_each, list),
+    dict: (Tag.DICT, _lower_dict, dict),
+    set: (Tag.SET, _lower_set, set),
+    frozenset: (Tag.FROZENSET, _lower_set, frozenset),
+    complex: (Tag.COMPLEX, attrgetter("real", "imag"), lambda parts: complex(*parts)),
+    Fraction: (
+        Tag.FRACTION,
+        lambda item: _lower_each(item.as_integer_ratio()),
+        lambda ratio: Fraction(*ratio),
+    ),
+    Decimal: (Tag.DECIMAL, str, Decimal),
+    np.ndarray: (Tag.ARRAY, _lower_array, _lift_array),
+    Boxed: (Tag.BOXED, lambda item: encode(item.key), lambda data: Boxed(decode(data))),
+    Counter: (Tag.COUNTER, _lower_items, lambda items: Counter(dict(items))),
+    OrderedDict: (Tag.ORDERED_DICT, _lower_items, OrderedDict),
+    defaultdict: (
+        Tag.DEFAULT_DICT,
+        _lower_default_dict,
+        lambda content: defaultdict(_FACTORIES[content[0]], content[1]),
+    ),
+    deque: (Tag.DEQUE, lambda item: [_lower_each(item), item.maxlen], lambda both: deque(*both)),
+    bytearray: (Tag.BYTE_ARRAY, bytes, bytearray),
+}
 _LIFTERS: dict[int, Callable[[Any], Any]] = {
-    Tag.LIST: list,
-    Tag.DICT: dict,
-    Tag.SET: set,
-    Tag.FROZENSET: frozenset,
+    **{tag: lift for tag, _, lift in _KINDS.values()},
     Tag.LONG_INTEGER: lambda content: int(content, 16),
-    Tag.COMPLEX: lambda content: complex(*content),
-    Tag.FRACTION: lambda content: Fraction(*content),
-    Tag.DECIMAL: Decimal,
-    Tag.ARRAY: _lift_array,
     Tag.NUMPY_SCALAR: lambda content: _lift_array(content)[()],
     Tag.SURROGATE_TEXT: lambda content: content.decode(errors="surrogatepass"),
-    Tag.BOXED: Boxed,
+    Tag.NAMED_TUPLE: lambda content: tuple.__new__(named_tuple_class(content[0]), content[1]),
 }

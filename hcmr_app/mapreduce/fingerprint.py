@@ -5,6 +5,7 @@ A pickle will not do: it changes with the hash seed and with the lines above a f
 
 import os
 import sys
+from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -15,12 +16,16 @@ from threading import Lock, RLock
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from hcmr_app.mapreduce.codec import Unsupported, encode
+import numpy as np
+
+from hcmr_app.mapreduce.codec import encode
 from hcmr_app.mapreduce.user_code import names_in
+from hcmr_app.mapreduce.values import SCALARS, Unsupported
 from phy.plugins.files import is_own
 from phy.plugins.shipping import UNPICKLABLE, pickled
 
 _PLUMBING = (Logger, type(Lock()), type(RLock()))  # cannot change a job's results
+_BASES: dict[type, Any] = {str: str.__str__, int: int, float: float, bytes: bytes, bytearray: bytes}
 
 
 def fingerprint(item: Any) -> bytes:
@@ -43,10 +48,27 @@ def _digest(item: Any, seen: dict[int, tuple[int, Any]]) -> bytes:
     if id(item) in seen:
         return b"seen as number %d" % seen[id(item)][0]
     with suppress(Unsupported, RecursionError):
-        return sha256(encode(item)).digest()
+        return sha256(encode(_as_plain_data(item))).digest()
     seen[id(item)] = len(seen), item  # which keeps its id from being used again
     parts = [_digest(part, seen) for part in _parts(item)]
     return sha256(b"".join(sorted(parts) if isinstance(item, set | frozenset) else parts)).digest()
+
+
+def _as_plain_data(item: Any) -> Any:
+    """Take subclasses of the built-in types for those types, as stored digests do."""
+    if type(item) in SCALARS or isinstance(item, np.generic):
+        return item
+    if isinstance(item, dict):
+        return dict(map(_as_plain_data, item.items()))
+    for kind in (tuple, list, set, frozenset):
+        if isinstance(item, kind):
+            return kind(map(_as_plain_data, item))
+    for scalar, plain in _BASES.items():
+        if isinstance(item, scalar):
+            return plain(item)
+    if isinstance(item, deque):
+        raise Unsupported.of(item)
+    return item
 
 
 def _parts(item: Any) -> list[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hcmr_app.mapreduce.codec import Unsupported
+from hcmr_app.mapreduce.values import Unsupported
 from phy.errors import BadInput, RunFailed
 from phy.plugins.files import describe, headline, source_file
 
@@ -36,7 +36,7 @@ def blame(
         if isinstance(error, Unsupported):
             cause = (
                 f"The job's {role} gave {error}, which cannot be shuffled. Use text, bytes, "
-                "numbers, tuples, lists, dicts, sets or NumPy arrays."
+                "numbers, tuples, lists, dicts, sets or NumPy arrays, not subclasses of your own."
             )
         elif place := describe(error, source_file(function)):
             cause = f"The job raised {place}"

@@ -1,10 +1,8 @@
 """Grouping, ordering and partitioning of keys, alike in every process."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from contextlib import suppress
-from copy import deepcopy
 from decimal import Decimal
 from itertools import chain
 from numbers import Number, Real
@@ -16,8 +14,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from hcmr_app.mapreduce.codec import SCALARS, Boxed, Pair, decode, encode
+from hcmr_app.mapreduce.codec import Pair, decode_pairs, encode
 from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.mapreduce.values import SCALARS, Boxed, snapshot
 from phy.arrays import Indices
 
 type Hashes = NDArray[np.uint64]  # [key]
@@ -43,17 +42,6 @@ def as_pair(pair: Any) -> Pair:
     return key, value
 
 
-def snapshot(item: Any) -> Any:
-    """Copy what the job could still change, such as a list that it yields and then refills."""
-    if type(item) is list:
-        return item[:] if SCALARS.issuperset(map(type, item)) else list(map(snapshot, item))
-    try:
-        hash(item)
-    except TypeError:
-        return tuple(map(snapshot, item)) if type(item) is tuple else deepcopy(item)
-    return item
-
-
 def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
     """Keys that are equal in Python are one key, as in a dict."""
     for pair in pairs:
@@ -63,7 +51,7 @@ def add_pairs(groups: Groups, pairs: Iterable[Pair]) -> None:
         try:
             groups[key].append(value)
         except TypeError:
-            groups[Boxed(encode(key))].append(value)
+            groups[Boxed(key)].append(value)
 
 
 def with_one_nan(groups: Groups) -> Groups:
@@ -72,7 +60,7 @@ def with_one_nan(groups: Groups) -> Groups:
         return groups
     joined: Groups = defaultdict(list)
     for key, values in groups.items():
-        joined[_one_nan(key)] += values
+        joined[Boxed(key) if holds_nan([key]) else key] += values
     return joined
 
 
@@ -82,18 +70,8 @@ def holds_nan(keys: list[Any]) -> bool:
         return False
     if kinds == {tuple}:
         return holds_nan(list(chain.from_iterable(keys)))
-    inside = [part for key in keys if isinstance(key, tuple) for part in key]
+    inside = [part for key in keys if isinstance(key, tuple | frozenset) for part in key]
     return not all(map(eq, keys, keys, strict=True)) or holds_nan(inside)
-
-
-def _one_nan(key: Any) -> Any:
-    if isinstance(key, tuple):
-        return tuple(map(_one_nan, key))
-    return key if key == key else math.nan
-
-
-def unbox(key: Any) -> Any:
-    return decode(key.encoded) if type(key) is Boxed else key
 
 
 def hash_keys(keys: Sequence[Any]) -> Hashes:
@@ -122,7 +100,7 @@ def unseeded_hash(item: Any) -> int:
     if isinstance(item, tuple):
         return hash(tuple(map(unseeded_hash, item)))
     own = hash(item)
-    if isinstance(item, str | bytes | frozenset | None) or item != item:
+    if isinstance(item, str | bytes | frozenset | np.datetime64 | None) or item != item:
         mixed = _stable_hash(item)
         for mixer in _MIXERS:
             mixed = (mixed ^ (mixed >> 29)) * mixer & _HASH_MASK
@@ -153,6 +131,13 @@ def _stable_hash(key: Any) -> int:
         return hash(tuple(map(_stable_hash, key))) & _HASH_MASK
     if isinstance(key, frozenset):
         return sum(map(_stable_hash, key)) & _HASH_MASK
+    if isinstance(key, Boxed):
+        return _stable_hash(key.frozen)
+    if isinstance(key, type):  # which marks a kind of boxed key
+        return _stable_hash(key.__name__)
+    if isinstance(key, np.datetime64) and key == key:  # equal moments may differ in unit
+        seconds = key.astype("M8[s]")
+        return _stable_hash((seconds.view(np.int64), (key - seconds).astype("m8[ns]").item()))
     if isinstance(key, np.generic):
         key = key.item() if key.dtype.kind in "biufc" else key
     if isinstance(key, Number):
@@ -179,6 +164,13 @@ def sort_by_key(pairs: list[Pair]) -> None:
     pairs.sort(key=lambda pair: _rank(pair[0]))
 
 
+def joined_pairs(outputs: Iterable[bytes]) -> list[Pair]:
+    """Decode the reduce functions' outputs, and sort them all by key."""
+    pairs = list(chain.from_iterable(map(decode_pairs, outputs)))
+    sort_by_key(pairs)
+    return pairs
+
+
 def _ascends(items: list[Any]) -> bool:
     """A NaN or a set raises no error in a sort, but leaves the items around it out of order."""
     return len(items) < 2 or type(items[0]) is str or all(map(le, items, items[1:], strict=False))
@@ -189,6 +181,8 @@ def _rank(item: Any) -> tuple[Any, ...]:
         return 1, item
     if isinstance(item, tuple | list):
         return 3, [_rank(part) for part in item]
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        return (5, item.dtype.kind, item) if item == item else (6, encode(item))
     if isinstance(item, Real | Decimal | np.bool_):
         number = item.item() if isinstance(item, np.generic) else item
         return (0, 0, number) if item == item else (0, 1)  # NaN follows the numbers
@@ -196,6 +190,4 @@ def _rank(item: Any) -> tuple[Any, ...]:
         return 2, item
     if isinstance(item, Set):
         return 4, len(item), encode(item)  # so a subset comes first
-    if isinstance(item, np.datetime64) and item == item:
-        return 5, item
     return 6, encode(item)

@@ -1,5 +1,6 @@
 """The text of part files: a key, a tab and a value on each line."""
 
+from collections import OrderedDict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -39,15 +40,18 @@ def literal(item: Any) -> str:
         return str(item if item.bit_length() <= 64 else Decimal(item))  # str limits an int's digits
     if isinstance(item, tuple):
         return f"({_listed(item)}{',' if len(item) == 1 else ''})"
-    if isinstance(item, list):
+    if isinstance(item, list | deque):
         return f"[{_listed(item)}]"
     if isinstance(item, np.ndarray | np.generic):
         return literal(item.tolist()) if item.dtype.kind in "biuUS" else _inexact(item)
     if isinstance(item, dict):
-        entries = (f"{literal(key)}: {literal(item[key])}" for key in _ascending(item))
+        keys = item if isinstance(item, OrderedDict) else _ascending(item)
+        entries = (f"{literal(key)}: {literal(item[key])}" for key in keys)
         return f"{{{', '.join(entries)}}}"
     if isinstance(item, set | frozenset):
         return f"{{{_listed(_ascending(item))}}}" if item else "set()"
+    if isinstance(item, bytearray):
+        return repr(bytes(item))
     return repr(item) if isinstance(item, str | bytes) else str(item)
 
 

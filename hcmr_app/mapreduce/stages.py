@@ -6,6 +6,7 @@ A node runs these methods, and the shuffle carries their bytes without looking i
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, repeat
@@ -13,15 +14,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs
+from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs, RowChunk
 from hcmr_app.mapreduce.codec import (
     ORDERED_KINDS,
-    SCALARS,
     Buffer,
     Pair,
     decode_column,
     decode_columns,
-    decode_pairs,
     encode_columns,
     sort_canonically,
 )
@@ -35,16 +34,17 @@ from hcmr_app.mapreduce.keys import (
     hash_keys,
     hash_partition,
     holds_nan,
-    snapshot,
+    joined_pairs,
     sort_by_key,
     sort_values,
-    unbox,
     with_one_nan,
 )
 from hcmr_app.mapreduce.parameters import further_arguments
 from hcmr_app.mapreduce.parts import render_pairs
 from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
-from hcmr_app.mapreduce.unseeded import calls_hash, unseeded
+from hcmr_app.mapreduce.unseeded import unseeded
+from hcmr_app.mapreduce.user_code import reached
+from hcmr_app.mapreduce.values import SCALARS, introduce, is_named_tuple, snapshot, unbox
 from phy.arrays import Indices
 
 type PairFunction = Callable[..., Iterable[Pair] | Mapping]
@@ -92,17 +92,30 @@ class Stage:
     def _sharing_hooks(self) -> dict[str, Any]:
         return {name: hook for name, hook in self.hooks().items() if _takes_shared(hook)}
 
-    def _given(self, shared: Shared) -> Stage:
+    @cached_property
+    def _named_tuples(self) -> list[type]:
+        return list(filter(is_named_tuple, reached(*self.hooks().values())))
+
+    def _introduce_classes(self) -> None:
+        """Have named tuples decoded as the very classes that this stage's functions know."""
+        for kind in self._named_tuples:
+            introduce(kind)
+
+    @contextmanager
+    def _given(self, shared: Shared) -> Iterator[Stage]:
+        self._introduce_classes()
         hooks: dict[str, Any] = {
             name: partial(hook, shared=shared) for name, hook in self._sharing_hooks.items()
         }
-        return replace(self, **hooks) if hooks else self
+        yield replace(self, **hooks) if hooks else self
+        shared.check_unchanged()
 
     def map_chunk(
         self, chunk: Chunk, shares: Sequence[float], shared: Shared = NOTHING_SHARED
     ) -> list[bytes]:
         """Give the chunk's intermediate value for each reduce function."""
-        return self._given(shared)._map_chunk(chunk, shares)
+        with self._given(shared) as stage:
+            return stage._map_chunk(chunk, shares)
 
     def reduce_function(
         self, intermediate: Sequence[Buffer], shared: Shared = NOTHING_SHARED
@@ -111,7 +124,8 @@ class Stage:
 
         Under the job's own `partition`, a third column lists the keys that came, for `check`.
         """
-        return self._given(shared)._reduce_function(intermediate)
+        with self._given(shared) as stage:
+            return stage._reduce_function(intermediate)
 
     def _map_chunk(self, chunk: Chunk, shares: Sequence[float]) -> list[bytes]:
         mapped = self._map(chunk)
@@ -165,28 +179,27 @@ class Stage:
             return encode_columns([key for key, _ in pairs], [value for _, value in pairs], *came)
 
     def check(self, outputs: Sequence[bytes]) -> None:
-        """Refuse a key that the job's `partition` sent to several functions."""
-        reached: Groups = defaultdict(list)
-        for function, output in enumerate(outputs if self.partition else ()):
-            add_pairs(reached, zip(decode_column(output, 2), repeat(function)))
-        for key, functions in with_one_nan(reached).items():
-            if len(functions) > 1:
-                raise JobError(
-                    f"The job's partition sent the key {brief(unbox(key))} to parts {functions[0]} "
-                    f"and {functions[1]}. It must depend on the key alone, in every process; "
-                    "for text, use zlib.crc32(key.encode()) % count."
-                )
+        """Refuse a key that `partition` sent to several functions, or that is shared twice."""
+        if self.partition and (split := _repeated(outputs, column=2)):
+            key, functions = split
+            raise JobError(
+                f"The job's partition sent the key {brief(key)} to parts {functions[0]} "
+                f"and {functions[1]}. It must depend on the key alone, in every process; "
+                "for text, use zlib.crc32(key.encode()) % count."
+            )
+        if self.share and (twice := _repeated(outputs, column=0)):
+            raise JobError(
+                f"The job shares {len(twice[1])} values for the key {brief(twice[0])}, but "
+                "`shared` has one for each key. Have reduce yield each key once."
+            )
 
-    @staticmethod
-    def read(outputs: Sequence[bytes]) -> list[Pair]:
+    def read(self, outputs: Sequence[bytes]) -> list[Pair]:
         """Join the functions' outputs, sorted by key."""
-        pairs = list(chain.from_iterable(map(decode_pairs, outputs)))
-        sort_by_key(pairs)
-        return pairs
+        self._introduce_classes()
+        return joined_pairs(outputs)
 
-    @classmethod
-    def as_input(cls, outputs: Sequence[bytes]) -> Dataset:
-        return Pairs(cls.read(outputs), sum(map(len, outputs)))
+    def as_input(self, outputs: Sequence[bytes]) -> Dataset:
+        return Pairs(self.read(outputs), sum(map(len, outputs)))
 
     @staticmethod
     def render(output: bytes) -> bytes:
@@ -196,6 +209,10 @@ class Stage:
         """Give Groups, or map_batch's own dict, which has one value for each key."""
         keys, values = chunk.records()
         groups: Groups = defaultdict(list)
+        if isinstance(chunk, RowChunk):
+            if not len(values):  # most of NumPy's reductions fail on no rows
+                return groups
+            keys = keys if self.map_batch else chunk.numbers.tolist()
         if self.map_batch:
             with blame("map_batch", self.map_batch):
                 batch = self.map_batch(keys, values)
@@ -230,9 +247,21 @@ def _takes_shared(hook: Callable[..., Any]) -> bool:
     return argument.default is argument.empty
 
 
-def _partition(own: Callable[[Any, int], int], keys: list[Any], count: int) -> Indices:
-    functions, partition = np.empty(len(keys), np.intp), unseeded(own)
-    with blame("partition", own, lambda: f"The key was {brief(unbox(key))}"):
+def _repeated(outputs: Sequence[bytes], column: int) -> tuple[Any, list[int]] | None:
+    """Find a key that is in a column of the outputs more than once, and in which of them."""
+    found: Groups = defaultdict(list)
+    for function, output in enumerate(outputs):
+        add_pairs(found, zip(decode_column(output, column), repeat(function)))
+    repeated = (item for item in with_one_nan(found).items() if len(item[1]) > 1)
+    return next(((unbox(key), functions) for key, functions in repeated), None)
+
+
+def _partition(partition: Callable[[Any, int], int], keys: list[Any], count: int) -> Indices:
+    functions = np.empty(len(keys), np.intp)
+    with (
+        unseeded(partition),
+        blame("partition", partition, lambda: f"The key was {brief(unbox(key))}"),
+    ):
         for index, key in enumerate(keys):
             function = operator.index(partition(unbox(key), count))
             if not 0 <= function < count:
@@ -317,4 +346,5 @@ AnyStage = Stage | ByteStage
 
 def is_seeded(stage: AnyStage) -> bool:
     """Whether what a stage gives may depend on its process, because it calls Python's `hash`."""
-    return any(calls_hash(hook) for name, hook in stage.hooks().items() if name != "partition")
+    hooks = (hook for name, hook in stage.hooks().items() if name != "partition")
+    return any(item is hash for item in reached(*hooks))

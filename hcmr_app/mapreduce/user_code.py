@@ -4,6 +4,7 @@ An audit hook sees each file as it is executed, however late and from whichever 
 that were imported before the run are found through the import statements that name them.
 """
 
+import builtins
 import dis
 import hashlib
 import socket
@@ -11,13 +12,13 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from phy.errors import RunFailed
-from phy.plugins.files import is_own_path
+from phy.plugins.files import is_own, is_own_path
 
 type Code = dict[str, str]  # each file's SHA-256 by its full path, or by "//HOST/path" elsewhere
 
@@ -83,6 +84,44 @@ def search_path() -> list[Path]:
 def names_in(code: CodeType) -> set[str]:
     """Give the global and attribute names that code uses, its inner functions included."""
     return {name for inner in _nested(code) for name in inner.co_names}
+
+
+def reached(*roots: Any) -> list[Any]:
+    """List what the user's functions can name, through other functions, modules and classes."""
+    found: dict[int, Any] = {}
+    waiting = list(roots)
+    while waiting:
+        if id(item := waiting.pop()) not in found:
+            found[id(item)] = item
+            waiting += _named_by(item)
+    return list(found.values())
+
+
+def _named_by(item: Any) -> Iterator[Any]:
+    if isinstance(item, partial):
+        yield from (item.func, *item.args, *item.keywords.values())
+    elif isinstance(item, MethodType):
+        yield from (item.__func__, item.__self__)
+    elif isinstance(item, FunctionType):
+        if is_own(sys.modules.get(item.__module__)):
+            names = names_in(item.__code__)
+            named = _among(names, vars(builtins) | item.__globals__)
+            for cell in item.__closure__ or ():
+                with suppress(ValueError):  # it is still empty
+                    named.append(cell.cell_contents)
+            for module in named:  # which grows, for `package.helper.function`
+                if isinstance(module, ModuleType) and is_own(module):
+                    named += [m for m in _among(names, vars(module)) if id(m) not in map(id, named)]
+            yield from named
+    elif isinstance(item, type):
+        if is_own(sys.modules.get(item.__module__)):
+            yield from (member for name, member in vars(item).items() if name != "__hash__")
+    else:
+        yield type(item)
+
+
+def _among(names: set[str], scope: Mapping[str, Any]) -> list[Any]:
+    return [scope[name] for name in names & scope.keys()]
 
 
 @cache

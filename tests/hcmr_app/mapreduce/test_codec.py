@@ -1,7 +1,8 @@
 import pickle
-from collections import Counter, namedtuple
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from decimal import Decimal
 from fractions import Fraction
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -9,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcmr_app.mapreduce.codec import (
-    Unsupported,
     canonical,
     decode,
     decode_columns,
     encode,
     encode_columns,
 )
+from hcmr_app.mapreduce.values import Unsupported
 
 SCALARS = (
     st.none()
@@ -73,9 +74,33 @@ def test_arrays_keep_type_and_shape_and_can_be_changed(array):
     assert back.flags.writeable
 
 
-def test_subclasses_travel_as_their_base():
-    point = namedtuple("point", "x y")(1, 2)
-    assert repr(decode(encode((point, Counter("aa"))))) == "((1, 2), {'a': 2})"
+Point = namedtuple("Point", "x y")
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        Point(1, [Point(2, 3)]),
+        urlsplit("http://a/b"),
+        Counter(b=1, a=1, c=0),
+        OrderedDict(b=1, a=2),
+        defaultdict(list, b=[1], a=[]),
+        deque([2, 1], maxlen=5),
+        bytearray(b"a"),
+    ],
+    ids=lambda item: type(item).__name__,
+)
+def test_the_standard_containers_keep_their_type_and_order(item):
+    back = decode(encode(item))
+    assert (type(back), repr(back)) == (type(item), repr(item))
+
+
+@pytest.mark.parametrize(
+    "base", [dict, list, tuple, set, str, bytes, int, float, Counter, Fraction]
+)
+def test_other_subclasses_are_refused_by_name(base):
+    with pytest.raises(Unsupported, match="Mine"):
+        encode([type("Mine", (base,), {})()])
 
 
 def test_the_order_of_insertion_leaves_no_trace():
@@ -90,7 +115,9 @@ def test_canonical_order_ignores_the_order_given(items, draw):
     assert encode(canonical(items)) == encode(canonical(shuffled))
 
 
-@pytest.mark.parametrize("item", [object(), np.array([None]), np.ma.array([1]), [range(3)]])
+@pytest.mark.parametrize(
+    "item", [object(), np.array([None]), np.ma.array([1]), [range(3)], defaultdict(lambda: 1)]
+)
 def test_other_objects_are_refused_rather_than_pickled(item):
     with pytest.raises(Unsupported):
         encode(item)

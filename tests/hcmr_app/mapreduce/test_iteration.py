@@ -108,3 +108,27 @@ def test_every_row_reaches_one_chunk_in_proportion(count):
     assert sorted(number for chunk in chunks for number in chunk.numbers) == list(range(count))
     assert all((chunk.rows[:, 0] == chunk.numbers).all() for chunk in chunks)
     assert [len(chunk.rows) for chunk in chunks] == pytest.approx(shares * count, abs=1)
+
+
+def test_a_change_to_a_shared_list_is_refused():
+    def in_place(key, sums, shared):
+        model = shared.get(key, [np.zeros(3), np.float32("nan")])
+        model[0] = model[0] + sum(sums)
+        yield key, model
+
+    def stages(data, reduce):
+        return [Stage(map_batch=total, reduce=reduce, source=data, share=True)] * 2
+
+    def on_a_copy(key, sums, shared):
+        return in_place(key, sums, {key: list(model) for key, model in shared.items()})
+
+    assert Bench(partial(stages, reduce=on_a_copy)).pairs[0][1][0][0] == 2 * ROWS[:, 0].sum()
+    with pytest.raises(RunFailed, match=r"changed shared\['sum'\]"):
+        Bench(partial(stages, reduce=in_place))
+
+
+def test_a_key_is_shared_once_and_may_be_a_list():
+    with pytest.raises(RunFailed, match="shares 3 values for the key 'sum'"):
+        Bench(Stage(map_batch=total, share=True))
+    shared = Shared([encode_pairs([([2], "b")]), encode_pairs([([1], "a")])])
+    assert list(shared.items()) == [([1], "a"), ([2], "b")]
