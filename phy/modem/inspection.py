@@ -146,11 +146,11 @@ def _sighting(reception: Reception, recording: Recording, ratio: Fraction) -> Si
     cycles = frame.cfo_cycles_per_sample if frame else burst.rad_per_sample / (2 * math.pi)
     start, signal_rate_hz = round(burst.start / ratio), float(recording.sample_rate_hz * ratio)
     # A segment may begin inside the preamble, so its long part says which one holds the burst.
-    lead = round((LONG_START + LONG_PERIOD) / ratio)
-    global_index = recording.global_index(start + lead) - lead
+    long_part = start + round((LONG_START + LONG_PERIOD) / ratio)
+    global_index, time_s = recording.locate(start, long_part)
     return Sighting(
         start=start,
-        time_s=(global_index - recording.global_index(0)) / recording.sample_rate_hz,
+        time_s=time_s,
         cfo_hz=round(cycles * signal_rate_hz, 1),
         snr_db=round((frame or burst).snr_db, 1),
         score=round(burst.score, 1),

@@ -1,9 +1,11 @@
 """How SigMF, raw, WAV and NumPy files hold complex samples."""
 
+import io
 import json
 import re
-import warnings
+import struct
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -18,6 +20,14 @@ _COMPLEX_FORMAT = re.compile(r"c((f32|f64|[iu]32|[iu]16)_[lb]e|[iu]8(_[lb]e)?)")
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
+class Segment(NamedTuple):
+    """Samples that were recorded without a gap."""
+
+    first: int  # its first sample, counted in the file
+    global_index: int  # and in the stream that was recorded
+    time: datetime | None = None
+
+
 class Stored(NamedTuple):
     """Samples as a file has them."""
 
@@ -26,8 +36,7 @@ class Stored(NamedTuple):
     sample_count: int
     channels: int
     sample_rate_hz: float | None
-    segments: tuple[tuple[int, int], ...] = ((0, 0),)
-    """Each one's first sample, counted in the file and in the stream that was recorded."""
+    segments: tuple[Segment, ...] = (Segment(0, 0),)
 
 
 class _Global(msgspec.Struct, rename="core:{}".format):
@@ -43,6 +52,17 @@ class _Capture(msgspec.Struct, rename="core:{}".format):
     sample_start: _Count = 0
     global_index: int | None = None
     header_bytes: _Count = 0
+    datetime: Any = None
+
+    def time(self) -> Any:
+        if not self.datetime:
+            return None
+        try:
+            time = datetime.fromisoformat(str(self.datetime).strip().upper())
+        except ValueError:
+            example = "2024-05-06T12:00:07.5Z"
+            raise ValueError(f"core:datetime is {self.datetime!r}, not as in {example}") from None
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 class Metadata(msgspec.Struct, rename={"about": "global"}):
@@ -81,7 +101,8 @@ def dataset(metadata: Metadata, opener: Callable[[], IO[bytes]], size_bytes: int
     segments, starts, stops, skipped = [], [0], [], 0
     for capture in captures:
         first, index = capture.sample_start - origin, capture.global_index
-        segments.append((first, capture.sample_start if index is None else index))
+        time = capture.time() if len(captures) > 1 else None
+        segments.append(Segment(first, capture.sample_start if index is None else index, time))
         if capture.header_bytes:
             stops.append(first * width + skipped)
             skipped += capture.header_bytes
@@ -112,21 +133,61 @@ def dataset(metadata: Metadata, opener: Callable[[], IO[bytes]], size_bytes: int
 
 
 def wav(path: Path) -> Stored:
-    """Each pair of a WAV file's channels is I and Q."""
+    """Each pair of a WAV file's channels is I and Q.
+
+    SciPy believes the header's sizes, so it is handed each piece as a whole WAV file of its own.
+    """
     from scipy.io import wavfile
 
-    def read(mapped: bool) -> Any:
-        with warnings.catch_warnings(action="ignore"):  # about the chunks that SDR programs add
-            return wavfile.read(path, mmap=mapped)
+    with path.open("rb") as file:
+        mark, order = (b"RIFX", ">") if file.read(4) == b"RIFX" else (b"RIFF", "<")
+        form, start, size = _wav_layout(file, order)
 
-    try:
-        rate, values = read(mapped=True)
-    except ValueError:  # 24-bit samples, or fewer than the header says, cannot be mapped
-        rate, values = read(mapped=False)
-    if values.ndim == 1 or values.shape[1] % 2:
+    def decode(data: bytes) -> Any:
+        fields = mark, 20 + len(form) + len(data), b"WAVEfmt ", len(form), form, b"data", len(data)
+        head = struct.pack(f"{order}4sI8sI{len(form)}s4sI", *fields)
+        return wavfile.read(io.BytesIO(head + data))[1]
+
+    channels, rate, _, width = struct.unpack_from(f"{order}HIIH", form, 2)
+    if channels % 2 or not 0 < channels <= width:
         raise BadInput(f"{path} is not I and Q, which take two of a WAV file's channels")
-    shape, mapped = (len(values), values.shape[1] // 2, 2), isinstance(values, np.memmap)
-    return _array(lambda: (read(True)[1] if mapped else values).reshape(shape), rate)
+    count = size // width
+
+    def pieces() -> Iterator[NDArray[Any]]:
+        with path.open("rb") as file:
+            file.seek(start)
+            for first in range(0, count, PIECE_SAMPLES):
+                data = file.read(min(count - first, PIECE_SAMPLES) * width)
+                yield decode(data).reshape(-1, channels // 2, 2)
+
+    return Stored(pieces, count, channels // 2, rate)
+
+
+def _wav_layout(file: IO[bytes], order: str) -> tuple[bytes, int, int]:
+    """Give the `fmt ` chunk, and the samples' first byte and size.
+
+    A stated size wraps at 4 GiB, and is stale or 0 if the recorder was stopped. So the samples run
+    to the end of the file, unless whole chunks lead from their stated end to there.
+    """
+    end, heads = file.seek(0, io.SEEK_END), {}
+
+    def chunks(at: int) -> Iterator[tuple[bytes, int, int]]:
+        while file.seek(at) + 8 <= end:
+            name, size = struct.unpack(f"{order}4sI", file.read(8))
+            if not re.fullmatch(rb"[ -~]{4}", name):
+                return
+            yield name, at + 8, size
+            at += 8 + size + size % 2
+
+    for name, start, size in chunks(12):
+        if name == b"data" and b"fmt " in heads:
+            size = struct.unpack_from("<Q", heads[b"ds64"], 8)[0] if b"ds64" in heads else size
+            stated_end = end - (end - start - size) % 2**32
+            ends = [at + length for _, at, length in chunks(max(stated_end, start))]
+            whole = ends and stated_end >= start and end - 1 <= ends[-1] <= end
+            return heads[b"fmt "], start, (stated_end if whole else end) - start
+        heads[name] = file.read(min(size, 40))
+    raise ValueError("it lacks a WAV file's format or data")
 
 
 def npy(path: Path) -> Stored:
@@ -145,14 +206,7 @@ def npy(path: Path) -> Stored:
             "complex[sample, channel] or real[sample, 2]"
         )
 
-    return _array(load, None)
-
-
-def _array(load: Callable[[], NDArray[Any]], sample_rate_hz: float | None) -> Stored:
-    """Each piece is mapped afresh, so that those already read do not stay in memory."""
+    # Each piece is mapped afresh, so that those already read do not stay in memory.
     count, channels, _ = load().shape
     firsts = range(0, count, PIECE_SAMPLES)
-    return Stored(
-        lambda: (load()[first : first + PIECE_SAMPLES] for first in firsts),
-        *(count, channels, sample_rate_hz),
-    )
+    return Stored(lambda: (load()[at : at + PIECE_SAMPLES] for at in firsts), count, channels, None)

@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -20,19 +21,18 @@ import numpy as np
 from phy.arrays import Complex
 from phy.errors import BadInput
 from phy.radio.recording import formats
-from phy.radio.recording.formats import Metadata, Stored
+from phy.radio.recording.formats import Metadata, Segment, Stored
 
 ASSUMED_RATE_HZ = 20e6
 """For `.npy` files, which have no place for a rate."""
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
 _ARCHIVES = (".sigmf", ".tar", ".tgz", ".gz", ".xz", ".bz2", ".zip")
 _OTHER_CONTAINERS = (".sigmf-collection", ".npz", ".mat", ".h5", ".hdf5", ".csv")
-_ARRAYS = {rb"(RIF[FX]|RF64)....WAVE": formats.wav, rb"\x93NUMPY": formats.npy}
+_ARRAYS = {rb"(RIF[FX]|[RB][FW]64)....WAVE": formats.wav, rb"\x93NUMPY": formats.npy}
 _DAMAGE = (
     *(OSError, EOFError, ValueError, msgspec.ValidationError, struct.error),
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     RuntimeError,  # an encrypted zip
-    UnboundLocalError,  # SciPy's, for a WAV file with no data
 )
 
 _Member = tuple[Callable[[], IO[bytes]], int]
@@ -56,6 +56,7 @@ class Recording:
             raise BadInput(f"{name} has {channels} channel(s): give --channel from 1 to {channels}")
         self.sample_rate_hz, self._column = float(rate), (channel or 1) - 1
         self.rate_is_assumed = False
+        self._starts_s = _starts_s(stored.segments, self.sample_rate_hz)
 
     def pieces(self) -> Iterator[Complex]:
         """complex64[sample] from the start. Integers are scaled to ±1."""
@@ -68,11 +69,32 @@ class Recording:
                     parts -= stored.dtype.kind == "u"
                 yield np.asarray(parts).view(np.complex64)[:, 0]
 
-    def global_index(self, sample: int) -> int:
-        """A sample's place in the stream that was recorded, in which segments may leave gaps."""
+    def locate(self, sample: int, anchor: int) -> tuple[int, float]:
+        """A sample's index in the recorded stream, and its time since the file's first sample.
+
+        Segments may leave gaps, and it is reckoned from the one that holds the sample `anchor`.
+        """
         segments = self._stored.segments
-        first, index = segments[max(bisect_right(segments, (sample, math.inf)) - 1, 0)]
-        return index + sample - first
+        at = max(bisect_right(segments, anchor, key=lambda each: each.first) - 1, 0)
+        since = sample - segments[at].first
+        return segments[at].global_index + since, self._starts_s[at] + since / self.sample_rate_hz
+
+
+def _starts_s(segments: tuple[Segment, ...], rate_hz: float) -> list[float]:
+    """When each segment began. A gap is told by the samples' count or, failing that, the clock."""
+    starts_s = [segments[0].first / rate_hz]
+    clock = (segments[0].time, starts_s[0]) if segments[0].time else None
+    for before, segment in pairwise(segments):
+        counted = segment.global_index - before.global_index
+        start_s = starts_s[-1] + counted / rate_hz
+        if segment.time and clock and counted <= segment.first - before.first:
+            earliest_s = starts_s[-1] + (segment.first - before.first) / rate_hz
+            start_s = clock[1] + (segment.time - clock[0]).total_seconds()
+            if earliest_s - 1 < start_s < earliest_s:  # the clock may show whole seconds only
+                start_s = earliest_s
+        starts_s.append(start_s)
+        clock = clock or ((segment.time, start_s) if segment.time else None)
+    return starts_s
 
 
 @contextmanager

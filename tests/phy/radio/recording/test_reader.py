@@ -154,3 +154,91 @@ def test_a_compressed_archive_is_not_held_whole(tmp_path, monkeypatch):
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 2_000_000
+
+
+WAV_DATA, LIST = (PARTS * 256).astype("<i2").tobytes(), b"LIST\5\0\0\0INFOx\0"
+
+
+def wav_head(data_bytes, mark=b"RIFF"):
+    """The sizes have 32 bits, and RF64 keeps whole ones in a chunk of its own."""
+    form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 2, 10**6, 4 * 10**6, 4, 16)
+    if mark != b"RIFF":
+        form, data_bytes = struct.pack("<4sIQQQI", b"ds64", 28, 0, data_bytes, 0, 0) + form, -1
+    sizes = (data_bytes and data_bytes + 36) % 2**32, data_bytes % 2**32
+    return (
+        struct.pack("<4sI4s", mark, sizes[0], b"WAVE")
+        + form
+        + b"data"
+        + sizes[1].to_bytes(4, "little")
+    )
+
+
+@pytest.mark.parametrize("mark", [b"RIFF", b"RF64", b"BW64"])
+@pytest.mark.parametrize(
+    ("stated", "after"),
+    [
+        (0, b""),
+        (0, b"\1"),
+        (40, b""),
+        (2**31 - 1, b""),
+        (2**32 - 1, b""),
+        (200, LIST),
+        (200, LIST * 2),
+    ],
+)
+def test_a_wav_file_gives_all_its_samples_and_no_more_whatever_size_it_states(
+    tmp_path, mark, stated, after
+):
+    (tmp_path / "a.wav").write_bytes(wav_head(stated, mark) + WAV_DATA + after)
+    assert read(tmp_path / "a.wav") == [*SAMPLES]
+
+
+@pytest.mark.parametrize("mark", [b"RIFF", b"RF64"])
+@pytest.mark.parametrize(("stated", "after"), [(2**33 + 200, LIST), (2**33 + 200, b""), (0, b"")])
+def test_a_wav_file_over_4_gib_has_all_its_samples(tmp_path, mark, stated, after):
+    with open(tmp_path / "sparse.wav", "wb") as file:
+        file.write(wav_head(stated, mark) + WAV_DATA)
+        file.truncate(file.seek(2**33, 1))
+        file.write(after)
+    with open_recordings(tmp_path / "sparse.wav") as (recording,):
+        assert recording.sample_count == 2**31 + 50
+        assert next(recording.pieces()).tolist() == [*SAMPLES[:16]]
+
+
+def test_a_big_endian_wav_file(tmp_path):
+    fields = b"RIFX", 236, b"WAVEfmt ", 16, 1, 2, 1000, 4000, 4, 16, b"data", 200
+    head = struct.pack(">4sI8sIHHIIHH4sI", *fields)
+    (tmp_path / "a.wav").write_bytes(head + (PARTS * 256).astype(">i2").tobytes())
+    assert read(tmp_path / "a.wav") == [*SAMPLES]
+
+
+@pytest.mark.parametrize(
+    ("clocks", "indices", "expected_s"),
+    [
+        (["00:00.000Z", "00:02.000Z", "01:07.5Z"], None, [0, 2, 67.5]),
+        (["00:00", "00:02.123456789z", "00:03-01:00"], None, [0, 2.123456, 3603]),
+        (["00:00Z", "00:00Z", "00:01Z"], None, [0, 0.01, 1]),  # a coarse clock
+        (["00:00Z", "00:02Z", None], None, [0, 2, 2.01]),
+        ([None, "00:02Z", "00:05Z"], None, [0, 0.01, 3.01]),
+        (["00:00Z", "00:02Z", "00:05Z"], [7, 2008, 5009], [0, 2.001, 5.002]),  # a count is exact
+        (["00:00Z", "00:02Z", "00:05Z"], [0, 0, 0], [0, 2, 5]),  # unless it starts again
+    ],
+)
+def test_segments_begin_when_their_datetimes_say(tmp_path, clocks, indices, expected_s):
+    captures = [
+        {"sample_start": 10 * n, "global_index": indices and indices[n]}
+        | {"datetime": clock and f"2024-05-06T12:{clock}"}
+        for n, clock in enumerate(clocks)
+    ]
+    with open_recordings(write_pair(tmp_path / "a", bytes(60), captures, sample_rate=1e3)) as (
+        one,
+    ):
+        times_s = [one.locate(sample, sample)[1] - 0.004 for sample in (4, 14, 24)]
+    assert times_s == pytest.approx(expected_s)
+
+
+def test_an_unreadable_datetime_is_named_where_it_would_count(tmp_path):
+    captures = [{"sample_start": start, "datetime": "6/5/24"} for start in (0, 5)]
+    assert len(read(write_pair(tmp_path / "a", bytes(60), captures[:1]))) == 30
+    with pytest.raises(BadInput, match="core:datetime is '6/5/24'"):
+        read(write_pair(tmp_path / "a", bytes(60), captures))

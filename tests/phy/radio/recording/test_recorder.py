@@ -110,6 +110,7 @@ def test_a_missing_recording_names_the_cure(tmp_path):
         ReplayRadio(tmp_path, 1)
 
 
-def test_another_releases_recording_names_the_release_that_replays_it():
-    with pytest.raises(BadInput, match=r"Replay it with hcmr 0\.1\.0"):
-        ReplayRadio(Path(__file__).parents[3] / "stored/released/d7638b4/run", 1)
+@pytest.mark.parametrize(("commit", "release"), [("d7638b4", "0.1.0"), ("d79a6cc", "0.2.0")])
+def test_another_releases_recording_names_the_release_that_replays_it(shared, commit, release):
+    with pytest.raises(BadInput, match=f"Replay it with hcmr {release}"):
+        ReplayRadio(shared / "released" / commit / "run", 1)
