@@ -13,6 +13,8 @@ from phy.ofdm.waveform import Waveform
 from phy.plugins import Plugin
 from phy.receiver.estimators import ESTIMATORS
 
+_CLEAR_SNR, _MOST_GAIN = 4, 100
+
 type Estimator = Callable[[Complex, Floats, Waveform], tuple[Complex, float]]
 """From raw[carrier] and its variance[carrier] to channel[carrier] and its mean error variance."""
 
@@ -36,9 +38,19 @@ def _checked(
         fault = f"shape {channel.shape}" if channel.shape != raw.shape else ""
         if np.isfinite(raw).all() and not (np.isfinite(channel).all() and 0 <= error < math.inf):
             fault = "nothing" if result is None else "a NaN, an infinity or a negative variance"
+        fault = fault or _off_scale(raw, variance, channel)
     if fault:
         raise BadInput(
-            f"The estimator {plugin} must return a channel of shape {raw.shape}, with or without "
-            f"its error variance, but it gave {fault}."
+            f"The estimator {plugin} must return a channel of shape {raw.shape} at the scale of "
+            f"raw, with or without its error variance, but it gave {fault}."
         )
     return channel, error
+
+
+def _off_scale(raw: Complex, variance: Floats, channel: Complex) -> str:
+    """An estimate may be 0 where `raw` could be noise alone, but never far above it."""
+    given, found = (np.mean(abs(values.astype(complex)) ** 2) for values in (raw, channel))
+    clear = given > _CLEAR_SNR * np.mean(variance, where=np.isfinite(variance))
+    if found > _MOST_GAIN * given > 0 or (clear and found < given / _MOST_GAIN):
+        return f"one with {found / given:.2g} times the power of raw" if found else "only zeros"
+    return ""

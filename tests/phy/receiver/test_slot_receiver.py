@@ -67,6 +67,9 @@ def test_a_users_estimator_replaces_the_built_in_one():
         (lambda raw, *_: raw[1:], r"shape \(55,\)"),
         (lambda raw, *_: (raw, -1), "negative variance"),
         (lambda raw, *_: raw * np.nan, "NaN"),
+        (lambda raw, *_: (0 * raw, 0), "estimator <lambda> .* only zeros"),
+        (lambda raw, *_: raw / 64, "0.00024 times the power"),
+        (lambda raw, *_: raw * 64, r"4.1e\+03 times the power"),
         (lambda *_: "flat", "str"),
         (lambda *_: 1 / 0, "ZeroDivisionError"),
     ],
@@ -74,3 +77,9 @@ def test_a_users_estimator_replaces_the_built_in_one():
 def test_an_estimators_mistakes_are_named(estimate, words):
     with pytest.raises(BadInput, match=words):
         phy.demodulate(phy.modulate(b"frame"), estimator=estimate)
+
+
+def test_an_estimator_may_find_no_channel_in_noise_alone():
+    modem = phy.SlotModem(Roles([[1]], [[1]]), 1, 20, estimator=lambda raw, *_: 0 * raw)
+    noise = np.random.default_rng(0).normal(0, 0.5**0.5, (2000, 2)) @ [1, 1j]
+    assert modem.demodulate(0, noise, noise_power=1).payload is None
