@@ -1,5 +1,10 @@
+from contextlib import suppress
+
+import msgspec
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 from phy.coding import bit_llrs, constellation, map_bits
@@ -11,7 +16,8 @@ from phy.error_rate import (
     textbook_raw_ber,
     waterfall,
 )
-from phy.radio.settings import PRESETS, channel_settings
+from phy.errors import BadInput
+from phy.radio.settings import PRESETS, ChannelSettings, channel_settings
 
 WHITE = PRESETS["indoor"].without_multipath()
 SUBCARRIER_GAIN_DB = 10 * np.log10(64 / 56)
@@ -130,3 +136,29 @@ def test_equalised_symbols_scatter_about_the_constellation_by_the_noise():
     errors = abs(symbols[:, None] - constellation(4)).min(axis=1)
     assert symbols.shape == (3000,)
     assert 10 * np.log10(np.mean(errors**2)) == pytest.approx(-25 - SUBCARRIER_GAIN_DB, abs=0.3)
+
+
+def corners():
+    """The ends of each channel setting's range."""
+    for field in msgspec.inspect.type_info(ChannelSettings).fields:
+        kind = getattr(field.type, "types", [field.type])[0]
+        if getattr(kind, "ge", None) is not None:
+            yield from ((field.name, end) for end in (kind.ge, kind.le))
+
+
+@given(st.sampled_from(list(PRESETS)), st.lists(st.sampled_from(list(corners())), max_size=8))
+@example(
+    "pluto-free",
+    [
+        ("frequency_walk_hz", 1000),
+        ("carrier_hz", 1e6),
+        ("lead_time_s", 10),
+        ("frequency_walk_interval_s", 1e-6),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_settings_at_their_limits_give_a_rate_or_a_refusal(preset, changes):
+    with suppress(BadInput):
+        room = channel_settings(preset, dict(changes))
+        point = measure_error_rate("qpsk-1/2", room.snr_db, room, payload_bytes=9, max_frames=1)
+        assert point.rate in (0, 1) and np.isfinite(point.evm_db or 0)

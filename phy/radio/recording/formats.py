@@ -169,7 +169,7 @@ def _wav_layout(file: IO[bytes], order: str) -> tuple[bytes, int, int]:
     A stated size wraps at 4 GiB, and is stale or 0 if the recorder was stopped. So the samples run
     to the end of the file, unless whole chunks lead from their stated end to there.
     """
-    end, heads = file.seek(0, io.SEEK_END), {}
+    end, heads = file.seek(0, io.SEEK_END), dict[bytes, bytes]()
 
     def chunks(at: int) -> Iterator[tuple[bytes, int, int]]:
         while file.seek(at) + 8 <= end:

@@ -14,8 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from phy.arrays import Floats
+from phy.errors import BadInput
 from phy.radio.settings import ChannelSettings
 from phy.radio.sim.kernels import WALK_STEP, wander
+
+_MOST_DRIFT = 250e-6  # rms, of a clock's rate; four times this still converges and resamples well
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Oscillator:
 
     def at_times(self, times: Floats) -> tuple[Floats, Floats]:
         """Clock readings and carrier turns at rising global times."""
+        if self.drift * math.sqrt(abs(times[-1]) / WALK_STEP**3) > _MOST_DRIFT * self.carrier:
+            raise BadInput(
+                f"frequency_walk_hz takes the clocks over {1e6 * _MOST_DRIFT:g} ppm off within this"
+                " run: lower it, or lengthen frequency_walk_interval_s"
+            )
         random, drift = wander(self.key, self.walk, self.drift, self.jitter, times)
         readings = self.start + (1 + self.error) * times
         if self.drift:
@@ -40,8 +48,11 @@ class Oscillator:
     def at_readings(self, readings: Floats) -> tuple[Floats, Floats]:
         """Global times and carrier turns at rising clock readings."""
         times = (readings - self.start) / (1 + self.error)
-        for _ in range(2 if self.drift else 0):
-            times -= (self.at_times(times)[0] - readings) / (1 + self.error)
+        for _ in range(6 if self.drift else 0):
+            late = self.at_times(times)[0] - readings
+            times -= late / (1 + self.error)
+            if abs(late).max() < 1e-3:
+                break
         return times, self.at_times(times)[1]
 
     def clock(self, time: float) -> float:

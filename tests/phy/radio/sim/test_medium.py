@@ -288,3 +288,10 @@ def test_over_a_gap_the_phase_walks_and_the_room_fades_as_their_laws_say(gap_s):
     before, after = (np.array([link.response(0, time) for link in links]) for time in times)
     correlation = np.vdot(before, after) / np.vdot(before, before)
     assert correlation == pytest.approx(special.j0(2 * np.pi * 2000 * gap_s), abs=0.15)
+
+
+def test_a_clock_that_has_walked_far_still_keeps_time_and_one_past_all_reason_is_refused():
+    truth = scenario(frequency_walk_hz=1000)  # 100 ppm rms after 1,440 s
+    assert truth.time_at(1, truth.clock(1, 3e10)) == pytest.approx(3e10, abs=1e-3)
+    with pytest.raises(BadInput, match="frequency_walk_hz takes the clocks over 250 ppm"):
+        truth.clock(1, 3e11)
