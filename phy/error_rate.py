@@ -20,10 +20,10 @@ from phy.modem.air import propagate
 from phy.modem.frames import BODY_SEED, check_payload_size, checksum, modulate
 from phy.modem.receiver import Receiver
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
+from phy.radio.channel.channel_file import load_channel_file
+from phy.radio.channel.propagation import subcarrier_fading
 from phy.radio.scenario import described_node_count, draw_scenario
 from phy.radio.settings import PRESETS, ChannelSettings, is_channel_file
-from phy.radio.sim.channel_file import load_channel_file
-from phy.radio.sim.propagation import subcarrier_fading
 from phy.receiver.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 
 CONFIDENCE = 0.95

@@ -1,4 +1,4 @@
-"""The order in which QAM symbols should fill an OFDM symbol's carriers."""
+"""The order in which QAM symbols should fill an OFDM symbol's subcarriers."""
 
 import math
 
@@ -8,7 +8,7 @@ from phy.arrays import Indices
 
 
 def carrier_order(count: int) -> Indices:
-    """A permutation of `count` carriers in which any run of entries samples the band evenly.
+    """A permutation of `count` subcarriers in which any run of entries samples the band evenly.
 
     Entry i is i·s mod `count`, where s is the first number from `count` / φ² on that has no factor
     in common with it. In ascending order a block would see only part of a long FFT's band, and a

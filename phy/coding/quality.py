@@ -15,7 +15,7 @@ SNR_GRID_DB = np.arange(-25.0, 51.0)
 NEEDED_INFORMATION = {"1/2": 0.592, "2/3": 0.747, "3/4": 0.819, "5/6": 0.890}
 """Information in each coded bit at which 1 % of blocks fail, by code rate.
 
-It holds for every modulation and channel, if carriers are filled in `carrier_order`.
+It holds for every modulation and channel, if subcarriers are filled in `carrier_order`.
 `python benchmarks/rate_thresholds.py` measures it.
 """
 
@@ -65,7 +65,7 @@ def information_curves() -> Floats:
 def headroom_db(sinr_db: Floats) -> Floats:
     """By how many dB all of a listener's SINRs may fall before each MCS loses 1 % of its blocks.
 
-    Takes [listener, carrier] and gives [listener, MCS]. The headroom h solves
+    Takes [listener, subcarrier] and gives [listener, MCS]. The headroom h solves
     mean I(sinr_db - h) = `NEEDED_INFORMATION`, where I is `bit_information`. So raising every
     SINR by x dB raises every headroom by x dB, in fading too, and corrections can be added later.
 
@@ -87,7 +87,7 @@ def _headroom_db(sinr_db: Floats, curves: Floats) -> Floats:
 
 @subkernel
 def _surplus(counts: Floats, low: int, high: int, curves: Floats, mcs: int, drop_db: int) -> float:
-    """The carriers' total information over what they need, once all have dropped by `drop_db`."""
+    """The subcarriers' total information over what they need, once all drop by `drop_db`."""
     at = mcs * curves.shape[1] + _MOST_HEADROOM_DB + 1 - drop_db
     total = _load(counts, low) * _load(curves, at + low)
     for level in range(low + _LANES, high, _LANES):
@@ -98,12 +98,16 @@ def _surplus(counts: Floats, low: int, high: int, curves: Floats, mcs: int, drop
 @kernel
 def write_headroom(sinr_db: Floats, curves: Floats, headroom: Floats) -> None:
     """`headroom_db` of one listener, for kernels. `curves` is `information_curves()`."""
-    counts = np.empty(_BINS + 2 * _LANES, np.float32)  # carriers at each whole dB
+    counts = np.empty(_BINS + 2 * _LANES, np.float32)  # subcarriers at each whole dB
     for level in range(len(counts)):
         counts[level] = 0
     low, high = _BINS, 0
-    for carrier in range(len(sinr_db)):
-        place = min(sinr_db[carrier] - _LOWEST_DB, _BINS) if sinr_db[carrier] > _LOWEST_DB else 0.0
+    for subcarrier in range(len(sinr_db)):
+        place = (
+            min(sinr_db[subcarrier] - _LOWEST_DB, _BINS)
+            if sinr_db[subcarrier] > _LOWEST_DB
+            else 0.0
+        )
         level = int(place)
         counts[np.uint64(level)] += level + 1 - place
         counts[np.uint64(level + 1)] += place - level

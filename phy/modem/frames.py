@@ -43,7 +43,7 @@ class Layout:
     mcs: Mcs
     payload_bytes: int
     head: Complex
-    """grid[symbol, carrier] of the training and the header."""
+    """grid[symbol, subcarrier] of the training and the header."""
     body_cells: int
     body_symbols: int
     sample_count: int

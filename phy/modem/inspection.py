@@ -24,7 +24,7 @@ _MOST_OVERSAMPLING = 1000
 _SURE_SNR_DB = 6
 """An oversampled preamble can pass for one at the recording's rate, but only for a weak one."""
 _FLAT_TO, _STOPPED_FROM = 0.46, 0.54
-"""The resampler's band, in cycles per sample of the signal. Used carriers reach 0.445."""
+"""The resampler's band, in cycles per sample of the signal. Used subcarriers reach 0.445."""
 _FILTER_REACH = 128
 """Samples of the signal, beyond which its response is negligible."""
 

@@ -49,7 +49,7 @@ class FrameLock:
         self._frequency = burst.rad_per_sample, variance + _SETTLING_VARIANCE
 
     def train(self, samples: Complex, start: int, known: Complex) -> bool:
-        """Estimate the channel from known[symbol, carrier]. False if the samples are unusable.
+        """Estimate the channel from known[symbol, subcarrier]. False if the samples are unusable.
 
         `samples` are complex64 and read-only, and the first known symbol's prefix is at `start`.
         """

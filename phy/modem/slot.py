@@ -42,7 +42,7 @@ class SlotReception:
 class SlotModem:
     """Senders share out several streams at once, and each listener decodes one of them.
 
-    On each carrier, listener k receives
+    On each subcarrier, listener k receives
 
         y_k = Σ_j Σ_m h[k, m] · w[j, m] · x_j + noise
 
@@ -52,8 +52,8 @@ class SlotModem:
 
     Args:
         roles: who sends and hears each stream. Streams, senders and listeners count from 0.
-        weights: w, as complex[stream, sender, carrier] or anything that broadcasts to it. A sender
-            has unit power when the mean over carriers of Σ_j |w|² is 1; nothing limits it here.
+        weights: w, as complex[stream, sender, subcarrier] or anything that broadcasts to it. A
+            sender has unit power when the band's mean of Σ_j |w|² is 1; nothing limits it here.
         byte_counts: each stream's length, or one for all.
         mcs: each stream's MCS, or one for all.
 

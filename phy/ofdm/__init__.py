@@ -1,4 +1,4 @@
-"""The waveform: grids of carrier values to samples and back, and what a slot puts in them."""
+"""The waveform: grids of subcarrier values to samples and back, and what a slot puts in them."""
 
 from typing import TYPE_CHECKING, Any
 

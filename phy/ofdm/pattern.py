@@ -20,7 +20,7 @@ from phy.ofdm.waveform import Waveform
 class Pattern(NamedTuple):
     """The tables of the data symbols repeat: symbol s takes row s mod their length."""
 
-    training: Complex  # [sender, symbol, carrier]
+    training: Complex  # [sender, symbol, subcarrier]
     pilots: Complex  # [sender, symbol, pilot]
     pilot_columns: Indices  # [symbol, pilot]
     data_columns: Indices  # [symbol, cell], in the order that they are filled
@@ -40,7 +40,7 @@ def frame_pattern(waveform: Waveform) -> Pattern:
 
 @lru_cache(maxsize=64)
 def slot_pattern(waveform: Waveform, sender_count: int) -> Pattern:
-    """Senders take turns along the carriers, and their pilots sweep the band as symbols pass.
+    """Senders take turns along the subcarriers, and their pilots sweep the band as symbols pass.
 
     Each sends its known cells with `sender_count` times the power, and so keeps its mean power.
     """

@@ -1,7 +1,7 @@
-"""Grids of carrier values to samples and back, at any timing, clock rate and frequency.
+"""Grids of subcarrier values to samples and back, at any timing, clock rate and frequency.
 
 Fractional timing and clock error are applied to each symbol as a whole-sample slip and a phase
-ramp over the carriers, exact at the middle of the FFT window. Each symbol runs `taper_samples`
+ramp over the subcarriers, exact at the middle of the FFT window. Each symbol runs `taper_samples`
 past its end, and cross-fades there with the start of the next one's prefix.
 """
 
@@ -20,7 +20,7 @@ from phy.ofdm.waveform import Waveform
 
 MAX_STRETCH_ERROR = 0.001
 SPARE_SAMPLES = 32
-"""Room on each side of a symbol for its taper, slips and a vector's overrun."""
+"""LinkModel on each side of a symbol for its taper, slips and a vector's overrun."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,9 @@ def _timing(alignment: Alignment) -> Timing:
 
 
 def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple[int, Complex]:
-    """Turn grid[symbol, carrier] into samples, and give the index of the first, ceil(start).
+    """Turn grid[symbol, subcarrier] into samples, and give the index of the first, ceil(start).
 
-    With N = `fft_size` and U used carriers k, a row X becomes
+    With N = `fft_size` and U used subcarriers k, a row X becomes
 
         x[n] = Σ_k X[k] · exp(2πj·k·n/N) / √U,   n = -prefix_samples … N - 1
 
@@ -95,12 +95,12 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
 def analyze(
     waveform: Waveform, samples: Complex, alignment: Alignment, symbol_count: int
 ) -> Complex:
-    """The inverse of `synthesize`: grid[symbol, carrier], with `start` counted from `samples[0]`.
+    """The inverse of `synthesize`: grid[symbol, subcarrier], with `start` from `samples[0]`.
 
         Y[k] = √U / N · Σ_n y[n] · exp(-2πj·k·n/N),   for N values of n from -backoff_samples
 
     Samples outside the array count as zero. White noise of power 1 a sample has power 7/8 on
-    each carrier. An echo within the prefix multiplies each carrier by the channel's response:
+    each subcarrier. An echo within the prefix multiplies each subcarrier by the channel's response:
 
     >>> waveform = Waveform()
     >>> grid = np.random.default_rng(0).choice([-1, 1], (10, 56))
@@ -219,7 +219,7 @@ def analyze_into(
     half, spectrum, mixer = used // 2, 2 * size, 3 * size
     work = np.empty(4 * size, np.complex64)
     offset = np.complex64(dc)
-    # Every window is mixed down as if it began at phase 0, and its carriers are turned afterwards.
+    # Every window is mixed down as if it began at phase 0, and its spectrum is turned afterwards.
     carrier, step = ramp(0.0, -timing[3] / (2 * np.pi))
     for at in range(0, size, LANES):
         store(work, mixer + at, carrier * (math.sqrt(used) / size))

@@ -1,4 +1,4 @@
-"""One sender's part of a burst, as a grid of carrier values."""
+"""One sender's part of a burst, as a grid of subcarrier values."""
 
 from collections.abc import Sequence
 
@@ -23,9 +23,9 @@ def lay_out(waveform: Waveform, streams: Sequence[Complex], data_symbols: int) -
 def sender_grid(
     waveform: Waveform, sender: int, sender_count: int, cells: Complex, weights: Complex
 ) -> Complex:
-    """Build the [symbol, carrier] grid of the sender at position `sender`.
+    """Build the [symbol, subcarrier] grid of the sender at position `sender`.
 
-    `cells` is [stream, symbol, cell], and `weights` is [stream, carrier].
+    `cells` is [stream, symbol, cell], and `weights` is [stream, subcarrier].
     """
     pattern = slot_pattern(waveform, sender_count)
     training = pattern.training[sender]
@@ -37,12 +37,12 @@ def sender_grid(
 
 
 @subkernel
-def scatter(cells: Complex, row: int, columns: Indices, entry: int, carriers: Complex) -> None:
-    """Put each stream's cells[stream, row] in the columns[entry] of carriers[stream]."""
+def scatter(cells: Complex, row: int, columns: Indices, entry: int, subcarriers: Complex) -> None:
+    """Put each stream's cells[stream, row] in the columns[entry] of subcarriers[stream]."""
     for stream in range(len(cells)):
         for first in range(0, columns.shape[1], LANES):
             for cell in range(np.uint64(first), np.uint64(first + LANES)):
-                carriers[stream, columns[np.uint64(entry), cell]] = cells[
+                subcarriers[stream, columns[np.uint64(entry), cell]] = cells[
                     stream, np.uint64(row), cell
                 ]
 
@@ -62,14 +62,14 @@ def place(
     With no `weights`, the one stream goes as it is.
     """
     (rows, used), weighted = grid.shape, len(weights) == len(cells)
-    carriers = np.zeros((len(cells), used), np.complex64)
+    subcarriers = np.zeros((len(cells), used), np.complex64)
     for row in range(rows):
         entry = (first_row + row) % len(data_columns)
-        scatter(cells, row, data_columns, entry, carriers if weighted else grid[row:])
+        scatter(cells, row, data_columns, entry, subcarriers if weighted else grid[row:])
         for at in range(0, used if weighted else 0, LANES):
             summed = simd.complex_zero()
-            for source in range(at, carriers.size, used):
-                summed = summed + load(carriers, source) * load(weights, source)
+            for source in range(at, subcarriers.size, used):
+                summed = summed + load(subcarriers, source) * load(weights, source)
             store(grid, row * used + at, summed)
         sent = (first_row + row) % len(pilots)
         for pilot in range(pilots.shape[1]):

@@ -41,7 +41,7 @@ def senders_in_a_symbol(prefix_samples: int, fft_size: int = FFT_SIZES[-1]) -> i
 
 @dataclass(frozen=True)
 class Waveform:
-    """Seven eighths of the carriers are used, and one in `pilot_spacing` of those is a pilot.
+    """Seven eighths of the subcarriers are used, and one in `pilot_spacing` of those is a pilot.
 
     That is 14, 28 or 56, as far as a symbol keeps four pilots.
 
@@ -92,7 +92,7 @@ class Waveform:
 
     @cached_property
     def carriers(self) -> Indices:
-        """The signed indices of the used carriers, ascending. They label a grid's columns."""
+        """The signed indices of the used subcarriers, ascending. They label a grid's columns."""
         edge = 7 * self.fft_size // 16
         return _frozen(np.r_[-edge:0, 1 : edge + 1])
 
@@ -107,7 +107,7 @@ class Waveform:
 
     @cached_property
     def training(self) -> Complex:
-        """complex64[carrier]: a Rudin-Shapiro sequence of ±1, which has a low peak power."""
+        """complex64[subcarrier]: a Rudin-Shapiro sequence of ±1, which has a low peak power."""
         position = self.carriers + self.fft_size // 2
         odd = np.bitwise_count(position & position >> 1) % 2
         return _frozen(np.where(odd, -1, 1).astype(np.complex64))

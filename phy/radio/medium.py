@@ -18,9 +18,9 @@ import numpy as np
 
 from phy.arrays import Complex, Floats, Indices
 from phy.errors import BadInput, RunFailed
+from phy.radio.channel.interpolation import RUN
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
-from phy.radio.sim.kernels import RUN
 
 _MAX_BLOCK = 64
 _MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.errors import BadInput
+from phy.radio.channel.channel_file import ChannelFile, load_channel_file
+from phy.radio.channel.frontend import FrontEnd, amplitude, draw_front_end
+from phy.radio.channel.interpolation import MAX_WIDTH, interpolator_width
+from phy.radio.channel.link import Link, fixed_link
+from phy.radio.channel.oscillator import Oscillator, draw_oscillator
+from phy.radio.channel.propagation import LinkModel, fit_link
 from phy.radio.interface import RadioInfo
+from phy.radio.measured import MeasuredChannel, load_measured_channel
 from phy.radio.settings import ChannelSettings, is_channel_file
-from phy.radio.sim.channel_file import ChannelFile, load_channel_file
-from phy.radio.sim.frontend import FrontEnd, amplitude, draw_front_end
-from phy.radio.sim.interpolation import MAX_WIDTH, interpolator_width
-from phy.radio.sim.link import Link, fixed_link
-from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
-from phy.radio.sim.oscillator import Oscillator, draw_oscillator
-from phy.radio.sim.propagation import Room, fit_link
 
 # Interpolators look ahead. With this much notice, no send can reach a window that has ended.
 MIN_LEAD_SAMPLES = 2 * MAX_WIDTH
@@ -147,10 +147,10 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
     elif measured:
         links = _measured_links(measured, pairs, settings.sample_rate_hz, width)
     else:  # both directions share a stream, so links are reciprocal
-        room = Room(settings, width)
+        model = LinkModel(settings, width)
         for pair in pairs:
             reverse = None if settings.path_loss_db else links.get(pair[::-1])
-            links[pair] = reverse or room.draw_link(*pair, stream(_LINK, *sorted(pair)))
+            links[pair] = reverse or model.draw_link(*pair, stream(_LINK, *sorted(pair)))
     front_ends = {}
     for node in nodes:
         heard_power = sum(links[other, node].power for other in nodes if other != node)

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from phy.errors import BadInput, unknown_name
-from phy.radio.sim.measured import MeasuredChannel, load_measured_channel
-from phy.radio.sim.profiles import PROFILES
+from phy.radio.measured import MeasuredChannel, load_measured_channel
+from phy.radio.profiles import PROFILES
 
 MAX_DELAY_SAMPLES = 1000
 _STRENGTHS = ("path_loss_db", "positions_m", "near_far_db", "measured_channel")

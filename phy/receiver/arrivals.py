@@ -9,11 +9,11 @@ from phy.kernels.jit import kernel, subkernel
 from phy.receiver.slot import Heard
 
 READINGS = 4  # evenly through the burst
-READ_CARRIERS = 56  # at least, across the band
+READ_SUBCARRIERS = 56  # at least, across the band
 
 
 class Arrivals(NamedTuple):
-    """Means over the carriers that are read."""
+    """Means over the subcarriers that are read."""
 
     together: Floats  # [stream], the power of its paths' sum
     apart: Floats  # [stream], the sum of its paths' powers, at the first reading
@@ -23,7 +23,7 @@ class Arrivals(NamedTuple):
 
 
 def arrivals(heard: Heard, weights: Complex, sounded: Complex) -> Arrivals:
-    """Take [stream, sender, carrier] weights, and the [sender, carrier] channels behind them."""
+    """Take [stream, sender, subcarrier] weights, and the [sender, subcarrier] CSI behind them."""
     streams, senders, _ = weights.shape
     shapes = streams, streams, (streams, senders), senders
     found = Arrivals._make([*map(np.zeros, shapes), np.zeros((senders, READINGS), complex)])
@@ -41,14 +41,17 @@ def _add_up(
     sounded: Complex,
     found: Arrivals,
 ) -> None:
-    streams, senders, carriers = weights.shape
-    step = max(carriers // READ_CARRIERS, 1)
-    share, paths = 1 / len(range(0, carriers, step)), np.empty((streams, carriers), np.complex64)
+    streams, senders, subcarriers = weights.shape
+    step = max(subcarriers // READ_SUBCARRIERS, 1)
+    share, paths = (
+        1 / len(range(0, subcarriers, step)),
+        np.empty((streams, subcarriers), np.complex64),
+    )
     for reading in range(READINGS):
         row = (2 * reading + 1) * len(offsets) // (2 * READINGS)
         for sender in range(senders):
             turn = complex(np.cos(phases_rad[sender, row]), np.sin(phases_rad[sender, row]))
-            for at in range(0, carriers, step):
+            for at in range(0, subcarriers, step):
                 response = (channels[sender, at] + offsets[row] * drifts[sender, at]) * turn
                 found.turns[sender, reading] += response * np.conj(sounded[sender, at])
                 if reading == 0:
@@ -60,7 +63,7 @@ def _add_up(
                         found.sent[stream, sender] += share * _power(weights[stream, sender, at])
                         found.apart[stream] += share * _power(path)
         for stream in range(streams):
-            for at in range(0, carriers, step):
+            for at in range(0, subcarriers, step):
                 found.together[stream] += share / READINGS * _power(paths[stream, at])
 
 

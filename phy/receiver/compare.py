@@ -23,14 +23,14 @@ def decibels(ratio: float) -> float:
 
 
 def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
-    """Find the centre of the [carrier] channel's delay profile."""
-    half = len(channel) // 2  # the two carriers beside DC are not adjacent
+    """Find the centre of the [subcarrier] channel's delay profile."""
+    half = len(channel) // 2  # the two subcarriers beside DC are not adjacent
     turn = np.vdot(channel[:-1], channel[1:]) - channel[half - 1].conjugate() * channel[half]
     return -cmath.phase(turn) * waveform.fft_size / math.tau
 
 
 def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tuple[Complex, float]:
-    """Shift and rotate a [carrier] channel to lie on `reference`.
+    """Shift and rotate a [subcarrier] channel to lie on `reference`.
 
     Also gives how many samples later than the reference it was, up to half a sample.
     """
@@ -41,7 +41,7 @@ def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tu
 
 @subkernel
 def shift(channel: Complex, slope: float, gain: complex) -> None:
-    """Multiply carrier k by gain · exp(2πj·slope·k)."""
+    """Multiply subcarrier k by gain · exp(2πj·slope·k)."""
     half = len(channel) // 2
     for side in range(2):
         factor, step = ramp(slope if side else -half * slope, slope)
@@ -69,11 +69,11 @@ def align(reference: Complex, channel: Complex) -> float:
         return 0.0
     energy = moment = inertia = tilt = lean = 0.0
     for at in range(len(channel)):
-        product, carrier = channel[at] * np.conj(reference[at]) * back, at - half + (at >= half)
+        product, subcarrier = channel[at] * np.conj(reference[at]) * back, at - half + (at >= half)
         weight = math.sqrt(product.real**2 + product.imag**2)
-        energy, moment = energy + weight, moment + weight * carrier
-        inertia += weight * carrier * carrier
-        tilt, lean = tilt + product.imag, lean + product.imag * carrier
+        energy, moment = energy + weight, moment + weight * subcarrier
+        inertia += weight * subcarrier * subcarrier
+        tilt, lean = tilt + product.imag, lean + product.imag * subcarrier
     centre, limit_rad = moment / energy, np.pi * 7 / 8 / len(channel)
     slope_rad = (lean - centre * tilt) / max(inertia - centre * moment, 1e-9 * energy)
     slope_rad = min(max(slope_rad, -limit_rad), limit_rad)

@@ -27,15 +27,15 @@ STALE_GAINS = 0.01
 class Streams(NamedTuple):
     """What a listener knows of a burst's streams beforehand."""
 
-    weights: Complex  # [stream, sender, carrier]
+    weights: Complex  # [stream, sender, subcarrier]
     hears: Bytes  # [stream]: KNOWS, WANTS or NULLED
     known: Complex  # [known stream, symbol, cell], in the streams' order
 
 
 @cache
-def lone_stream(carriers: int) -> Streams:
+def lone_stream(subcarriers: int) -> Streams:
     nothing = np.empty((0, 0, 0), np.complex64)
-    return Streams(np.ones((1, 1, carriers), np.complex64), np.full(1, WANTS, np.uint8), nothing)
+    return Streams(np.ones((1, 1, subcarriers), np.complex64), np.full(1, WANTS, np.uint8), nothing)
 
 
 @subkernel
@@ -71,7 +71,7 @@ def _total_power(values: Complex, first: int, count: int) -> float:
 
 @subkernel
 def _invert(hears: Bytes, wanted: int, noise: Floats, work: Complex, sinr: Floats) -> None:
-    """Replace the wanted stream's gains by their inverses, and fill sinr[carrier]."""
+    """Replace the wanted stream's gains by their inverses, and fill sinr[subcarrier]."""
     used = len(noise)
     for at in range(0, used, LANES):
         gain, spoilt = load(work, wanted * used + at), load(noise, at)
@@ -124,7 +124,7 @@ def equalise(
     """
     (rows, used), (_, hears, known), columns = grid.shape, streams, pattern.data_columns
     work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
-    sent, carrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
+    sent, subcarrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
     (period, cells), count, fresh = columns.shape, 0, 0
     powers, tolerance = np.empty((len(turns), 2)), 0.0  # of each sender's channel and drift
     for sender in range(len(turns)):
@@ -147,12 +147,12 @@ def equalise(
         if row == 0 or change > tolerance:
             fresh = row
             _find_gains(model, turns, row, times[row], streams, work)
-            _invert(hears, order[len(known)], model.noise, work, carrier_sinr)
+            _invert(hears, order[len(known)], model.noise, work, subcarrier_sinr)
         scatter(known, row, columns, entry, sent)
         _separate(grid, row, turns, order, work, sent)
         _gather(work, work.size - used, columns, entry, symbols, row)
         if row == fresh or period > 1:
-            _gather(carrier_sinr, 0, columns, entry, sinr, row)
+            _gather(subcarrier_sinr, 0, columns, entry, sinr, row)
         else:
             for at in range(0, cells, LANES):
                 store(sinr, row * cells + at, load(sinr, fresh * cells + at))

@@ -16,7 +16,7 @@ from phy.receiver.estimators import ESTIMATORS
 _CLEAR_SNR, _MOST_GAIN = 4, 100
 
 type Estimator = Callable[[Complex, Floats, Waveform], tuple[Complex, float]]
-"""From raw[carrier] and its variance[carrier] to channel[carrier] and its mean error variance."""
+"""From raw and its variance to a channel, all [subcarrier], and the mean variance of its error."""
 
 
 def load_estimator(given: Any) -> Estimator:

@@ -1,4 +1,4 @@
-"""The plainest channel estimator: on each carrier, what was received over what was sent."""
+"""The plainest channel estimator: on each subcarrier, what was received over what was sent."""
 
 import numpy as np
 

@@ -17,7 +17,7 @@ class ChannelMemory:
         self._kept: dict[int, tuple[Complex, float]] = {}
 
     def blend(self, sender: int, channel: Complex, variance: float) -> float:
-        """Improve a [carrier] estimate in place, at its phase and timing; give its variance."""
+        """Improve a [subcarrier] estimate in place, at its phase and timing; give its variance."""
         if sender in self._kept and variance:
             earlier, earlier_variance = self._kept[sender]
             align(channel, earlier)

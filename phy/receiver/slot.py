@@ -19,13 +19,20 @@ from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams, equalise
 from phy.receiver.estimation import Estimator
 from phy.receiver.memory import ChannelMemory
-from phy.receiver.misfit import Misfit, Readings, add_up, allow_for_errors, expect_noise, read_raw
+from phy.receiver.residuals import (
+    Readings,
+    Residuals,
+    add_up,
+    allow_for_errors,
+    expect_noise,
+    read_raw,
+)
 from phy.receiver.tracking import PHASE, Model, start_tracking, track
 
 NOISE_PRIOR_CELLS = 48  # the weight of the expected noise against a burst's own pilots
 TURN_RAD_PER_SAMPLE = 2e-5  # rms: what synchronisation may leave of a sender's frequency
 FIRST_DISTORTION = 1e-4  # of the received power, until a burst has been heard
-FIRST_MISFIT = 0.03  # of the received power: how far a channel may move from its training
+FIRST_CHANNEL_ERROR = 0.03  # of the received power: how far a channel may move from its training
 MAX_REFITS = 3
 NOISE_TOLERANCE = 1.6  # an estimate made for noise that was out by more than this is made again
 
@@ -33,8 +40,8 @@ NOISE_TOLERANCE = 1.6  # an estimate made for noise that was out by more than th
 class Heard(NamedTuple):
     """What a burst's training and pilots say of its senders."""
 
-    channels: Complex  # [sender, carrier], at `time`
-    drifts: Complex  # [sender, carrier], the change in a symbol, apart from the phase's
+    channels: Complex  # [sender, subcarrier], at `time`
+    drifts: Complex  # [sender, subcarrier], the change in a symbol, apart from the phase's
     time: float  # the middle of the burst, in symbols
     error_variances: Floats  # [sender], of the channels
     distortion: float  # the noise beyond what was expected, over the senders' received power
@@ -42,7 +49,7 @@ class Heard(NamedTuple):
     phases_rad: Floats  # [sender, data symbol]: each one's turn from `channels`
 
     def responses(self, symbols: Indices | slice) -> Complex:
-        """Give the [symbol, sender, carrier] channels during some of the data symbols."""
+        """Give the [symbol, sender, subcarrier] channels during some of the data symbols."""
         moved = self.channels + self.offsets[symbols, None, None].astype("f4") * self.drifts
         return moved * np.exp(1j * self.phases_rad.T[symbols, :, None]).astype("c8")
 
@@ -73,14 +80,14 @@ class _Fit:
         self.times = np.subtract(times, self.time, dtype=float)
         self.data, self.offsets = grid[self.known :], self.times[self.known :]
         self._age = listed[self.known] - trained / self.known
-        self.model, self.misfit = Model.blank(senders, used), Misfit.blank(senders, used)
+        self.model, self.residuals = Model.blank(senders, used), Residuals.blank(senders, used)
         self.turns = np.empty((senders, len(self.data), 2))
         self.error_variances = [0.0] * senders
         self.freedom = [[0.0] * senders, [0.0] * senders, [0.0]]  # channels', drifts', phases'
 
-        add_up(grid[: self.known], self.times, self.pattern, self.model, self.turns, self.misfit)
+        add_up(grid[: self.known], self.times, self.pattern, self.model, self.turns, self.residuals)
         self._trained, self._readings = Readings.blank(senders, used), Readings.blank(senders, used)
-        read_raw(0, self.model.channels, self.misfit, self.model.noise, self._trained)
+        read_raw(0, self.model.channels, self.residuals, self.model.noise, self._trained)
         self.model.channels[:] = self._trained.raw
         self._received = senders * mean_power(self._trained.raw) + 1e-36
 
@@ -94,7 +101,7 @@ class _Fit:
         model, turns = self.model, self.turns
         start_tracking(model, float(self.known), self._age, turning, 0.0)
         self.freedom[2][0] = track(self.data, self.offsets, self.pattern, 0, model, turns)
-        self._left = add_up(self.grid, self.times, self.pattern, model, turns, self.misfit)
+        self._left = add_up(self.grid, self.times, self.pattern, model, turns, self.residuals)
 
     def measure_noise(self) -> None:
         """Put what the cells show beyond `noise_power` down to distortion."""
@@ -109,7 +116,7 @@ class _Fit:
             before = self.model.drifts[sender].copy()
             self._replace(1, sender, smoothing.estimate)
             change = self.model.drifts[sender] - before
-            self.misfit.errors[0, sender] -= self.misfit.weights[1, sender] * change
+            self.residuals.errors[0, sender] -= self.residuals.weights[1, sender] * change
         return moved
 
     def refit_channels(self, estimator: Estimator, also: Iterable[int]) -> bool:
@@ -120,7 +127,7 @@ class _Fit:
         return bool(senders)
 
     def _read(self, order: int) -> list[int]:
-        read_raw(order, self.model[order], self.misfit, self.model.noise, self._readings)
+        read_raw(order, self.model[order], self.residuals, self.model.noise, self._readings)
         return [at for at, size in enumerate(self._readings.surprises.tolist()) if size > 1]
 
     def _replace(self, order: int, sender: int, estimator: Estimator) -> float:
@@ -167,8 +174,8 @@ class SlotReceiver:
     ) -> tuple[Complex, Floats, Heard]:
         """Give the wanted symbols and their SINRs, each [symbol, cell], and what was measured.
 
-        The symbols of grid[symbol, carrier] came at `times`, counted in symbols. `noise_power` is
-        a cell's when nobody sends.
+        The symbols of grid[symbol, subcarrier] came at `times`, counted in symbols. `noise_power`
+        is a cell's when nobody sends.
         """
         fit = _Fit(self.waveform, grid, times, len(senders), float(noise_power))
         self._refine(fit)
@@ -180,7 +187,7 @@ class SlotReceiver:
 
         error = sum(map(self._memory.blend, senders, model.channels, errors, strict=True))
         factor = 1 + sum(map(sum, fit.freedom[1:])) / fit.cells
-        allow_for_errors(fit.misfit, factor, error, model.noise)
+        allow_for_errors(fit.residuals, factor, error, model.noise)
         shape = len(offsets), len(self.waveform.data_columns)
         symbols, sinr = np.empty(shape, np.complex64), np.empty(shape, np.float32)
         equalise(fit.data, offsets, fit.pattern, 0, model, fit.turns, streams, symbols, sinr)
@@ -188,7 +195,7 @@ class SlotReceiver:
 
     def _refine(self, fit: _Fit) -> None:
         everyone = range(len(fit.turns))
-        fit.expect(self._distortion + FIRST_MISFIT)
+        fit.expect(self._distortion + FIRST_CHANNEL_ERROR)
         fit.follow_phases()
         fit.expect(self._distortion)
         fit.refit_channels(self._estimator, everyone)
@@ -203,4 +210,4 @@ class SlotReceiver:
             if not fit.refit_channels(self._estimator, moved if fair else everyone):
                 break
         if math.isfinite(fit.distortion):
-            self._distortion = min(max(fit.distortion, 0.0), FIRST_MISFIT)
+            self._distortion = min(max(fit.distortion, 0.0), FIRST_CHANNEL_ERROR)

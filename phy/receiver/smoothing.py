@@ -1,8 +1,8 @@
-"""The `wiener` estimator: smoothing of a channel estimate across carriers.
+"""The `wiener` estimator: smoothing of a channel estimate across subcarriers.
 
 The channel's mean delay is measured and taken out. Of a bank of delay profiles, from one path to
 echoes that outlast the prefix, the one under which the estimate is most likely then gives the
-filter. Where carriers differ in their noise, conjugate gradients weigh each by what it is worth.
+filter. Where subcarriers differ in their noise, conjugate gradients weigh each by what it is worth.
 """
 
 import math
@@ -36,7 +36,7 @@ _ROOT_HALF = np.float32(0.5**0.5)
 class Bank(NamedTuple):
     """Delay profiles from narrow to wide, each as eigenvectors from strong to weak."""
 
-    modes: Floats  # float32[mode, carrier], folded
+    modes: Floats  # float32[mode, subcarrier], folded
     eigenvalues: Floats  # [mode]
     first_modes: Indices  # [profile + 1]
     table: Complex  # for the FFT to delays
@@ -76,16 +76,16 @@ def _bank(fft_size: int, prefix_samples: int) -> Bank:
 
 
 def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
-    """Give complex64[carrier], and the mean variance of the error that is left on a carrier."""
+    """Give complex64[subcarrier], and the mean variance of the error that is left on one."""
     channel = raw.copy()
     return channel, _smooth(channel, variance, *_bank(waveform.fft_size, waveform.prefix_samples))
 
 
 def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[Complex, float]:
-    """Estimate a channel from raw[carrier], whose noise has `variance`: one, or one a carrier.
+    """Estimate a channel from raw[subcarrier], whose noise has `variance`: one, or one for each.
 
     The result is h = R (R + diag(variance))⁻¹ raw, where R is the channel's covariance across
-    carriers. Returns complex64[carrier] and the mean variance of the error that is left. Sionna's
+    the band. Returns complex64[subcarrier] and the mean variance of the error left. Sionna's
     `LMMSEChannelEstimator` is told R; here it is the likeliest of a bank of delay profiles.
 
     >>> waveform, random = Waveform(), np.random.default_rng(0)
@@ -102,7 +102,7 @@ def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[
 
 @subkernel
 def _mean_slope(channel: Complex, noise: float, table: Complex, work: Complex) -> float:
-    """The channel's mean phase step from one carrier to the next, in turns."""
+    """The channel's mean phase step from one subcarrier to the next, in turns."""
     size, half = 2 * len(table) // 3, len(channel) // 2
     for at in range(size):
         work[at] = 0
@@ -123,7 +123,7 @@ def _mean_slope(channel: Complex, noise: float, table: Complex, work: Complex) -
 
 @subkernel
 def _fold(values: Complex, folded: Complex) -> None:
-    """Take sums and differences of carriers k and -k, in which every profile's modes are real."""
+    """Take sums and differences of subcarriers k and -k, in which all the modes are real."""
     half = len(values) // 2
     for at in range(half):
         upper, lower = values[np.uint64(half + at)], values[np.uint64(half - 1 - at)]
@@ -163,7 +163,7 @@ def _combine(modes: Floats, first: int, end: int, amounts: Complex, folded: Comp
 
 @subkernel
 def _weigh(folded: Complex, weights: Floats) -> None:
-    """Weigh each carrier: `weights` has the pairs' means, and then their half differences."""
+    """Weigh each subcarrier: `weights` has the pairs' means, and then their half differences."""
     half = len(weights) // 2
     for at in range(0, half, LANES):
         even, odd = load(folded, at), load(folded, half + at)
@@ -176,7 +176,7 @@ def _weigh(folded: Complex, weights: Floats) -> None:
 def _likeliest(
     channel: Complex, signal: float, noise: float, whole: bool, bank: Bank, amounts: Complex
 ) -> int:
-    """The likeliest profile. If the `whole` band was seen, -1 stands for independent carriers."""
+    """The likeliest profile. If the `whole` band was seen, -1 is independent subcarriers."""
     energy, best, explained = 0.0, -1, False
     for value in channel:
         energy += np.float64(value.real) ** 2 + np.float64(value.imag) ** 2

@@ -1,8 +1,9 @@
-"""Following each sender's carrier and sample clock through a burst, from its pilots.
+"""Tracking each sender's common phase error (CPE) and sampling frequency offset (SFO) by pilots.
 
-Symbol m, carrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power.
-About that centre θ and δ are measured independently, so each has its own Kalman smoother of a value
-and its rate. The phase also walks at random, by the amount that explains the pilots best.
+Symbol m, subcarrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power.
+θ is the CPE, and its rate the residual CFO; δ is a timing error, and its rate the SFO. About k₀ the
+two are measured independently, so each has its own Kalman smoother of a value and its rate. The
+phase also walks at random, by the amount that explains the pilots best.
 """
 
 import math
@@ -26,9 +27,9 @@ _UNWRAPPING_WALK = 1e-3
 _WALKS = (0.05, 0.001, 0.5, 5.0)
 """Candidate phase walks, over the variance of one symbol's measurement. The second usually wins."""
 _RATE_WALK = 1e-4
-"""How fast a rate wanders, relative to its value's walk."""
+"""How fast a rate drifts, relative to its value's walk."""
 _CLOCK_WALK = 1e-12
-"""(rad a carrier)² a symbol; it keeps the clock's filter listening in very long bursts."""
+"""(rad a subcarrier)² a symbol; it keeps the clock's filter listening in very long bursts."""
 # What is kept of each symbol: a measurement, its variance, the time to the next, and a forecast.
 _MEASURED, _VARIANCE, _STEP, _VALUE, _VV, _VR = range(6)
 
@@ -36,15 +37,15 @@ _MEASURED, _VARIANCE, _STEP, _VALUE, _VV, _VR = range(6)
 class Model(NamedTuple):
     """What a listener holds of a burst's senders."""
 
-    channels: Complex  # [sender, carrier], at time 0
-    drifts: Complex  # [sender, carrier], their change in a symbol
-    noise: Floats  # float32[carrier]
+    channels: Complex  # [sender, subcarrier], at time 0
+    drifts: Complex  # [sender, subcarrier], their change in a symbol
+    noise: Floats  # float32[subcarrier]
     beliefs: Floats  # [sender, PHASE or SLOPE, Belief], at the next data symbol
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> Model:
-        channels, drifts = np.zeros((2, senders, carriers), np.complex64)
-        return cls(channels, drifts, np.ones(carriers, np.float32), np.zeros((senders, 2, 5)))
+    def blank(cls, senders: int, subcarriers: int) -> Model:
+        channels, drifts = np.zeros((2, senders, subcarriers), np.complex64)
+        return cls(channels, drifts, np.ones(subcarriers, np.float32), np.zeros((senders, 2, 5)))
 
 
 @subkernel
@@ -155,7 +156,7 @@ def _match_pilots(
     grid: Complex, row: int, time: float, pattern: Pattern, entry: int, model: Model, sender: int,
     centre: float, work: Complex, places: Floats,
 ) -> tuple[float, float]:  # fmt: skip
-    """Put a symbol's pilots, matched to what was expected, in `work`, and their carriers less
+    """Put a symbol's pilots, matched to what was expected, in `work`, and their subcarriers less
     `centre` in `places`. Give the sum of their SNRs, and its second moment.
     """
     (_, pilots, pilot_columns, _), (channels, drifts, noise, _) = pattern, model
@@ -191,7 +192,7 @@ def _match_pilots(
 def track(
     grid: Complex, times: Floats, pattern: Pattern, first_row: int, model: Model, turns: Floats
 ) -> float:
-    """Follow the data symbols grid[symbol, carrier], which came at `times`, counted in symbols.
+    """Follow the data symbols grid[symbol, subcarrier], which came at `times`, counted in symbols.
 
     Fills turns[sender, symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs past
     the last symbol. Returns how many complex degrees of freedom that took from the pilots.

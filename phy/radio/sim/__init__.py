@@ -1,1 +1,1 @@
-"""The embedded channel: paths, oscillators and front ends."""
+"""The medium that is computed in this process."""

@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from phy.arrays import Complex
+from phy.radio.channel.interpolation import delay_table
 from phy.radio.medium import Arrival, Burst, Conversion, Fade, MediumRadio, Routes, SimulatedMedium
 from phy.radio.scenario import Scenario
-from phy.radio.sim.interpolation import delay_table
 from phy.radio.sim.kernels import add_faded, add_filtered, add_routed, resample_and_mix
 
 __all__ = ["MediumRadio", "SimMedium"]

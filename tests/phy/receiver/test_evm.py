@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.offset_channel import white_noise
 from phy.ofdm import Alignment, Waveform, analyze, synthesize
-from phy.receiver.residue import split_error
+from phy.receiver.evm import split_error
 
 
 def spoil(name, samples, random):

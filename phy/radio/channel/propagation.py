@@ -6,10 +6,10 @@ import numpy as np
 
 from phy.arrays import Floats
 from phy.errors import BadInput
+from phy.radio.channel.link import Link, RayLink, fixed_link
+from phy.radio.measured import MeasuredChannel, MeasuredLink
+from phy.radio.profiles import PROFILES, TDL_SIGHT_SHIFT
 from phy.radio.settings import MAX_DELAY_SAMPLES, ChannelSettings
-from phy.radio.sim.link import Link, RayLink, fixed_link
-from phy.radio.sim.measured import MeasuredChannel, MeasuredLink
-from phy.radio.sim.profiles import PROFILES, TDL_SIGHT_SHIFT
 
 LIGHT_M_PER_S = 299_792_458.0
 _RAYS = 16  # in each path, when it fades in time
@@ -47,7 +47,7 @@ def subcarrier_fading(settings: ChannelSettings) -> str | None:
     return None if sight else "rayleigh"
 
 
-class Room:
+class LinkModel:
     """The model that the settings describe, from which links are drawn."""
 
     def __init__(self, settings: ChannelSettings, width: int) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 
 from phy.arrays import Floats
 from phy.errors import BadInput
+from phy.radio.channel.interpolation import SIGNAL_EDGE
+from phy.radio.channel.link import Link, SeriesLink, fixed_link, path_response
 from phy.radio.settings import MAX_DELAY_SAMPLES
-from phy.radio.sim.interpolation import SIGNAL_EDGE
-from phy.radio.sim.link import Link, SeriesLink, fixed_link, path_response
 
 MAX_FILE_BYTES = 2 * 10**9
 _NAMES = ("gains", "delays_s", "interval_s")

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
+from phy.radio.channel.propagation import LinkModel, delay_profile
 from phy.radio.settings import channel_settings
-from phy.radio.sim.propagation import Room, delay_profile
 
 RATE_HZ = 20e6
 
 
 def draw(count=1500, seed=0, preset="indoor", **overrides):
-    room, rng = Room(channel_settings(preset, overrides), 32), np.random.default_rng(seed)
+    room, rng = LinkModel(channel_settings(preset, overrides), 32), np.random.default_rng(seed)
     return [room.draw_link(1, 2, rng) for _ in range(count)]
 
 

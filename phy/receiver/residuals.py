@@ -11,33 +11,38 @@ from phy.ofdm.pattern import Pattern
 from phy.receiver.tracking import PHASE, Model
 
 _LEAST_WEIGHT = 0.1
-"""A carrier with less than this share of the mean weight counts as unseen."""
+"""A subcarrier with less than this share of the mean weight counts as unseen."""
 
 
-class Misfit(NamedTuple):
+class Residuals(NamedTuple):
     """Sums over cells in which x was sent at time t, and e is left."""
 
-    errors: Complex  # [n, sender, carrier]: Σ tⁿ e conj(x), for n = 0 and 1
-    weights: Floats  # float32[n, sender, carrier]: Σ tⁿ |x|², for n = 0, 1 and 2
-    energies: Floats  # float32[carrier]: Σ |e|²
-    counts: Floats  # float32[carrier]
+    errors: Complex  # [n, sender, subcarrier]: Σ tⁿ e conj(x), for n = 0 and 1
+    weights: Floats  # float32[n, sender, subcarrier]: Σ tⁿ |x|², for n = 0, 1 and 2
+    energies: Floats  # float32[subcarrier]: Σ |e|²
+    counts: Floats  # float32[subcarrier]
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> Misfit:
-        sums = np.empty((2, senders, carriers), "c8"), np.empty((3, senders, carriers), "f4")
-        return cls(*sums, np.empty(carriers, "f4"), np.empty(carriers, "f4"))
+    def blank(cls, senders: int, subcarriers: int) -> Residuals:
+        sums = np.empty((2, senders, subcarriers), "c8"), np.empty((3, senders, subcarriers), "f4")
+        return cls(*sums, np.empty(subcarriers, "f4"), np.empty(subcarriers, "f4"))
 
 
 @kernel
 def add_up(
-    grid: Complex, times: Floats, pattern: Pattern, model: Model, turns: Floats, misfit: Misfit
+    grid: Complex,
+    times: Floats,
+    pattern: Pattern,
+    model: Model,
+    turns: Floats,
+    residuals: Residuals,
 ) -> float:
-    """Fill `misfit` from a whole burst's grid[symbol, carrier], or from its training alone.
+    """Fill `residuals` from a whole burst's grid[symbol, subcarrier], or from its training alone.
 
     Returns the energy that is left in all those cells.
     """
     training, pilots, pilot_columns, _ = pattern
-    errors, weights, energies, counts = misfit
+    errors, weights, energies, counts = residuals
     errors[:], weights[:], energies[:], counts[:] = 0, 0, 0, 0
     known = training.shape[1]
     for sender in range(len(training)):
@@ -70,14 +75,14 @@ def add_up(
 class Readings(NamedTuple):
     """Each sender's raw channel or drift, ready for an estimator."""
 
-    raw: Complex  # [sender, carrier]
-    variances: Floats  # float32[sender, carrier]; infinite where `raw` is interpolated
+    raw: Complex  # [sender, subcarrier]
+    variances: Floats  # float32[sender, subcarrier]; infinite where `raw` is interpolated
     precisions: Floats  # [sender]: the sum of their inverses
     surprises: Floats  # [sender]: how far `raw` is from the model; noise explains up to 1
 
     @classmethod
-    def blank(cls, senders: int, carriers: int) -> Readings:
-        shape = senders, carriers
+    def blank(cls, senders: int, subcarriers: int) -> Readings:
+        shape = senders, subcarriers
         return cls(
             np.empty(shape, "c8"), np.empty(shape, "f4"), np.empty(senders), np.empty(senders)
         )
@@ -87,7 +92,7 @@ class Readings(NamedTuple):
 def _least_squares(
     fitted: Complex, errors: Complex, weights: Floats, noise: Floats, out: Readings, sender: int
 ) -> None:
-    """raw[carrier] = fitted + errors / weights. An unseen carrier's correction is interpolated."""
+    """raw[subcarrier] = fitted + errors / weights. An unseen one's correction is interpolated."""
     raw, variance = out.raw[sender], out.variances[sender]
     used, total, surprise, precision, seen = len(raw), 0.0, 0.0, 0.0, 0
     for weight in weights:
@@ -114,16 +119,18 @@ def _least_squares(
 
 
 @kernel
-def read_raw(order: int, fitted: Complex, misfit: Misfit, noise: Floats, out: Readings) -> None:
-    """Correct the model's channels (order 0) or drifts (1), fitted[sender, carrier], into `out`."""
+def read_raw(
+    order: int, fitted: Complex, residuals: Residuals, noise: Floats, out: Readings
+) -> None:
+    """Correct the channels (order 0) or drifts (1), fitted[sender, subcarrier], into `out`."""
     for sender in range(len(fitted)):
-        sums = misfit.errors[order, sender], misfit.weights[2 * order, sender]
+        sums = residuals.errors[order, sender], residuals.weights[2 * order, sender]
         _least_squares(fitted[sender], sums[0], sums[1], noise, out, sender)
 
 
 @kernel
 def expect_noise(channels: Complex, floor: float, distortion: float, noise: Floats) -> None:
-    """Fill noise[carrier]: a floor, and a share of the power from channels[sender, carrier]."""
+    """Fill `noise`: a floor, and a share of the power of channels[sender, subcarrier]."""
     for at in range(len(noise)):
         noise[at] = floor
     for channel in channels:
@@ -132,9 +139,11 @@ def expect_noise(channels: Complex, floor: float, distortion: float, noise: Floa
 
 
 @kernel
-def allow_for_errors(misfit: Misfit, factor: float, channel_error: float, noise: Floats) -> None:
-    """Make noise[carrier] that of the data, with the model's errors and any narrow interferer."""
+def allow_for_errors(
+    residuals: Residuals, factor: float, channel_error: float, noise: Floats
+) -> None:
+    """Make noise[subcarrier] that of the data, with the model's errors and any interferer."""
     for at in range(len(noise)):
-        energy, count = misfit.energies[at], misfit.counts[at]
+        energy, count = residuals.energies[at], residuals.counts[at]
         hit = energy > noise[at] * (count + 6 * math.sqrt(count))
         noise[at] = (energy / count if hit else noise[at]) * factor + channel_error

@@ -15,8 +15,8 @@ import numpy as np
 
 from phy.arrays import Floats
 from phy.errors import BadInput
+from phy.radio.channel.noise import WALK_STEP, phase_noise
 from phy.radio.settings import ChannelSettings
-from phy.radio.sim.kernels import WALK_STEP, wander
 
 _MOST_DRIFT = 250e-6  # rms, of a clock's rate; four times this still converges and resamples well
 
@@ -28,7 +28,7 @@ class Oscillator:
     start: float
     start_turns: float
     key: int
-    walk: float  # these three in turns and knots, as `wander` takes them
+    walk: float  # these three in turns and knots, as `phase_noise` takes them
     drift: float
     jitter: float
 
@@ -39,7 +39,7 @@ class Oscillator:
                 f"frequency_walk_hz takes the clocks over {1e6 * _MOST_DRIFT:g} ppm off within this"
                 " run: lower it, or lengthen frequency_walk_interval_s"
             )
-        random, drift = wander(self.key, self.walk, self.drift, self.jitter, times)
+        random, drift = phase_noise(self.key, self.walk, self.drift, self.jitter, times)
         readings = self.start + (1 + self.error) * times
         if self.drift:
             readings += drift / self.carrier

@@ -1,0 +1,1 @@
+"""The parts of a simulated room: links, oscillators and front ends."""
