@@ -11,7 +11,7 @@ from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.pattern import Pattern, frame_pattern
 from phy.ofdm.symbols import MAX_STRETCH_ERROR, Geometry, analyze_into, geometry
 from phy.ofdm.waveform import Waveform
-from phy.receiver.equaliser import Streams, equalise, lone_stream
+from phy.receiver.equaliser import equalise, lone_stream
 from phy.receiver.estimation import Estimator
 from phy.receiver.tracking import PHASE, SLOPE, Model, start_tracking, track
 from phy.sync.acquisition import Burst
@@ -105,7 +105,7 @@ def _read(
     flat_symbols: Complex,
     flat_snr: Floats,
 ) -> float:
-    pattern, streams, model = Pattern(*tables[:4]), Streams(*tables[4:7]), Model(*held)
+    pattern, streams, model = Pattern(*tables[:4]), tables[4:7], Model(*held)
     power = _adopt(fitted, shape, model, timing)
     cells = pattern.data_columns.shape[1]
     symbols, snr = flat_symbols.reshape(-1, cells), flat_snr.reshape(-1, cells)
@@ -119,7 +119,7 @@ def _read(
         now = timing[_POSITION], timing[_STRETCH], timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE]
         analyze_into(grid, samples, shape, now, dc, tables[7])
         track(grid, times, pattern, row, model, turns)
-        equalise(grid, times, pattern, row, model, turns, streams, symbols[done:], snr[done:])
+        equalise(grid, times, tables[3], row, held, turns, streams, symbols[done:], snr[done:])
         _advance(timing, shape, rows, model.beliefs)
     return power
 

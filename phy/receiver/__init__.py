@@ -1,4 +1,7 @@
-"""Estimating, tracking, subtracting and equalising: one path for frames and slots."""
+"""Estimating, tracking, subtracting and equalising: one path for frames and slots.
+
+tests/phy/receiver/plain_receiver.py does the same in a page of NumPy, and is the place to start.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -15,7 +15,6 @@ from phy.kernels import simd
 from phy.kernels.fourier import ramp
 from phy.kernels.jit import inlined_subkernel, kernel, subkernel
 from phy.kernels.simd import LANES, load, store
-from phy.ofdm.pattern import Pattern
 from phy.ofdm.transmit import scatter
 from phy.precoding.precoders import KNOWS, NULLED, WANTS
 from phy.receiver.tracking import PHASE, SLOPE, Model
@@ -110,19 +109,21 @@ def _separate(
 def equalise(
     grid: Complex,
     times: Floats,
-    pattern: Pattern,
+    columns: Indices,
     first_row: int,
-    model: Model,
+    held: tuple[Complex, Complex, Floats, Floats],
     turns: Floats,
-    streams: Streams,
+    given: tuple[Complex, Bytes, Complex],
     symbols: Complex,
     sinr: Floats,
 ) -> None:
     """Fill symbols[symbol, cell], unbiased, and their linear `sinr`, from a tracked grid.
 
-    All senders share the first one's sample clock.
+    `columns` are a `Pattern`'s for data. The `Model` and the `Streams` come as plain tuples, with
+    which a kernel is called much sooner. All senders share the first one's sample clock.
     """
-    (rows, used), (_, hears, known), columns = grid.shape, streams, pattern.data_columns
+    model, streams = Model(*held), Streams(*given)
+    (rows, used), (_, hears, known) = grid.shape, streams
     work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
     sent, subcarrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
     (period, cells), count, fresh = columns.shape, 0, 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.arrays import Complex, Floats
-from phy.kernels.jit import kernel, subkernel
+from phy.kernels.jit import subkernel
 from phy.ofdm.pattern import Pattern
 from phy.receiver.tracking import PHASE, Model
 
@@ -22,13 +22,8 @@ class Residuals(NamedTuple):
     energies: Floats  # float32[subcarrier]: Σ |e|²
     counts: Floats  # float32[subcarrier]
 
-    @classmethod
-    def blank(cls, senders: int, subcarriers: int) -> Residuals:
-        sums = np.empty((2, senders, subcarriers), "c8"), np.empty((3, senders, subcarriers), "f4")
-        return cls(*sums, np.empty(subcarriers, "f4"), np.empty(subcarriers, "f4"))
 
-
-@kernel
+@subkernel
 def add_up(
     grid: Complex,
     times: Floats,
@@ -80,13 +75,6 @@ class Readings(NamedTuple):
     precisions: Floats  # [sender]: the sum of their inverses
     surprises: Floats  # [sender]: how far `raw` is from the model; noise explains up to 1
 
-    @classmethod
-    def blank(cls, senders: int, subcarriers: int) -> Readings:
-        shape = senders, subcarriers
-        return cls(
-            np.empty(shape, "c8"), np.empty(shape, "f4"), np.empty(senders), np.empty(senders)
-        )
-
 
 @subkernel
 def _least_squares(
@@ -118,7 +106,7 @@ def _least_squares(
     out.surprises[sender] = surprise / (1.1 * seen + 3 * math.sqrt(seen) + 1)
 
 
-@kernel
+@subkernel
 def read_raw(
     order: int, fitted: Complex, residuals: Residuals, noise: Floats, out: Readings
 ) -> None:
@@ -126,24 +114,3 @@ def read_raw(
     for sender in range(len(fitted)):
         sums = residuals.errors[order, sender], residuals.weights[2 * order, sender]
         _least_squares(fitted[sender], sums[0], sums[1], noise, out, sender)
-
-
-@kernel
-def expect_noise(channels: Complex, floor: float, distortion: float, noise: Floats) -> None:
-    """Fill `noise`: a floor, and a share of the power of channels[sender, subcarrier]."""
-    for at in range(len(noise)):
-        noise[at] = floor
-    for channel in channels:
-        for at in range(len(noise)):
-            noise[at] += (channel[at].real ** 2 + channel[at].imag ** 2) * np.float32(distortion)
-
-
-@kernel
-def allow_for_errors(
-    residuals: Residuals, factor: float, channel_error: float, noise: Floats
-) -> None:
-    """Make noise[subcarrier] that of the data, with the model's errors and any interferer."""
-    for at in range(len(noise)):
-        energy, count = residuals.energies[at], residuals.counts[at]
-        hit = energy > noise[at] * (count + 6 * math.sqrt(count))
-        noise[at] = (energy / count if hit else noise[at]) * factor + channel_error

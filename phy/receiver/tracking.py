@@ -44,8 +44,8 @@ class Model(NamedTuple):
 
     @classmethod
     def blank(cls, senders: int, subcarriers: int) -> Model:
-        channels, drifts = np.zeros((2, senders, subcarriers), np.complex64)
-        return cls(channels, drifts, np.ones(subcarriers, np.float32), np.zeros((senders, 2, 5)))
+        shape, beliefs = (senders, subcarriers), np.zeros((senders, 2, 5))
+        return cls(np.zeros(shape, "c8"), np.zeros(shape, "c8"), np.zeros(shape[1], "f4"), beliefs)
 
 
 @subkernel
@@ -60,7 +60,7 @@ def _recall(beliefs: Floats, sender: int, kind: int) -> Belief:
     return 0.0, 0.0, beliefs[sender, kind, 2], beliefs[sender, kind, 3], beliefs[sender, kind, 4]
 
 
-@kernel
+@subkernel
 def start_tracking(model: Model, known: float, age: float, turning: float, sliding: float) -> None:
     """Believe that θ and δ were zero amid `known` whole symbols, `age` symbols ago.
 
