@@ -4,10 +4,11 @@
 >>> result = hcmr_app.run("wordcount", ["book.txt"], out="counts", snr=25)  # doctest: +SKIP
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader  # type: ignore[import-untyped]
 
 from phy.errors import BadInput, RunFailed
-from phy.lazy import load_export
 
 if TYPE_CHECKING:
     from hcmr_app.mapreduce.job import JobInput
@@ -16,14 +17,11 @@ if TYPE_CHECKING:
 
 __all__ = ["BadInput", "ByteStage", "JobInput", "Result", "RunFailed", "Stage", "run"]
 
-_HOMES = {
-    "ByteStage": "mapreduce.stages",
-    "JobInput": "mapreduce.job",
-    "Result": "runtime.runner",
-    "Stage": "mapreduce.stages",
-    "run": "runtime.runner",
-}
-
-
-def __getattr__(name: str) -> Any:
-    return load_export(globals(), _HOMES, name)
+__getattr__, _, _ = lazy_loader.attach(
+    __name__,
+    submod_attrs={
+        "mapreduce.job": ["JobInput"],
+        "mapreduce.stages": ["ByteStage", "Stage"],
+        "runtime.runner": ["Result", "run"],
+    },
+)

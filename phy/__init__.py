@@ -7,40 +7,7 @@ Their parts are in `phy.coding`, `phy.ofdm`, `phy.precoding`, `phy.receiver` and
 b'payload'
 """
 
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from phy.lazy import load_export
-
-if TYPE_CHECKING:
-    from phy.modem.air import propagate
-    from phy.modem.frames import modulate
-    from phy.modem.receiver import Frame, Receiver, demodulate
-    from phy.modem.slot import SlotModem, SlotReception
-    from phy.ofdm.waveform import Waveform
-
-__all__ = [
-    "Frame",
-    "Receiver",
-    "SlotModem",
-    "SlotReception",
-    "Waveform",
-    "demodulate",
-    "modulate",
-    "propagate",
-]
-
-_HOMES = {
-    **dict.fromkeys(["Frame", "Receiver", "demodulate"], "modem.receiver"),
-    **dict.fromkeys(["SlotModem", "SlotReception"], "modem.slot"),
-    "Waveform": "ofdm.waveform",
-    "modulate": "modem.frames",
-    "propagate": "modem.air",
-}
-
-
-def __getattr__(name: str) -> Any:
-    return load_export(globals(), _HOMES, name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+# Exports load on first use, so that commands start without NumPy and Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,6 @@
+from .equaliser import Streams
+from .estimation import load_estimator
+from .slot import Heard, SlotReceiver
+from .smoothing import smooth
+
+__all__ = ["Heard", "SlotReceiver", "Streams", "load_estimator", "smooth"]
