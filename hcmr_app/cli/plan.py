@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 from msgspec import json
 
+from hcmr_app.advice.request import Request, weigh
 from hcmr_app.cli import options
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import outline
-from hcmr_app.planning.request import Request, weigh
 from hcmr_app.planning.summary import summarise, summarise_times, text_lines
-from hcmr_app.settings import flatten, read_toml
+from hcmr_app.settings import AUTO, flatten, read_toml
+from phy.errors import BadInput
 
 
 def _seconds(text: str) -> typer.models.OptionInfo:
@@ -29,6 +30,7 @@ def command(
     reduce_shares: options.ReduceShares = None,
     functions: options.Functions = None,
     scheme: options.Scheme = None,
+    waves: options.Waves = None,
     max_listeners: options.MaxListeners = None,
     radio: options.Radio = None,
     preset: options.Preset = None,
@@ -58,9 +60,9 @@ def command(
 ) -> None:
     """Show placement, schedule and predicted times without sending anything.
 
-    Given --job and --input, it predicts a real run in the room of the settings, and recommends
-    a scheme, a redundancy and reduce shares. It plans with them, unless --gamma1, --gamma2 or
-    --redundancy is set.
+    Given --job and --input, it predicts a run in a typical room of the preset, and recommends a
+    scheme, a redundancy, reduce shares and waves. It plans with them, unless --gamma1, --gamma2
+    or --redundancy is set.
     """
     settings = options.settings_from_options(
         config,
@@ -74,6 +76,7 @@ def command(
         reduce_shares=reduce_shares,
         functions=functions,
         scheme=scheme,
+        waves=waves,
         max_listeners=max_listeners,
         radio=radio,
         preset=preset,
@@ -84,14 +87,16 @@ def command(
     given_s = {stage: time_s for stage, time_s in times_s.items() if time_s is not None}
     if job or inputs or given_s:
         # A default may be improved on, but not the same value where a user wrote it.
-        named = {"scheme": scheme, "reduce_shares": reduce_shares}
-        written = {name for name, value in named.items() if value}
-        written |= flatten({text.partition("=")[0].strip(): 0 for text in assignments or ()}).keys()
-        written |= flatten(read_toml(config) if config else {}).keys()
-        request = Request(settings, written, job, inputs or (), link_rate, given_s)
-        planned, ranked, costs = weigh(request)
-        cluster, placement, _ = planned
+        written = flatten({text.partition("=")[0].strip(): 0 for text in assignments or ()})
+        written |= flatten(read_toml(config) if config else {})
+        names_scheme = bool(scheme) or "scheme" in written
+        planned, ranked, costs = weigh(
+            Request(settings, names_scheme, job, inputs or (), link_rate, given_s)
+        )
+        cluster, placement = planned.cluster, planned.placement
         times = summarise_times(planned, ranked, costs)
+    elif settings.scheme == AUTO:
+        raise BadInput("--scheme auto chooses for a job. Give --job and --input, or name a scheme.")
     else:
         cluster, times = Cluster.from_settings(settings), {}
         placement = outline(settings.scheme, cluster, settings.max_listeners)

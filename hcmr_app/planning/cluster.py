@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from math import lcm
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from phy.errors import BadInput
 
@@ -25,9 +27,13 @@ class ClusterSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     gamma2: str | float | None = None
     speeds: str | tuple[float, ...] | None = None
     redundancy: str | float | None = None
-    reduce_shares: str | tuple[str | float, ...] = "even"  # or "best", or a weight for each node
+    reduce_shares: str | tuple[str | float, ...] | None = None  # "even", "best" or weights
     map_bytes_per_s: ByteRate | None = None  # of the fastest node; None is measured
     reduce_bytes_per_s: ByteRate | None = None
+
+    @property
+    def fixes_t(self) -> bool:
+        return (self.gamma1, self.gamma2, self.redundancy) != (None, None, None)
 
 
 class Cluster(NamedTuple):
@@ -61,8 +67,12 @@ class Cluster(NamedTuple):
         return self.of_speeds(self.speeds, redundancy)._replace(reduce_shares=self.reduce_shares)
 
     @classmethod
-    def from_settings(cls, settings: ClusterSettings) -> Cluster:
-        cluster, given = cls._of_mappers(settings), settings.reduce_shares
+    def from_settings(cls, settings: ClusterSettings, least_if_open: bool = False) -> Cluster:
+        """With `least_if_open`, speeds need no redundancy, and then get t = 1."""
+        if least_if_open and settings.speeds is not None and settings.redundancy is None:
+            settings = replace(settings, redundancy=1)
+        cluster = cls._of_mappers(settings)
+        given = "even" if settings.reduce_shares is None else settings.reduce_shares
         word = given.strip().lower() if isinstance(given, str) else ""
         if word in ("even", "best"):
             return cluster._replace(reduce_shares="best" if word == "best" else "even")
@@ -91,9 +101,7 @@ class Cluster(NamedTuple):
                 "--speeds replaces --k1, --gamma1, --k2 and --gamma2. Give one kind or the other."
             )
         if settings.redundancy is None:
-            raise BadInput(
-                "--speeds needs --redundancy. `hcmr plan` picks one when given a job or its costs."
-            )
+            raise BadInput("--speeds needs --redundancy. Give one, or let --scheme auto choose it.")
         speeds = numbers("speeds", settings.speeds)
         return cls.of_speeds(speeds, number("redundancy", settings.redundancy))
 
@@ -147,6 +155,11 @@ class Cluster(NamedTuple):
         return cls(
             shares, tuple(speed / fastest for speed in speeds), strong if two_groups else None
         )
+
+
+def as_weights(fractions: Sequence[Fraction]) -> str:
+    unit = lcm(*(fraction.denominator for fraction in fractions))
+    return ",".join(str(part * (unit if unit < 10**9 else 1)) for part in fractions)
 
 
 def numbers(name: str, given: str | Sequence[str | float]) -> list[Fraction]:

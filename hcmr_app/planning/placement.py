@@ -16,6 +16,8 @@ from mac.slots import Slot, Value
 from phy.errors import BadInput
 
 MAX_PIECES = 2_000_000  # in a schedule
+MANY_VALUES = 5000
+SMALL_VALUE_BYTES = 500  # which take about as long as a slot's overhead
 COMMON_GRAIN = 2520  # for a scheme that states none: it divides by all numbers up to 10
 
 
@@ -90,6 +92,18 @@ class Placement:
                 f"{self.scheme.name} would need {count(chunks)} chunks and "
                 f"{count(pieces)} pieces here; the limit is {MAX_PIECES:,} pieces. {cure}"
             )
+
+    def warning(self, size_bytes: float, waves: int = 1) -> str | None:
+        """Say so if so many bytes are about to be cut into values too small to be worth a slot."""
+        values = round(waves * self.chunk_count * (self.nodes - self.redundancy))
+        each_bytes = size_bytes / (waves * self.chunk_count * self.nodes)
+        if values < MANY_VALUES or each_bytes > SMALL_VALUE_BYTES:
+            return None
+        return (
+            f"{self.scheme.name} cuts this input into {waves * self.chunk_count:,} chunks and up "
+            f"to {values:,} tiny values, whose slots will be mostly overhead. "
+            "--scheme auto would be far quicker."
+        )
 
     def _counted(self) -> Outline:
         chunks = self.chunks

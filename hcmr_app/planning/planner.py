@@ -6,8 +6,11 @@ from functools import cache
 from math import ceil, floor, inf
 from typing import Any, NamedTuple
 
-from hcmr_app.planning.cluster import Cluster
+from msgspec.structs import replace
+
+from hcmr_app.planning.cluster import Cluster, as_weights
 from hcmr_app.planning.placement import Placement, outline
+from hcmr_app.settings import AUTO, Settings
 from phy.errors import BadInput
 
 YARDSTICKS = {
@@ -34,10 +37,11 @@ class Times(NamedTuple):
     plan_s: float
     shuffle_s: float
     reduce_s: float
+    overlap_s: float = 0.0
 
     @property
     def total_s(self) -> float:
-        return self.map_s + self.plan_s + self.shuffle_s + self.reduce_s
+        return self.map_s + self.plan_s + self.shuffle_s + self.reduce_s - self.overlap_s
 
 
 class Way(NamedTuple):
@@ -46,6 +50,21 @@ class Way(NamedTuple):
     cluster: Cluster
     placement: Placement
     times: Times
+    waves: int = 1
+
+    def written_into(self, settings: Settings) -> Settings:
+        """Give the settings that run this way, with what they gave already left as it is."""
+        chosen: dict[str, Any] = {"waves": self.waves}
+        if settings.scheme == AUTO:
+            chosen["scheme"] = self.placement.scheme.name
+        if settings.reduce_shares is None:
+            even = self.placement.scheme.setup.even
+            chosen["reduce_shares"] = "even" if even else as_weights(self.placement.reduce_shares)
+        if not settings.fixes_t:
+            speeds = settings.speeds or as_weights(self.cluster.speeds)
+            chosen |= {"k1": None, "k2": None, "speeds": speeds}
+            chosen["redundancy"] = str(self.cluster.redundancy)
+        return replace(settings, **chosen)
 
 
 class Estimate(NamedTuple):
@@ -112,7 +131,7 @@ def best_cluster(
             return estimate("", outline(scheme, candidate, max_listeners), candidate).total_s(costs)
         return inf
 
-    corners = sorted(_corners(cluster))
+    corners = sorted(corners_of(cluster))
     while True:
         step = ceil(len(corners) / CORNERS_AT_ONCE)
         best = min(range(0, len(corners), step), key=lambda index: total_s(corners[index]))
@@ -121,24 +140,7 @@ def best_cluster(
         corners = corners[max(best - step, 0) : best + step + 1]
 
 
-def alternatives(cluster: Cluster, other_reduce_shares: bool) -> list[Cluster]:
-    """List the clusters with these speeds that are worth trying."""
-    corners = sorted(_corners(cluster))
-    if len(corners) > CORNERS_AT_ONCE:  # then steps of a tenth will do
-        whole = {round(1.1**step) for step in range(100)}
-        corners = [redundancy for redundancy in corners if redundancy in whole]
-    clusters = list(map(cluster.with_redundancy, corners))
-    if not other_reduce_shares:
-        return clusters
-    by_speed = tuple(speed / sum(cluster.speeds) for speed in cluster.speeds)
-    return [
-        one._replace(reduce_shares=shares)
-        for one in clusters
-        for shares in ("even", "best", by_speed)
-    ]
-
-
-def _corners(cluster: Cluster) -> set[Fraction]:
+def corners_of(cluster: Cluster) -> set[Fraction]:
     """Give each t at which t is whole or, with two speeds, t1, t2 or t1 - t2 is."""
     most = sum(map(bool, cluster.speeds))
     slopes = [Fraction(1)]

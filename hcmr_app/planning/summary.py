@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import groupby
-from math import inf, lcm
+from math import inf
 from typing import Any
 
-from hcmr_app.planning.cluster import Cluster
+from hcmr_app.planning.cluster import Cluster, as_weights
 from hcmr_app.planning.placement import MAX_PIECES, Placement, Schedule, count
 from hcmr_app.planning.planner import Costs, Times, Way, compare
 
@@ -99,27 +99,26 @@ def _way(way: Way) -> Summary:
         "redundancy": str(cluster.redundancy),
         "shares": list(map(str, cluster.shares)),
         "reduce_shares": list(map(str, placement.reduce_shares)),
-        "options": shlex.join(_options(placement, cluster)),
+        "waves": way.waves,
+        "options": shlex.join(_options(way)),
     }
 
 
-def _options(placement: Placement, cluster: Cluster) -> Iterator[str]:
+def _options(way: Way) -> Iterator[str]:
     """Give the options that make `hcmr run` go this way."""
+    placement, cluster = way.placement, way.cluster
     yield from ("--scheme", placement.scheme.name)
     strong, shares = cluster.strong, cluster.shares
     if strong and strong[-1] == len(strong) and cluster.speeds[-1] == shares[-1] / shares[0]:
         yield from f"--k1 {len(strong)} --gamma1 {shares[0]} --k2 {len(cluster.weak)}".split()
         yield from ("--gamma2", str(shares[-1])) if cluster.weak else ()
     else:
-        yield from ("--speeds", _weights(cluster.speeds), "--redundancy", str(cluster.redundancy))
+        yield from ("--speeds", as_weights(cluster.speeds), "--redundancy", str(cluster.redundancy))
     if not placement.scheme.setup.even:
         best = cluster.reduce_shares == "best"
-        yield from ("--reduce-shares", "best" if best else _weights(placement.reduce_shares))
-
-
-def _weights(fractions: Sequence[Fraction]) -> str:
-    unit = lcm(*(fraction.denominator for fraction in fractions))
-    return ",".join(str(part * (unit if unit < 10**9 else 1)) for part in fractions)
+        yield from ("--reduce-shares", "best" if best else as_weights(placement.reduce_shares))
+    if way.waves > 1:
+        yield from ("--waves", str(way.waves))
 
 
 def text_lines(summary: Summary) -> Iterator[str]:
@@ -146,7 +145,7 @@ def text_lines(summary: Summary) -> Iterator[str]:
         yield ""
         others = [best, *summary["alternatives"]][:WAYS_SHOWN]
         rows = {"this plan": summary["times"]} | {_label(row): row for row in others}
-        yield from _table("Predicted", rows, [keys[0], "plan_s", *keys[1:]])
+        yield from _table("Predicted", rows, [keys[0], "plan_s", *keys[1:3], "overlap_s", keys[3]])
         if best["total_s"] is not None:
             yield f"Best     {best['total_s']:.4g} s at t = {best['redundancy']}: {best['options']}"
     else:
@@ -156,17 +155,17 @@ def text_lines(summary: Summary) -> Iterator[str]:
 
 
 def _table(title: str, rows: Summary, keys: Sequence[str]) -> Iterator[str]:
-    yield f"{title:28}{'load':>14}" + "".join(f"{key.replace('_s', ', s'):>11}" for key in keys)
+    yield f"{title:36}{'load':>14}" + "".join(f"{key.replace('_s', ', s'):>11}" for key in keys)
     for name, row in rows.items():
         times = ("never" if row[key] is None else f"{row[key]:.4g}" for key in keys)
-        yield f"{name:28}{_number(row['load']):>14}" + "".join(f"{time:>11}" for time in times)
+        yield f"{name:36}{_number(row['load']):>14}" + "".join(f"{time:>11}" for time in times)
     yield ""
 
 
 def _label(way: Summary) -> str:
-    _, uneven, shares = way["options"].partition("--reduce-shares ")
-    note = f", {shares if shares == 'best' else 'weighted'}" if uneven else ""
-    return f"{way['scheme']}, t = {way['redundancy']}{note}"
+    waves = f", {way['waves']} waves" * (way["waves"] > 1)
+    uneven = ", uneven" * (len(set(way["reduce_shares"])) > 1)
+    return f"{way['scheme']}, t = {way['redundancy']}{waves}{uneven}"
 
 
 def _number(fraction: str | None) -> str:

@@ -68,9 +68,11 @@ def _plans(values: Values, setup: Setup) -> Iterator[Plan]:
     yield Plan(list(packed.wrap_around(Backlog.of(values).bytes, setup.width)))
 
 
+def is_small(nodes: int, holders: int) -> bool:
+    return nodes <= MAX_NODES and comb(nodes, holders) * (nodes - holders) <= MAX_DEMANDS
+
+
 def _design(setup: Setup) -> Design | None:
-    nodes, t = setup.nodes, setup.redundancy
-    small = nodes <= MAX_NODES and all(
-        comb(nodes, holders) * (nodes - holders) <= MAX_DEMANDS for holders in (floor(t), ceil(t))
-    )
+    t = setup.redundancy
+    small = is_small(setup.nodes, floor(t)) and is_small(setup.nodes, ceil(t))
     return design(setup, widen=False) if small else None

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from hcmr_app import BadInput, RunFailed, Stage
-from hcmr_app.planning.sampling import sample_job
 from hcmr_app.runtime.nodes import local
 
 WORDS = """
@@ -205,13 +204,6 @@ def test_a_job_that_cannot_be_pickled_stays_in_one_process(wired, prose, counts,
     lock = threading.Lock()
     stage = Stage(lambda key, line: lock and words(key, line), add)
     assert wired(stage, prose, processes=processes).pairs() == counts
-
-
-def test_a_sample_predicts_the_intermediate_bytes(write):
-    path = write("in.txt", "".join(f"{number:099}\n" for number in range(60_000)))
-    sample = sample_job("sort", [path])
-    assert sample.intermediate_bytes == pytest.approx(6_000_000, rel=0.01)
-    assert sample.map_s > 0 < sample.reduce_s
 
 
 def test_the_manuals_examples(wired, write, tmp_path, monkeypatch):

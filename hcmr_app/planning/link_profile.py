@@ -1,0 +1,80 @@
+"""What the model of a job knows of the link: a few rates by kind of slot, and fixed costs."""
+
+from collections.abc import Sequence
+from math import inf
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from mac.schemes.forecast import Predictor, Watched
+from mac.schemes.layout import Demand, lay_out, shape_of
+from mac.slots import SlotShape, StreamShape
+from phy.arrays import Floats
+
+WIDTHS = (2, 4)  # the numbers of listeners that are asked about
+PAIRS_ASKED = 21
+SLOTS_ASKED = 3  # of each width and kind
+WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
+NOMINAL_BYTES_A_SAMPLE = 0.7
+NOMINAL_SLOWING = (1.1, 1.25)  # of a slot of four streams, without nulls and with
+
+
+class LinkProfile(NamedTuple):
+    """Times are seconds for each byte of a stream."""
+
+    lone_s: Floats  # [pair], from one sender to one listener, descending
+    wide_s: Floats  # [has nulls, (the mean stream, the slowest), width], for WIDTHS
+    slot_overhead_s: float
+    wait_s: float
+    steady_s: float
+
+    @classmethod
+    def measured(cls, link: Predictor, nodes: Sequence[int]) -> LinkProfile:
+        """Ask a link that has sounded the room about a spread of slots."""
+        if len(nodes) < 2:
+            return cls.nominal(link, 1.0)
+        count, rings, draw = len(nodes), [*nodes, *nodes], Random(0)
+        pairs = [
+            (StreamShape((rings[at % count],), (rings[at % count + 1 + at // count],), ()),)
+            for at in range(min(PAIRS_ASKED, count * (count - 1)))
+        ]
+        wide = [
+            _slot(nodes, min(width, count - 1), nulls and link.coherent, draw)
+            for nulls in (False, True)
+            for width in WIDTHS
+            for _ in range(SLOTS_ASKED)
+        ]
+        answers = [list(rates) for rates in Watched(link).rates(pairs + wide)]
+        lone = np.sort([rates[0] for rates in answers[: len(pairs)]])
+        least = max(WEAKEST_SHARE * lone.mean(), 1e-9)
+        both = [(sum(rates) / len(rates), min(rates)) for rates in answers[len(pairs) :]]
+        wide_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
+        wide_s = wide_s.mean(axis=2).swapaxes(1, 2)
+        wide_s[1] += 0 if link.coherent else 1 / least
+        costs = link.slot_overhead_s, link.wait_s, link.steady_s
+        return cls(1 / np.maximum(lone, least), wide_s, *costs)
+
+    @classmethod
+    def nominal(cls, link: Predictor, sample_rate_hz: float) -> LinkProfile:
+        """Take a good room for granted."""
+        byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * sample_rate_hz)
+        slowing = np.power.outer(NOMINAL_SLOWING, np.log(WIDTHS) / np.log(4))
+        wide_s = byte_s * np.stack([slowing, slowing], axis=1)
+        return cls(np.array([byte_s]), wide_s, link.slot_overhead_s, link.wait_s, inf)
+
+    def best_sender_s(self, holders: Floats) -> Floats:
+        """Give the mean time from the best of so many holders, by order statistics."""
+        none_better = np.linspace(0, 1, len(self.lone_s) + 1) ** holders[:, None]
+        return (none_better[:, 1:] - none_better[:, :-1]) @ self.lone_s
+
+
+def _slot(nodes: Sequence[int], width: int, nulls: bool, draw: Random) -> SlotShape:
+    """Without nulls, each piece is held by the other listeners and by one sender."""
+    listeners = draw.sample(nodes, width)
+    demands = []
+    for to in listeners:
+        holders = [] if nulls else [node for node in listeners if node != to]
+        rest = [node for node in nodes if node != to and node not in holders]
+        demands.append(Demand(to, frozenset(holders + draw.sample(rest, width - len(holders)))))
+    return shape_of(lay_out(demands))
