@@ -52,8 +52,13 @@ class Describe(Command[Listing], frozen=True):
 
 
 class Summarise(Command[bytes], frozen=True):
+    first: int  # the least value id that counts
+
     def run(self, station: Station) -> bytes:
-        return summary({value: fingerprint(data) for value, data in station.store.arriving.items()})
+        arriving = station.store.arriving.items()
+        return summary(
+            {value: fingerprint(data) for value, data in arriving if value >= self.first}
+        )
 
 
 class Discard(Command[None], frozen=True):
@@ -64,8 +69,13 @@ class Discard(Command[None], frozen=True):
             station.store.arriving.pop(value, None)
 
 
-def survey(control: Control, routes: Mapping[int, Route]) -> dict[int, Fingerprint]:
-    """Fingerprint each value that has a live holder."""
+def describe_held(
+    control: Control, routes: Mapping[int, Route], node_count: int
+) -> dict[int, Fingerprint]:
+    """Fingerprint each value that has a live holder.
+
+    While no node has failed, each knows which values it is to describe, and is not asked.
+    """
     found: dict[int, Fingerprint] = {}
     while True:
         by_holder: dict[int, list[int]] = {}
@@ -74,12 +84,14 @@ def survey(control: Control, routes: Mapping[int, Route]) -> dict[int, Fingerpri
                 by_holder.setdefault(min(holders), []).append(value)
         if not by_holder:
             return found
-        found |= _describe(control, by_holder, held=True)
+        found |= _describe(control, by_holder, held=True, standing=len(control.alive) == node_count)
 
 
-def damaged(control: Control, expected: Mapping[int, Mapping[int, Fingerprint]]) -> set[int]:
-    """Find the values that are not as their receivers should have them, and discard those."""
-    answers = control.ask(dict.fromkeys(expected, Summarise()))
+def damaged(
+    control: Control, expected: Mapping[int, Mapping[int, Fingerprint]], first: int = 0
+) -> dict[int, list[int]]:
+    """Find each node's values, from the id `first` on, that are not as expected. Discard them."""
+    answers = control.ask(dict.fromkeys(expected, Summarise(first)))
     doubtful = {
         node: expected[node] for node in answers if answers[node] != summary(expected[node])
     }
@@ -89,15 +101,15 @@ def damaged(control: Control, expected: Mapping[int, Mapping[int, Fingerprint]])
         for node, part in doubtful.items()
     }
     control.ask({node: Discard(values) for node, values in bad.items() if values})
-    return set().union(*bad.values())
+    return bad
 
 
 def _describe(
-    control: Control, asked: Mapping[int, Iterable[int]], held: bool
+    control: Control, asked: Mapping[int, Iterable[int]], held: bool, standing: bool = False
 ) -> dict[int, Fingerprint]:
     ids = {node: sorted(values) for node, values in asked.items()}
     steps = {node: [after - before for before, after in pairwise([0, *ids[node]])] for node in ids}
-    replies = control.ask({node: Describe(steps[node], held) for node in ids})
+    replies = control.ask({node: Describe(steps[node], held) for node in ids}, standing)
     found = {}
     for node, (sizes, digests) in replies.items():
         ends = pairwise(accumulate((DIGEST_BYTES * bool(size) for size in sizes), initial=0))

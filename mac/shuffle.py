@@ -1,45 +1,35 @@
 """The shuffle: passes of slots over a link, until every receiver has every value."""
 
-import gc
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from functools import partial
+from math import inf
 
 from msgspec.structs import replace
-from threadpoolctl import threadpool_limits
 
 from mac.control import Control
-from mac.digests import Fingerprint, Route, damaged, survey
+from mac.digests import Fingerprint, Route, damaged, describe_held
 from mac.ledger import Ledger, whole
-from mac.link import Link
-from mac.schemes.forecast import IsStale, Watched
-from mac.schemes.scheme import Scheme
-from mac.settings import LinkSettings
+from mac.planning import Planning
 from mac.slots import Piece, Slot, Value
-from phy.errors import RunFailed
+from mac.undeliverable import undeliverable
 
 __all__ = ["Route", "Shuffle"]
 
 MAX_EMPTY_PASSES = 3  # in a row, with no slot that the link can serve
-LINKS_NAMED = 8
 PROGRESS_STEPS = 10_000
 
 
 class Shuffle:
-    """Call `add`, then `run`. After nodes have gone silent, both may be called again."""
+    """Call `add` and then `run`: once for each wave, and again after nodes have gone silent."""
 
     def __init__(
         self,
         control: Control,
-        link: Link,
-        scheme: Scheme,
-        settings: LinkSettings,
+        planning: Planning,
         on_progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        self.control = control
-        self.link = link
-        self.scheme = scheme
-        self.settings = settings
+        self.control, self.planning = control, planning
+        self.link, self.scheme = planning.link, planning.scheme
         self.on_progress = on_progress
 
         self.values: dict[int, Value] = {}
@@ -47,29 +37,37 @@ class Shuffle:
         self.delivered_bytes = 0
         self.passes = 0
         self.retransmitted_bytes = 0
-        self.rescheduled_bytes = 0  # in slots of the scheme that the link could not serve
-        self.plan_s = 0.0  # CPU time spent making slots
+        self.rescheduled_bytes = 0  # of the scheme's own slots, which the link could not serve
 
         self._fingerprints: dict[int, Fingerprint] = {}  # of values that have had a holder
         self._missing = Ledger()
         self._untried = Ledger()  # the missing bytes that have never been on the air
+        self._wave: dict[int, Value] = {}  # the values that the scheme has not yet seen
+        self._mapped_s = 0.0  # when they were ready
+        self._alive = set(control.alive)  # as the values' holders have it
         self._total_bytes = 0
 
-    def add(self, routes: Mapping[int, Route], arrived: Iterable[int] = ()) -> None:
+    def add(
+        self, routes: Mapping[int, Route], arrived: Iterable[int] = (), mapped_s: float = 0.0
+    ) -> None:
         """Take on values by id. A known value with the same receiver keeps what has arrived.
 
-        `arrived` lists values that are already in their receivers' stores.
+        `arrived` lists values that are already in their receivers' stores. The others exist from
+        `mapped_s` on, by the link's clock.
         """
-        found = survey(self.control, routes)
-        restored = found.keys() & arrived
+        self.link.wait_until(mapped_s)
+        found = describe_held(self.control, routes, self.scheme.setup.nodes)
+        self.planning.await_sizes(mapped_s)
+        self._mapped_s, restored = mapped_s, found.keys() & arrived
         for number, (chunk, to, holders) in routes.items():
             if number in self._fingerprints and self.values[number].to == to:
                 self.values[number] = replace(self.values[number], holders=holders)
                 continue
             self.drop([number])
-            self.values[number] = Value(chunk, to, holders, 0)
-            if now := found.get(number):
-                self.values[number] = Value(chunk, to, holders, now.size)
+            now = found.get(number)
+            self.values[number] = Value(chunk, to, holders, now.size if now else 0)
+            self._wave[number] = self.values[number]
+            if now:
                 self._fingerprints[number] = now
                 if number not in restored:
                     self._expect(number)
@@ -79,96 +77,86 @@ class Shuffle:
 
     def drop(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self.values.pop(number, None)
-            self._fingerprints.pop(number, None)
+            for table in (self.values, self._wave, self._fingerprints):
+                table.pop(number, None)
             self.arrived.discard(number)
             self._missing.close(number)
             self._untried.close(number)
 
-    def run(self) -> set[int]:
-        """Deliver all that live nodes can, and return the values that have no live holder."""
-        with threadpool_limits(1, "blas"):  # between small products, more threads only spin
-            return self._deliver()
+    def run(self, next_wave_s: float = inf) -> None:
+        """Deliver all that live nodes can.
 
-    def _deliver(self) -> set[int]:
-        attempt = empty_passes = 0
+        If another wave is due, everything is tried once, and losses are repaired until then.
+        """
+        more, attempt, empty_passes = next_wave_s < inf, 0, 0
         while True:
-            if not self._deliverable():
-                for number in self._check_arrivals():
-                    self._missing.open(number, self.values[number].size)
-                    self.delivered_bytes -= self.values[number].size
-                if not self._deliverable():
-                    return self.values.keys() - self.arrived
+            if not self._deliverable(self._untried):
+                if self.link.now_s >= next_wave_s:
+                    return
+                self.link.settle()
+                if not self._deliverable(self._missing) and (more or not self._reopen_damaged()):
+                    return
             self.link.prepare()
-            lost = self._deliverable()
             self._total_bytes = self.delivered_bytes + self._missing.byte_count()
-            untried = self._untried.pieces(self.values)
+            untried = self._deliverable(self._untried)
             if untried and empty_passes < MAX_EMPTY_PASSES:
-                sent_bytes = self._first_attempt(untried, may_replan=not empty_passes)
-            elif lost:
-                attempt += 1
-                if attempt >= self.settings.max_attempts or empty_passes > MAX_EMPTY_PASSES:
-                    raise RunFailed(self._explain(lost, attempt))
-                with self._planning():
-                    slots = self.scheme.leftovers(lost, self.values, self.link, attempt)
-                sent_bytes = self._send(slots, attempt)
-                self._untried = Ledger()
-                self.retransmitted_bytes += sent_bytes
+                sent_bytes = self._first_attempt(untried, more)
             else:
-                continue
+                attempt += 1
+                sent_bytes = self._repair(attempt, empty_passes > MAX_EMPTY_PASSES)
             empty_passes = 0 if sent_bytes else empty_passes + 1
 
-    def _first_attempt(self, untried: Sequence[Piece], may_replan: bool) -> int:
+    def _first_attempt(self, untried: Sequence[Piece], more: bool) -> int:
         """The scheme's own slots go first, unless nodes that it counts on have gone."""
-        scheme, link, alive = self.scheme, Watched(self.link), self.control.alive
-        fresh = not self.passes and self._untried.spans == whole(self.values).spans
-        own = fresh and len(alive) == scheme.setup.nodes
-        if own and not self.link.timeline:
-            with self._planning():
-                slots = scheme.opening(self.values, self.link)
-            if slots:
-                return self._send(slots, 0)
-        with self._planning():
-            if own:
-                slots = scheme.schedule(self.values, link)
-            else:
-                slots = scheme.replan(untried, self.values, link)
-            is_slow = bool(link.answers) and scheme.has_schedule and (own or scheme.adapts)
-            is_stale = link.staleness(slots, is_slow) if scheme.adapts and may_replan else None
+        scheme, planning, alive = self.scheme, self.planning, self.control.alive
+        wave, self._wave = self._wave, {}
+        own = len(alive) == scheme.setup.nodes and self._untried.spans == whole(wave).spans
+        if own and not planning.has_opened:
+            planning.has_opened = True
+            if slots := planning.slots(lambda link, _: scheme.opening(wave, link), self._mapped_s):
+                return self._send(slots, 0, more)
+        if own:
+            planning.expect(wave)
+            slots = planning.slots(partial(scheme.schedule, wave), self._mapped_s)
+        else:
+            slots = planning.slots(partial(scheme.replan, untried, self.values))
         self._untried = Ledger()  # what the scheme left out has no workable rate
-        sent_bytes = self._send(slots, 0, is_stale)
+        sent_bytes = self._send(slots, 0, more)
         if own and not scheme.adapts and len(alive) == scheme.setup.nodes:
             self.rescheduled_bytes += self._untried.byte_count()
         return sent_bytes
 
-    @contextmanager
-    def _planning(self) -> Iterator[None]:
-        """Time the making of slots, without loading code or collecting others' garbage."""
-        self.scheme.load_code(self.values, self.link)
-        start_s, collecting = time.thread_time(), gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            self.plan_s += time.thread_time() - start_s
-            if collecting:
-                gc.enable()
+    def _repair(self, attempt: int, is_stuck: bool) -> int:
+        self.link.settle()
+        lost = self._deliverable(self._missing)
+        if lost and (is_stuck or attempt >= self.planning.settings.max_attempts):
+            needed = {(node, p.to) for p in lost for node in self.values[p.value].holders}
+            raise undeliverable(self.link, needed, sum(p.size for p in lost), attempt)
+        slots = self.planning.slots(
+            lambda link, _: self.scheme.leftovers(lost, self.values, link, attempt)
+        )
+        self.rescheduled_bytes += self._untried.byte_count() * self.scheme.adapts
+        sent_bytes = self._send(slots, attempt, more=False)
+        self._untried = Ledger()
+        self.retransmitted_bytes += sent_bytes
+        return sent_bytes
 
-    def _send(
-        self,
-        slots: Sequence[Slot],
-        attempt: int,
-        is_stale: IsStale | None = None,
-    ) -> int:
+    def _send(self, slots: Sequence[Slot], attempt: int, more: bool) -> int:
         """Count the bytes that went on the air. The others are still untried."""
-        self.passes += bool(slots)
-        unsent = self.link.send(slots, self._on_delivered, attempt, is_stale) if slots else []
+        if not slots:
+            return 0
+        self.passes += 1
+        watches = self.scheme.adapts and not attempt
+        is_stale = (lambda waiting: self.planning.is_outdated()) if watches else None
+        unsent = self.link.send(slots, self._on_delivered, attempt, is_stale, more)
         for piece in _pieces(slots) if self._untried.spans else ():
             self._untried.strike(piece)
         self._untried = Ledger([*self._untried.pieces(self.values), *_pieces(unsent)])
         return sum(p.size for p in _pieces(slots)) - sum(p.size for p in _pieces(unsent))
 
     def _on_delivered(self, piece: Piece) -> None:
+        if piece.value not in self.values or self.values[piece.value].to != piece.to:
+            return  # its function has moved since it was sent
         before = self.delivered_bytes
         self.delivered_bytes += self._missing.strike(piece)
         step = self._total_bytes // PROGRESS_STEPS + 1
@@ -180,6 +168,13 @@ class Shuffle:
         self._missing.open(number, self.values[number].size)
         self._untried.open(number, self.values[number].size)
 
+    def _reopen_damaged(self) -> bool:
+        """Check what has arrived, and say whether there is more to deliver."""
+        for number in self._check_arrivals():
+            self._missing.open(number, self.values[number].size)
+            self.delivered_bytes -= self.values[number].size
+        return bool(self._deliverable(self._missing))
+
     def _check_arrivals(self) -> set[int]:
         """Check the digests of whole values, if any is new, and return the damaged ones."""
         complete = {number for number in self._fingerprints if number not in self._missing}
@@ -188,36 +183,18 @@ class Shuffle:
         }
         for number in complete:
             expected.get(self.values[number].to, {})[number] = self._fingerprints[number]
-        bad = damaged(self.control, expected)
+        bad = set[int]().union(*damaged(self.control, expected).values())
         self.arrived = complete - bad
         return bad
 
-    def _deliverable(self) -> list[Piece]:
-        """Forget the silent nodes, and list what is missing and has a holder."""
-        alive = self.control.alive
-        self.drop([number for number, value in self.values.items() if value.to not in alive])
-        for number, value in self.values.items():
-            if not value.holders <= alive:
+    def _deliverable(self, ledger: Ledger) -> list[Piece]:
+        """Forget the silent nodes, and list what the ledger has and a live node holds."""
+        if (alive := self.control.alive) != self._alive:
+            self._alive = set(alive)
+            self.drop([number for number, value in self.values.items() if value.to not in alive])
+            for number, value in self.values.items():
                 self.values[number] = replace(value, holders=value.holders & alive)
-        return self._missing.pieces(self.values)
-
-    def _explain(self, lost: Sequence[Piece], attempts: int) -> str:
-        needed = {(node, piece.to) for piece in lost for node in self.values[piece.value].holders}
-        dead = sorted(needed.intersection(self.link.dead_links()))
-        links = dead or sorted(needed)
-        names = ", ".join(f"{sender}->{listener}" for sender, listener in links[:LINKS_NAMED])
-        if len(links) > LINKS_NAMED:
-            names += f" and {len(links) - LINKS_NAMED} more"
-        size = sum(piece.size for piece in lost)
-        if dead:
-            return (
-                f"{size:,} bytes cannot be delivered. Dead links: {names}. "
-                "Raise the SNR (--snr, or the radios' gain), or move the nodes closer."
-            )
-        return (
-            f"{size:,} bytes were still lost after attempt {attempts}, on links {names}. "
-            "Raise the SNR, rate_margin_db or max_attempts."
-        )
+        return ledger.pieces(self.values)
 
 
 def _pieces(slots: Iterable[Slot]) -> Iterator[Piece]:

@@ -66,7 +66,10 @@ type SlotShape = tuple[StreamShape, ...]
 
 
 class Stream(Struct, frozen=True, array_like=True, gc=False):
-    """The XOR of pieces, each padded with zeros to the longest, from senders that hold them all."""
+    """The XOR of pieces, each padded with zeros to the longest, from senders that hold them all.
+
+    Pieces that differ only in `to` are one piece, which several listeners want.
+    """
 
     senders: tuple[int, ...]
     pieces: tuple[Piece, ...]

@@ -18,6 +18,10 @@ class Store:
     def hold(self, value: int, data: bytes) -> None:
         self.held[value] = np.frombuffer(data, np.uint8)
 
+    def bytes_of(self, value: int) -> Bytes:
+        """A node that has decoded a value holds it, as if it had mapped it."""
+        return self.held[value] if value in self.held else self.arriving[value]
+
     def expect(self, value: int, size: int) -> Bytes:
         """Give an arriving value, lengthened to at least so many bytes."""
         data = self.arriving[value]
@@ -30,14 +34,19 @@ class Store:
         return data
 
     def stream_bytes(self, stream: Stream, start: int, stop: int) -> Bytes:
-        """XOR bytes start..stop of the stream's pieces, leaving out this node's own."""
+        """XOR bytes start..stop of the stream's pieces, leaving out this node's own.
+
+        A piece that several listeners want is in the stream once.
+        """
+        taken = {piece.value for piece in stream.pieces if piece.to == self.node}
         mixed = np.zeros(stop - start, np.uint8)
         for piece in stream.pieces:
-            if piece.to != self.node:
-                at = 0
+            if piece.value not in taken:
+                taken.add(piece.value)
+                data, at = self.bytes_of(piece.value), 0
                 for first, last in piece.cut(start, stop).spans:
                     part = mixed[at : at + last - first]
-                    part ^= self.held[piece.value][first:last]
+                    part ^= data[first:last]
                     at += last - first
         return mixed
 

@@ -1,6 +1,6 @@
 """The few lines that close `hcmr run`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,19 @@ from typing import Any
 from hcmr_app.storage.report import Report
 
 MAX_CHANGE_CHARACTERS = 40
+NOTED_SHARE_REPLACED = 0.05
 
 
 def summarise(report: Report, out: Path) -> str:
     stages = f", {report['stage_count']} stages" if report["stage_count"] > 1 else ""
     rows = [
+        ("total time", _total_time(report["total_time_s"])),
+        *_chosen(report),
         ("airtime", _airtime(report)),
         ("load", _load(report)),
         ("delivered", _delivered(report)),
-        ("total time", _total_time(report["total_time_s"])),
+        *_between_stages(report),
+        *((name, f"{values[-1]}") for name, values in report.get("job_metrics", {}).items()),
         *(("note", note) for note in _notes(report)),
         ("results", f"{out} ({report['functions']} parts, {', '.join(_other_files(report))})"),
     ]
@@ -68,9 +72,24 @@ def _delivered(report: Report) -> str:
     return text
 
 
+def _chosen(report: Report) -> Iterator[tuple[str, str]]:
+    if chosen := report.get("chosen"):
+        shares = "even" if len({*chosen["reduce_shares"]}) == 1 else "uneven"
+        way = f"{chosen['scheme']} at t = {chosen['redundancy']}, with {shares} reduce shares"
+        yield "chosen", way + (f", in {chosen['waves']} waves" if chosen["waves"] > 1 else "")
+
+
+def _between_stages(report: Report) -> Iterator[tuple[str, str]]:
+    if shared := report.get("shared_bytes"):
+        yield "shared", f"{shared:,} bytes, by air"
+    if report["stage_count"] > 1 and "placed_bytes" in report:
+        yield "placed", f"{report['placed_bytes']:,} bytes between stages, free of airtime"
+
+
 def _total_time(times_s: Mapping[str, Any]) -> str:
-    terms = " + ".join(f"{name} {_seconds(times_s[name])}" for name in times_s if name != "total")
-    return f"{_seconds(times_s['total'])} = {terms}, at the declared speeds"
+    added = (name for name in times_s if name not in ("overlap", "total"))
+    terms = " + ".join(f"{name} {_seconds(times_s[name])}" for name in added)
+    return f"{_seconds(times_s['total'])} = {terms} - overlap {_seconds(times_s.get('overlap', 0))}"
 
 
 def _notes(report: Report) -> list[str]:
@@ -85,6 +104,12 @@ def _notes(report: Report) -> list[str]:
         notes.append(
             f"reduce functions moved: {report['moved_functions']}; "
             f"chunks mapped again: {report['remapped_chunks']}"
+        )
+    replaced = min(report["rescheduled_bytes"] / (report["delivered_bytes"] or 1), 1)
+    if replaced >= NOTED_SHARE_REPLACED:
+        notes.append(
+            f"{replaced:.0%} of the bytes went in hcmr's fallback slots, since the link could not "
+            f"serve those of {report['scheme']} with the precoder in use"
         )
     if not report["coherent"]:
         notes.append("the senders could not hold their phases, so zero-forcing was given up")

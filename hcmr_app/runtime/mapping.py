@@ -1,18 +1,23 @@
-"""The map phase: every holder maps its chunks, and stragglers are not waited for."""
+"""The map phase: every holder maps its chunks, wave by wave, and stragglers are not waited for.
 
-import time
+A wave has a part of each of the placement's C chunks. Part w·C + c is that of chunk c in wave w.
+"""
+
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import repeat
 from queue import Empty, SimpleQueue
 from typing import Any
 from zlib import crc32
 
-from hcmr_app.inputs.datasets import Chunk, Dataset
+from hcmr_app.inputs.datasets import Chunk
 from hcmr_app.mapreduce.job_errors import JobError
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.runtime.nodes.network import Call, Network
 from hcmr_app.runtime.nodes.worker import Mapped, Silent
+from hcmr_app.runtime.sources import Source
 
 STRAGGLER_FACTOR = 3  # times what the slowest node that has finished would take for the same share
 POLL_S = 0.1
@@ -28,36 +33,55 @@ def not_deterministic(chunk: int, nodes: Sequence[int]) -> JobError:
 
 
 @dataclass
-class _Effort:
-    calls: list[Call]
-    chunks_left: set[int]
+class Effort:
+    """One node's work on one wave."""
+
+    calls: list[Call] = field(default_factory=list)
+    parts_left: set[int] = field(default_factory=set)
     share: float = 0.0  # of the input
+    mapped_share: float = 0.0
+    cpu_s: float = 0.0
+    delay_s: float = 0.0  # by `--slow`
+    lost_s: float = 0.0  # the wait for it until it was given up
 
     @property
     def busy_s(self) -> float:
         return sum(call.busy_s for call in self.calls)
 
 
+type Wave = dict[int, Effort]  # by node
+
+
 class MapPhase:
-    """One stage's mapping. `run` is called again for chunks that lose all their holders."""
+    """One stage's mapping. `start` is called again for parts that lose all their holders."""
 
     def __init__(
         self,
         network: Network,
         stage: AnyStage,
-        dataset: Dataset,
+        source: Source,
         chunk_shares: Sequence[float],
+        waves: int,
         function_shares: Sequence[float],
+        on_progress: Callable[[int, int], None],
     ) -> None:
-        self.network = network
-        self.stage = stage
-        self.dataset = dataset
-        self.chunk_shares = chunk_shares
+        self.network, self.stage, self.source = network, stage, source
+        self.chunk_count, self.waves = len(chunk_shares), waves
+        self.part_shares = [share / waves for share in chunk_shares] * waves
         self.function_shares = function_shares
-        self.holders: list[set[int]] = [set() for _ in chunk_shares]
-        self.receipts: dict[int, tuple[int, Mapped]] = {}  # each chunk's first, with its node
-        self.duration_s: dict[int, float] = {}  # by node
-        self.waited_s: dict[int, float] = {}  # its delays, and the time until it was given up
+        self.on_progress = on_progress
+        self.holders: list[set[int]] = [set() for _ in self.part_shares]
+        self.receipts: dict[int, tuple[int, Mapped]] = {}  # each part's first, with its node
+        self.pending: deque[Wave] = deque()  # started, and not yet waited for
+        self.silent: set[int] = set()
+        self._waiting: dict[Call, tuple[int, Effort]] = {}  # with each call's part
+        self._answered: SimpleQueue[Any] = SimpleQueue()
+        self._done = self._total = 0
+
+    @property
+    def size_bytes(self) -> int:
+        """Of all the intermediate values so far."""
+        return sum(mapped.size_bytes for _, mapped in self.receipts.values())
 
     @property
     def checksum(self) -> int:
@@ -66,95 +90,94 @@ class MapPhase:
             repr([mapped[:2] for _, (_, mapped) in sorted(self.receipts.items())]).encode()
         )
 
-    def run(
-        self,
-        assigned: Mapping[int, set[int]],
-        doomed: set[int],
-        grace_s: float,
-        on_progress: Callable[[int, int], None],
-    ) -> tuple[set[int], set[int]]:
-        """Map each chunk on its assigned nodes. Give the silent nodes and the stragglers.
+    def start(self, assigned: Mapping[int, set[int]], doomed: set[int]) -> None:
+        """Have each part mapped by its assigned nodes, which may go on in the background.
 
-        Nodes in `doomed` are silenced halfway through their chunks.
+        Nodes in `doomed` are silenced halfway through their first wave.
         """
-        efforts = {node: _Effort([], set()) for node in set().union(*assigned.values())}
-        for chunk, nodes in assigned.items():
+        waves: dict[int, Wave] = {}
+        for part, nodes in sorted(assigned.items()):
             for node in nodes:
-                efforts[node].chunks_left.add(chunk)
-                efforts[node].share += self.chunk_shares[chunk]
-        fail_at = {node: len(efforts[node].chunks_left) // 2 for node in doomed & efforts.keys()}
-        total = sum(map(len, assigned.values()))
-        waiting: dict[Call, int] = {}  # with each call's chunk
-        answered: SimpleQueue[Any] = SimpleQueue()
-        silent: set[int] = set()
-        done = 0
+                effort = waves.setdefault(part // self.chunk_count, {}).setdefault(node, Effort())
+                effort.parts_left.add(part)
+                effort.share += self.part_shares[part]
+        self.pending += waves.values()
+        self._total += sum(map(len, assigned.values()))
+        first = next(iter(waves.values()))
+        fail_at = {node: len(first[node].parts_left) // 2 for node in doomed & first.keys()}
 
-        def collect(duration_s: float) -> None:
-            nonlocal done
-            until_s = time.monotonic() + duration_s
-            with suppress(Empty):
-                while waiting:
-                    call = answered.get(timeout=max(until_s - time.monotonic(), 0))
-                    if (chunk := waiting.pop(call, None)) is not None:
-                        try:
-                            self._accept(call.node, chunk, call.result())
-                            efforts[call.node].chunks_left.remove(chunk)
-                        except Silent:
-                            silent.add(call.node)
-                            self._add_wait(call.node, call.busy_s)
-                        done += 1
-                        on_progress(done, total)
-
-        chunks: Iterator[Chunk] = self.dataset.split(self.chunk_shares)
-        indices = range(len(self.chunk_shares))
-        for index in self.network.paced(self.stage, indices, self.dataset.size_bytes):
-            arguments = self.stage, index, next(chunks), self.function_shares
-            for node in sorted(assigned.get(index, ())):
-                if len(efforts[node].calls) == fail_at.get(node):
+        source, parts = self.source, range(len(self.part_shares))
+        is_placed = all(nodes <= source.keepers[part] for part, nodes in assigned.items())
+        chunks: Iterator[Chunk | None] = (
+            repeat(None) if is_placed else source.dataset.split(self.part_shares)
+        )
+        for part in self.network.paced(self.stage, parts, source.dataset.size_bytes):
+            chunk, nodes = next(chunks), assigned.get(part, set())
+            new_nodes = source.place(part, self.part_shares[part], nodes)
+            for node in sorted(nodes):
+                effort = waves[part // self.chunk_count][node]
+                if len(effort.calls) == fail_at.get(node):
                     self.network.start(node, "fail")
+                given = chunk if node in new_nodes else None
+                arguments = self.stage, part, given, self.function_shares, source.key, self.waves
                 call = self.network.start(node, "map", *arguments)
-                efforts[node].calls.append(call)
-                waiting[call] = index
-                call.add_done_callback(answered.put)
-                collect(0)
+                effort.calls.append(call)
+                self._waiting[call] = part, effort
+                call.add_done_callback(self._answered.put)
+                self._collect(0)
 
-        stragglers: set[int] = set()
-        while waiting:
-            collect(POLL_S)
-            for node in self._stragglers(efforts, silent | stragglers, grace_s):
+    def wait(self, grace_s: float) -> tuple[Wave, set[int]]:
+        """Wait for the next wave. Give the nodes' efforts, and the stragglers."""
+        wave, stragglers = self.pending.popleft(), set[int]()
+        while any(call in self._waiting for effort in wave.values() for call in effort.calls):
+            self._collect(POLL_S)
+            for node in self._stragglers(wave, self.silent | stragglers, grace_s):
                 stragglers.add(node)
-                for call in efforts[node].calls:
-                    if waiting.pop(call, None) is not None:
-                        self._add_wait(node, call.busy_s)
+                for call in [call for call in self._waiting if call.node == node]:
+                    self._waiting.pop(call)[1].lost_s += call.busy_s
                 self.network.silence(node)
-        return silent, stragglers
+        return wave, stragglers
 
-    def _accept(self, node: int, chunk: int, mapped: Mapped) -> None:
-        first_node, first = self.receipts.setdefault(chunk, (node, mapped))
+    def _collect(self, timeout_s: float) -> None:
+        """Take the answers that have come, after waiting at most so long for the first."""
+        with suppress(Empty):
+            while True:
+                call, timeout_s = self._answered.get(timeout=timeout_s), 0
+                if call in self._waiting:
+                    self._accept(call, *self._waiting.pop(call))
+                    self._done += 1
+                    self.on_progress(self._done, self._total)
+
+    def _accept(self, call: Call, part: int, effort: Effort) -> None:
+        try:
+            mapped: Mapped = call.result()
+        except Silent:
+            self.silent.add(call.node)
+            effort.lost_s += call.busy_s
+            return
+        first_node, first = self.receipts.setdefault(part, (call.node, mapped))
         if (first.size_bytes, first.checksum) != (mapped.size_bytes, mapped.checksum):
-            raise not_deterministic(chunk, sorted((first_node, node)))
-        self.holders[chunk].add(node)
-        self.duration_s[node] = self.duration_s.get(node, 0.0) + mapped.duration_s
-        self._add_wait(node, mapped.delay_s)
+            raise not_deterministic(part % self.chunk_count, sorted((first_node, call.node)))
+        self.holders[part].add(call.node)
+        effort.parts_left.remove(part)
+        effort.mapped_share += self.part_shares[part]
+        effort.cpu_s += mapped.duration_s
+        effort.delay_s += mapped.delay_s
 
-    def _add_wait(self, node: int, duration_s: float) -> None:
-        if duration_s:
-            self.waited_s[node] = self.waited_s.get(node, 0.0) + duration_s
-
-    def _stragglers(self, efforts: dict[int, _Effort], gone: set[int], grace_s: float) -> list[int]:
-        """Find nodes far behind those that have finished, and not needed for any chunk."""
-        finished = {node for node in efforts.keys() - gone if not efforts[node].chunks_left}
+    def _stragglers(self, wave: Wave, gone: set[int], grace_s: float) -> list[int]:
+        """Find nodes far behind those that have finished, and not needed for any part."""
+        finished = {node for node in wave.keys() - gone if not wave[node].parts_left}
         if not finished:
             return []
-        longest_s = max(efforts[node].busy_s for node in finished)
-        pace_s = max(efforts[node].busy_s / efforts[node].share for node in finished)
+        longest_s = max(wave[node].busy_s for node in finished)
+        pace_s = max(wave[node].busy_s / wave[node].share for node in finished)
 
-        def patience_s(effort: _Effort) -> float:
+        def patience_s(effort: Effort) -> float:
             return STRAGGLER_FACTOR * max(longest_s, pace_s * effort.share) + grace_s
 
         return [
             node
-            for node in efforts.keys() - gone - finished
-            if efforts[node].busy_s > patience_s(efforts[node])
-            and all(self.holders[chunk] & finished for chunk in efforts[node].chunks_left)
+            for node in wave.keys() - gone - finished
+            if wave[node].busy_s > patience_s(wave[node])
+            and all(self.holders[part] & finished for part in wave[node].parts_left)
         ]

@@ -4,7 +4,7 @@ import json
 import math
 import platform
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -15,32 +15,53 @@ from msgspec.structs import asdict
 from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.planner import compare
+from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.provenance import parts, source_digest
 from hcmr_app.settings import PARAMETER_TABLES, Settings
-from hcmr_app.storage.accounts import Accounts, StageAccount, total_airtime
+from hcmr_app.storage.accounts import MAX_LISTED, Accounts, total_airtime
 from hcmr_app.storage.report import FORMAT, Report
 from mac.link import SlotRecord
 from phy.radio.settings import changes_from_preset
 
 PACKAGES = ("hcmr", "numpy", "scipy", "numba", "msgspec", "highspy")
-_NAMED = ("job", "inputs", "files", "settings", "scheme", "radio", "parts", "code", "notes")
-MAX_LISTED = 2000  # chunks, slots, stages or events
+_NAMED = (
+    "job",
+    "inputs",
+    "files",
+    "settings",
+    "scheme",
+    "radio",
+    "parts",
+    "code",
+    "notes",
+    "job_metrics",
+    "job_metrics_s",
+)
+_TOTALLED = (
+    "intermediate",
+    "delivered",
+    "retransmitted",
+    "rescheduled",
+    "restored",
+    "shared",
+    "placed",
+)
 
 
-def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fields: Any) -> Report:
-    settings, placement, link = coordinator.settings, coordinator.placement, coordinator.link
-    accounts, backend = coordinator.accounts, coordinator.backend
-    details = backend.describe(medium, coordinator.ask_radios)
+def build_report(coordinator: Coordinator, medium: Any, **fields: Any) -> Report:
+    settings, cluster, placement = coordinator.settings, coordinator.cluster, coordinator.placement
+    accounts, air = coordinator.accounts, coordinator.air
+    link, backend = air.link, air.backend
+    details = backend.describe(medium, air.ask_radios)
     measurements = link.measurements()
     channel = settings.channel_settings() if backend.simulated else None
     airtime = asdict(total_airtime(*(stage.airtime_parts_s for stage in accounts.stages)))
     airtime_s = sum(airtime.values())
     samples = airtime_s * link.sample_rate_hz * backend.carries_samples
     totals = {
-        name: sum(getattr(stage, name) for stage in accounts.stages)
-        for name in StageAccount.__struct_fields__
-        if name.endswith("_bytes")
+        f"{name}_bytes": sum(getattr(stage, f"{name}_bytes") for stage in accounts.stages)
+        for name in _TOTALLED
     }
     events = Counter(event.kind for event in accounts.events)
     report = {
@@ -53,7 +74,7 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
         "functions": len(coordinator.shares),
         "redundancy": str(placement.redundancy),
         "load": str(placement.load),
-        "measured_load": _measured_load(link.timeline, airtime, totals),
+        "measured_load": _measured_load(air, totals),
         **totals,
         "sample_rate_hz": link.sample_rate_hz,
         "airtime_s": airtime_s,
@@ -63,7 +84,11 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
         "coherent": accounts.coherent,
         "wall_s": accounts.wall_s,
         "cpu_s": accounts.cpu_s,
-        "total_time_s": _total_time_s(accounts, cluster, airtime_s, settings),
+        "total_time_s": _total_time_s(accounts, cluster, airtime_s),
+        "waves": coordinator.waves,
+        "intervals": accounts.intervals,
+        "job_metrics": coordinator.metrics,
+        "job_metrics_s": coordinator.metrics_s,
         "theory": {name: str(way.load) for name, way in compare(cluster).items()},
         "resumed": coordinator.checkpoint.resumed,
         "failures": [event for event in accounts.events if event.kind in ("silent", "straggler")],
@@ -89,8 +114,8 @@ def build_report(coordinator: Coordinator, cluster: Cluster, medium: Any, **fiel
             {"nodes": sorted(chunk.holders), "size": str(chunk.size)}
             for chunk in placement.chunks[:MAX_LISTED]
         ],
-        "slot_count": len(link.timeline),
-        "timeline": [_slot(record) for record in link.timeline[:MAX_LISTED]],
+        "slot_count": air.slot_count,
+        "timeline": [_slot(record) for record in air.slots],
         "waveform": measurements.get("waveform"),
         "measurements": measurements,
     }
@@ -112,49 +137,33 @@ def _versions() -> dict[str, str]:
     return versions | {package: version(package) for package in PACKAGES}
 
 
-def _measured_load(
-    timeline: Sequence[SlotRecord], airtime_s: Mapping[str, float], totals: Mapping[str, int]
-) -> float | None:
+def _measured_load(air: Air, totals: Mapping[str, int]) -> float | None:
     """Divide the share of bytes that travelled by the listeners that a slot really served.
 
     Padding counts against it. As in the theory, rates, overhead and retransmission do not.
     """
+    airtime = air.shuffle_airtime
     if not totals["delivered_bytes"]:
         return 0.0
-    slots = [record for record in timeline if record.attempt == 0]
-    listening_s = sum(s.duration_s * len(stream.wanted_by) for s in slots for stream in s.shape)
-    if not (listening_s and airtime_s["payload"] and totals["intermediate_bytes"]):
+    if not (air.listening_s and airtime.payload and totals["intermediate_bytes"]):
         return None
-    listeners = listening_s / sum(slot.duration_s for slot in slots)
-    filled = airtime_s["payload"] / (airtime_s["payload"] + airtime_s["padding"])
+    listeners = air.listening_s / air.slots_s
+    filled = airtime.payload / (airtime.payload + airtime.padding)
     return totals["delivered_bytes"] / totals["intermediate_bytes"] / (listeners * filled)
 
 
-def _total_time_s(
-    accounts: Accounts, cluster: Cluster, airtime_s: float, settings: Settings
-) -> dict[str, float]:
-    """The paper's terms, and planning. A stage's phase lasts as long as its slowest node."""
-    speeds = [float(speed) for speed in cluster.speeds]
-    reduce_speeds = [1.0] * len(speeds)
-    if settings.reduce_bytes_per_s:
-        reduce_speeds = [float(speed) for speed in cluster.reduce_speeds]
+def _total_time_s(accounts: Accounts, cluster: Cluster, airtime_s: float) -> dict[str, float]:
+    """The paper's terms, planning, and how much of them ran at the same time."""
+    stages = accounts.stages
+    never_ends = any(not cluster.speeds[node - 1] for stage in stages for node in stage.map_s)
     terms_s = {
-        "map": sum(_slowest_s(stage.map_s, speeds, stage.waited_s) for stage in accounts.stages),
-        "plan": sum(stage.plan_s for stage in accounts.stages),
+        "map": math.inf if never_ends else sum(stage.mapping_s for stage in stages),
+        "plan": sum(stage.plan_s for stage in stages),
         "shuffle": airtime_s,
-        "reduce": sum(_slowest_s(stage.reduce_s, reduce_speeds, {}) for stage in accounts.stages),
+        "reduce": sum(stage.reducing_s for stage in stages),
     }
-    return terms_s | {"total": sum(terms_s.values())}
-
-
-def _slowest_s(
-    work_s: Mapping[int, float], speeds: Sequence[float], waited_s: Mapping[int, float]
-) -> float:
-    times_s = dict(waited_s)
-    for node, time_s in work_s.items():
-        speed = speeds[node - 1]
-        times_s[node] = waited_s.get(node, 0.0) + (time_s / speed if speed else math.inf)
-    return max(times_s.values(), default=0.0)
+    overlap_s = sum(stage.overlap_s for stage in stages)
+    return terms_s | {"overlap": overlap_s, "total": sum(terms_s.values()) - overlap_s}
 
 
 def _slot(record: SlotRecord) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,16 @@ from hcmr_app.mapreduce.job import Outcome, load_job
 from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
+from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.nodes.start import started_nodes
 from hcmr_app.runtime.progress import show_progress
 from hcmr_app.runtime.provenance import users_parts
-from hcmr_app.runtime.run_report import MAX_LISTED, build_report, settings_as_data
+from hcmr_app.runtime.run_report import build_report, settings_as_data
+from hcmr_app.runtime.stage_run import check_size, run_stage
 from hcmr_app.settings import SEAMS, Settings, settings_from
+from hcmr_app.storage.accounts import MAX_LISTED
 from hcmr_app.storage.checkpoint import Checkpoint
 from hcmr_app.storage.identity import Choices, Identity
 from hcmr_app.storage.ownership import RECORDINGS, Digests
@@ -92,6 +96,7 @@ def run_with(
         _check_against_cluster(settings, cluster.nodes)
         choices = _choices(settings, cluster.nodes)
         placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
+        check_size(placement, settings.waves or 1)
         backend = Backend(settings)
         backend.check(cluster.nodes)
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
@@ -113,11 +118,14 @@ def run_with(
             started_nodes(settings, cluster.nodes, medium, recordings) as network,
             show_progress(progress) as bar,
         ):
-            coordinator = Coordinator(network, placement, settings, checkpoint, bar)
-            outcome = loaded.execute(dataset, coordinator.shares, coordinator.run_stage)
+            air = Air(network, cluster.nodes, settings, checkpoint.accounts())
+            coordinator = Coordinator(
+                air, dataset, cluster, placement, settings.waves or 1, settings, checkpoint, bar
+            )
+            run = partial(run_stage, coordinator)
+            outcome = loaded.execute(dataset, coordinator.shares, run, coordinator.record)
             report = build_report(
                 coordinator,
-                cluster,
                 medium,
                 job=loaded.name,
                 inputs=[str(file) for file in files[:MAX_LISTED]],

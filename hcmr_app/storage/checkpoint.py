@@ -10,10 +10,11 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hcmr_app.mapreduce.stages import AnyStage, is_seeded
 from hcmr_app.mapreduce.user_code import Code
-from hcmr_app.storage.accounts import Accounts
+from hcmr_app.storage.accounts import Accounts, StageAccount
 from hcmr_app.storage.files import read_checked, write_checked
 from hcmr_app.storage.identity import Choices, Identity
 from hcmr_app.storage.ownership import PART, Digests
@@ -22,7 +23,7 @@ from phy.errors import BadInput
 FORMAT = 1
 MAX_SHARE_OF_TIME = 0.05  # that saving in the middle of a shuffle may take
 _OWN_NAME = re.compile(
-    r"(manifest|accounts|publishing|stage-\d+-(part-\d+|mapped|arrived-node-\d+))(\.draft)?"
+    r"(manifest|accounts|publishing|stage-\d+-(part-\d+|mapped|account|arrived-node-\d+))(\.draft)?"
 )
 
 
@@ -103,10 +104,21 @@ class Checkpoint:
 
     def accounts(self) -> Accounts:
         data = self._read("accounts")
-        return msgspec.json.decode(data, type=Accounts) if data else Accounts()
+        accounts = msgspec.json.decode(data, type=Accounts) if data else Accounts()
+        for number, stage in enumerate(accounts.stages, 1):  # which 0.1 and 0.2 kept in this file
+            stage.mapping_s = max(stage.map_s.values(), default=0.0)
+            stage.reducing_s = max(stage.reduce_s.values(), default=0.0)
+            self._write(f"stage-{number}-account", msgspec.json.encode(stage))
+        accounts.stages = []
+        while data := self._read(f"stage-{len(accounts.stages) + 1}-account"):
+            accounts.stages.append(msgspec.json.decode(data, type=StageAccount))
+        return accounts
 
-    def save_accounts(self, accounts: Accounts) -> None:
-        self._write("accounts", msgspec.json.encode(accounts))
+    def save_accounts(self, accounts: Accounts, stage: int) -> None:
+        """Save the run's accounts and those of one stage, the only one that has changed."""
+        if self.folder:
+            self._write(f"stage-{stage}-account", msgspec.json.encode(accounts.stage(stage)))
+            self._write("accounts", msgspec.json.encode(replace(accounts, stages=[])))
 
     def outputs(self, stage: int, functions: int) -> dict[int, bytes]:
         """Give the saved output of each reduce function that has one."""
@@ -129,7 +141,7 @@ class Checkpoint:
         if (saved := self._read(name)) == mark:
             return True
         # Release 0.1.0 saved no checksum, and ran these two hooks wrongly.
-        valid = saved is None and not any(vars(stage).get(h) for h in ("partition", "combine"))
+        valid = saved is None and not any(stage.hooks().get(h) for h in ("partition", "combine"))
         if not valid:
             parts = (found for found in self._own_names() if "-part-" in found)
             self._remove(part for part in parts if int(part.split("-")[1]) >= number)

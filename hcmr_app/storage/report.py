@@ -17,6 +17,7 @@ class TotalTime(TypedDict):
     plan: NotRequired[float]
     shuffle: float
     reduce: float
+    overlap: NotRequired[float]
     total: float | None
 
 
@@ -50,13 +51,28 @@ class Slot(TypedDict):
     streams: list[Stream]
 
 
+class Interval(TypedDict):
+    node: int  # 0 for the coordinator and the air
+    kind: str
+    stage: int
+    start_s: float
+    stop_s: float
+
+
+class Chosen(TypedDict):
+    scheme: str
+    redundancy: str
+    reduce_shares: list[str]
+    waves: int
+
+
 class Part(TypedDict):
     name: str
     digest: str  # empty for a built-in part
 
 
 class Report(TypedDict):
-    """Fractions are text. What is not required is absent from the reports of release 0.1."""
+    """Fractions are text. What is not required is absent from the reports of earlier releases."""
 
     format: int
     job: str
@@ -77,6 +93,8 @@ class Report(TypedDict):
     plutos: dict[str, dict[str, Any]] | None
     radio_details: NotRequired[dict[str, Any]]
     resumed: bool
+    chosen: NotRequired[Chosen | None]
+    waves: NotRequired[int]
 
     nodes: int
     functions: int
@@ -96,6 +114,8 @@ class Report(TypedDict):
     retransmitted_bytes: int
     rescheduled_bytes: int
     restored_bytes: int
+    shared_bytes: NotRequired[int]
+    placed_bytes: NotRequired[int]
     sample_rate_hz: float
     airtime_s: float
     airtime_parts_s: dict[str, float]
@@ -107,6 +127,9 @@ class Report(TypedDict):
     wall_s: dict[str, float]
     cpu_s: dict[str, float]
     total_time_s: TotalTime
+    intervals: NotRequired[list[Interval]]
+    job_metrics: NotRequired[dict[str, list[float | None]]]
+    job_metrics_s: NotRequired[dict[str, list[float]]]
     stage_count: int
     stages: list[dict[str, Any]]
 

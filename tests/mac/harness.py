@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hcmr_app.planning.cluster import Cluster, ClusterSettings
 from hcmr_app.planning.placement import place
 from mac.control import Control
+from mac.planning import Planning
 from mac.settings import LinkSettings
 from mac.shuffle import Route, Shuffle
 from mac.slots import Value
@@ -59,7 +60,8 @@ class Bench:
         self.routes = {number: Route(v.chunk, v.to, v.holders) for number, v in values.items()}
         self.control = Control(self, nodes)
         self.link = link(self.control, LinkSettings(**settings))
-        self.shuffle = Shuffle(self.control, self.link, placement.scheme, LinkSettings(**settings))
+        self.planning = Planning(placement.scheme, self.link, LinkSettings(**settings))
+        self.shuffle = Shuffle(self.control, self.planning)
 
     def call(self, commands):
         self.asked |= {type(command).__name__ for command in commands.values()}
@@ -72,8 +74,13 @@ class Bench:
         }
 
     def run(self):
+        """Give the values that did not arrive."""
         self.shuffle.add(self.routes)
-        return self.shuffle.run()
+        return self.resume()
+
+    def resume(self):
+        self.shuffle.run()
+        return self.shuffle.values.keys() - self.shuffle.arrived
 
     def wrong_values(self):
         """List the values that a live receiver does not have exactly."""

@@ -6,7 +6,6 @@ from operator import not_
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.forecast import durations_s
@@ -28,7 +27,7 @@ class Lossy(WiredLink):
 
     loss = 0.3
 
-    def send(self, slots, on_delivered, attempt=0, is_stale=None):
+    def send(self, slots, on_delivered, attempt=0, *options):
         draw = random.Random(attempt)
 
         def acknowledge(piece):
@@ -82,17 +81,6 @@ def test_only_lost_blocks_are_sent_again(name):
     assert progress[-1] == 1
 
 
-def test_blas_has_one_thread_during_a_shuffle_only():
-    def threads():
-        return {one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"}
-
-    bench, during = paper_bench("uncoded"), set()
-    bench.shuffle.on_progress = lambda done, total: during.update(threads())
-    with threadpool_limits(2, "blas"):
-        bench.run()
-        assert (during, threads()) == ({1}, {2})
-
-
 def test_attempts_are_bounded():
     bench = paper_bench(link=Lossy, max_attempts=4)
     bench.link.loss = 1
@@ -129,7 +117,7 @@ def test_without_coherence_sub_phase_2_is_rescheduled_in_the_first_attempt():
 
 def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
     class Stopping(WiredLink):
-        def send(self, slots, on_delivered, attempt=0, is_stale=None):
+        def send(self, slots, on_delivered, attempt=0, *options):
             if bench.shuffle.passes > 3:
                 return super().send(slots, on_delivered, attempt)
             super().send([slots[0].cut(0, 10)], on_delivered)
@@ -143,7 +131,7 @@ def test_adaptive_plans_again_when_the_link_stops_within_a_slot():
 
 def test_a_value_that_arrives_damaged_is_sent_again():
     class Damaging(WiredLink):
-        def send(self, slots, on_delivered, attempt=0, is_stale=None):
+        def send(self, slots, on_delivered, attempt=0, *options):
             super().send(slots, on_delivered, attempt)
             if not attempt:
                 bench.stations[3].store.arriving[2][5] ^= 1
@@ -171,10 +159,29 @@ def test_digests_of_the_papers_example_take_two_questions_and_600_bytes():
 
 
 @pytest.mark.parametrize("name", ["adaptive", "hcmr", "packed"])
-def test_a_plan_is_timed(name):
+def test_the_air_waits_for_its_slots(name):
     bench = paper_bench(name)
     bench.run()
-    assert bench.shuffle.plan_s > 0
+    start_s, stop_s = bench.planning.intervals_s[-1]
+    assert start_s < stop_s <= bench.link.timeline[0].start_s
+
+
+def test_a_slow_plan_delays_nothing_and_takes_over_when_it_is_ready():
+    plans = []
+
+    class Watching(WiredLink):
+        def send(self, slots, on_delivered, attempt, is_stale, more):
+            plans.append(self.now_s >= bench.planning.ready_s)
+            for sent, slot in enumerate(slots, 1):
+                super().send([slot], on_delivered)
+                if is_stale(slots[sent:]):
+                    return slots[sent:]
+            return []
+
+    bench = paper_bench("adaptive", Watching, wired_rate_bps=1e6)
+    bench.run()
+    assert not bench.wrong_values()
+    assert plans == [False, True]
 
 
 @pytest.mark.parametrize("name", ["uncoded", "cmr", "hcmr", "packed", "adaptive"])
@@ -196,7 +203,7 @@ def test_stranded_values_arrive_once_their_chunk_is_mapped_again():
     bench = paper_bench()
     bench.shuffle.add(bench.routes)
     bench.silent_after = dict.fromkeys([1, 2, 4, 5], 0)
-    assert bench.shuffle.run() == {2, 5, 6}  # chunk 0's values for nodes 3, 6 and 7
+    assert bench.resume() == {2, 5, 6}  # chunk 0's values for nodes 3, 6 and 7
     bench.shuffle.drop([2])
     del bench.routes[2]
     for number in (0, 5, 6):
@@ -206,7 +213,7 @@ def test_stranded_values_arrive_once_their_chunk_is_mapped_again():
     bench.routes |= routes
     before = bench.shuffle.delivered_bytes
     bench.shuffle.add(routes)
-    assert not bench.shuffle.run()
+    assert not bench.resume()
     assert not bench.wrong_values()
     assert bench.shuffle.delivered_bytes - before == 2000 + len(b"moved from node 1")
 
@@ -216,7 +223,7 @@ def test_new_holders_keep_what_has_arrived():
     with pytest.raises(RunFailed):
         bench.run()
     bench.link.loss = 0
-    bench.shuffle.settings = LinkSettings()
+    bench.planning.settings = LinkSettings()
     fewer = {
         number: route._replace(holders=route.holders - {1})
         for number, route in bench.routes.items()

@@ -19,9 +19,10 @@ from distributed.comm import get_address_host
 from hcmr_app.mapreduce import user_code
 from hcmr_app.mapreduce.stages import AnyStage, is_seeded
 from hcmr_app.runtime.nodes.medium_server import MediumProxy, MediumServer
-from hcmr_app.runtime.nodes.network import Network, Process
+from hcmr_app.runtime.nodes.network import WORK, Network, Process
+from hcmr_app.runtime.nodes.pool import Pool
 from hcmr_app.runtime.nodes.scheduler import check_alive, connected
-from hcmr_app.runtime.nodes.worker import Silent, Worker
+from hcmr_app.runtime.nodes.worker import Silent, Worker, compute_here
 from hcmr_app.settings import Settings
 from phy.errors import BadInput, RunFailed
 from phy.plugins.files import importing_from, setting_aside
@@ -38,7 +39,9 @@ def _this_process() -> Process:
 
 
 class _Host:
-    """What one run's nodes share in a worker's process: the user's modules, imported afresh."""
+    """What one run's nodes share in a worker's process: the user's modules, imported afresh,
+    and the process in which waves are mapped, so that the modem keeps this one to itself.
+    """
 
     _by_run: ClassVar[dict[str, _Host]] = {}
     _lock = threading.Lock()
@@ -49,6 +52,16 @@ class _Host:
         self._lifetime.enter_context(setting_aside([] if is_clients_process else folders))
         self._lifetime.enter_context(importing_from(*folders))
         self.code = self._lifetime.enter_context(user_code.watching())
+        self._pool: Pool | None = None
+        self._taking_turns = threading.Lock()
+
+    def compute_aside(self, stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, float]:
+        with self._taking_turns:
+            if not self._pool:
+                self._pool = self._lifetime.enter_context(closing(Pool()))
+                self._pool.start(1)
+            compute = self._pool.compute if self._pool.accept(stage) else compute_here
+            return compute(stage, method, *arguments)
 
     @classmethod
     @contextmanager
@@ -67,17 +80,20 @@ class _Host:
 
 
 class NodeActor:
-    """A Worker with a thread of its own, so that the actor answers pings while it works."""
+    """A Worker with threads of its own, so that the actor answers pings while it works."""
 
     def __init__(self, node: int, settings: bytes, *run: Any) -> None:
         self._lifetime = ExitStack()
-        self._code = self._lifetime.enter_context(_Host.joined(*run)).code
-        self._worker = self._lifetime.enter_context(closing(Worker(node, pickle.loads(settings))))
-        self._thread = ThreadPoolExecutor(1, f"node-{node}")
+        host = self._lifetime.enter_context(_Host.joined(*run))
+        self._code, loaded = host.code, pickle.loads(settings)
+        compute = host.compute_aside if loaded.needs_speeds else compute_here
+        self._worker = self._lifetime.enter_context(closing(Worker(node, loaded, compute)))
+        self._threads = [ThreadPoolExecutor(1, f"node-{node}") for _ in ("radio", "work")]
         weakref.finalize(self, self._lifetime.close)  # Dask drops the actors of a killed client
 
-    async def handle(self, request: bytes) -> bytes:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._run, request)
+    async def handle(self, request: bytes, is_work: bool) -> bytes:
+        thread = self._threads[is_work]
+        return await asyncio.get_running_loop().run_in_executor(thread, self._run, request)
 
     async def ping(self) -> None:
         """Answer, to show that the process is alive."""
@@ -192,7 +208,7 @@ class DaskNetwork(Network):
                 "connections inside its functions, not beside them."
             ) from None
         try:
-            answer = self._await(node, request)
+            answer = self._await(node, request, method in WORK)
         except OSError, RuntimeError, KeyError, CancelledError:  # Dask's ways to lose an actor
             answer = None
         if answer is None:
@@ -206,13 +222,13 @@ class DaskNetwork(Network):
             raise reply
         return reply
 
-    def _await(self, node: int, request: bytes) -> bytes | None:
+    def _await(self, node: int, request: bytes, is_work: bool) -> bytes | None:
         """Wait for an answer as long as the node's worker exists and answers pings."""
         actor = self._actors[node]
         answer = ping = None
         pinged_s = time.monotonic()
         while node not in self._silenced and self._futures[node].status == "finished":
-            answer = answer or actor.handle(request)
+            answer = answer or actor.handle(request, is_work)
             try:
                 return answer.result(POLL_S)
             except TimeoutError:

@@ -8,7 +8,7 @@ from typing import Any
 
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.runtime.backend import Backend
-from hcmr_app.runtime.nodes.network import Network
+from hcmr_app.runtime.nodes.network import WORK, Network
 from hcmr_app.runtime.nodes.pool import Pool
 from hcmr_app.runtime.nodes.worker import Worker, compute_here
 from hcmr_app.settings import Settings
@@ -30,13 +30,15 @@ class LocalNetwork(Network):
         self.workers = {node: Worker(node, settings, self._compute) for node in nodes}
         self._radios_block = Backend(settings).blocks
         self._cores = min(settings.processes or usable_cores(), len(nodes))
+        # Real radios need this process while later waves are mapped.
+        self._overlaps = self._radios_block and settings.needs_speeds
         self._pool: Pool | None = None
 
     def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
         return self.workers[node].handle(method, *arguments)
 
     def _takes_turns(self, node: int, method: str) -> bool:
-        if method in ("map", "reduce", "fail"):
+        if method in WORK:
             return not self._pool and not self.workers[node].delay_s
         return not self._radios_block
 
@@ -46,11 +48,12 @@ class LocalNetwork(Network):
     def paced(self, stage: AnyStage, batches: Sequence[int], size_bytes: int) -> Iterator[int]:
         if self._pool and not self._pool.accept(stage):
             self._close_pool()
-        start_s, may_start = time.monotonic(), self._cores > 1
+        start_s, may_start = time.monotonic(), self._cores > 1 or self._overlaps
         for done, batch in enumerate(batches):
             spent_s = time.monotonic() - start_s
             lasts_long = spent_s * (len(batches) - done) > POOL_WORK_S * max(done, 1)
-            if may_start and not self._pool and (size_bytes > POOL_INPUT_BYTES or lasts_long):
+            pays = self._overlaps or size_bytes > POOL_INPUT_BYTES or lasts_long
+            if may_start and pays and not self._pool:
                 may_start = False
                 if (pool := Pool()).accept(stage):
                     self._pool = pool

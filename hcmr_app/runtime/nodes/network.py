@@ -12,6 +12,8 @@ from mac.control import Command
 
 type Process = tuple[str, int]  # host name and process id
 
+WORK = ("map", "reduce", "fail")  # commands for a node's cores; the others are for its radio
+
 
 class Call(Future[Any]):
     """A command to one node. Its result raises Silent if the node did not answer."""
@@ -19,33 +21,37 @@ class Call(Future[Any]):
     def __init__(self, node: int) -> None:
         super().__init__()
         self.node = node
-        self._started_s: float | None = None
-        self._ended_s: float | None = None
+        self.started_s: float | None = None
+        self.ended_s: float | None = None
 
     @property
     def busy_s(self) -> float:
         """How long the node has worked on it so far."""
         now_s = time.monotonic()
-        return (self._ended_s or now_s) - (self._started_s or now_s)
+        return (self.ended_s or now_s) - (self.started_s or now_s)
 
     def run(self, work: Callable[[], Any]) -> None:
-        self._started_s = time.monotonic()
+        self.started_s = time.monotonic()
         try:
             result = work()
         except Exception as error:
-            self._ended_s = time.monotonic()
+            self.ended_s = time.monotonic()
             self.set_exception(error)
         else:
-            self._ended_s = time.monotonic()
+            self.ended_s = time.monotonic()
             self.set_result(result)
 
 
 class Network(ABC):
-    """Each node takes its commands in order, and different nodes may work at the same time."""
+    """A node takes its work in order and, beside that, its other commands in order."""
 
     def __init__(self, nodes: Iterable[int]) -> None:
         self.last_words: dict[int, str] = {}  # of nodes that could say why they went silent
-        self._lanes = {node: ThreadPoolExecutor(1, f"node-{node}") for node in nodes}
+        self._lanes = {
+            (node, is_work): ThreadPoolExecutor(1, f"node-{node}")
+            for node in nodes
+            for is_work in (False, True)
+        }
 
     @abstractmethod
     def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
@@ -72,7 +78,8 @@ class Network(ABC):
         if self._takes_turns(node, method):
             call.run(lambda: self._deliver(node, method, arguments))
         else:
-            self._lanes[node].submit(call.run, lambda: self._deliver(node, method, arguments))
+            lane = self._lanes[node, method in WORK]
+            lane.submit(call.run, lambda: self._deliver(node, method, arguments))
         return call
 
     def ask(self, method: str, arguments: Mapping[int, Sequence[Any]]) -> dict[int, Any]:

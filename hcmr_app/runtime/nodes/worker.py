@@ -3,6 +3,7 @@
 import gc
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ import numpy as np
 from msgspec import msgpack
 
 from hcmr_app.inputs.datasets import Chunk
+from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.settings import Settings
@@ -54,8 +56,8 @@ def compute_here(stage: AnyStage, method: str, *arguments: Any) -> tuple[Any, fl
             gc.set_threshold(*thresholds)
 
 
-def value_id(chunk: int, function: int, functions: int) -> int:
-    return chunk * functions + function
+def value_id(part: int, function: int, functions: int) -> int:
+    return part * functions + function
 
 
 class Worker:
@@ -65,6 +67,8 @@ class Worker:
         self.compute = compute
         self.delay_s = settings.delays_s().get(node, 0.0)
         self.store = Store(node)
+        self.kept = defaultdict[int, dict[int, Chunk]](dict)  # by source, and then by part
+        self.shared = NOTHING_SHARED
         self.station: Station | None = None
         self.radio: Any = None
         self.closed = threading.Event()
@@ -106,27 +110,51 @@ class Worker:
     def call_radio(self, method: str, *arguments: Any) -> Any:
         return getattr(self.radio, method)(*arguments)
 
-    def map(self, stage: AnyStage, index: int, chunk: Chunk, shares: Sequence[float]) -> Mapped:
-        """Map a chunk and keep its values."""
-        if self.closed.wait(self.delay_s):
+    def map(
+        self,
+        stage: AnyStage,
+        part: int,
+        chunk: Chunk | None,
+        shares: Sequence[float],
+        source: int | None,
+        waves: int,
+    ) -> Mapped:
+        """Map a part and keep its values. A `source`'s chunks stay, and are given only once."""
+        delay_s = self.delay_s / waves
+        if self.closed.wait(delay_s):
             raise Silent
-        values, cpu_s = self.compute(stage, "map_chunk", chunk, shares)
+        if source is not None:
+            chunk = self.kept[source][part] = chunk or self.kept[source][part]
+        values, cpu_s = self.compute(stage, "map_chunk", chunk, shares, self.shared)
         checksum = 0
         for function, data in enumerate(values):
-            self.store.hold(value_id(index, function, len(shares)), data)
+            self.store.hold(value_id(part, function, len(shares)), data)
             checksum = crc32(data, checksum)
-        return Mapped(sum(map(len, values)), checksum, cpu_s, self.delay_s)
+        return Mapped(sum(map(len, values)), checksum, cpu_s, delay_s)
 
-    def reduce(self, stage: AnyStage, values: Sequence[int]) -> tuple[bytes, float, int]:
+    def reduce(
+        self, stage: AnyStage, values: Sequence[int], output_id: int
+    ) -> tuple[bytes, float, int]:
         """Give a function's output, the CPU time that it took, and the bytes that it read."""
-        held, arriving = self.store.held, self.store.arriving
-        data = [held[value] if value in held else arriving[value] for value in values]
-        return *self.compute(stage, "reduce_function", data), sum(map(len, data))
+        data = list(map(self.store.bytes_of, values))
+        output, cpu_s = self.compute(stage, "reduce_function", data, self.shared)
+        if stage.share:
+            self.hold(output_id, output)
+        return output, cpu_s, sum(map(len, data))
 
-    def forget(self, saved: Path | None) -> None:
-        """Drop a finished stage's values."""
+    def hold(self, value: int, data: bytes) -> None:
+        self.store.hold(value, data)
+
+    def adopt(self, outputs: Sequence[int]) -> None:
+        """Take these values, one from each reduce function, as the latest shared output."""
+        self.shared = Shared(map(self.store.bytes_of, outputs))
+
+    def forget(self, saved: Path | None, sources: set[int]) -> None:
+        """Drop a finished stage's values, and the chunks of all but these sources."""
         self.store.held.clear()
         self.store.arriving.clear()
+        for source in self.kept.keys() - sources:
+            del self.kept[source]
         if saved:
             with suppress(OSError):
                 self._own_file(saved).unlink()

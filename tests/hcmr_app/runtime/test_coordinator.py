@@ -25,13 +25,13 @@ def options(failures):
 def test_a_node_maps_and_holds_only_its_own_chunks(wired, prose, monkeypatch):
     lines_seen, stores, forget, map_chunk = {}, {}, Worker.forget, Worker.map
 
-    def spy_on_map(worker, stage, index, chunk, shares):
+    def spy_on_map(worker, stage, part, chunk, *others):
         lines_seen.setdefault(worker.node, []).extend(chunk.records()[1])
-        return map_chunk(worker, stage, index, chunk, shares)
+        return map_chunk(worker, stage, part, chunk, *others)
 
-    def spy_on_store(worker, saved):
+    def spy_on_store(worker, *arguments):
         stores[worker.node] = dict(worker.store.held), set(worker.store.arriving)
-        forget(worker, saved)
+        forget(worker, *arguments)
 
     monkeypatch.setattr(Worker, "map", spy_on_map)
     monkeypatch.setattr(Worker, "forget", spy_on_store)
@@ -148,4 +148,5 @@ def test_total_time_takes_each_node_at_its_declared_speed(wired, prose):
     assert speeds == [1, 1 / 2, 1 / 4, 1 / 4]
     map_s = max(stage["map_s"][str(node)] / speed for node, speed in enumerate(speeds, 1))
     total_s = map_s + stage["plan_s"] + report["airtime_s"] + max(stage["reduce_s"].values())
-    assert report["total_time_s"]["total"] == pytest.approx(total_s)
+    times_s = report["total_time_s"]
+    assert times_s["total"] + times_s["overlap"] == pytest.approx(total_s)

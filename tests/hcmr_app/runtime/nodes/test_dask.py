@@ -1,7 +1,9 @@
 import os
 import signal
 import threading
+import time
 from collections import Counter
+from contextlib import suppress
 from multiprocessing.managers import BaseManager
 from pathlib import Path
 from unittest.mock import patch
@@ -12,7 +14,8 @@ from distributed import Client, LocalCluster
 
 import hcmr_app
 from hcmr_app import BadInput, RunFailed, Stage
-from hcmr_app.runtime.coordinator import _StageRun
+from hcmr_app.runtime.nodes.dask import DaskNetwork
+from hcmr_app.runtime.stage_run import StageRun
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
 from phy.radio.sim.medium import SimMedium
@@ -48,6 +51,46 @@ def test_actors_equal_one_process(on_dask, prose, counts, radio):
     here, there = (hcmr_app.run("wordcount", prose, radio=radio, **o) for o in ({}, on_dask))
     assert there.pairs() == counts
     assert there.report["airtime_parts_s"] == pytest.approx(here.report["airtime_parts_s"])
+
+
+def test_a_wave_is_shuffled_while_the_next_is_mapped(on_dask, wired, prose, tmp_path, monkeypatch):
+    """No node can finish its second wave until bytes of the first have been delivered."""
+    sign = tmp_path / "delivered"
+
+    def lines(keys, values):
+        mark = tmp_path / f"{os.getpid()}"
+        with suppress(FileExistsError):
+            mark.mkdir()
+            return [(line, 1) for line in values]
+        while not sign.exists():
+            time.sleep(0.01)
+        return [(line, 1) for line in values]
+
+    monkeypatch.setattr(StageRun, "_delivered", lambda *progress: sign.touch())
+    options = {"scheme": "mr", "speeds": "1,1,1", "redundancy": 1, "waves": 2}
+    speeds = {"map_bytes_per_s": 1e6, "reduce_bytes_per_s": 1e6}
+    assert len(wired(Stage(map_batch=lines), prose, **options, **speeds, **on_dask).pairs()) == 600
+
+
+def test_the_input_is_sent_to_the_workers_once(on_dask, wired, prose, monkeypatch):
+    deliver, chunks = DaskNetwork._deliver, []
+
+    def spy(network, node, method, arguments):
+        chunks.extend(arguments[2:3] * (method == "map"))
+        return deliver(network, node, method, arguments)
+
+    def job(data):
+        for source in (None, data, data):
+            yield Stage(
+                lambda key, line, shared: [("n", 1 + shared.get("n", 0))],
+                lambda key, values: [(key, sum(values))],
+                source=source,
+                share=True,
+            )
+
+    monkeypatch.setattr(DaskNetwork, "_deliver", spy)
+    assert wired(job, prose, scheme="mr", **on_dask).pairs() == [("n", 600 * (1 + 600 * 601))]
+    assert [chunk is not None for chunk in chunks] == [True] * 7 + [False] * 14
 
 
 def test_a_map_over_a_set_agrees_across_hash_seeds(on_dask, client, wired, prose):
@@ -190,14 +233,14 @@ def test_a_worker_that_dies_in_the_map(on_dask, client, wired, prose):
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["frozen", "killed"])
 def test_losing_the_leads_worker_in_the_shuffle(on_dask, client, prose, counts, monkeypatch, how):
     victim = min(client.run(os.getpid).items())[1]  # it has nodes 1, 4 and 7
-    delivered, signals = _StageRun._delivered, [how]
+    delivered, signals = StageRun._delivered, [how]
 
     def strike(run, *progress):
         if signals:
             os.kill(victim, signals.pop())
         delivered(run, *progress)
 
-    monkeypatch.setattr(_StageRun, "_delivered", strike)
+    monkeypatch.setattr(StageRun, "_delivered", strike)
     try:
         liveness_s = 4 if how == signal.SIGSTOP else 600
         result = hcmr_app.run("wordcount", prose, liveness_s=liveness_s, **on_dask)

@@ -1,0 +1,73 @@
+"""A scheme's planning, as work that takes time on the link's clock."""
+
+from collections.abc import Callable, Sequence
+from math import inf
+
+from mac.link import Link
+from mac.schemes.forecast import Predictor, Watched
+from mac.schemes.scheme import Scheme
+from mac.settings import LinkSettings
+from mac.slots import Slot, Values
+
+
+class Planning:
+    """Slow plans are made in the background, and delay nothing. The air waits for slots."""
+
+    def __init__(self, scheme: Scheme, link: Link, settings: LinkSettings) -> None:
+        self.scheme, self.link, self.settings = scheme, link, settings
+        self.intervals_s: list[tuple[float, float]] = []  # of work, until a reader empties it
+        self.has_begun = False  # whether it has been told what to expect
+        self.has_opened = False  # whether a user's `opening` has had its turn
+        self.ready_s = 0.0  # when the latest slow plan is, or was, finished
+        self._begun_s: float | None = None  # when it was begun
+        self._expected: Values = {}
+        self._cut_s = 0.0  # when the latest slots were made
+        self._cut_by_latest = True  # whether they follow the latest slow plan
+
+    def expect(self, values: Values, within_s: float = inf) -> None:
+        """Plan ahead for values of these sizes, which are due in so long."""
+        self.has_begun, self._expected = True, values
+        self._refresh(within_s)
+
+    def slots(
+        self, make: Callable[[Predictor, bool], Sequence[Slot]], known_s: float = inf
+    ) -> Sequence[Slot]:
+        """Wait for `make(link, ready)`, where `ready` says whether the slow plan may be used.
+
+        If it asks nothing of the link, it began once the values were known, at `known_s`.
+        """
+        self._refresh()
+        now_s, link, before_s = self.link.now_s, Watched(self.link), self.scheme.planning_s
+        self._cut_by_latest = now_s >= self.ready_s
+        slots = make(link, self._cut_by_latest)
+        earliest_s = max(known_s, self._cut_s, self.ready_s * self._cut_by_latest)
+        start_s = now_s if link.asked else min(earliest_s, now_s)
+        self.work(start_s, self.scheme.planning_s - before_s)
+        return slots
+
+    def work(self, start_s: float, duration_s: float) -> None:
+        """Keep the air waiting until some work is done."""
+        self._cut_s = start_s + duration_s
+        self.intervals_s.append((start_s, self._cut_s))
+        self.link.wait_until(self._cut_s)
+
+    def await_sizes(self, mapped_s: float) -> None:
+        """Let values' sizes come in, and their slots go out, where control has a latency."""
+        latency_s = min(self.link.wait_s, self.settings.control_round_trip_s)
+        self.work(max(mapped_s, self._cut_s), latency_s)
+
+    def is_outdated(self) -> bool:
+        """Whether a newer plan is ready than the latest slots follow."""
+        self._refresh()
+        return not self._cut_by_latest and self.link.now_s >= self.ready_s
+
+    def _refresh(self, within_s: float = inf) -> None:
+        now_s, begun_s = self.link.now_s, self._begun_s
+        if not self._expected or now_s < self.ready_s:
+            return
+        if begun_s is None or self.scheme.is_stale(self.link, now_s - begun_s):
+            before_s = self.scheme.planning_s
+            self.scheme.prepare(self._expected, self.link, within_s)
+            self._begun_s, self.ready_s = now_s, now_s + self.scheme.planning_s - before_s
+            self._cut_by_latest = False
+            self.intervals_s.append((now_s, self.ready_s))
