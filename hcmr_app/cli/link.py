@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -11,11 +12,13 @@ from typer import Option
 
 from hcmr_app.cli.options import Config, Preset, Seed, Set, settings_from_options
 from hcmr_app.settings import CODE_FILES
+from hcmr_app.storage.files import write_whole
+from hcmr_app.storage.ownership import PLOT_FORMATS
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput
 
 MAX_POINTS = 1000
-_ROW = "{:<11} {:>7} {:>8} {:>7} {:>10}  {}"
+_ROW = "{:<11} {:>7} {:>8} {:>7} {:>10}  {:<19} {:>9} {:>8}"
 
 
 def command(
@@ -38,8 +41,14 @@ def command(
     config: Config = None,
     assignments: Set = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the curves in a .pdf, .svg or .png.")
+    ] = None,
 ) -> None:
-    """Measure frame error rate against SNR on one simulated link."""
+    """Measure frame and bit error rates against SNR on one simulated link."""
+    ending = plot.suffix[1:].lower() if plot else ""
+    if plot and (ending not in PLOT_FORMATS or plot.is_dir()):
+        raise BadInput(f"cannot draw in {plot}: name a file that ends in .pdf, .svg or .png")
     settings = settings_from_options(config, assignments, preset=preset, seed=seed)
     if any(getattr(settings, name) for name in CODE_FILES):
         raise BadInput(
@@ -50,7 +59,7 @@ def command(
     points = [point for item in _items(snr or []) for point in _snr_points(item)]
 
     from hcmr_app.cli.summary import name_room
-    from phy.error_rate import measure_error_rate, waterfall
+    from phy.error_rate import ErrorRate, measure_error_rate, waterfall
     from phy.radio.settings import changes_from_preset
 
     channel = settings.channel_settings()
@@ -66,32 +75,60 @@ def command(
     )
     options: dict[str, Any] = {
         "payload_bytes": payload_bytes,
-        "target_errors": errors,
-        "max_frames": frames,
         "seed": settings.seed,
         "waveform": waveform,
         "estimator": estimator,
     }
+    limits: dict[str, Any] = options | {"target_errors": errors, "max_frames": frames}
     table = sys.stderr if as_json else sys.stdout
-    results: list[dict[str, Any]] = []
+    results: list[ErrorRate] = []
     for name in names:
-        curve = (measure_error_rate(name, point, channel, **options) for point in points)
-        for result in curve if points else waterfall(name, channel, **options):
+        curve = (measure_error_rate(name, point, channel, **limits) for point in points)
+        for result in curve if points else waterfall(name, channel, **limits):
             if not results:
-                heads = "MCS", "SNR, dB", "frames", "lost", "rate", "95 % interval"
+                heads = (
+                    "MCS",
+                    "SNR, dB",
+                    "frames",
+                    "lost",
+                    "rate",
+                    "95 % interval",
+                    "raw BER",
+                    "EVM, dB",
+                )
                 print(heading, file=sys.stderr)  # A script may be reading the table.
                 print(_ROW.format(*heads), file=table)
-            results.append(asdict(result))
+            results.append(result)
             counts = f"{result.snr_db:g}", result.frames, result.errors, f"{result.rate:.3g}"
             interval = f"{result.low:.2g} to {result.high:.2g}"
-            print(_ROW.format(name, *counts, interval), file=table, flush=True)
+            raw = (
+                ("", "")
+                if result.raw_ber is None
+                else (f"{result.raw_ber:.3g}", f"{result.evm_db:.1f}")
+            )
+            print(_ROW.format(name, *counts, interval, *raw).rstrip(), file=table, flush=True)
     if as_json:
         described = msgspec.to_builtins(channel)
         del described["snr_db"]
         sizes = {"fft_size": waveform.fft_size, "prefix_samples": waveform.prefix_samples}
         about = {"seed": settings.seed, "waveform": sizes, "channel": described}
         about |= {"preset": settings.preset, "channel_changes": changes}
-        print(json.dumps({"format": 1, **about, "estimator": str(estimator), "points": results}))
+        print(
+            json.dumps(
+                {
+                    "format": 1,
+                    **about,
+                    "estimator": str(estimator),
+                    "points": list(map(asdict, results)),
+                }
+            )
+        )
+    if plot:
+        from hcmr_app.experiments.figures.drawing import paper_style
+        from hcmr_app.experiments.figures.link import draw_link
+
+        with paper_style():
+            write_whole(plot, draw_link(results, channel, **options).render(ending))
 
 
 def _items(values: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hcmr_app.cli import options
-from hcmr_app.cli.sweep import Quiet, Resume, Workers
+from hcmr_app.cli.sweep import MAX_ROWS, Quiet, Rerun, Resume, Workers
 from hcmr_app.experiments import FIGURES
 from phy.errors import RunFailed
 
@@ -21,12 +21,13 @@ def command(
     workers: Workers = None,
     dask: options.Dask = None,
     resume: Resume = False,
+    rerun: Rerun = False,
     overwrite: options.Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
-    """Measure goodput and gains, and draw them over the paper's theory."""
+    """Measure and draw the project's own figures."""
+    from hcmr_app.experiments.reports.reproduce import reproduce
     from hcmr_app.experiments.reports.sweep import aligned
-    from hcmr_app.experiments.reproduce import reproduce
 
     sections = reproduce(
         out,
@@ -35,17 +36,16 @@ def command(
         dask=dask,
         quick=quick,
         overwrite=overwrite,
+        rerun=rerun,
         progress=not quiet,
     )
     for name, section in sections.items():
         for note in section.notes:
             print(f"hcmr: {name}: {note}", file=sys.stderr)
-        for line in aligned(section.summary):
-            print(line)
-        if section.summary and section.verdict:
-            print(section.verdict)
-        if section.has_figure:
+        if (figure or name == "headline") and len(section.rows) <= MAX_ROWS:
+            print(*aligned(section.rows), *section.verdict, *section.caveats, sep="\n")
+        if section.drawings:
             print(f"{out / name}.png, .pdf and .csv")
     print(f"{out / 'report.html'} shows them all. Their sweep files are in {out / 'sweeps'}.")
-    if missing := [name for name, section in sections.items() if not section.has_figure]:
+    if missing := [name for name, section in sections.items() if not section.drawings]:
         raise RunFailed(f"No figure for {', '.join(missing)}. The report gives the causes.")

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hcmr_app.cli import options
+from hcmr_app.cli.report import Figures
 from phy.errors import RunFailed
 
 MAX_ROWS = 60
@@ -17,6 +18,9 @@ Workers = Annotated[
     Option(metavar="N", min=1, max=1024, help="Local worker processes. [default: one a core]"),
 ]
 Resume = Annotated[bool, Option("--resume", help="Continue in DIR, as happens anyway.")]
+Rerun = Annotated[
+    bool, Option("--rerun", help="Measure again the points that ran a file which has changed.")
+]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress.")]
 
 
@@ -27,16 +31,26 @@ def command(
     dask: options.Dask = None,
     quick: Annotated[bool, Option("--quick", help="Apply the file's [quick] table.")] = False,
     resume: Resume = False,
+    rerun: Rerun = False,
     overwrite: options.Overwrite = False,
+    figures: Figures = None,
     quiet: Quiet = False,
 ) -> None:
     """Run a grid of experiments, or the rest of one."""
     from hcmr_app.experiments.sweep import run_sweep
 
     table = run_sweep(
-        file, out, workers=workers, dask=dask, quick=quick, overwrite=overwrite, progress=not quiet
+        file,
+        out,
+        workers=workers,
+        dask=dask,
+        quick=quick,
+        overwrite=overwrite,
+        rerun=rerun,
+        progress=not quiet,
     )
 
+    from hcmr_app.experiments.reports.page import write_plots
     from hcmr_app.experiments.reports.sweep import aligned, build_section, write_sweep_page
 
     section = build_section(table, out)
@@ -47,9 +61,11 @@ def command(
     print(*aligned(section.rows[: MAX_ROWS + 1]), sep="\n")
     if len(table.cells) > MAX_ROWS:
         print(f"... and {len(table.cells) - MAX_ROWS:,} more")
-    for caveat in section.caveats:
-        print(caveat)
+    for sentence in (*section.verdict, *section.caveats):
+        print(sentence)
     print(f"Wrote results.csv, summary.csv, timings.csv and report.html in {out}.")
+    for path in write_plots(out, section.drawings, figures):
+        print(path)
     for note in section.notes:
         print(f"hcmr: {note}", file=sys.stderr)
     for error, count in section.errors[:MAX_ERRORS]:

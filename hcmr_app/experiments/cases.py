@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,13 +11,20 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from hcmr_app.experiments.spec import Sweep, Values
+from hcmr_app.experiments.spec import PARAMS, Case, Sweep, Values
 from hcmr_app.inputs.files import find_files
 from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.mapreduce.job import load_job
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import users_parts
-from hcmr_app.settings import CODE_FILES, Settings, setting_names, settings_from
+from hcmr_app.settings import (
+    CODE_FILES,
+    SEAMS,
+    Settings,
+    scheme_parameters,
+    setting_names,
+    settings_from,
+)
 from phy.coding.mcs import mcs_named
 from phy.errors import BadInput, unknown_name
 from phy.radio.settings import idle_settings
@@ -70,7 +77,7 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
     for name in values:
         if name in NOT_IN_SWEEPS:
             raise BadInput(f"A sweep cannot set {name}. {NOT_IN_SWEEPS[name]}")
-        if name not in _known_names() and not name.startswith("params."):
+        if name not in _known_names() and not name.startswith(PARAMS):
             raise unknown_name("setting", name, _known_names())
     kind = str(values.get("kind", "run"))
     if kind not in KINDS:
@@ -93,6 +100,8 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
     settings = settings_from(common | {"seed": seed, "processes": 1})
     if not isinstance(task, Run) and settings.radio != Settings().radio:
         raise BadInput(f'kind = "{kind}" needs radio = "sim", not "{settings.radio}".')
+    if isinstance(task, Model) and settings.needs_speeds:
+        raise BadInput('kind = "model" needs a named scheme and one wave.')
     if not isinstance(task, Run) and any(getattr(settings, name) for name in CODE_FILES):
         raise BadInput(f'GNU Radio chains run only in whole jobs, not with kind = "{kind}".')
     return task, settings
@@ -104,16 +113,14 @@ def identify(sweep: Sweep) -> Sweep:
     cases = {}
     kinds = set()
     idle: dict[tuple[int, str], dict[str, str]] = {}  # by grid and axis, then by its value
-    for case in sweep.cases:
+    for case in _with_own_parameters(sweep):
         task, settings = build(sweep.located(case), 0)
         kinds.add(type(task))
         for axis in sweep.axes[case.grid - 1]:
             causes = idle.setdefault((case.grid, axis), {})
             value = repr(case.values.get(axis))
             causes[value] = causes.get(value, "unseen") and _why_idle(axis, settings)
-        # 10 and 10.0 are one setting. Defaults are left out, so new settings keep old keys.
-        named = {name: _canonical(value) for name, value in case.values.items()}
-        text = json.dumps([named, contents.digest(task, settings)], sort_keys=True, default=str)
+        text = spelling(case.values) + contents.digest(task, settings)
         key = hashlib.sha256(text.encode()).hexdigest()[:20]
         cases[case.grid, key] = replace(case, key=key)
     for (_, axis), causes in idle.items():
@@ -125,6 +132,23 @@ def identify(sweep: Sweep) -> Sweep:
             if fields not in kinds:
                 raise BadInput(f'{name} applies only to kind = "{kind}". Set that, or remove it.')
     return replace(sweep, cases=list(cases.values()))
+
+
+def _with_own_parameters(sweep: Sweep) -> Iterator[Case]:
+    """Give each scheme only the parameters that it takes, so that baselines can share its grid."""
+    seam, table = SEAMS["scheme"], "scheme_params."
+    given = {name for case in sweep.cases for name in case.values if name.startswith(table)}
+    taken: dict[str | None, set[str]] = {None: set()}
+    for case in sweep.cases if given else ():
+        if (scheme := case.values.get("scheme")) not in (*taken, *seam.names):
+            names = scheme_parameters(seam.load(sweep.located(case)["scheme"]))
+            taken[scheme] = {table + name for name in names}
+    known = set().union(*taken.values())
+    for name in sorted(given - known):
+        raise unknown_name("parameter of these schemes named", name, sorted(known))
+    for case in sweep.cases:
+        others = given - taken.get(case.values.get("scheme"), set())
+        yield replace(case, values={n: v for n, v in case.values.items() if n not in others})
 
 
 def _why_idle(name: str, settings: Settings) -> str:
@@ -188,5 +212,7 @@ def _known_names() -> list[str]:
     return [*OWN_NAMES, *setting_names()]
 
 
-def _canonical(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def spelling(values: Values) -> str:
+    """Give equal settings as equal text. 10 and 10.0 are one setting."""
+    whole = {name: int(v) for name, v in values.items() if isinstance(v, float) and v.is_integer()}
+    return json.dumps(values | whole, sort_keys=True, default=repr)

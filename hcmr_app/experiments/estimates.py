@@ -15,7 +15,7 @@ class Estimate(NamedTuple):
     mean: float
     low: float | None  # None when one seed is all there is
     high: float | None
-    median: float
+    median: float | None = None
 
     def __str__(self) -> str:
         spec = ",.0f" if abs(self.mean) >= 1000 else ".4g"

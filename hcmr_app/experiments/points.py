@@ -24,6 +24,7 @@ from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed
 
 type Measured = dict[str, Any]  # by the names in `metrics`
+HISTORIES = "histories"  # among them: the times and values of each number that the job recorded
 MEDIANS = ("evm_db", "phase_error_deg", "null_depth_db", "cancellation_depth_db")
 
 # Loading a job file and reading CPU time both concern the whole process.
@@ -99,21 +100,33 @@ def _inputs(run: Run, scratch: Path) -> list[str]:
 
 
 def _frames(link: Link, settings: Settings) -> Measured:
-    from phy.error_rate import measure_error_rate
+    from phy.error_rate import measure_error_rate, textbook_raw_ber
 
     channel = settings.channel_settings()
+    channel = channel.without_multipath() if link.awgn else channel
+    waveform = settings.link.frame_waveform()
     result = measure_error_rate(
         link.mcs,
         channel.snr_db,
-        channel.without_multipath() if link.awgn else channel,
+        channel,
         payload_bytes=link.payload_bytes,
         target_errors=link.target_errors,
         max_frames=link.max_frames,
         seed=settings.seed,
         estimator=settings.link.estimator,
-        waveform=settings.link.frame_waveform(),
+        waveform=waveform,
     )
-    return {"frames": result.frames, "frame_errors": result.errors, "frame_loss": result.rate}
+    textbook = textbook_raw_ber(link.mcs, channel.snr_db, channel, waveform)
+    return {
+        "frames": result.frames,
+        "frame_errors": result.errors,
+        "frame_loss": result.rate,
+        "textbook_ber": None if textbook is None else float(textbook),
+        **{
+            name: getattr(result, name)
+            for name in ("raw_ber", "raw_ber_low", "raw_ber_high", "evm_db")
+        },
+    }
 
 
 def _from_report(report: Report, settings: Settings) -> Measured:
@@ -124,6 +137,7 @@ def _from_report(report: Report, settings: Settings) -> Measured:
     measured: Measured = {
         **{name: fields[name] for name in (*copied, *sizes)},
         **{f"{part}_s": time_s for part, time_s in parts_s.items()},
+        "overhead_share": _ratio(report["airtime_s"] - parts_s["payload"], report["airtime_s"]),
         "load": float(Fraction(report["load"])),
         "coherent": int(report["coherent"]),
         "total_time_s": times_s["total"],

@@ -9,12 +9,15 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
-from hcmr_app.experiments import FIGURES
+from hcmr_app.experiments import FIGURES, SHIPPED
+from hcmr_app.experiments.metrics import METRICS
 from hcmr_app.jobs import JOB_NAMES
 from hcmr_app.planning.cluster import number
 from hcmr_app.settings import (
     CODE_FILES,
+    PARAMETER_TABLES,
     SEAMS,
     as_builtin,
     as_setting,
@@ -29,6 +32,9 @@ MAX_POINTS = 200_000
 FRACTIONS = ("gamma1", "gamma2", "redundancy")
 PATHS = ("input", "replay", "channel.measured_channel", *CODE_FILES)
 CODE = ("job", *SEAMS)  # a built-in name, the path of a .py file, or in Python an object
+PARAMS = tuple(f"{table}." for table in PARAMETER_TABLES)
+DERIVED = ("nodes", "speed_ratio", "modulation", "code_rate")  # a plot may treat them as settings
+CLOCK = "total_time_s"  # as a plot's x, for the numbers that a job records as it goes
 
 type Values = dict[str, Any]  # settings, by dotted name
 type Source = str | os.PathLike[str] | Mapping[str, Any]  # a file, or the tables that it would hold
@@ -38,8 +44,13 @@ type Seeds = Annotated[int, Meta(ge=1, le=MAX_POINTS)] | list[Annotated[int, Met
 class Plot(Struct, frozen=True):
     x: str | None = None
     y: str | list[str] = field(default_factory=list)
+    panels: list[str] = field(default_factory=list)
     log_x: bool = False
     log_y: bool = False
+    theory: bool = False
+    x_label: str | None = None
+    y_label: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
 
     @property
     def metrics(self) -> list[str]:
@@ -62,7 +73,7 @@ class SweepFile(Struct, frozen=True):
     figure: str | None = None
     settings: Values = field(default_factory=dict)
     grid: Values | list[Values] = field(default_factory=dict)
-    plot: Plot = Plot()
+    plot: Values = field(default_factory=dict)
     quick: Quick = Quick()
 
 
@@ -122,7 +133,8 @@ def read_sweep(source: Source, quick: bool = False) -> Sweep:
     seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
     tables = file.grid if changes.grid is None else changes.grid
     tables = tables if isinstance(tables, list) else [tables]
-    grids = [[_axis(name, given) for name, given in flatten(grid).items()] for grid in tables]
+    named = [{name: _axis(name, given) for name, given in flatten(grid).items()} for grid in tables]
+    grids = [list(grid.values()) for grid in named]
     count = len(seeds) * sum(math.prod(map(len, grid)) for grid in grids)
     if not 0 < count <= MAX_POINTS:
         raise BadInput(
@@ -131,13 +143,15 @@ def read_sweep(source: Source, quick: bool = False) -> Sweep:
         )
     fixed = _tidy(overridden(flatten(file.settings), flatten(changes.settings)))
     objects: Values = {}
+    # For each grid, the settings that each of its lines names.
+    lines = [{key: [n for step in axis for n in step] for key, axis in g.items()} for g in named]
     return Sweep(
         title=file.title or path.name.encode(errors="replace").decode(),
         baseline=file.baseline,
         figure=file.figure,
-        plot=file.plot,
+        plot=_plot(file, lines, path),
         seeds=seeds,
-        axes=[list({name: 0 for axis in grid for step in axis for name in step}) for grid in grids],
+        axes=[list(dict.fromkeys(itertools.chain(*grid.values()))) for grid in lines],
         cases=[
             Case(index, {name: _labelled(name, value, objects) for name, value in values.items()})
             for index, grid in enumerate(grids, 1)
@@ -146,6 +160,47 @@ def read_sweep(source: Source, quick: bool = False) -> Sweep:
         folder=str(path.absolute().parent),
         objects=objects,
     )
+
+
+def _plot(file: SweepFile, lines: list[dict[str, list[str]]], path: Path) -> Plot:
+    """Check [plot]. A figure lends its own as defaults, as far as the grid has their settings."""
+    axes = {name: [name] for grid in lines for names in grid.values() for name in names}
+    axes |= {name: [name] for name in DERIVED}
+    lent = read_toml(SHIPPED / f"{file.figure}.toml")["plot"] if file.figure else {}
+    if "y" in file.plot:
+        lent = {name: lent[name] for name in lent.keys() - {"log_y", "y_label"}}
+    if "x" in file.plot or lent.get("x") not in (*axes, CLOCK):
+        lent = {name: lent[name] for name in lent.keys() - {"x", "log_x", "x_label"}}
+    given = {
+        name: [value] if name in ("y_label", "panels") and isinstance(value, str) else value
+        for name, value in (lent | file.plot).items()
+    }
+    if isinstance(labels := given.get("labels"), Mapping):
+        given["labels"] = dict(_undotted(labels))
+    plot = _converted(given, Plot, f"{path}, [plot]")
+    for metric in plot.metrics:
+        if metric not in METRICS and not metric.startswith("job."):
+            raise unknown_name("metric to plot named", metric, METRICS)
+    if plot.x is not None and plot.x not in (*axes, CLOCK):
+        raise unknown_name("setting in the grid named", plot.x, axes)
+    if plot.x == CLOCK and not all(metric.startswith("job.") for metric in plot.metrics or [""]):
+        raise BadInput(f'With x = "{CLOCK}", y must be a job\'s own number, such as "job.loss".')
+    for grid in lines:
+        axes = grid | axes
+    for name in plot.panels:
+        if name not in axes and not file.figure:
+            raise unknown_name("setting in the grid named", name, axes)
+    panels = dict.fromkeys(setting for name in plot.panels for setting in axes.get(name, ()))
+    return replace(plot, panels=list(panels))
+
+
+def _undotted(labels: Mapping[Any, Any], start: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads mine.py = "Ours" as a table inside a table."""
+    for name, label in labels.items():
+        if isinstance(label, Mapping):
+            yield from _undotted(label, f"{start}{name}.")
+        else:
+            yield f"{start}{name}", label
 
 
 def _labelled(name: str, value: Any, objects: Values) -> Any:
@@ -177,14 +232,18 @@ def _parse(tables: dict[str, Any], path: object) -> SweepFile:
             if name not in kind.__struct_fields__:
                 error = unknown_name("entry", name, kind.__struct_fields__)
                 raise BadInput(f"{path}: {error} Settings go under [settings] or [grid].")
-    try:
-        file = msgspec.convert(tables, SweepFile)
-    except msgspec.ValidationError as error:
-        cause = str(error).replace("`$.", "`").replace("`", "")
-        raise BadInput(f"{path}: {cause}. docs/experiments.md has the format.") from None
+    file = _converted(tables, SweepFile, path)
     if file.figure is not None and file.figure not in FIGURES:
         raise unknown_name("figure", file.figure, FIGURES)
     return file
+
+
+def _converted[Kind](tables: Values, kind: type[Kind], place: object) -> Kind:
+    try:
+        return msgspec.convert(tables, kind)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace("`", "")
+        raise BadInput(f"{place}: {cause}. docs/experiments.md has the format.") from None
 
 
 def _axis(name: str, given: Any) -> list[Values]:
@@ -207,7 +266,7 @@ def _range(name: str, given: Mapping[str, Any]) -> list[float]:
         count = 0
     if not 0 < count <= MAX_POINTS:
         raise BadInput(
-            f"The grid's {name} is neither a table of settings (link, channel, pluto, params) nor "
+            f"The grid's {name} is neither a table of settings (such as link or params) nor "
             f"a range of at most {MAX_POINTS:,} values, such as {{ from = 5, to = 35, step = 5 }}."
         )
     values = (span.first + index * span.step for index in range(count))
@@ -223,7 +282,7 @@ def _tidy(values: Values) -> Values:
         )
     tidy = {}
     for name, value in values.items():
-        if not name.startswith("params."):
+        if not name.startswith(PARAMS):
             value = as_setting(name, value)
         if name in FRACTIONS and isinstance(value, str):
             value = float(number(name, value))

@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from hcmr_app.experiments.cases import spelling
 from hcmr_app.experiments.points import Outcome
-from hcmr_app.experiments.spec import FORMAT, Sweep
+from hcmr_app.experiments.spec import FORMAT, Case, Sweep
 from hcmr_app.mapreduce import user_code
 from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.storage.files import write_whole
@@ -22,6 +23,7 @@ from hcmr_app.storage.ownership import (
     SWEEP_PLAN,
     SWEEP_TABLES,
     figure_files,
+    own_plots,
     written_by_hcmr,
 )
 from hcmr_app.storage.report import REPORT, read_stored
@@ -73,50 +75,63 @@ def refuse_to_replace(folder: Path, names: list[str]) -> None:
 class Journal:
     """The outcomes of a sweep in a claimed folder."""
 
-    def __init__(self, folder: Path, sweep: Sweep, overwrite: bool) -> None:
-        """Refuse to lose earlier results, and write nothing yet."""
-        self.folder, self.sweep, self._overwrite = folder, sweep, overwrite
-        self.outcomes: Outcomes = {} if overwrite else read_outcomes(folder)
+    def __init__(self, folder: Path, sweep: Sweep, overwrite: bool, rerun: bool = False) -> None:
+        """Refuse to lose earlier results unasked, and write nothing yet."""
+        self.folder, self.sweep = folder, sweep
         self._version = version("hcmr")
-        self._code: dict[str, str] = {}  # as the points so far ran it
         refuse_to_replace(folder, [PLAN, JOURNAL, *PRODUCTS, *figure_files(sweep.figure)])
-        if overwrite:
-            return
-        if (folder / PLAN).exists():
-            read_plan(folder)  # a later format is refused
-        self._refuse_other_code()
-        keys, seeds = {case.key for case in sweep.cases}, set(sweep.seeds)
-        if dropped := sum(
-            not outcome.error and not (key in keys and seed in seeds)
-            for (key, seed), outcome in self.outcomes.items()
-        ):
-            raise BadInput(
-                f"{folder} holds results that this sweep would drop ({dropped} points), as its "
-                "settings, seeds, job or input differ. Name another --out, or add --overwrite."
-            )
+        stored = {} if overwrite else read_outcomes(folder)
+        earlier = read_plan(folder).cases if (folder / PLAN).exists() and not overwrite else []
+        stale = self._stale([one for one in stored.values() if not one.error], earlier, rerun)
+        self.outcomes: Outcomes = {
+            point: one for point, one in stored.items() if point not in stale
+        }
+        self._drops = overwrite or bool(stale)
+        # Each user's file, as the points so far ran it.
+        self._code = {name: d for one in self.outcomes.values() for name, d in one.code.items()}
 
-    def _refuse_other_code(self) -> None:
-        """Points from two versions of any code must never meet in one mean."""
-        changed = set()
-        for outcome in self.outcomes.values():
-            if not outcome.error:
-                self._code |= outcome.code
-                if outcome.source != source_digest():
-                    changed.add(f"hcmr itself, then {outcome.version} {outcome.source}".strip())
-        for name, digest in self._code.items():
-            if user_code.changed({str(Path(self.sweep.folder, name)): digest}):
-                changed.add(name)
-        if changed:
+    def _stale(self, done: list[Outcome], earlier: list[Case], rerun: bool) -> set[tuple[str, int]]:
+        """Find the points that ran a file which has changed. Two versions never meet in a mean."""
+        cure = "Name another --out, or add --overwrite."
+        if other := {
+            f"{o.version} {o.source}".strip() for o in done if o.source != source_digest()
+        }:
             raise BadInput(
-                f"{self.folder} holds points that were measured with other code "
-                f"({'; '.join(sorted(changed))}). Name another --out, or add --overwrite."
+                f"{self.folder} holds points that were measured with other code (hcmr itself, "
+                f"then {min(other)}). {cure}"
             )
+        # A case's key covers its files' contents, and its spelling does not.
+        keys, seeds = {case.key for case in self.sweep.cases}, set(self.sweep.seeds)
+        spellings = {spelling(case.values) for case in self.sweep.cases}
+        kept = keys | {case.key for case in earlier if spelling(case.values) in spellings}
+        if dropped := sum(one.key not in kept or one.seed not in seeds for one in done):
+            raise BadInput(
+                f"{self.folder} holds results that this sweep would drop ({dropped} points), as "
+                f"its settings or seeds differ. {cure}"
+            )
+        edited = {
+            (name, digest)
+            for name, digest in {file for one in done for file in one.code.items()}
+            if user_code.changed({str(Path(self.sweep.folder, name)): digest})
+        }
+        stale = {(o.key, o.seed) for o in done if o.key not in keys or edited & o.code.items()}
+        if stale and not rerun:
+            names = "; ".join(sorted({name for name, _ in edited}))
+            raise BadInput(
+                f"{len(stale)} of the {len(done)} points in {self.folder} were measured with "
+                + (f"other code ({names})" if names else "a file that has since changed")
+                + ". Add --rerun to measure those again, or --overwrite to start afresh."
+            )
+        return stale
 
     def begin(self) -> None:
-        if self._overwrite:
-            for name in (JOURNAL, *PRODUCTS, *figure_files(self.sweep.figure)):
+        if self._drops:
+            for name in (*own_plots(self.folder), *PRODUCTS, *figure_files(self.sweep.figure)):
                 (self.folder / name).unlink(missing_ok=True)
-            self._overwrite = False
+            if (self.folder / JOURNAL).exists():
+                lines = (msgspec.json.encode(one) + b"\n" for one in self.outcomes.values())
+                write_whole(self.folder / JOURNAL, b"".join(lines))
+            self._drops = False
         plan = msgspec.to_builtins(replace(self.sweep, objects={}), enc_hook=repr)
         del plan["objects"]
         write_whole(self.folder / PLAN, json.dumps(plan) + "\n")
@@ -130,8 +145,7 @@ class Journal:
         for name, digest in code.items():
             if self._code.setdefault(name, digest) != digest:
                 raise RunFailed(
-                    f"{name} changed while the sweep ran. Undo the change and run the same "
-                    "command again, or add --overwrite."
+                    f"{name} changed while the sweep ran. Give the same command with --rerun."
                 )
         outcome = replace(outcome, version=self._version, source=source_digest(), code=code)
         _append_line(self.folder / JOURNAL, msgspec.json.encode(outcome))

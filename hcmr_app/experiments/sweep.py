@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from hcmr_app.experiments.cases import Contents, build, identify
 from hcmr_app.experiments.execution import Executor
-from hcmr_app.experiments.metrics import METRICS
 from hcmr_app.experiments.points import Outcome, Point
 from hcmr_app.experiments.spec import Source, Sweep, read_sweep
 from hcmr_app.experiments.store import Journal, claimed
@@ -17,7 +16,7 @@ from hcmr_app.experiments.table import Table
 from hcmr_app.experiments.tally import Tally
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import source_digest
-from mac.schemes import SCHEMES
+from hcmr_app.settings import SEAMS
 from phy.errors import RunFailed, unknown_name
 
 type PathLike = str | os.PathLike[str]
@@ -31,29 +30,27 @@ def run_sweep(
     dask: str | None = None,
     quick: bool = False,
     overwrite: bool = False,
+    rerun: bool = False,
     progress: bool = False,
 ) -> Table:
     """Run a sweep, or the rest of it, and write its CSV files.
 
     `file` is a TOML file, or a dict with the same entries. A dict's paths start from the working
-    folder, and its job, scheme, precoder, estimator and radio may be objects.
+    folder, and its job, scheme, precoder, estimator and radio may be objects. With `rerun`,
+    points that ran a file which has since changed are measured again.
     """
     sweep = load(file, quick)
     with closing(Executor(workers, dask)) as executor, claimed(Path(out)):
-        return finish(Journal(Path(out), sweep, overwrite), executor, progress)
+        return finish(Journal(Path(out), sweep, overwrite, rerun), executor, progress)
 
 
 def load(file: Source, quick: bool) -> Sweep:
     sweep = identify(read_sweep(file, quick))
-    for metric in sweep.plot.metrics:
-        if metric not in METRICS:
-            raise unknown_name("metric to plot named", metric, METRICS)
-    schemes = dict.fromkeys([*SCHEMES.built_in, *(c.values.get("scheme") for c in sweep.cases)])
+    schemes = dict.fromkeys(
+        [*SEAMS["scheme"].names, *(c.values.get("scheme") for c in sweep.cases)]
+    )
     if sweep.baseline not in schemes:
         raise unknown_name("baseline", sweep.baseline, filter(None, schemes))
-    axes = dict.fromkeys(name for names in sweep.axes for name in names)
-    if sweep.plot.x is not None and sweep.plot.x not in axes:
-        raise unknown_name("setting in the grid named", sweep.plot.x, axes)
     return sweep
 
 

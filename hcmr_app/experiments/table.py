@@ -5,25 +5,35 @@ import io
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import inf
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import msgspec
+
+from hcmr_app.experiments.cases import Link
 from hcmr_app.experiments.estimates import Estimate, estimate, estimate_loss
-from hcmr_app.experiments.metrics import METRICS, RESULTS, TIMINGS
-from hcmr_app.experiments.points import Measured
+from hcmr_app.experiments.metrics import GAINS, HOST, METRICS, SPEEDS, TIMES
+from hcmr_app.experiments.points import HISTORIES, Measured
 from hcmr_app.experiments.spec import Case, Sweep, Values
 from hcmr_app.experiments.store import Outcomes, read_outcomes, read_plan
+from hcmr_app.planning.cluster import Cluster, ClusterSettings
 from hcmr_app.settings import Settings
 from hcmr_app.storage.files import write_whole
+from phy.coding.mcs import mcs_named
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-DEFAULTS = {"kind": "run", "scheme": Settings().scheme}
+DEFAULTS = {"kind": "run", "scheme": Settings().scheme, "mcs": Link().mcs}
 STRONGEST_BASELINE = "zf"  # the same radios and nulls, with no coding
-SCHEME_SETTINGS = ("scheme", "max_listeners")  # a run and its baseline differ only in these
+CHOICES = ("scheme", "max_listeners", "redundancy", "reduce_shares", "waves", "tune")
+PLOTTED = ("bits_per_sample", "gain", "gain_over_zf", "airtime_s", "total_time_s")
+PLOTTED_FOR_LINKS = ("frame_loss", "raw_ber", "evm_db")
 ESTIMATE_COLUMNS = ("seeds", "mean", "ci_low", "ci_high", "median")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
     """One case, over all its seeds."""
 
@@ -32,11 +42,32 @@ class Cell:
     errors: dict[int, str]
 
     def __getitem__(self, name: str) -> Any:
-        """Give a setting as the sweep file does, or None."""
+        """Give a setting as the sweep file does, or one that follows from those, or None."""
+        match name:
+            case "nodes":
+                return self.cluster.nodes
+            case "speed_ratio":
+                return float(min(self.cluster.speeds))
+            case "modulation" | "code_rate":
+                return mcs_named(self["mcs"]).name.split("-")[name == "code_rate"]
         return self.case.values.get(name, DEFAULTS.get(name))
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        given = {n: self[n] for n in ClusterSettings.__struct_fields__ if self[n] is not None}
+        if "speeds" in given:
+            given.setdefault("redundancy", 1)
+        return Cluster.from_settings(msgspec.convert(given, ClusterSettings, strict=False))
 
     def samples(self, metric: str) -> list[float]:
         return [run[metric] for run in self.runs.values() if metric in run]
+
+    def mean(self, metric: str) -> float:
+        return fmean(self.samples(metric))
+
+    def histories(self, metric: str) -> list[list[tuple[float, float]]]:
+        """Give each run's times and values of a number that its job recorded."""
+        return [run[HISTORIES][metric] for run in self.runs.values() if metric in run]
 
     @property
     def rescheduled_share(self) -> float:
@@ -50,6 +81,9 @@ class Cell:
         if metric == "frame_loss":
             counts = (list(map(int, self.samples(name))) for name in ("frame_errors", "frames"))
             return estimate_loss(*counts)
+        if metric == "raw_ber" and len(samples) == 1:  # one seed's frames give an interval too
+            ends = self.mean("raw_ber_low"), self.mean("raw_ber_high")
+            return Estimate(1, samples[0], *ends, samples[0])
         return estimate(samples)
 
 
@@ -58,10 +92,16 @@ class Table:
         self.sweep, self._outcomes = sweep, outcomes
         self.axes = list(dict.fromkeys(name for axes in sweep.axes for name in axes))
         self.cells = [self._cell(case) for case in sweep.cases]
-        self._add_gains("gain", sweep.baseline)
-        self._add_gains("gain_over_zf", STRONGEST_BASELINE)
+        self.baselines = {
+            gain: STRONGEST_BASELINE if gain.endswith("_over_zf") else sweep.baseline
+            for gain in GAINS
+        }
+        for gain, scheme in self.baselines.items():
+            self._add_ratios(gain, GAINS[gain], scheme)
+        self._add_ratios("load_ratio", "load", sweep.baseline)
         found = {name for cell in self.cells for run in cell.runs.values() for name in run}
         self.metrics = [name for name in METRICS if name in found]
+        self.metrics += sorted(name for name in found if name.startswith("job."))
         self.failed = sum(len(cell.errors) for cell in self.cells)
         self.succeeded = sum(len(cell.runs) for cell in self.cells)
         self.missing = len(self.cells) * len(sweep.seeds) - self.failed - self.succeeded
@@ -71,21 +111,15 @@ class Table:
         return cls(read_plan(folder), read_outcomes(folder))
 
     @property
-    def headline(self) -> list[str]:
-        """The metrics to show when there is room for few."""
-        wanted = self.sweep.plot.metrics or [
-            "bits_per_sample",
-            "gain",
-            "gain_over_zf",
-            "airtime_s",
-            "frame_loss",
-        ]
-        return [name for name in wanted if name in self.metrics]
+    def plotted(self) -> list[str]:
+        usual = [*PLOTTED, *(name for name in self.metrics if name.startswith("job."))]
+        usual += PLOTTED_FOR_LINKS if "frame_loss" in self.metrics else ()
+        return self.sweep.plot.metrics or [name for name in usual if name in self.metrics]
 
     @property
     def fixed(self) -> Values:
         """The settings that no grid names."""
-        return {k: v for k, v in self.cells[0].case.values.items() if k not in self.axes}
+        return {k: v for c in self.cells for k, v in c.case.values.items() if k not in self.axes}
 
     def label(self, cell: Cell) -> dict[str, Any]:
         grid = {"grid": cell.case.grid} if len(self.sweep.axes) > 1 else {}
@@ -93,7 +127,9 @@ class Table:
 
     def write(self, folder: Path) -> None:
         labels = list(self.label(self.cells[0]))
-        results = [name for name in self.metrics if name in RESULTS]
+        steady = all(cell[speed] for cell in self.cells for speed in SPEEDS)
+        summed = [name for name in self.metrics if name not in HOST]
+        results = [name for name in summed if steady or name not in TIMES]
         rows = [
             self.label(cell)
             | cell.runs.get(seed, {})
@@ -105,13 +141,13 @@ class Table:
         ]
         columns = [*labels, "seed", "status", *results, "error", "version", "source"]
         write_csv(folder / "results.csv", columns, rows)
-        write_csv(folder / "timings.csv", [*labels, "seed", *TIMINGS], rows)
+        write_csv(folder / "timings.csv", [*labels, "seed", *TIMES, *HOST], rows)
         summary = (
             self.label(cell)
             | {"metric": metric, "failed": len(cell.errors), "seeds": 0}
             | dict(zip(ESTIMATE_COLUMNS, found or (), strict=False))
             for cell in self.cells
-            for metric in results
+            for metric in summed
             if (found := cell.estimate(metric)) or not cell.runs
         )
         write_csv(folder / "summary.csv", [*labels, "metric", "failed", *ESTIMATE_COLUMNS], summary)
@@ -121,23 +157,35 @@ class Table:
         runs = {one.seed: dict(one.measured) for one in found if not one.error}
         return Cell(case, runs, {one.seed: one.error for one in found if one.error})
 
-    def _add_gains(self, metric: str, scheme: str) -> None:
-        """Divide the baseline's airtime by each run's, for the same seed and other settings."""
+    def _add_ratios(self, ratio: str, metric: str, scheme: str) -> None:
+        """Divide the baseline's time by each run's, for the same seed and conditions.
+
+        The baseline is the one that made the same choices or, if none did, the quickest.
+        """
+        baselines: dict[frozenset[tuple[str, Any]], Cell] = {}
         candidates = (cell for cell in self.cells if cell["scheme"] == scheme)
-        # Of several, the last is kept: the one with the most listeners.
-        ranked = sorted(candidates, key=lambda cell: float(cell["max_listeners"] or "inf"))
-        baselines = {_conditions(cell): cell.runs for cell in ranked}
+        for cell in sorted(candidates, key=lambda cell: fmean(cell.samples(metric) or [inf])):
+            baselines.setdefault(_conditions(cell, choices=False), cell)
+            baselines.setdefault(_conditions(cell, choices=True), cell)
         for cell in self.cells:
-            baseline = baselines.get(_conditions(cell), {})
+            keys = _conditions(cell, choices=True), _conditions(cell, choices=False)
+            baseline = baselines.get(keys[0]) or baselines.get(keys[1])
             for seed, run in cell.runs.items():
-                if run.get("airtime_s") and seed in baseline:
-                    run[metric] = baseline[seed]["airtime_s"] / run["airtime_s"]
+                if baseline and run.get(metric) and metric in baseline.runs.get(seed, ()):
+                    run[ratio] = baseline.runs[seed][metric] / run[metric]
 
 
-def _conditions(cell: Cell) -> frozenset[tuple[str, Any]]:
-    values = DEFAULTS | cell.case.values
+def is_choice(name: str) -> bool:
+    """Whether a setting is a way to do the job, in which a baseline may differ."""
+    return name in CHOICES or name.startswith("scheme_params.")
+
+
+def _conditions(cell: Cell, choices: bool) -> frozenset[tuple[str, Any]]:
+    values = DEFAULTS | cell.case.values | {"scheme": choices, "max_listeners": None}
     return frozenset(
-        (name, hashable(value)) for name, value in values.items() if name not in SCHEME_SETTINGS
+        (name, hashable(value))
+        for name, value in values.items()
+        if value is not None and (choices or not is_choice(name))
     )
 
 

@@ -1,1 +1,1 @@
-"""Figures for a two-column paper. Each module's `draw` turns a sweep's table into a Drawing."""
+"""Figures for a two-column paper. `charts` sorts a sweep into curves, and `curves` draws them."""

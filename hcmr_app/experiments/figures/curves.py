@@ -1,118 +1,144 @@
-"""The curves of any sweep: a figure for each grid, with a panel for each metric."""
+"""Drawing a sweep: a panel for each chart and metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import islice
 from textwrap import fill
 
 from matplotlib.ticker import MaxNLocator
 
-from hcmr_app.experiments.figures.drawing import Drawing, Panel, nth_pen, scheme_pens
-from hcmr_app.experiments.figures.labels import (
-    Quantity,
-    is_number,
-    short,
-    value_label,
-    values_label,
-)
-from hcmr_app.experiments.figures.select import baselines, by_settings, grouped
-from hcmr_app.experiments.metrics import METRICS
-from hcmr_app.experiments.table import Cell, Table, hashable, shown
+from hcmr_app.experiments.estimates import Estimate, estimate
+from hcmr_app.experiments.figures import theory
+from hcmr_app.experiments.figures.charts import MAX_CHARTS, Chart, charts
+from hcmr_app.experiments.figures.drawing import GUIDE, Drawing, Panel, Pen, Source, pens_for
+from hcmr_app.experiments.figures.labels import Named, Quantity, label_of
+from hcmr_app.experiments.metrics import ERROR_RATES, GAINS, METRICS
+from hcmr_app.experiments.spec import CLOCK
+from hcmr_app.experiments.table import Cell, Table
 
-MAX_SERIES = 36
-MAX_FIGURES = 24
-LEGEND_CHARACTERS, KEY_CHARACTERS, TICK_CHARACTERS = 56, 10, 22  # that fit in a column's width
-FROM_ZERO = ("bits_per_sample", "gain", "gain_over_zf", "airtime_s")  # are read as ratios
+MAX_CURVES = 36
+TICK_CHARACTERS = 22
+FROM_ZERO = ("bits_per_sample", "airtime_s", "total_time_s", *GAINS)  # are read as ratios
 WIDE_RATIO = 20  # values that span more get a logarithmic axis
-CATEGORY_SPREAD = 0.4  # over which the series of one category stand, so that no interval is hidden
 
 
-def gain_label(baseline: str) -> str:
-    return f"Gain over {value_label('scheme', baseline)} (airtime ratio)"
+def draw_all(table: Table) -> Iterator[Drawing]:
+    """Give a figure that the sweep names as one drawing, and otherwise each panel on its own."""
+    found = list(islice(charts(table), MAX_CHARTS))
+    panels = [
+        (chart, metric)
+        for metric in table.plotted
+        for chart in found
+        if any(cell.samples(metric) for cell in chart.cells)
+    ]
+    if table.sweep.figure and panels:
+        columns = min(len(found), 4) if len(found) > 1 else 3
+        yield _draw(table, table.sweep.figure, panels, columns)
+        return
+    for chart, metric in panels:
+        number = f"-{found.index(chart) + 1}" if len(found) > 1 else ""
+        yield _draw(table, metric + number, [(chart, metric)], 1)
 
 
-def scale_x(panel: Panel, places: Sequence[float], log: bool = False) -> None:
-    if min(places) > 0 and (log or max(places) > WIDE_RATIO * min(places)):
+def _draw(table: Table, name: str, panels: list[tuple[Chart, str]], columns: int) -> Drawing:
+    plot = table.sweep.plot
+    curves = list(dict.fromkeys(curve for chart, _ in panels for curve in chart.curves))
+    pens = pens_for(curves[:MAX_CURVES])
+    bars = max(len(chart.categories) * min(len(chart.curves), MAX_CURVES) for chart, _ in panels)
+    drawing = Drawing(name, len(panels), columns, 0.75 + 0.2 * bars if bars else 2.1)
+    drawing.keys = {label_of(curve, plot.labels): pen for curve, pen in pens.items()}
+    if curves == [()]:
+        drawing.keys.clear()
+    if len(curves) > MAX_CURVES:
+        drawing.say(f"Only the first {MAX_CURVES} of {len(curves)} curves are drawn.")
+    labels = METRICS | {
+        metric: METRICS[metric].format(label_of((("scheme", scheme),), plot.labels))
+        for metric, scheme in table.baselines.items()
+    }
+    labels |= dict(zip(table.plotted, plot.y_label, strict=False))
+    firsts: dict[str, Panel] = {}
+    for panel, (chart, metric) in zip(drawing.panels, panels, strict=True):
+        if chart.categories:
+            panel.turn()
+        panel.share_y(firsts.setdefault(metric, panel))
+        positive = any(sample > 0 for cell in chart.cells for sample in cell.samples(metric))
+        if metric in ERROR_RATES or (plot.log_y and positive):
+            panel.use_log_y()
+        own = {curve: pens[curve] for curve in chart.curves if curve in pens}
+        draw = _bars if chart.categories else _progress if chart.x == CLOCK else _lines
+        x_label = draw(panel, chart, metric, own, table)
+        title = chart.title and label_of(chart.title, plot.labels)
+        y_label = labels.get(metric, metric.removeprefix("job."))
+        panel.label(x_label if plot.x_label is None else plot.x_label, y_label, title or "")
+        if metric in GAINS:
+            panel.mark_level(1)
+        if any(cell["kind"] == "model" for cell in chart.cells):
+            drawing.keys["no markers: rate model"] = Pen(GUIDE)
+            drawing.say(
+                "The rate model has no overhead and perfect knowledge, and is no measurement."
+            )
+    for metric, panel in firsts.items():
+        if metric in FROM_ZERO:
+            panel.start_y_at_zero()
+    return drawing
+
+
+def _lines(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], table: Table) -> str:
+    plot, given = table.sweep.plot, {cell[chart.x] for cell in chart.cells} - {None}
+    x = Quantity.of(chart.x, given)
+    places = sorted(map(x.scaled, given))
+
+    def placed(cells: list[Cell], kinds: tuple[str, ...]) -> list[tuple[float, Cell]]:
+        """A case that lacks the setting is level, from end to end."""
+        found = {
+            place: cell
+            for cell in sorted(cells, key=lambda cell: cell[chart.x] is not None)
+            if cell["kind"] in kinds and cell.samples(metric)
+            for place in (places if cell[chart.x] is None else [x.scaled(cell[chart.x])])
+        }
+        return sorted(found.items())
+
+    curves = []
+    for curve, pen in pens.items():
+        name, cells = label_of(curve), chart.curves[curve]
+        runs, models = placed(cells, ("run", "link")), placed(cells, ("model",))
+        panel.line(name, [(at, cell.mean(metric)) for at, cell in models], pen, "model")
+        if plot.theory and runs:
+            theory.beside(panel, name, pen, metric, runs, chart)
+        points = [(at, found) for at, cell in runs if (found := cell.estimate(metric))]
+        curves.append((name, points, pen._replace(dashes="none") if models else pen))
+    panel.points(curves)
+    wide = places[-1] > WIDE_RATIO * places[0] and not x.unit.startswith("dB")
+    if places[0] > 0 and (plot.log_x or wide):
         panel.axes.set_xscale("log")
         panel.axes.xaxis.set_major_formatter("{x:g}")
     elif all(isinstance(place, int) for place in places):
         panel.axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    return x.label
 
 
-def draw_all(table: Table) -> Iterator[Drawing]:
-    """Grids that name the same settings share a figure."""
-    axes = table.sweep.axes
-    measured = (cell for cell in table.cells if cell.runs)
-    groups = grouped(measured, lambda cell: frozenset(axes[cell.case.grid - 1]))
-    for names, cells in list(groups.items())[:MAX_FIGURES]:
-        if metrics := [m for m in table.headline if any(cell.samples(m) for cell in cells)]:
-            yield _draw(table, cells, [name for name in table.axes if name in names], metrics)
-
-
-def _draw(table: Table, cells: list[Cell], names: list[str], metrics: list[str]) -> Drawing:
-    plot = table.sweep.plot
-    values = {name: list(dict.fromkeys(hashable(cell[name]) for cell in cells)) for name in names}
-    numeric = {name: all(map(is_number, values[name])) for name in names}
-    varied = [name for name in names if len(values[name]) > 1]
-    best = max(
-        varied or names or ["scheme"], key=lambda n: (numeric.get(n), len(values.get(n, ())))
-    )
-    x = plot.x if plot.x in names else best
-    # Settings that only some points have describe rooms, and share one axis.
-    partial = [name for name in varied if None in values[name]]
-    along = partial if x in partial else [x]
-    others = [name for name in varied if name not in along]
-    categories = [] if numeric.get(x) else list(by_settings(cells, along))
+def _bars(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], table: Table) -> str:
+    for index, (curve, pen) in enumerate(pens.items()):
+        for place, (category, cells) in enumerate(chart.categories.items()):
+            for cell in cells:
+                if cell in chart.curves[curve] and (found := cell.estimate(metric)):
+                    span = place + 0.8 * ((index + 0.5) / len(pens) - 0.5), 0.72 / len(pens)
+                    source: Source = "model" if cell["kind"] == "model" else "measured"
+                    panel.bar(label_of(curve), label_of(category), span, found, pen, source)
     ticks = [
-        fill(values_label(along, key) if len(along) > 1 else short(shown(key[0])), TICK_CHARACTERS)
-        for key in categories
+        fill(label_of(one, table.sweep.plot.labels), TICK_CHARACTERS) for one in chart.categories
     ]
-    series = by_settings(cells, others)
-    width = LEGEND_CHARACTERS * min(len(metrics), 2)
-    labels = {key: fill(values_label(others, key), width) for key in list(series)[:MAX_SERIES]}
-    quantity = Quantity.of(x, values.get(x, ())) if len(along) == 1 else Quantity("", "")
+    panel.axes.set_yticks(range(len(ticks)), ticks, parse_math=False)
+    panel.axes.set_ylim(len(ticks) - 0.5, -0.5)
+    return ""
 
-    columns = min(max(width // (max(map(len, labels.values())) + KEY_CHARACTERS), 1), 6)
-    across = 2 if len(metrics) == 4 else 3
-    lines = sum(1 + label.count("\n") for label in labels.values()) if others else 0
-    height_in = 2.5 + 0.17 * -(-lines // columns) / -(-len(metrics) // across)
-    height_in += 0.04 * min(max(map(len, ticks), default=0), TICK_CHARACTERS)
-    drawing = Drawing(len(metrics), across, height_in)
-    pens = {key: nth_pen(index) for index, key in enumerate(labels)}
-    if others == ["scheme"]:
-        pens = {(name,): pen for name, pen in scheme_pens(name for (name,) in labels).items()}
-    for panel, metric in zip(drawing.panels, metrics, strict=True):
-        for index, (settings, label) in enumerate(labels.items()):
-            aside = CATEGORY_SPREAD * ((index + 0.5) / len(labels) - 0.5)
-            points = {
-                categories.index(tuple(hashable(cell[name]) for name in along)) + aside
-                if categories
-                else quantity.scaled(cell[x]): found
-                for cell in series[settings]
-                if (found := cell.estimate(metric)) and (found.mean or metric != "frame_loss")
-            }
-            panel.points(label, sorted(points.items()), pens[settings], joined=not categories)
-        if categories:
-            panel.axes.set_xticks(
-                range(len(ticks)), ticks, rotation=45, ha="right", rotation_mode="anchor"
-            )
-            panel.axes.set_xlim(-0.5, len(ticks) - 0.5)
-        else:
-            scale_x(panel, list(map(quantity.scaled, values[x])), plot.log_x)
-        positive = any(sample > 0 for cell in cells for sample in cell.samples(metric))
-        if positive and (plot.log_y or metric == "frame_loss"):
-            panel.axes.set_yscale("log")
-        elif positive and metric in FROM_ZERO:
-            panel.axes.set_ylim(0, 1.03 * panel.axes.get_ylim()[1])
-        gains = {column: gain_label(name) for name, column in baselines(table).items()}
-        panel.label(quantity.label, (METRICS | gains)[metric])
-    if others:
-        drawing.legend([(labels[key], pen) for key, pen in pens.items()], columns)
 
-    sentences = []
-    if any(cell["kind"] == "model" for cell in cells):
-        sentences.append('Points of kind "model" are computed from a rate model, not measured.')
-    if "frame_loss" in metrics:
-        sentences.append("Points that lost no frame are only in the table.")
-    if len(series) > MAX_SERIES:
-        sentences.append(f"Only the first {MAX_SERIES} of {len(series)} curves are drawn.")
-    drawing.caption = " ".join(sentences)
-    return drawing
+def _progress(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], table: Table) -> str:
+    """Draw each value that the job recorded, at its mean time over the seeds."""
+    for curve, pen in pens.items():
+        histories = (run for cell in chart.curves[curve] for run in cell.histories(metric))
+        steps: list[tuple[Estimate, ...]] = [
+            tuple(map(estimate, zip(*step, strict=True))) for step in zip(*histories, strict=False)
+        ]
+        panel.track(label_of(curve), steps, pen)
+    panel.axes.set_xlim(left=0)
+    return METRICS["total_time_s"]

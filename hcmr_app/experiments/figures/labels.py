@@ -1,10 +1,13 @@
 """Settings as a figure names them: in words, with their units."""
 
-from collections.abc import Iterable
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
 from typing import Any, NamedTuple
 
+from hcmr_app.experiments.spec import FRACTIONS, PARAMS
 from hcmr_app.experiments.table import shown
+
+type Named = tuple[tuple[str, Any], ...]  # the settings that tell a curve or a panel from others
 
 MAX_LABEL = 40  # characters
 
@@ -28,6 +31,11 @@ PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "": 1, "m": 1e-3, "µ": 1e-6, "n": 1e-
 WORDS = {"snr": "SNR", "evm": "EVM", "iq": "IQ", "dc": "DC", "lo": "LO", "fft": "FFT", "mcs": "MCS"}
 NAMED = {
     "snr": ("SNR", "dB"),
+    "nodes": ("Nodes K", ""),
+    "redundancy": ("Redundancy t", ""),
+    "speed_ratio": ("Speed ratio γ2/γ1", ""),
+    "gamma1": ("γ1", ""),
+    "gamma2": ("γ2", ""),
     "megabytes": ("Input size", "MB"),
     "channel.near_far_db": ("Near-far ratio", "dB"),
     "link.feedback_bits": ("Feedback", "bits for I and for Q"),
@@ -43,8 +51,8 @@ class Quantity(NamedTuple):
 
     @classmethod
     def of(cls, setting: str, values: Iterable[Any] = ()) -> Quantity:
-        if setting.startswith("params."):
-            return cls(short(setting), "")
+        if setting.startswith(PARAMS):
+            return cls(short(setting.partition(".")[2]), "")
         last = setting.rpartition(".")[2]
         ending = next((ending for ending in UNITS if last.endswith(ending)), "")
         words = " ".join(WORDS.get(word, word) for word in last.removesuffix(ending).split("_"))
@@ -64,27 +72,31 @@ class Quantity(NamedTuple):
 
 
 def value_label(setting: str, value: Any) -> str:
-    """Say "office" or "Delay spread 50 ns"."""
-    if setting in ("scheme", "preset", "radio") and value:
-        return short(PurePath(value).name)
+    """Say "office", "Delay spread 50 ns" or "K1 = 3"."""
+    if setting in ("scheme", "preset", "radio", "mcs", "modulation"):
+        return short(value)
     quantity = Quantity.of(setting, [value])
     if is_number(value):
         unit = quantity.unit.partition(" ")[0]
-        return f"{quantity.name} {quantity.scaled(value):g} {unit}".rstrip()
+        number = Fraction(value).limit_denominator(1000) if setting in FRACTIONS else None
+        text = f"{quantity.scaled(value):g}" if number is None else number
+        return f"{quantity.name} {text} {unit}" if unit else f"{quantity.name} = {text}"
     return f"{quantity.name} {short(shown(value))}"
 
 
-def values_label(settings: Iterable[str], values: Iterable[Any]) -> str:
-    """Name those that are set: the rooms of a grid need not all set the same ones."""
-    given = [pair for pair in zip(settings, values, strict=True) if pair[1] is not None]
-    return ", ".join(value_label(*pair) for pair in given) or "default"
+def label_of(named: Named, labels: Mapping[str, str] | None = None) -> str:
+    """Name a curve. A user's `labels` replace the whole name, or a part of it or its value."""
+    labels = labels or {}
+    parts = {value_label(setting, value): shown(value) for setting, value in named}
+    own = ", ".join(labels.get(part, labels.get(value, part)) for part, value in parts.items())
+    return labels.get(", ".join(parts) or "default", own or "default")
 
 
 def short(text: str) -> str:
-    """Fit users' text on a line, and keep it from being read as mathematics."""
+    """Fit users' text on a line."""
     text = "".join(character if character.isprintable() else " " for character in text)
     half = MAX_LABEL // 2
-    return (text if len(text) <= MAX_LABEL else f"{text[:half]}…{text[-half:]}").replace("$", r"\$")
+    return text if len(text) <= MAX_LABEL else f"{text[:half]}…{text[-half:]}"
 
 
 def is_number(value: Any) -> bool:

@@ -1,11 +1,14 @@
 """Filling in a page. Every value is escaped, and the page may neither run nor fetch anything."""
 
+import base64
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hcmr_app.experiments.figures.drawing import Drawing
+from hcmr_app.experiments.figures.drawing import Drawing, paper_style
 from hcmr_app.experiments.store import refuse_to_replace
 from hcmr_app.experiments.table import shown
 from hcmr_app.storage.files import write_whole
@@ -21,14 +24,29 @@ FLATTERY = (
 
 
 class Picture(NamedTuple):
+    """An SVG for an <img>, in which nothing can run or be fetched."""
+
     uri: str
     width_px: int
     caption: str
 
     @classmethod
     def of(cls, drawing: Drawing) -> Picture:
+        with paper_style():
+            svg = base64.b64encode(drawing.render("svg", as_text=False)).decode()
         width_px = round(PIXELS_AN_INCH * drawing.figure.get_figwidth())
-        return cls(drawing.data_uri(), width_px, f"{drawing.caption} {drawing.verdict}".strip())
+        return cls(f"data:image/svg+xml;base64,{svg}", width_px, drawing.caption)
+
+
+def write_plots(folder: Path, drawings: Iterable[Drawing], ending: str | None) -> list[Path]:
+    """Write each drawing as a file of its own, if a format is asked for."""
+    stems = {re.sub(r"[^\w.-]", "_", drawing.name): drawing for drawing in drawings if ending}
+    files = {f"plot-{stem}.{ending}": drawing for stem, drawing in stems.items()}
+    refuse_to_replace(folder, list(files))
+    with paper_style():
+        for name, drawing in files.items():
+            write_whole(folder / name, drawing.render(str(ending)))
+    return [folder / name for name in files]
 
 
 def write_page(folder: Path, template: str, **values: Any) -> Path:
@@ -40,7 +58,12 @@ def write_page(folder: Path, template: str, **values: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": shown, "duration": duration, "percent": "{:.1%}".format}
+    environment.filters |= {
+        "shown": shown,
+        "duration": duration,
+        "percent": "{:.1%}".format,
+        "picture": Picture.of,
+    }
     page = environment.get_template(template).render(values)
     write_whole(folder / PAGE, page.encode(errors="replace"))
     return folder / PAGE

@@ -1,12 +1,13 @@
-"""Pictures of what a run's radios measured. Each gives None if there is nothing to show."""
+"""Pictures of a run. Each gives None if there is nothing to show."""
 
 from typing import Any
 
 import numpy as np
 
-from hcmr_app.experiments.figures.drawing import PENS, Drawing, Panel
+from hcmr_app.experiments.figures.drawing import Drawing, nth_pen
+from hcmr_app.storage.report import Report
+from phy.arrays import Floats
 
-type Measurements = dict[str, Any]
 KINDS = {
     "plain": "alone in its slot",
     "cancelled": "beside a known stream",
@@ -15,8 +16,11 @@ KINDS = {
 MAX_CLOCKS = 12
 
 
-def constellations(air: Measurements) -> Drawing | None:
-    found = sorted(air.get("constellations") or (), key=lambda one: list(KINDS).index(one["kind"]))
+def constellations(report: Report) -> Drawing | None:
+    found = sorted(
+        report["measurements"].get("constellations") or (),
+        key=lambda one: list(KINDS).index(one["kind"]),
+    )
     shown = [
         (one, stage)
         for one in found
@@ -25,13 +29,9 @@ def constellations(air: Measurements) -> Drawing | None:
     ]
     if not shown:
         return None
-    drawing = Drawing(len(shown), 4, height_in=2.15 if len(shown) > 2 else 3.2)
+    drawing = Drawing("constellations", len(shown), 4, height_in=2.15 if len(shown) > 2 else 3.2)
     for panel, (one, stage) in zip(drawing.panels, shown, strict=True):
-        points = np.array(one[stage], float).reshape(-1, 2)
-        reach = max(1.5, 1.1 * float(np.nanpercentile(np.abs(points), 98)))
-        panel.axes.plot(*points.T, ".", markersize=2.2, markeredgewidth=0, color=PENS[1].color)
-        panel.axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-        panel.axes.grid(False)
+        panel.constellation(np.array(one[stage], float).reshape(-1, 2) @ [1, 1j])
         when = "" if one["kind"] == "plain" else f", {stage}"
         panel.label("In phase", "Quadrature", f"Node {int(one['listener'])}{when}")
     bursts = {id(one): one for one, _ in shown}.values()
@@ -46,22 +46,20 @@ def constellations(air: Measurements) -> Drawing | None:
     return drawing
 
 
-def depths(air: Measurements) -> Drawing | None:
+def depths(report: Report) -> Drawing | None:
     wanted = {
         "sinr_db": ("SINR (dB)", "Each burst's SINR"),
         "null_depth_db": ("Depth (dB)", "Nulls"),
         "cancellation_depth_db": ("Depth (dB)", "Cancellation"),
     }
-    bursts = air.get("bursts") or ()
+    bursts = report["measurements"].get("bursts") or ()
     present = [name for name in wanted if any(burst[name] is not None for burst in bursts)]
     if not present:
         return None
-    drawing = Drawing(len(present), height_in=2.3, sharex=True)
+    drawing = Drawing("depths", len(present))
     for panel, name in zip(drawing.panels, present, strict=True):
         pairs = [(burst["time_s"], burst[name]) for burst in bursts if burst[name] is not None]
-        _against_time(
-            panel, pairs, linestyle="none", marker=".", markersize=2.5, color=PENS[1].color
-        )
+        panel.dots(*_in_ms(pairs))
         panel.label("Time (ms)", *wanted[name])
     drawing.caption = (
         "A point is one burst at one listener. A null's depth is the power that would have arrived "
@@ -71,32 +69,29 @@ def depths(air: Measurements) -> Drawing | None:
     return drawing
 
 
-def phase_tracking(air: Measurements) -> Drawing | None:
+def phase_tracking(report: Report) -> Drawing | None:
+    air = report["measurements"]
     clocks = (air.get("clocks") or [])[:MAX_CLOCKS]
     if not clocks:
         return None
     bursts = air.get("bursts") or ()
     between = [(b["time_s"], b["phase_error_deg"]) for b in bursts if b["phase_error_deg"]]
-    drawing = Drawing(2 if between else 1, height_in=2.6, sharex=True)
-    pens = [
-        (f"node {int(c['node'])}", PENS[i % len(PENS)]._replace(marker=""))
-        for i, c in enumerate(clocks)
-    ]
-    for clock, (_, pen) in zip(clocks, pens, strict=True):
-        style = {"color": pen.color, "linestyle": pen.dashes, "linewidth": 0.7}
-        _against_time(drawing.panels[0], clock["track"], **style)
+    drawing = Drawing("phase-tracking", 2 if between else 1)
+    for index, clock in enumerate(clocks):
+        pen = drawing.keys[f"node {int(clock['node'])}"] = nth_pen(index)._replace(marker="")
+        drawing.panels[0].axes.plot(*_in_ms(clock["track"]), **pen.style)
     drawing.panels[0].label("Time (ms)", "Prediction error (°)", "At each beacon")
-    if between:
-        _against_time(
-            drawing.panels[1], between, linestyle="none", marker=".", markersize=2.5, color="k"
-        )
-        drawing.panels[1].label("Time (ms)", "Phase error (° rms)", "Between a slot's senders")
-        drawing.panels[1].axes.set_ylim(bottom=0)
-    drawing.legend(pens, 6 if between else 3)
+    for panel in drawing.panels[1:]:
+        panel.dots(*_in_ms(between))
+        panel.label("Time (ms)", "Phase error (° rms)", "Between a slot's senders")
+        panel.start_y_at_zero()
     drawing.caption = f"Each follower predicts the phase of the beacons from node {air['lead']}."
     return drawing
 
 
-def _against_time(panel: Panel, pairs: Any, **style: Any) -> None:
+def _in_ms(pairs: Any) -> tuple[Floats, Floats]:
     times_s, values = np.array(pairs, float).reshape(-1, 2).T
-    panel.axes.plot(1e3 * times_s, values, **style)
+    return 1e3 * times_s, values
+
+
+PLOTS = (constellations, depths, phase_tracking)

@@ -1,72 +1,61 @@
 """The page of a sweep, or of several, and the figure files that go with it."""
 
 from collections import Counter
-from importlib import import_module
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hcmr_app.experiments.figures import curves
-from hcmr_app.experiments.figures.drawing import Drawing, Unfit, paper_style
-from hcmr_app.experiments.figures.select import GOODPUT
-from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, Picture, write_page
-from hcmr_app.experiments.table import Table, shown
-from phy.errors import BadInput
+from hcmr_app.experiments.figures.charts import grouped
+from hcmr_app.experiments.figures.curves import draw_all
+from hcmr_app.experiments.figures.drawing import Drawing, paper_style
+from hcmr_app.experiments.figures.labels import Named, label_of
+from hcmr_app.experiments.metrics import GAINS
+from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, write_page
+from hcmr_app.experiments.table import Cell, Table, shown
 
 MAX_ROWS = 2000
 MAX_ERRORS = 20
-MAX_NAMED = 12
-INTERVALS = "Values are means over seeds, with their 95 % confidence intervals."
-DRAWN_BY = {"impairments": "goodput"}  # figures that have no module of their own
+MAX_NAMED = 12  # cases in one sentence
+INTERVALS = (
+    "Values are means over seeds, with their 95 % confidence intervals. A scheme is level with "
+    "another where the interval of its gain holds 1."
+)
+OWN_MODEM = "Simulated time takes the modem to have hardware of its own, as in any Wi-Fi device."
 
 
 class Section(NamedTuple):
     title: str
-    pictures: list[Picture]
-    has_figure: bool  # the one that the sweep file names
+    drawings: list[Drawing]
     notes: list[str]
     fixed: dict[str, Any]
     rows: list[list[str]]  # the first is the heading
     errors: list[tuple[str, int]]
     counts: str
     caveats: list[str]  # which a page states once, however many sections have them
-    summary: list[list[str]]  # its figure's main numbers, under a heading
-    verdict: str
+    verdict: list[str]
 
 
 def build_section(table: Table, figure_folder: Path | None = None) -> Section:
-    """Draw the sweep's own figure, saving it if given a folder, or else its plain curves."""
-    notes, drawings = [], []
+    """Draw a sweep. Given a folder, save there the figure that it names."""
     with paper_style():
-        if name := table.sweep.figure:
-            try:
-                drawings = [_named_figure(name, table)]
-            except (Unfit, BadInput) as cause:
-                notes.append(f"The figure {name} was not drawn: {str(cause).rstrip('.')}.")
-            if drawings and figure_folder:
-                drawings[0].save(figure_folder / name)
-        pictures = list(map(Picture.of, drawings or curves.draw_all(table)))
-    notes += _fallbacks(table)
-    if table.failed:
-        notes.append(f"Failed points: {table.failed}. The means leave them out.")
-    if table.missing:
-        notes.append(f"{table.missing} points are still to run. The same command resumes them.")
-    if len(table.cells) > MAX_ROWS:
-        notes.append(f"The table stops at {MAX_ROWS:,} rows. summary.csv has all of them.")
+        drawings = list(draw_all(table))
+        if drawings and figure_folder and table.sweep.figure:
+            drawings[0].save(figure_folder)
     caveats = [INTERVALS] if len(table.sweep.seeds) > 1 else []
-    if {GOODPUT, "gain"} <= {*table.metrics}:
-        caveats.append(FLATTERY)
+    if "bits_per_sample" in table.metrics:
+        caveats += [OWN_MODEM] * any(name.startswith(("total", "job.")) for name in table.plotted)
+        caveats += [FLATTERY] * ("gain" in table.metrics)
+    errors = Counter(error for cell in table.cells for error in cell.errors.values())
     return Section(
         table.sweep.title,
-        pictures,
-        bool(drawings),
-        notes,
+        drawings,
+        [*_fallbacks(table), *_gaps(table, drawings)],
         table.fixed,
-        summary_rows(table, MAX_ROWS),
-        common_errors(table, MAX_ERRORS),
+        _rows(table),
+        errors.most_common(MAX_ERRORS),
         f"Points: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
         caveats,
-        drawings[0].summary if drawings else [],
-        drawings[0].verdict if drawings else "",
+        list(_verdict(table)),
     )
 
 
@@ -77,12 +66,22 @@ def write_sweep_page(folder: Path, title: str, sections: list[Section], note: st
     )
 
 
-def summary_rows(table: Table, most: int) -> list[list[str]]:
+def _columns(table: Table) -> list[str]:
+    """List what is plotted, and the gains in a goodput or a time that the sweep asks for."""
+    asked = {"airtime_s" if m == "bits_per_sample" else m for m in table.sweep.plot.metrics}
+    wanted = {*table.plotted, *(gain for gain, time in GAINS.items() if time in asked)}
+    return sorted(
+        wanted.intersection(table.metrics), key=lambda m: (m in GAINS, table.metrics.index(m))
+    )
+
+
+def _rows(table: Table) -> list[list[str]]:
     """Give a heading, and then each case's means with their intervals."""
-    rows = [[*table.label(table.cells[0]), "seeds", *table.headline]]
-    for cell in table.cells[:most]:
+    columns = _columns(table)
+    rows = [[*table.label(table.cells[0]), "seeds", *columns]]
+    for cell in table.cells[:MAX_ROWS]:
         seeds = f"{len(cell.runs)}" + (f" ({len(cell.errors)} failed)" if cell.errors else "")
-        means = (str(cell.estimate(metric) or "") for metric in table.headline)
+        means = (str(cell.estimate(metric) or "") for metric in columns)
         rows.append([*map(shown, table.label(cell).values()), seeds, *means])
     return rows
 
@@ -93,32 +92,68 @@ def aligned(rows: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
 
 
-def common_errors(table: Table, most: int) -> list[tuple[str, int]]:
-    errors = Counter(error for cell in table.cells for error in cell.errors.values())
-    return errors.most_common(most)
+def _named(table: Table, cell: Cell, *but: str) -> Named:
+    """Give the settings that tell a case from the others."""
+    return tuple((n, cell[n]) for n in table.axes if n not in but and cell[n] is not None)
 
 
-def _fallbacks(table: Table) -> list[str]:
+def _verdict(table: Table) -> Iterator[str]:
+    """Set each scheme against the strongest baseline. Only an interval makes a win or a loss."""
+    gain = next((name for name in reversed(_columns(table)) if name in GAINS), None)
+    if not gain or len(table.sweep.seeds) < 2:
+        return
+    baseline, time = table.baselines[gain], "total time" if "total" in gain else "airtime"
+    runs = (c for c in table.cells if c["scheme"] != baseline and c["kind"] == "run")
+    for scheme, cells in grouped(runs, lambda cell: cell["scheme"]).items():
+        places: dict[str, list[str]] = {"wins": [], "is level": [], "loses": []}
+        for cell in cells:
+            if (found := cell.estimate(gain)) and found.low is not None and found.high is not None:
+                word = "wins" if found.low > 1 else "loses" if found.high < 1 else "is level"
+                places[word].append(label_of(_named(table, cell, "scheme", "kind")))
+        clauses = [
+            f"{word} in {len(own)} cases" if len(own) > 4 else f"{word} ({'; '.join(own)})"
+            for word, own in places.items()
+            if own
+        ]
+        if clauses:
+            sentence = f"Against {baseline} in {time}, {scheme} {' and '.join(clauses)}."
+            yield sentence.replace(" (default)", "")
+
+
+def _fallbacks(table: Table) -> Iterator[str]:
     """Name the cases whose figures are partly the general scheduler's, most first."""
-    shares = {
-        ", ".join(f"{name} = {shown(value)}" for name, value in table.label(cell).items()): share
-        for cell in table.cells
-        if (share := cell.rescheduled_share) > NOTABLE_SHARE
-    }
-    if not shares:
-        return []
-    most = Counter(shares).most_common(MAX_NAMED)
-    named = "; ".join(f"{share:.0%}" + (label and f" for {label}") for label, share in most)
-    rest = f", and less in {len(shares) - len(most)} more cases" if len(shares) > len(most) else ""
-    return [
-        "Slots with no workable rate were replaced by hcmr's own fallback, so these figures are "
-        f"not the scheme's or the precoder's alone. Of the bytes, it sent {named}{rest}."
+    cells = sorted(table.cells, key=lambda cell: -cell.rescheduled_share)
+    named = [
+        f"{cell.rescheduled_share:.0%}" + (f" for {label_of(own)}" if own else "")
+        for cell in cells
+        if cell.rescheduled_share > NOTABLE_SHARE
+        for own in [_named(table, cell)]
     ]
+    rest = f"; and less in {len(named) - MAX_NAMED} more cases" if len(named) > MAX_NAMED else ""
+    if named:
+        yield (
+            "Slots with no workable rate were replaced by hcmr's own fallback, so these figures "
+            "are not the scheme's or the precoder's alone. Of the bytes, it sent "
+            f"{'; '.join(named[:MAX_NAMED])}{rest}."
+        )
 
 
-def _named_figure(name: str, table: Table) -> Drawing:
-    module = DRAWN_BY.get(name, name).replace("-", "_")
-    return import_module(f"hcmr_app.experiments.figures.{module}").draw(table)
+def _gaps(table: Table, drawings: list[Drawing]) -> Iterator[str]:
+    """Say what the page lacks."""
+    if table.failed:
+        yield f"Failed points: {table.failed}. The means leave them out."
+    if table.missing:
+        yield f"{table.missing} points are still to run. The same command resumes them."
+    if len(table.cells) > MAX_ROWS:
+        yield f"The table stops at {MAX_ROWS:,} rows. summary.csv has all of them."
+    if absent := [name for name in table.plotted if name not in table.metrics]:
+        yield f"No point has measured {' or '.join(absent)}, so that is not drawn."
+    texts = [text for drawing in drawings if table.sweep.plot.labels for text in drawing.texts]
+    for name, label in table.sweep.plot.labels.items():
+        if drawings and not any(label in text for text in texts):
+            curves = dict.fromkeys(row["series"] for one in drawings for _, row in one.rows)
+            named = "; ".join(list(curves)[:MAX_NAMED])
+            yield f"[plot] labels has {name}, but the curves are {named}."
 
 
 def _seeds(seeds: list[int]) -> str:

@@ -45,7 +45,7 @@ def test_the_table_follows_the_settings():
     "options",
     [
         *(f"--snr {text}" for text in ("loud", "5:1", "0:5:0", "0:1e9", "nan", "1:2:3:4", ",")),
-        *("--mcs 8psk", "--bytes -1", "--errors 0", "--preset moon"),
+        *("--mcs 8psk", "--bytes -1", "--errors 0", "--preset moon", "--plot a.txt"),
     ],
 )
 def test_bad_options_are_refused(options):
@@ -57,3 +57,18 @@ def test_a_chain_that_would_be_left_out_is_refused(tmp_path):
     (tmp_path / "chain.py").write_text("def chain(node, sample_rate_hz): ...")
     with pytest.raises(BadInput, match="only in whole jobs"):
         link(f"--set radio=gnuradio --set gnuradio_transmit={tmp_path}/chain.py")
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.pdf", b"%PDF"), ("b.PNG", b"\x89PNG")])
+def test_the_plot_has_the_format_of_its_name(tmp_path, name, start):
+    link(f"--awgn --snr -20,4,30 --plot {tmp_path / name}")
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(("room", "has_formula"), [("--awgn", True), ("--preset office", False)])
+def test_the_plot_has_both_rates_a_constellation_and_any_formula(tmp_path, room, has_formula):
+    link(f"{room} --mcs qpsk-1/2,16qam-1/2 --snr 4,12 --plot {tmp_path / 'a.svg'}")
+    svg = (tmp_path / "a.svg").read_text("utf-8")
+    for words in ("Frame loss rate", "Raw bit error rate", "16qam-1/2 at 12 dB", ">qpsk-1/2<"):
+        assert words in svg
+    assert (">textbook<" in svg) == has_formula and svg.count("<use") > 1000

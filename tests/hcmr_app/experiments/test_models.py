@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from hcmr_app.experiments.figures.frame_loss import least_frame_loss, pam_information
-from hcmr_app.experiments.figures.select import crossing
+from hcmr_app.experiments.figures.theory import least_frame_loss, pam_information
 from hcmr_app.experiments.rate_model import model_airtime_s
 from hcmr_app.settings import settings_from
 from phy.coding.mcs import mcs_named
@@ -47,12 +46,6 @@ def test_the_best_code_is_a_little_better_than_ldpc(mcs, ideal_receiver_db):
     snrs_db = ideal_receiver_db - np.array([1.5, 0.2])
     worse, better = least_frame_loss(mcs_named(mcs), snrs_db, 1000)
     assert worse > 0.1 > better
-
-
-def test_a_crossing_is_the_last_rise_through_a_level():
-    assert crossing([(0, 2), (1, 0), (3, 4), (4, 5)], 1) == 1.5
-    assert crossing([(0, 0), (1, 2), (2, 0)], 1) is None
-    assert crossing([(0, 2), (1, 3)], 1) is None
 
 
 def test_the_model_obeys_the_power_limit():

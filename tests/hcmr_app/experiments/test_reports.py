@@ -12,7 +12,6 @@ from itertools import count
 import pytest
 
 import hcmr_app
-from hcmr_app.experiments.figures.curves import draw_all
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.run import Mark, marks
 from hcmr_app.generate import write_sort_records
@@ -110,7 +109,7 @@ def test_the_browser_would_notice_a_request_or_an_error(browser, tmp_path):
 def test_a_runs_page_shows_the_run_and_fetches_nothing(browser, tmp_path):
     records = write_sort_records(tmp_path / AWKWARD, 100_000)
     report = hcmr_app.run("sort", records, tmp_path / "out").report
-    text = check_page(browser, write_report(tmp_path / "out"), pictures=3)
+    text = check_page(browser, write_report(tmp_path / "out")[0], pictures=3)
     assert AWKWARD in text
     for heading in (
         "Who mapped what",
@@ -145,7 +144,7 @@ def test_a_sweeps_page_keeps_users_text_as_text(browser, sweep, tmp_path):
         params.pattern = ['<b>(', '$x^$']
         scheme = ["uncoded", "hcmr"]
     """)
-    text = check_page(browser, write_report(tmp_path / "out"), pictures=1)
+    text = check_page(browser, write_report(tmp_path / "out")[0], pictures=3)
     assert browser.evaluate("document.title") == f"</title>{AWKWARD}"
     assert f"{AWKWARD}\t<b>(" in text and "Failed points: 8" in text
 
@@ -159,7 +158,7 @@ def test_a_runs_page_names_the_rooms_changes_its_waveform_and_its_code(tmp_path)
     report = hcmr_app.run(
         "sort", records, tmp_path / "out", scheme=scheme, **room, **cluster
     ).report
-    page = write_report(tmp_path / "out").read_text("utf-8")
+    page = write_report(tmp_path / "out")[0].read_text("utf-8")
     assert "office with doppler_hz = 5, 30 dB" in page and "<dd>128 / " in page
     assert f"mine.py ({report['parts']['scheme']['digest'][:12]})" in page
     assert report["versions"]["source"] in page and ">plan<" in page
@@ -171,37 +170,7 @@ def test_a_users_scheme_is_set_against_uncoded_on_its_own_chunks(write, tmp_path
     scheme = write("ring.py", f"from fractions import Fraction\ndef place(shares):\n    {ring}")
     records = write_sort_records(tmp_path / "records.txt", 5000)
     hcmr_app.run("sort", records, tmp_path / "out", scheme=scheme, radio="wired")
-    assert "against 4/7 for uncoded" in write_report(tmp_path / "out").read_text("utf-8")
-
-
-def test_a_users_scheme_has_a_pen_of_its_own(sweep, tmp_path):
-    for name in ("one", "two"):
-        (tmp_path / f"{name}.py").write_text(
-            f"# {name}\ndef place(shares):\n    yield {{1, 2}}, 1\n"
-        )
-    table = sweep("""
-        settings = { radio = "wired", megabytes = 0.01, k1 = 2, gamma1 = 1, k2 = 1, gamma2 = 0 }
-        grid = { link.wired_rate_bps = [1e6, 5e6], scheme = ["one.py", "two.py", "hcmr"] }
-    """)
-    (drawing,) = draw_all(table)
-    (legend,) = drawing.figure.legends
-    assert [text.get_text() for text in legend.texts] == ["one.py", "two.py", "hcmr"]
-    assert len({line.get_color() for line in legend.legend_handles}) == 3
-    axes = drawing.panels[0].axes
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Wired rate (Mbit/s)", "Airtime (s)")
-
-
-def test_rooms_are_named_by_what_they_set_and_share_one_axis(sweep):
-    rooms = """
-        settings = { kind = "link", max_frames = 2, snr = -5 }
-        [grid]
-        room = [{ preset = "office" }, { channel.delay_spread_s = 1e-7 }, {}]
-    """
-    names = ["office", "Delay spread 100 ns", "default"]
-    (drawing,) = draw_all(sweep(rooms))
-    assert [tick.get_text() for tick in drawing.panels[0].axes.get_xticklabels()] == names
-    (drawing,) = draw_all(sweep(f"{rooms}    payload_bytes = [10, 20]", out="more"))
-    assert [text.get_text() for text in drawing.figure.legends[0].texts] == names
+    assert "against 4/7 for uncoded" in write_report(tmp_path / "out")[0].read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +184,7 @@ def test_rooms_are_named_by_what_they_set_and_share_one_axis(sweep):
 def test_unusual_runs_have_pages(tmp_path, size_bytes, settings, words):
     records = write_sort_records(tmp_path / "records.txt", size_bytes)
     hcmr_app.run("sort", records, tmp_path / "out", **settings)
-    assert words in write_report(tmp_path / "out").read_text("utf-8")
+    assert words in write_report(tmp_path / "out")[0].read_text("utf-8")
 
 
 def test_each_listeners_roles_follow_from_the_streams():
@@ -249,7 +218,9 @@ def test_a_sweeps_page_says_how_much_our_fallback_sent(sweep, tmp_path, read_csv
     sweep('settings = { megabytes = 0.01, scheme = "packed" }\ngrid.snr = [0, 30]')
     weak, _ = read_csv(tmp_path / "out/results.csv")
     share = int(weak["rescheduled_bytes"]) / int(weak["delivered_bytes"])
-    assert f"it sent {share:.0%} for snr = 0." in write_report(tmp_path / "out").read_text("utf-8")
+    assert f"it sent {share:.0%} for SNR 0 dB." in write_report(tmp_path / "out")[0].read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(
@@ -272,3 +243,31 @@ def test_a_full_disk_is_named_and_leaves_no_file_cut(sweep, tmp_path, write, nam
     left = [path.read_bytes() for path in (tmp_path / "out").iterdir()]
     assert left and all(len(content) < limit_bytes for content in left)
     assert sweep(text).succeeded == 7
+
+
+def shortfall(tmp_path, job, path, **settings):
+    """Give the cause and the factor that a page names, and the reports of hcmr and uncoded."""
+    coded = hcmr_app.run(job, path, tmp_path / "out", **settings).report
+    page = write_report(tmp_path / "out")[0].read_text("utf-8")
+    cause, factor = re.search(
+        r"falls short of that most through (.*): about (\S+) times", page
+    ).groups()
+    return cause, float(factor), coded, hcmr_app.run(job, path, scheme="uncoded", **settings).report
+
+
+def test_low_rates_are_named_in_a_noisy_room(tmp_path):
+    records = write_sort_records(tmp_path / "records.txt", 400_000)
+    cause, factor, coded, uncoded = shortfall(tmp_path, "sort", records, snr=14)
+    payloads_s = [report["airtime_parts_s"]["payload"] for report in (coded, uncoded)]
+    assert "rates" in cause and factor == pytest.approx(4 * payloads_s[0] / payloads_s[1], rel=0.3)
+
+
+def test_the_page_has_a_row_for_each_stage(write, tmp_path):
+    graph = write("graph.txt", "".join(f"{n} {n * n % 31}\n" for n in range(31)))
+    options = {"radio": "wired", "params": {"iterations": 3}}
+    stages = hcmr_app.run("pagerank", graph, tmp_path / "out", **options).report["stages"]
+    page = write_report(tmp_path / "out")[0].read_text("utf-8")
+    rows = re.search(r'id="stages">(.*?)</table>', page, re.DOTALL)[1].split("<tr>")[2:]
+    assert len(rows) == len(stages) > 2
+    for row, stage in zip(rows, stages, strict=True):
+        assert f"<td>{stage['delivered_bytes']:,}</td>" in row

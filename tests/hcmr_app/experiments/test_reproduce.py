@@ -4,10 +4,12 @@ import re
 
 import pytest
 
-from hcmr_app.experiments import FIGURES
+from hcmr_app.experiments import FIGURES, SHIPPED
+from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.reports.folder import write_report
+from hcmr_app.experiments.reports.reproduce import reproduce
 from hcmr_app.experiments.reports.sweep import build_section
-from hcmr_app.experiments.reproduce import SHIPPED, reproduce
+from hcmr_app.experiments.sweep import load
 from hcmr_app.experiments.table import Table
 from phy.errors import BadInput
 
@@ -15,12 +17,12 @@ PAIR = 'scheme = ["uncoded", "hcmr"]'
 THREE = 'scheme = ["uncoded", "zf", "hcmr"]'
 TINY = {
     "headline": f'megabytes = 0.05}}\ngrid = {{ preset = ["indoor", "office"], {THREE} }}',
+    "rooms": f"megabytes = 0.05}}\ngrid = {{ room = [{{ snr = 30 }}, {{ snr = 20 }}], {THREE} }}",
     "goodput": f"megabytes = 0.02}}\ngrid = {{ channel.delay_spread_s = [0, 1e-7], {PAIR} }}",
     "load": f'megabytes = 0.5}}\ngrid = {{ gamma2 = ["1/4", "1/2"], {PAIR} }}',
     "total-time": f"megabytes = 0.02}}\ngrid = {{ redundancy = [1, 3], {PAIR} }}",
-    "gain-snr": f"""megabytes = 0.02}}\ngrid = [{{ snr = [15, 35], {THREE} }},
-        {{ snr = 15, link.power = "total", {THREE} }},
-        {{ kind = "model", capped = [true, false], snr = [15, 35], {PAIR} }}]""",
+    "gain-snr": f"""megabytes = 0.02}}\ngrid = {{ snr = [25, 35], {PAIR}, room = [
+        {{}}, {{ link.power = "total" }}], kind = ["run", "model"] }}""",
     "job-size": f"snr = 30}}\ngrid = {{ megabytes = [0.003, 0.4], {PAIR} }}",
     "impairments": f"megabytes = 0.02}}\ngrid = {{ link.feedback_bits = [4, 8], {PAIR} }}",
     "frame-loss": 'max_frames = 5}\ngrid = { mcs = "qpsk-1/2", snr = [-1, 0.5, 9] }',
@@ -29,7 +31,7 @@ TINY = {
 METRICS = {
     "load": ["measured_load"],
     "total-time": ["total_time_s"],
-    "gain-snr": ["bits_per_sample", "gain", "gain_over_zf"],
+    "gain-snr": ["bits_per_sample", "gain"],
     "impairments": ["bits_per_sample"],
     "goodput": ["bits_per_sample"],
     "frame-loss": ["frame_loss"],
@@ -61,7 +63,7 @@ def test_each_figure_is_a_png_and_a_vector_pdf_on_one_page(out):
         assert pdf.startswith(b"%PDF") and b"/Subtype /Image" not in pdf and b"/Type3" not in pdf
     page = (out / "report.html").read_text("utf-8")
     assert page.count("<img") == len(FIGURES)
-    assert page.count("things flatter a gain") == 1 and "holds no measurement" in page
+    assert page.count("things flatter a gain") == 1 and "is no measurement" in page
 
 
 def test_every_measured_point_is_a_run(out, read_csv):
@@ -73,31 +75,43 @@ def test_every_measured_point_is_a_run(out, read_csv):
         assert measured and measured <= {run[metric] for run in runs for metric in metrics}
 
 
-def test_the_headline_gives_goodput_and_both_gains_in_each_room(out, read_csv):
-    runs = {(r["preset"], r["scheme"]): r for r in read_csv(out / "sweeps/headline/results.csv")}
-    section = build_section(Table.read(out / "sweeps/headline"))
-    heading, *rows = section.summary
-    assert heading == ["room", "scheme", "bits a sample", "gain over uncoded", "gain over zf"]
+def test_the_table_of_rooms_gives_goodput_and_both_gains(out, read_csv):
+    runs = {(r["snr"], r["scheme"]): r for r in read_csv(out / "sweeps/rooms/results.csv")}
+    heading, *rows = build_section(Table.read(out / "sweeps/rooms")).rows
+    assert heading == ["snr", "scheme", "seeds", "bits_per_sample", "gain", "gain_over_zf"]
     assert [tuple(row[:2]) for row in rows] == list(runs)
-    for room, scheme, goodput, *gains in rows:
-        run = runs[room, scheme]
-        samples = 20e6 * float(run["airtime_s"])
-        assert float(goodput) == pytest.approx(8 * int(run["delivered_bytes"]) / samples, abs=0.05)
-        ratios = [
-            20e6 * float(runs[room, over]["airtime_s"]) / samples for over in ("uncoded", "zf")
-        ]
-        assert list(map(float, gains)) == pytest.approx(ratios, abs=0.005)
-        for over, ratio in zip(("uncoded", "zf"), ratios, strict=True):
-            said = re.search(rf"{scheme} loses to {over}: (\S+ \S+; )?{room}", section.verdict)
-            assert bool(said) == (scheme == "hcmr" and round(ratio, 2) < 1)
-    assert "loses to" in section.verdict and section.verdict in section.pictures[0].caption
+    for room, scheme, _, goodput, *gains in rows:
+        airtime_s, sent_bytes = (
+            float(runs[room, scheme][n]) for n in ("airtime_s", "delivered_bytes")
+        )
+        ratios = [float(runs[room, over]["airtime_s"]) / airtime_s for over in ("uncoded", "zf")]
+        expected = [8 * sent_bytes / (20e6 * airtime_s), *ratios]
+        assert [float(goodput), *map(float, gains)] == pytest.approx(expected, rel=1e-3)
 
 
-def test_equal_total_power_is_measured(out, read_csv):
+def test_only_an_interval_makes_a_win_or_a_loss():
+    """Every mean here differs from zf's, but one interval holds 1."""
+    grid = {"snr": [10, 20, 30], "scheme": ["zf", "hcmr"]}
+    sweep = load({"seeds": 3, "settings": {"megabytes": 1}, "grid": grid}, quick=False)
+    gains = {10: [0.80, 0.81, 0.82], 20: [0.90, 0.95, 1.02], 30: [1.02, 1.03, 1.025]}
+    outcomes = {
+        (case.key, seed): Outcome(
+            case.key, seed, {"airtime_s": gain if case.values["scheme"] == "zf" else 1}
+        )
+        for case in sweep.cases
+        for seed, gain in enumerate(gains[case.values["snr"]])
+    }
+    assert build_section(Table(sweep, outcomes)).verdict == [
+        "Against zf in airtime, hcmr wins (SNR 30 dB) and is level (SNR 20 dB) "
+        "and loses (SNR 10 dB)."
+    ]
+
+
+def test_equal_total_power_has_its_own_panel_of_runs_and_model(out, read_csv):
     runs = read_csv(out / "sweeps/gain-snr/results.csv")
-    (run,) = (r for r in runs if r["link.power"] == "total" and r["scheme"] == "hcmr")
-    drawn = [row for row in read_csv(out / "gain-snr.csv") if row["y"] == run["gain"]]
-    assert ("e", "measured") in [(row["panel"], row["source"]) for row in drawn]
+    gains = {r["gain"] for r in runs if r["link.power"] == "total" and r["scheme"] == "hcmr"}
+    drawn = {(r["panel"], r["source"]) for r in read_csv(out / "gain-snr.csv") if r["y"] in gains}
+    assert drawn == {("d", "measured"), ("d", "model")}
 
 
 def test_an_axis_has_the_unit_that_suits_its_values(out, read_csv):
@@ -112,17 +126,18 @@ def test_the_figures_hold_the_papers_example(out, read_csv):
         return float(row["y"])
 
     assert value("load", "hcmr", "theory", "0.75") == pytest.approx(3 / 28)
-    assert value("load", "equal nodes (Remark 1)", "theory", "0.75") == pytest.approx(3 / 28)
     assert value("load", "isolated groups (Remark 2)", "theory", "0.75") == pytest.approx(1 / 7)
     assert value("load", "hcmr", "measured", "0.75") == pytest.approx(3 / 28, rel=0.25)
     assert value("complexity", "hcmr", "measured", "9") == 15 * 3
     assert value("complexity", "hcmr", "theory", "9", "b") == value(
         "complexity", "hcmr", "measured", "9", "b"
     )
-    sources = {row["source"] for row in read_csv(out / "gain-snr.csv") if row["panel"] == "f"}
-    assert sources == {"model", "theory"}
-    (even,) = (r for r in read_csv(out / "job-size.csv") if r["series"] == "break-even of hcmr")
-    assert 0.003 < float(even["x"]) < 0.4
+    assert value("job-size", "hcmr", "theory", "0.4") == pytest.approx(4)
+    assert (
+        value("job-size", "hcmr", "measured", "0.003")
+        < 1
+        < value("job-size", "hcmr", "measured", "0.4")
+    )
 
 
 def test_a_rerun_keeps_results_and_the_full_version_does_not_replace_them(out):
@@ -144,14 +159,3 @@ def test_a_users_file_is_never_replaced(tmp_path, name):
     with pytest.raises(BadInput, match=f"{name} exists, and nothing shows"):
         reproduce(tmp_path, ["load"], workers=1, quick=True, overwrite=True)
     assert (tmp_path / name).read_text() == "{}"
-
-
-def test_a_figure_never_averages_over_a_setting_that_it_does_not_show(sweep):
-    text = f"""
-        figure = "load"
-        settings = {{ radio = "wired", megabytes = 0.01 }}
-        grid = {{ functions = [7, 14], {PAIR} }}
-    """
-    section = build_section(sweep(text))
-    assert section.notes == ["The figure load was not drawn: it has no axis for functions."]
-    assert section.pictures and not section.has_figure

@@ -1,7 +1,6 @@
 import pytest
 
-from hcmr_app.experiments import FIGURES
-from hcmr_app.experiments.reproduce import SHIPPED
+from hcmr_app.experiments import FIGURES, SHIPPED
 from hcmr_app.experiments.sweep import load
 from phy.errors import BadInput
 
@@ -75,6 +74,10 @@ def test_quick_replaces_only_what_it_names(sweep_file):
         (f"format = 2\n{SORT}", "format 2"),
         (f"figure = 'lod'\n{SORT}", "Did you mean 'load'"),
         (f"{SORT}[plot]\ny = 'gian'", "Did you mean 'gain'"),
+        (f"{SORT}[plot]\npanels = 'room'", "setting in the grid named 'room'"),
+        (f"{SORT}[plot]\nlabels = {{ hcmr = 3 }}", r"\[plot\].*str"),
+        (f"{SORT}[plot]\nx = 'total_time_s'", "a job's own number"),
+        (f"{SORT}[grid]\nscheme_params.width = [1, 2]", "scheme_params.width"),
         (f"{SORT}record = true", "keeps no samples"),
         (f"{SORT}job = 'wordcont'", "Did you mean 'wordcount'"),
         (f"{SORT}job = 'grep'", "pattern"),

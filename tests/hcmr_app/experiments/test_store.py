@@ -72,3 +72,33 @@ def test_an_edit_to_a_scheme_is_noticed(sweep, write):
     scheme.write_text(scheme.read_text().replace("min(", "max("))
     with pytest.raises(BadInput, match=r"other code \(mine\.py\)"):
         sweep(text)
+
+
+@pytest.mark.parametrize("edited", ["mine.py", "late.py", "b.txt"])
+def test_an_edit_costs_only_the_points_that_ran_the_file(sweep, write, tmp_path, edited):
+    write("a.txt", "red\nfox\n" * 20), write("b.txt", "red\nfox\n" * 20)
+    write("late.py", "NODES = {1, 2, 3, 4, 5, 6}\n")
+    write("mine.py", "def place(shares):\n    import late\n    yield late.NODES, 1\n")
+    text = """
+        seeds = 2
+        settings.radio = "wired"
+        grid = [{ input = "a.txt", scheme = "mr" }, { input = "b.txt", scheme = "mine.py" }]
+    """
+    before = sweep(text).cells
+    changes = {
+        "mine.py": ("late.NODES", "{1}"),
+        "late.py": (", 2, 3, 4, 5, 6", ""),
+        "b.txt": ("red", "reddish"),
+    }
+    (tmp_path / edited).write_text((tmp_path / edited).read_text().replace(*changes[edited]))
+    with pytest.raises(BadInput, match=r"2 of the 4 points.*--rerun"):
+        sweep(text)
+    with pytest.raises(BadInput, match="would drop"):
+        sweep(text.replace("seeds = 2", "seeds = 1"), rerun=True)
+    kept, again = sweep(text.replace("seeds = 2", "seeds = 3"), rerun=True).cells
+    assert kept.samples("wall_s")[:2] == before[0].samples("wall_s")
+    sizes = [
+        {(run["load"], run["input_bytes"]) for run in c.runs.values()} for c in (before[1], again)
+    ]
+    assert len(again.runs) == 3 and len(sizes[1]) == 1 and sizes[0] != sizes[1]
+    assert len((tmp_path / "out" / store.JOURNAL).read_bytes().splitlines()) == 6

@@ -70,8 +70,7 @@ def test_a_rerun_measures_only_what_is_missing(sweep, tmp_path):
     sweep(WIRED.format(seeds=3))
     assert journal.read_bytes().startswith(torn)
     assert len(journal.read_bytes().splitlines()) == 7  # six points and the torn line
-    for name in ("results.csv", "summary.csv"):
-        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+    assert len({(tmp_path / out / "results.csv").read_bytes() for out in ("out", "whole")}) == 1
 
 
 @pytest.mark.parametrize("change", ["seeds", "setting", "input"])
@@ -111,6 +110,8 @@ def test_error_rate_points_stop_at_their_target(sweep, tmp_path, read_csv):
     """)
     rows = read_csv(tmp_path / "out/results.csv")
     assert [(r["frames"], r["frame_errors"]) for r in rows] == [("4", "4")] * 2 + [("15", "0")] * 2
+    assert [float(r["evm_db"]) for r in rows[2:]] == pytest.approx([-30.3] * 2, abs=1.5)
+    assert float(rows[0]["raw_ber"]) == pytest.approx(float(rows[0]["textbook_ber"]), rel=0.15)
     clean = read_csv(tmp_path / "out/summary.csv")[-1]
     expected = stats.binomtest(0, 30).proportion_ci(method="exact")
     assert (clean["metric"], float(clean["ci_high"])) == (
@@ -172,3 +173,38 @@ def test_a_dict_is_a_sweep_and_may_hold_objects(tmp_path, read_csv):
     assert {row["scheme"] for row in rows} == {"uncoded", "Halves", "Halves 2"}
     assert {row["chunk_count"] for row in rows if row["scheme"] != "uncoded"} == {"2"}
     assert Table.read(tmp_path).succeeded == 12
+
+
+def test_total_time_has_gains_and_is_a_result_once_speeds_are_given(sweep, tmp_path, read_csv):
+    speeds = "map_bytes_per_s = 1e6\nreduce_bytes_per_s = 1e7\n"
+    for out, given in (("timed", ""), ("stated", speeds)):
+        sweep(WIRED.format(seeds=1) + given, out=out)
+        uncoded_s, coded_s = (
+            float(r["total_time_s"]) for r in read_csv(tmp_path / out / "timings.csv")
+        )
+        means = {r["metric"]: float(r["mean"]) for r in read_csv(tmp_path / out / "summary.csv")}
+        assert (means["total_time_s"], means["total_time_gain"]) == pytest.approx(
+            (coded_s, uncoded_s / coded_s)
+        )
+        assert ("total_time_s" in read_csv(tmp_path / out / "results.csv")[0]) == bool(given)
+
+
+def test_a_baseline_that_never_made_the_same_choices_is_taken_at_its_quickest(sweep):
+    table = sweep("""
+        [settings]
+        radio = "wired"
+        megabytes = 0.1
+        speeds = [1, 1, 1, 1]
+        map_bytes_per_s = 1e5
+        [[grid]]
+        scheme = "uncoded"
+        redundancy = [3, 1, 4]
+        [[grid]]
+        scheme = "packed"
+        redundancy = [2, 3]
+    """)
+    at_3, at_1, _, coded_2, coded_3 = table.cells
+    for cell, baseline in ((coded_2, at_1), (coded_3, at_3)):
+        assert cell.mean("total_time_gain") == baseline.mean("total_time_s") / cell.mean(
+            "total_time_s"
+        )

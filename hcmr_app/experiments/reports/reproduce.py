@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from hcmr_app.experiments import FIGURES
+from hcmr_app.experiments import FIGURES, SHIPPED
 from hcmr_app.experiments.execution import Executor
 from hcmr_app.experiments.reports.page import PAGE
 from hcmr_app.experiments.reports.sweep import Section, build_section, write_sweep_page
@@ -19,12 +19,11 @@ from hcmr_app.experiments.sweep import finish, load
 from hcmr_app.experiments.table import Table
 from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.ownership import REPRODUCTION as MARKER
-from hcmr_app.storage.ownership import SWEEPS, figure_files
+from hcmr_app.storage.ownership import SWEEPS, figure_files, own_plots
 from hcmr_app.storage.report import read_stored
 from phy.errors import BadInput, unknown_name
 
 FORMAT = 1
-SHIPPED = Path(__file__).with_name(SWEEPS)
 QUICK_NOTE = (
     "This is the quick version. Its jobs are small, so overhead takes more of their gain, and its "
     "seeds are few, so its intervals are wide."
@@ -39,6 +38,7 @@ def reproduce(
     dask: str | None = None,
     quick: bool = False,
     overwrite: bool = False,
+    rerun: bool = False,
     progress: bool = False,
 ) -> dict[str, Section]:
     """Run what is missing of each figure's sweep, and draw it. Give what the page holds."""
@@ -56,11 +56,11 @@ def reproduce(
             if not file.exists():  # a copy that the user has changed is kept, and used
                 write_whole(file, (SHIPPED / file.name).read_bytes())
             claims.enter_context(claimed(folder))
-            journals[name] = Journal(folder, load(file, quick), overwrite)
+            journals[name] = Journal(folder, load(file, quick), overwrite, rerun)
         if overwrite:  # all at once, or a kill would leave old results to be resumed
             for name, journal in journals.items():
                 journal.begin()
-                for stale in (PAGE, *figure_files(name)):
+                for stale in (PAGE, *own_plots(out), *figure_files(name)):
                     (out / stale).unlink(missing_ok=True)
         write_whole(out / MARKER, json.dumps({"format": FORMAT, "quick": quick}) + "\n")
         sections = {}
@@ -70,14 +70,15 @@ def reproduce(
     return sections
 
 
-def write_reproduction_page(folder: Path, ready: dict[str, Section] | None = None) -> Path:
+def write_reproduction_page(folder: Path, ready: dict[str, Section]) -> list[Section]:
     quick = read_stored(folder / MARKER, FORMAT).get("quick")
     sections = [
-        (ready or {}).get(name) or build_section(Table.read(folder / SWEEPS / name))
+        ready.get(name) or build_section(Table.read(folder / SWEEPS / name))
         for name in _started(folder)
     ]
     title = "Wireless coded MapReduce: measurements over theory"
-    return write_sweep_page(folder, title, sections, QUICK_NOTE if quick else "")
+    write_sweep_page(folder, title, sections, QUICK_NOTE if quick else "")
+    return sections
 
 
 def _started(folder: Path) -> list[str]:
