@@ -3,7 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Number
 from pathlib import Path
+from typing import Any
 
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.mapreduce.parts import part_name
@@ -18,6 +21,37 @@ _HOUSEKEEPING = re.compile(
     r"\..*|_(SUCCESS|logs|temporary|(common_|spark_)?metadata|(started|committed)_.*)"
     r"|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """Rows that were given in place of a path."""
+
+    name: str
+    values: Any
+
+    def __str__(self) -> str:
+        return self.name
+
+
+type Input = Path | Array
+
+
+def find_inputs(
+    inputs: Any, out: Path | None = None, remarks: Remarks | None = None
+) -> list[Input]:
+    """List what a run was given: a path or an array, or several of either."""
+    single = isinstance(inputs, str | os.PathLike) or hasattr(inputs, "shape")
+    items = [inputs] if single or not isinstance(inputs, Iterable) else list(inputs)
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return list(find_files(items, out, remarks))
+    if all(isinstance(item, list | tuple | Number) for item in items):  # one array, as a list
+        items = [items]
+    found: list[Input] = []
+    for number, item in enumerate(items, 1):
+        is_path = isinstance(item, str | os.PathLike)
+        found += find_files([item], out, remarks) if is_path else [Array(f"array {number}", item)]
+    return found
 
 
 def find_files(

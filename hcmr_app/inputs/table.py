@@ -1,44 +1,57 @@
-"""Lines as rows of fields, and headings as columns, for edge lists."""
+"""Tables as text: their lines, the fields of those, and the ways in which numbers are written."""
 
 import csv
-import math
 import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
+from hcmr_app.mapreduce.job_errors import brief
+from phy.errors import BadInput
+
+type Line = tuple[int, str]  # with its number
+
+ASK_FOR_HEADING = (
+    "Say whether the first row names the columns, with --set heading=true or heading=false."
+)
+COMMENT = re.compile(r'\s*"?(?:[#%](?:[\s#%!=*-]|$)|//\s|sep=."?$)')  # the last is Excel's
 SPACES = " "  # the separator that stands for any run of spaces with at most one tab
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", SPACES: "spaces"}
 
-_SUFFIX = r"[ _.-]?(node|vertex)?[ _.-]?(id)?"
-_SOURCE = re.compile(rf"(source|src|from|(node|id)[ _]?[1a]){_SUFFIX}", re.IGNORECASE)
-_TARGET = re.compile(
-    rf"(target|dst|dest|destination|to|(node|id)[ _]?[2b]){_SUFFIX}", re.IGNORECASE
-)
-NUMBERED = re.compile(r"(node|id)[ _]?[12ab]", re.IGNORECASE)  # which may well be a node's name
-_WEIGHT = re.compile(r"(?<![a-z])weights?(?![a-z])", re.IGNORECASE)
-_NO_WEIGHT = re.compile(
-    r"((start|end)?[ _]?(timestamp|datetime|date|year)|time|ts|.*_at|(.*[ _])?id|key|label|type)",
-    re.IGNORECASE,
-)
 _SPACING = re.compile(r" *\t *| +")
-_ATTRIBUTES = re.compile(r"""(?<=[\s,;])"?\{(?:\}|['"].*\})"?$""")  # as NetworkX writes them
-_ATTRIBUTE_WEIGHT = re.compile(r"""['"]weight['"]+:\s*(?:np\.\w+\()?([^,})]+)""")
-_DECIMAL_COMMA = re.compile(r"(?![+-]?[1-9]\d{0,2},\d{3}$)[+-]?\d*,\d+([eE][+-]?\d+)?")
+_COMMA = re.compile(r"\S*\d,\d\S*")
+_POINT = re.compile(r"\S*\.\d\S*")
+# Numbers whose mark cannot stand between thousands
+_SURE = r"(?<!\S)(?![+-]?[1-9]\d{{0,2}}({0}\d{{3}})+(?!\S))[+-]?\d*{0}\d"
+_SURE_COMMA, _SURE_POINT = re.compile(_SURE.format(",")), re.compile(_SURE.format(r"\."))
+_WHOLE = re.compile(r"(?<!\S)[+-]?\d+(?!\S)")
 
 
-class Columns(NamedTuple):
-    source: int = 0
-    target: int = 1
-    weight: int | None = 2
-    heading: tuple[str, ...] = ()
+def numbered_lines(name: str, text: str) -> Iterable[Line]:
+    """Give the lines. One that leaves a double quote open goes on to where CSV closes it."""
+    lines = text.replace("\ufeff", "").split("\n")
+    return _joined(name, lines) if '"' in text else enumerate(lines, 1)
+
+
+def _joined(name: str, lines: list[str]) -> Iterator[Line]:
+    start = 0
+    while start < len(lines):
+        line, count = lines[start], 1
+        if line.count('"') % 2 and not line.lstrip().startswith(("#", "%", "//")):
+            marks = re.compile("[\t;]" if re.search("[\t;,]", line) else "[\t; ]")
+            rest = (marks.sub(",", lines[index]) for index in range(start, len(lines)))
+            reader = csv.reader(rest, skipinitialspace=True, strict=True)
+            try:
+                next(reader)
+            except csv.Error:
+                raise BadInput(
+                    f"{name}, line {start + 1} has a double quote that is not closed at a field's "
+                    f"end: {brief(line)}. Close it, and double any quote inside a field."
+                ) from None
+            count = reader.line_num
+        yield start + 1, "\n".join(lines[start : start + count])
+        start += count
 
 
 def split(line: str, separator: str) -> list[str]:
-    """Give a line's fields. A dict of attributes at its end stands for the weight in it."""
-    if line.endswith(("}", '}"')) and (attributes := _ATTRIBUTES.search(line)):
-        weight = _ATTRIBUTE_WEIGHT.search(attributes[0])
-        fields = split(line[: attributes.start()].rstrip(), separator)
-        return [*fields[: -1 if not fields[-1] else None], weight[1] if weight else ""]
     if '"' in line:
         spaced = _SPACING.sub(" ", line.strip()) if separator == SPACES and "\t" in line else line
         try:
@@ -52,53 +65,25 @@ def split(line: str, separator: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def to_weight(text: str) -> float:
-    """Read 0.5 or 0,5, but not 1,234, which may be either. Raises ValueError."""
-    if "," in text and _DECIMAL_COMMA.fullmatch(text):
-        text = text.replace(",", ".")
-    weight = float(text or 1)
-    if not math.isfinite(weight):
-        raise ValueError(text)
-    return weight
+def has_decimal_commas(name: str, numbers: Sequence[Line], separator: str) -> bool:
+    """Tell how a file writes its numbers, which must be in one way that leaves no doubt."""
+
+    def first(pattern: re.Pattern[str], mark: str = "") -> str | None:
+        found = ((line, pattern.search(text)) for line, text in numbers if mark in text)
+        return next((f"line {line} has {match[0]}" for line, match in found if match), None)
+
+    cure = "Write all numbers with a decimal point, and with no marks between thousands."
+    if comma := first(_COMMA, ","):
+        if point := first(_POINT, "."):
+            raise BadInput(f"{name} writes numbers in two ways: {comma}, and {point}. {cure}")
+        if not first(_SURE_COMMA, ","):
+            raise BadInput(f"{name}, {comma}, which may mean thousands. {cure}")
+    elif separator == ";":  # where points often mark thousands
+        point = first(_POINT, ".")
+        if point and not first(_SURE_POINT, ".") and first(_WHOLE):
+            raise BadInput(f"{name}, {point}, which may mean thousands. {cure}")
+    return bool(comma)
 
 
 def is_number(text: str) -> bool:
     return bool(re.fullmatch(r"[+-]?[\d.,]*\d[.]?([eE][+-]?\d+)?", text))
-
-
-def names_columns(fields: Sequence[str]) -> bool:
-    """Whether a row names a source column and a target column."""
-    return (
-        any(map(_SOURCE.fullmatch, fields))
-        and any(map(_TARGET.fullmatch, fields))
-        and not any(map(is_number, fields))
-    )
-
-
-def columns_of(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Columns | None:
-    """Take columns by their names, or else in order. Give None if that leaves a doubt."""
-    free = [index for index, name in enumerate(heading) if name]  # pandas' index has no name
-    named = [[i for i in free if kind.fullmatch(heading[i])] for kind in (_SOURCE, _TARGET)]
-    if len(free) < 2:
-        return None
-    ends = [found[0] if found else None for found in named]
-    if any(len(found) > 1 for found in named) and set(ends) != set(free[:2]):
-        return None
-    free = [index for index in free if index not in ends]
-    source, target = (free.pop(0) if end is None else end for end in ends)
-    weights = [index for index in free if _WEIGHT.search(heading[index])] or [
-        index
-        for index in free
-        if index > max(source, target)
-        and not _NO_WEIGHT.fullmatch(heading[index])
-        and holds_numbers([row[index] for row in rows if len(row) > index and row[index]])
-    ]
-    return Columns(source, target, weights[0] if weights else None, tuple(heading))
-
-
-def is_named_weight(columns: Columns) -> bool:
-    return columns.weight is None or bool(_WEIGHT.search(columns.heading[columns.weight]))
-
-
-def holds_numbers(cells: Collection[str]) -> bool:
-    return 2 * sum(map(is_number, cells)) >= max(len(cells), 1)

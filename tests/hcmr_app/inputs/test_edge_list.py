@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from pathlib import Path
 
 import networkx
@@ -8,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcmr_app import BadInput
-from hcmr_app.inputs.edge_list import parse_edges
+from hcmr_app.inputs.edges.parse import parse_edges
 from hcmr_app.inputs.remarks import Remarks
 
 CASES = Path(__file__).parents[2] / "stored/cases/edges"
@@ -34,6 +35,7 @@ def links(result):
         ("hash-node.txt", "#radio>bob ann>#radio bob>ann"),
         ("space_decimal_comma.txt", "A>B B>C C>A"),
         ("comma-attributes.csv", "elm>oak oak>ash"),
+        ("quoted_newline.csv", "bakery>cafe cafe>mill mill>bakery"),
         ("graph.mtx", "1>2 2>3 3>1"),
     ],
 )
@@ -45,6 +47,8 @@ def test_stored_cases(wired, name, edges):
     ("name", "message"),
     [
         ("other_heading.csv", "line 1 looks like a heading.*heading=true"),
+        ("adjacency.txt", "adjacency list"),
+        ("thousands_points.csv", "line 2 has 1,5, and line 4 has 1.200"),
         ("urls_comma.txt", "by commas or by spaces"),
         ("tsv_empty_target.tsv", "line 1 is not an edge"),
     ],
@@ -73,6 +77,7 @@ def test_the_weight_is_found_by_its_name(wired):
         "# SNAP\n% KONECT\n\n1\t2\t0.5\t1200000\n2\t3",
         "#FromNodeId ToNodeId\n#a comment\n  1   2 .5  # a note\n2\t3\n",
         "1\t2\t0.5\n2 3\n",
+        'from;to;weight;note\n1;2;0,5;"a\n\n# b\n4;5"\n2;3;1,000;5" pipe\n',
         "Source,Target,Weight\n1,2,0.5\n2,3,\n,,\n",
         '"from";"to";"km"\n"1";"2";"0.5"\n"2";"3"\n',
         "1;2;0,5\n2;3;1\n",
@@ -107,17 +112,30 @@ def test_names_stay_as_written(text, edge):
     assert parse(text)[0] == (*edge, 1.0)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 3 1700000000\n2 3 1 1700000005\n3 1 2 1700000009\n",
+        "1 2 3\n1 3\n3 1 2\n",
+        "1 2 1\n2 3 1\n3 1 1\n",
+        "1 2 5\n2 3 4\n3 1 9\n",
+    ],
+)
+def test_whole_weights_and_times_are_no_adjacency_list(text):
+    assert len(parse(text)) == 3
+
+
 def test_an_edge_that_resembles_a_heading_is_kept_after_a_real_one():
     assert parse("source,target\nnode1,node2\n") == [("node1", "node2", 1.0)]
     assert parse("0,1\n1,2\n0,1\n", heading=True) == [("1", "2", 1.0), ("0", "1", 1.0)]
 
 
-NAMES = st.text('ab ,;#%"é', min_size=1, max_size=5).map("n{}n".format)
+NAMES = st.text('ab ,;#%"é\n', min_size=1, max_size=5).map("n{}n".format)
 
 
 @given(st.lists(st.tuples(NAMES, NAMES, st.floats(0, 9)), min_size=1), st.sampled_from(",;\t"))
 def test_what_the_csv_module_writes_is_read(edges, separator):
-    edges = [edge for edge in edges if " # " not in "".join(edge[:2])]
+    edges = [edge for edge in edges if not re.search(r"\s#\s", "".join(edge[:2]))]
     csv.writer(file := io.StringIO(), delimiter=separator).writerows(
         [("source", "target", "weight"), *edges]
     )
@@ -129,7 +147,14 @@ def test_what_the_csv_module_writes_is_read(edges, separator):
     [
         ("1 2\n3\n", "line 2 is not an edge"),
         ("1 2 heavy\n", "line 1 is not an edge"),
-        ("1;2;1,500\n2;3;1\n3;4\n", "line 1 is not an edge"),
+        ("1;2;1,500\n2;3;1\n3;4\n", "line 1 has 1,500, which may mean thousands"),
+        ("1;2;950\n2;3;1.200\n", "line 2 has 1.200, which may mean thousands"),
+        ("1\t2\t0.25\n2\t3\t1,5\n", "two ways: line 2 has 1,5, and line 1 has 0.25"),
+        ('s,t,note\n1,2,"open\n2,3,\n', "line 2 has a double quote that is not closed"),
+        ('from,to,note\n1,2,"a\nb"\n3\n', "line 4 is not an edge"),
+        ("1 2 3\n2 4\n3 1 4\n", "adjacency list"),
+        ("1,2,3,4\n2,1,3,4\n3,1,2,4\n4,1,2,3\n", "adjacency list"),
+        ("1 2 3\n2 3 1\n3 1 2\n", "adjacency list"),
         ("citing cited\n1 2\n3 4\n", "line 1 looks like a heading"),
         ("citing,cited,year\n1,2,3\n", "line 1 is not an edge.*heading=true"),
         ("source target\nsource a\na target\n", "line 1 looks like a heading, but names nodes"),

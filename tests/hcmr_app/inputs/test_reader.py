@@ -1,10 +1,15 @@
 import bz2
 import gzip
 import os
+import pickle
 import shutil
+import sqlite3
+from compression import zstd
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from scipy.io import netcdf_file, savemat
 
 from hcmr_app import BadInput, Stage
 from hcmr_app.inputs import reader
@@ -37,6 +42,7 @@ def read(path, encoding=None, limit_bytes=10**6):
             None,
         ),
         ("text.bz2", bz2.compress(TEXT.encode()), None),
+        ("two.zst", zstd.compress(TEXT[:4].encode()) + zstd.compress(TEXT[4:].encode()), None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -85,8 +91,31 @@ def test_an_archive_is_refused_whatever_its_name(wired, tmp_path, job, name):
             wired(job, path)
 
 
-def test_text_that_resembles_an_archive_is_text(write):
-    assert read(write("a.txt", text := "PK " + "x" * 253 + "mustard " * 100)) == text
+def test_binary_formats_are_refused_whatever_their_names(wired, write, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "SQLite")) as database:
+        database.execute("create table fruit (name)")
+    savemat(tmp_path / "MATLAB", {"a": 1}, appendmat=False)
+    netcdf_file(tmp_path / "NetCDF", "w").close()
+    write("pickle", pickle.dumps(["apple", "pear"]))
+    write("HDF5", b"\x89HDF\r\n\x1a\n" + bytes(99))
+    for kind, name in (
+        ("Parquet", "fruit.parquet"),
+        ("Arrow", "fruit.arrow"),
+        ("NumPy", "counts.npy"),
+    ):
+        shutil.copy(CASES / name, tmp_path / kind)
+    for path in tmp_path.iterdir():
+        with pytest.raises(BadInput, match=f"is a binary {path.name} file"):
+            wired("sort", path)
+
+
+def test_other_binary_input_is_sorted_with_a_note(wired, write):
+    assert "looks binary" in wired("sort", write("a", b"b\0\na\n")).report["notes"][-1]
+
+
+@pytest.mark.parametrize("start", ["PK ", "PAR1", "ORC", "RIFF", "ID3", "GIF89a", "%PDF", "SEQ"])
+def test_text_that_resembles_another_format_is_text(write, start):
+    assert read(write("a.txt", text := start + "x" * 253 + "mustard " * 100)) == text
 
 
 @pytest.mark.parametrize("piece_bytes", [4, 1000])
