@@ -10,3 +10,4 @@ JOB_NAMES = (
     "pagerank",
     "spmm",
 )
+REWRITTEN = ("pagerank", "url-frequency")  # since a release whose checkpoints do not name their job

@@ -80,6 +80,7 @@ class Job:
     stages: Callable[[JobInput], Any] | list[AnyStage]
     digest: str  # of its code and parameters
     folder: str  # of its file, or else the working folder
+    built_in: str  # its name and a digest of its parameters, which outlast its code; or else ""
 
     def execute(
         self,
@@ -224,9 +225,11 @@ def _build(name: str, source: Any, params: Mapping[str, Any], code: bytes) -> Jo
     else:
         stages = [_bind_stage(binder, stage) for stage in stages]
     binder.check()
-    digest = hashlib.sha256(code + fingerprint(sorted(binder.used.items()))).hexdigest()
+    used = fingerprint(sorted(binder.used.items()))
+    digest = hashlib.sha256(code + used).hexdigest()
+    built_in = f"{name} {used.hex()}" if name in JOB_NAMES else ""
     folder = Path(name).resolve().parent if name.endswith(".py") else Path.cwd()
-    return Job(name, input_format, stages, digest, str(folder))
+    return Job(name, input_format, stages, digest, str(folder), built_in)
 
 
 def _attributes(source: Any) -> dict[str, Any]:

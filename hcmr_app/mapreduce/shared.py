@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ class Shared(Mapping[Any, Any]):
                 if _lock_arrays(value, fixed):
                     self._originals[key] = deepcopy(value, fixed)  # which has the very same arrays
         return values
+
+    @cached_property
+    def view(self) -> Mapping[Any, Any]:
+        """Give the same mapping, in the form that is quickest to look into."""
+        return self if Boxed in set(map(type, self._values)) else MappingProxyType(self._values)
 
     def check_unchanged(self) -> None:
         """Refuse a change to a list or a dict, which only this node would see."""

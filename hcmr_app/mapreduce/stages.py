@@ -105,7 +105,7 @@ class Stage:
     def _given(self, shared: Shared) -> Iterator[Stage]:
         self._introduce_classes()
         hooks: dict[str, Any] = {
-            name: partial(hook, shared=shared) for name, hook in self._sharing_hooks.items()
+            name: partial(hook, shared=shared.view) for name, hook in self._sharing_hooks.items()
         }
         yield replace(self, **hooks) if hooks else self
         shared.check_unchanged()

@@ -1,12 +1,14 @@
-"""The user's own files that a run executes, so that results of different code are never mixed.
+"""The user's own files that a run executes or reads, so that old and new results are never mixed.
 
-An audit hook sees each file as it is executed, however late and from whichever folder. Modules
-that were imported before the run are found through the import statements that name them.
+An audit hook sees each file as it is executed, or as the user's code opens it, however late and in
+whichever folder. Modules that were imported before the run are found through the import statements
+that name them.
 """
 
 import builtins
 import dis
 import hashlib
+import os
 import socket
 import sys
 import threading
@@ -14,7 +16,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from phy.errors import RunFailed
@@ -24,7 +26,10 @@ type Code = dict[str, str]  # each file's SHA-256 by its full path, or by "//HOS
 
 _LOCK = threading.RLock()
 _logs: dict[int, Code] = {}
+_written: set[str] = set()  # by the user's code during the run, so they are not its data
 _bytecode_was_off = False
+_PACKAGES = ("hcmr_app", "mac", "phy")
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 
 
 @contextmanager
@@ -44,6 +49,7 @@ def watching() -> Iterator[Code]:
             del _logs[id(log)]
             if not _logs:
                 sys.dont_write_bytecode = _bytecode_was_off
+                _written.clear()
 
 
 def note(code: Code, host: str | None = None) -> None:
@@ -52,7 +58,7 @@ def note(code: Code, host: str | None = None) -> None:
     with _LOCK:
         for log in _logs.values():
             for path, digest in code.items():
-                if log.setdefault(prefix + path, digest) != digest:
+                if path not in _written and log.setdefault(prefix + path, digest) != digest:
                     raise RunFailed(
                         f"{prefix}{path} has changed since the run began. Undo the change and "
                         "add --resume, or start afresh with --overwrite."
@@ -67,13 +73,13 @@ def note_used(item: ModuleType | CodeType) -> None:
             if name.partition(".")[0] in packages and isinstance(module, ModuleType):
                 note_used(module)
     elif item.__name__ != "__main__" and is_own_path(file := vars(item).get("__file__") or "<>"):
-        _note_file(file, None)
+        _note_code(file, None)
 
 
 def changed(code: Mapping[str, str]) -> list[str]:
     """List this host's files that are gone, or no longer as they were."""
     local = (path for path in code if not path.startswith("//"))
-    return [path for path in local if _digest(_read(Path(path))) != code[path]]
+    return [path for path in local if _digest(path) != code[path]]
 
 
 def search_path() -> list[Path]:
@@ -127,22 +133,57 @@ def _among(names: set[str], scope: Mapping[str, Any]) -> list[Any]:
 @cache
 def _install_hook() -> None:
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec" and _logs and is_own_path(file := arguments[0].co_filename):
-            _note_file(file, arguments[0])
+        if not _logs:
+            return
+        if event == "exec" and is_own_path(file := arguments[0].co_filename):
+            _note_code(file, arguments[0])
+        elif event == "open" and _is_users_call(sys._getframe().f_back):
+            _note_data(arguments[0], written=bool(arguments[2] & (os.O_TRUNC | os.O_CREAT)))
+        elif event == "sqlite3.connect" and _is_users_call(sys._getframe().f_back):
+            _note_data(arguments[0], written=False)
 
     sys.addaudithook(audit)
 
 
-def _note_file(file: str, code: CodeType | None) -> None:
-    path = Path(file).resolve()
+def _is_users_call(frame: FrameType | None) -> bool:
+    """Whether this comes, perhaps through libraries, from code of the user's that hcmr called."""
+    from_user = False
+    while frame:
+        module = frame.f_globals.get("__name__") or "__main__"
+        if module.partition(".")[0] in _PACKAGES:
+            return from_user
+        if module.startswith("importlib._bootstrap") and not from_user:
+            return False
+        from_user |= module == "__main__" or is_own_path(frame.f_code.co_filename)
+        frame = frame.f_back
+    return False
+
+
+def _note_data(file: Any, written: bool) -> None:
+    if isinstance(file, int):
+        return
+    path = os.path.realpath(os.fsdecode(file))
+    if written:
+        _written.add(path)
+    elif path not in _written and is_own_path(path) and not path.startswith(_SYSTEM_FOLDERS):
+        _note_file(path)
+
+
+def _note_code(file: str, code: CodeType | None) -> None:
+    if _note_file(os.path.realpath(file)):
+        with suppress(SyntaxError, ValueError):  # such as an extension module
+            note_used(code or compile(Path(file).read_bytes(), file, "exec"))
+
+
+def _note_file(path: str) -> bool:
+    """Tell whether the file was new to any log."""
     with _LOCK:
-        lacking = [log for log in _logs.values() if str(path) not in log]
-        if not lacking or (source := _read(path)) is None:
-            return
+        lacking = [log for log in _logs.values() if path not in log]
+        if not lacking or not (digest := _digest(path)):
+            return False
         for log in lacking:
-            log[str(path)] = _digest(source)
-    with suppress(SyntaxError, ValueError):  # such as an extension module
-        note_used(code or compile(source, file, "exec"))
+            log[path] = digest
+    return True
 
 
 def _imports(code: CodeType) -> Iterator[str]:
@@ -161,11 +202,8 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _read(path: Path) -> bytes | None:
-    with suppress(OSError):
-        return path.read_bytes()
-    return None
-
-
-def _digest(source: bytes | None) -> str:
-    return "" if source is None else hashlib.sha256(source).hexdigest()
+def _digest(path: str) -> str:
+    if os.path.isfile(path):  # reading a pipe would empty it
+        with suppress(OSError), open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""

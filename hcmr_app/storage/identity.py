@@ -7,12 +7,14 @@ change defaults, and still resume what an earlier one began.
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
+from hcmr_app.jobs import REWRITTEN
 from hcmr_app.mapreduce.user_code import Code, changed
 from hcmr_app.settings import Settings, flatten
 from hcmr_app.storage.ownership import Digests
@@ -102,20 +104,44 @@ class Identity(Struct, frozen=True, kw_only=True):
                 return f"the settings have changed ({', '.join(names)})"
         elif then.settings not in (now.settings, *self.choices.first_release_digests()):
             return "the settings have changed"
-        new = [path for path, digest in self.code.items() if digest not in earlier.code.values()]
-        files = changed(self.inherited_code(earlier)) + (new if earlier.code else [])
-        return f"the code in {files[0]} has changed" if files else None
+        # Release 0.2.0 logged only code, so data that a job reads are new to its checkpoints.
+        logged = {path.endswith(".py") for path in earlier.code}
+        new = [path for path in _lacking(self.code, earlier.code) if path.endswith(".py") in logged]
+        if files := changed(self.inherited_code(earlier)) + new:
+            return f"the {'code' if files[0].endswith('.py') else 'data'} in {files[0]} has changed"
+        return None
+
+    def updates(self, earlier: Identity) -> bool:
+        """Whether all that has changed is the code of a built-in job, as after an upgrade."""
+        now, then = self.digests, earlier.digests
+        if not now.built_in or now.job == then.job:
+            return False
+        same = (
+            now.built_in.startswith(REWRITTEN)
+            if then.built_in is None
+            else now.built_in == then.built_in
+        )
+        return same and not self.change_since(replace(earlier, digests=replace(then, job=now.job)))
 
     def inherited_code(self, earlier: Identity) -> Code:
         """Give the files that the earlier run used and this one has not yet, where they are now."""
         code = {}
-        for path, digest in earlier.code.items():
-            if digest not in self.code.values():
-                if earlier.folder and not path.startswith("//"):
-                    moved = os.path.join(self.folder, os.path.relpath(path, earlier.folder))
-                    path = os.path.normpath(moved) if os.path.exists(moved) else path
-                code[path] = digest
+        for path, digest in _lacking(earlier.code, self.code).items():
+            if earlier.folder and not path.startswith("//"):
+                moved = os.path.join(self.folder, os.path.relpath(path, earlier.folder))
+                path = os.path.normpath(moved) if os.path.exists(moved) else path
+            code[path] = digest
         return code
+
+
+def _lacking(files: Code, others: Code) -> Code:
+    """Give the files that are not among the others. Code may be renamed, and any file moved."""
+
+    def mark(path: str, digest: str) -> tuple[str, str]:
+        return "" if path.endswith(".py") else os.path.basename(path), digest
+
+    known = set(starmap(mark, others.items()))
+    return {path: digest for path, digest in files.items() if mark(path, digest) not in known}
 
 
 def _binding(settings: Mapping[str, Any]) -> Values:

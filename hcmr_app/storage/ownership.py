@@ -27,10 +27,11 @@ SWEEP_TABLES = ("results.csv", "timings.csv", "summary.csv")
 REPRODUCTION, SWEEPS = "reproduce.json", "sweeps"
 
 
-class Digests(msgspec.Struct, frozen=True):
+class Digests(msgspec.Struct, frozen=True, omit_defaults=True):
     input: str
     job: str
     settings: str
+    built_in: str | None = None  # its name and a digest of its parameters; "" for a user's job
 
 
 class _Report(msgspec.Struct):

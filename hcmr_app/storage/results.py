@@ -25,6 +25,7 @@ class ResultsFolder:
         self.overwrite = overwrite
         self.resume = resume
         self.checkpoint = Checkpoint(path.absolute() / CHECKPOINT, interval_s)
+        self.notes: list[str] = []  # for the report
         self._began = False
 
     @contextmanager
@@ -61,6 +62,8 @@ class ResultsFolder:
         resumed = False
         if not (earlier := self.earlier()):
             self._check_unused(record=False)
+        elif self.checkpoint.identity() and identity.updates(earlier):
+            self.notes.append("the built-in job has changed since the run began, so it began again")
         elif self._continues(identity, earlier):
             if resumed := bool(self.checkpoint.identity()):
                 identity.code.update(identity.inherited_code(earlier))

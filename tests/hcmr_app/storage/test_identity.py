@@ -68,3 +68,41 @@ def test_a_changed_setting_is_named(interrupt, wired, prose, out):
     interrupt(Worker, "reduce", 4, "wordcount", prose, out, seed=3)
     with pytest.raises(BadInput, match=r"settings have changed \(link.wired_rate_bps, seed\)"):
         wired("wordcount", prose, out, resume=True, link={"wired_rate_bps": 1e6})
+
+
+READS = {
+    "on loading": "SCALE = int(open('scale.txt').read())\nscale = lambda: SCALE",
+    "late, by a library": "import numpy\nscale = lambda: int(numpy.loadtxt('scale.txt'))",
+}
+SCALED = """
+import os
+
+def map(key, line):
+    with open("log.txt", "a") as log, open("log.txt") as own:
+        log.write(own.read(1) or "x")
+    yield line, 1
+
+def reduce(word, ones):
+    if word == "f" and os.environ["STOP"]:
+        raise KeyboardInterrupt
+    yield word, scale()
+"""
+
+
+@pytest.mark.parametrize("how", READS)
+def test_a_data_file_that_has_changed_is_refused(wired, write, tmp_path, monkeypatch, how):
+    monkeypatch.chdir(tmp_path)
+    run = write("job.py", READS[how] + SCALED), write("in.txt", "\n".join("abcdefgh")), "out"
+    write("scale.txt", "1")
+    monkeypatch.setenv("STOP", "yes")
+    with pytest.raises(KeyboardInterrupt):
+        wired(*run)
+    monkeypatch.setenv("STOP", "")
+    write("scale.txt", "1000")
+    with pytest.raises(BadInput, match=r"the data in .*scale\.txt has changed"):
+        wired(*run, resume=True)
+    write("scale.txt", "1")
+    write("log.txt", "the job's own")
+    result = wired(*run, resume=True)
+    assert result.pairs() == [(letter, 1) for letter in "abcdefgh"]
+    assert [name.rpartition("/")[2] for name in result.report["code"]] == ["job.py", "scale.txt"]
