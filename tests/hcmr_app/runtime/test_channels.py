@@ -3,6 +3,7 @@
 import re
 import tracemalloc
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -29,14 +30,27 @@ def sort_exactly(records, out, **settings):
     return report
 
 
+def export_as_the_manual_says(words, file, **names):
+    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
+    (export,) = (block for block in blocks if words in block)
+    exec(export.replace('"room.npz"', repr(str(file))), names)
+    return file
+
+
 @pytest.fixture(scope="module")
 def quadriga_file(tmp_path_factory):
-    """Made by the manual's own lines."""
-    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
-    (export,) = (block for block in blocks if "import quadriga_lib" in block)
-    file = tmp_path_factory.mktemp("quadriga") / "room.npz"
-    exec(export.replace('"room.npz"', repr(str(file))), {})
-    return file
+    return export_as_the_manual_says("quadriga_lib", tmp_path_factory.mktemp("q") / "room.npz")
+
+
+@pytest.mark.parametrize("synthetic_array", [True, False])
+def test_the_manual_exports_either_shape_of_sionnas_delays(tmp_path, synthetic_array):
+    random, sionna = np.random.default_rng(0), Mock()
+    a, tau = random.random((3, 1, 3, 1, 4, 5)), random.random((3, 1, 3, 1, 4))  # receivers first
+    sionna.rt.PathSolver()().cir.return_value = a, tau.squeeze() if synthetic_array else tau
+    file = export_as_the_manual_says("sionna", tmp_path / "room.npz", sionna=sionna, scene=0, np=np)
+    with np.load(file) as saved:
+        assert saved["gains"][4, 0, 2, 3] == a[2, 0, 0, 0, 3, 4]
+        assert saved["delays_s"][0, 2, 3] == tau[2, 0, 0, 0, 3]
 
 
 def test_nodes_measure_a_moving_quadriga_channel_from_either_file(quadriga_file, records, tmp_path):
