@@ -44,7 +44,7 @@ from hcmr_app.mapreduce.parts import render_pairs
 from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
 from hcmr_app.mapreduce.unseeded import unseeded
 from hcmr_app.mapreduce.user_code import reached
-from hcmr_app.mapreduce.values import SCALARS, introduce, is_named_tuple, snapshot, unbox
+from hcmr_app.mapreduce.values import SCALARS, Boxed, introduce, is_named_tuple, snapshot, unbox
 from phy.arrays import Indices
 
 type PairFunction = Callable[..., Iterable[Pair] | Mapping]
@@ -348,3 +348,16 @@ def is_seeded(stage: AnyStage) -> bool:
     """Whether what a stage gives may depend on its process, because it calls Python's `hash`."""
     hooks = (hook for name, hook in stage.hooks().items() if name != "partition")
     return any(item is hash for item in reached(*hooks))
+
+
+def places_keys_as_first_release(stage: AnyStage, dataset: Dataset) -> bool:
+    """Whether what 0.1.0 reduced still holds. It ran two hooks wrongly, and split some keys."""
+    if isinstance(stage, ByteStage):
+        return True
+    if stage.partition or stage.combine:
+        return False
+    keys = list(stage._map(dataset.whole()))
+    while tuples := [key for key in keys if isinstance(key, tuple | frozenset)]:
+        keys = [key for key in keys if not isinstance(key, tuple | frozenset)]
+        keys += chain.from_iterable(tuples)
+    return not any(isinstance(key, Boxed | np.datetime64) for key in keys)
