@@ -9,5 +9,7 @@ JOB_NAMES = (
     "reverse-links",
     "pagerank",
     "spmm",
+    "kmeans",
+    "logistic-regression",
 )
 REWRITTEN = ("pagerank", "url-frequency")  # since a release whose checkpoints do not name their job

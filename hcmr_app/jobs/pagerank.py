@@ -1,30 +1,25 @@
-"""PageRank by power iteration, with one shuffle an iteration. plain/pagerank.py is simpler.
+"""PageRank by power iteration. The graph stays on the nodes, and only ranks cross the air.
 
-Pages are numbered, so that links and shares of rank travel as arrays. Ranks are multiplied by the
-number of pages, so they start at 1. Pages with no links share their rank among all pages.
+With damping d and N pages, rank(p) = (1 - d + d u) / N + d Σ rank(q) P(q → p), where u is the rank
+of the dead ends, the pages with no links. Two stages turn the edges into each page's incoming
+links. Then each iteration maps those where they lie, and shares the new ranks.
 """
 
-from binascii import hexlify, unhexlify
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Mapping
 from functools import partial
-from itertools import chain, count, pairwise
+from itertools import count, repeat
+from math import fsum, sumprod
 from typing import Any
-from zlib import crc32
 
-import numpy as np
-
-from hcmr_app import BadInput, ByteStage, JobInput, Stage
-from hcmr_app.jobs.plain.pagerank import Link, Pairs, gather_links
+from hcmr_app import BadInput, JobInput, Stage
 
 input_format = "edges"
 
-# A page with no links has one to itself, of probability 0. The rank is that of `page`.
-LINK = np.dtype([("page", "<i4"), ("target", "<i4"), ("probability", "<f8"), ("rank", "<f8")])
-# To a page: one of its own links with its probability, or else a share of rank.
-MESSAGE = np.dtype([("page", "<i4"), ("target", "<i4"), ("value", "<f8")])
-NO_TARGET = -1
-# Between iterations, links are lines of hexadecimal text: enough of them to deal out evenly.
-MIN_LINES, MAX_LINE_LINKS = 1000, 32
+DEAD_ENDS = 0  # the key under which u is shared; pages' names are text
+
+type Link = tuple[str, float]
+type Pairs = Iterator[tuple[Any, Any]]
 
 
 def stages(
@@ -34,109 +29,68 @@ def stages(
     iterations: int | None = None,
     weighted: bool = False,
     undirected: bool = False,
-) -> Generator[Stage | ByteStage, list[Any]]:
+) -> Generator[Stage, list[tuple[Any, Any]]]:
     if not (0 <= damping < 1 and tolerance >= 1e-14 and (iterations is None or iterations > 0)):
         raise BadInput("pagerank needs 0 <= damping < 1, tolerance >= 1e-14 and iterations >= 1.")
-    pages = yield Stage(map_batch=partial(list_links, undirected), reduce=partial(gather, weighted))
-    if not pages:
+    yield Stage(partial(list_links, undirected), partial(follow_links, weighted))
+    graph = yield Stage(reduce=gather_links)
+    if not (pages := len(graph)):
         return
-    # Each part takes a range of numbers. Names are shuffled, since busy pages have similar ones.
-    names = sorted((page for page, _ in pages), key=lambda page: crc32(page.encode()))
-    bounds = np.cumsum(data.shares[:-1]) * len(names)
-    read: Callable[[Any], np.ndarray] = partial(number_links, dict(zip(names, count())))
-    unlinked = sum(not links for _, (_, links) in pages)
-    link_count = sum(len(links) or 1 for _, (_, links) in pages)
-    line_links = min(link_count // MIN_LINES + 1, MAX_LINE_LINKS)
-    ranks, change = np.ones(len(names)), 2.0  # the summed change of all ranks, which sum to 1
+    step = partial(new_rank, damping, pages, sum(is_dead for _, (is_dead, _, _) in graph))
+    ranks, change = {page: 1 / pages for page, _ in graph}, 2.0
     for iteration in count(1):
-        split = partial(spread, read, bounds)
-        floor = 1 - damping + damping * unlinked / len(names)
         if iteration == iterations or change < tolerance:
-            finishing = partial(finish, damping, floor, names)
-            yield Stage(map_batch=partial(by_part, split), reduce=finishing, partition=own_part)
+            yield Stage(step, without_dead_ends, source=graph)
             return
-        lines = yield ByteStage(split, partial(update, damping, floor, line_links))
-        read = read_links
-        links, before = read([line for line, _ in lines]), ranks.copy()
-        ranks[links["page"]] = links["rank"]
-        unlinked = ranks[np.sort(links["page"][links["probability"] == 0])].sum()
-        change = min(abs(ranks - before).mean(), damping * change)  # which rounding cannot stall
+        before, ranks = ranks, dict((yield Stage(step, add, source=graph, share=True)))
+        moved = fsum(abs(ranks[page] - before[page]) for page, _ in graph)
+        change = min(moved, damping * change)  # which rounding cannot stall
+        data.record(change=change)
 
 
-def list_links(undirected: bool, sources: Iterable[str], links: list[Link]) -> dict[str, Any]:
-    found: dict[str, list[Link]] = {target: [] for target, _ in links}
-    for source, link in zip(sources, links, strict=True):
-        found.setdefault(source, []).append(link)
-        if undirected and source != link[0]:
-            found[link[0]].append((source, link[1]))
-    return dict(zip(found, map(tuple, found.values()), strict=True))
+def list_links(undirected: bool, source: str, link: Link) -> Pairs:
+    target, weight = link
+    yield source, link
+    if undirected and source != target:
+        yield target, (source, weight)
 
 
-def gather(weighted: bool, page: str, found: list[tuple[Link, ...]]) -> Pairs:
-    for _, (_, links) in gather_links(weighted, page, sorted(chain.from_iterable(found))):
-        yield page, (page, tuple(link for link in links if link[1]))  # a probability may underflow
+def follow_links(weighted: bool, page: str, links: list[Link]) -> Pairs:
+    """Tell each target how likely a reader of `page` is to go there."""
+    weights: defaultdict[str, float] = defaultdict(float)
+    for target, weight in links:
+        if weighted and weight < 0:
+            raise BadInput(f"The link from {page} to {target} has a negative weight, {weight}.")
+        weights[target] = weights[target] + weight if weighted else 1.0
+    total = fsum(weights.values())
+    yield page, ("", total)  # no page has that name
+    for target, weight in weights.items():
+        yield target, (page, weight and weight / total)
 
 
-def number_links(numbers: dict[str, int], pages: list[tuple[str, tuple[Link, ...]]]) -> np.ndarray:
-    rows = [
-        (numbers[page], numbers[target], probability, 1.0)
-        for page, links in pages
-        for target, probability in links or [(page, 0.0)]
-    ]
-    return np.array(rows, LINK)
+def gather_links(page: str, links: list[Link]) -> Pairs:
+    """Give whether the page is a dead end, the pages that lead to it, and their probabilities."""
+    sources = dict(links)
+    is_dead = not sources.pop("", 0)
+    yield page, (is_dead, tuple(sources), tuple(sources.values()))
 
 
-def read_links(lines: list[bytes]) -> np.ndarray:
-    return np.frombuffer(unhexlify(b"".join(lines)), LINK)
+def new_rank(
+    damping: float, pages: int, dead_ends: int, page: str, links: Any, shared: Mapping[Any, float]
+) -> Pairs:
+    is_dead, sources, probabilities = links
+    inflow = sumprod(map(shared.get, sources, repeat(1 / pages)), probabilities)
+    stranded = shared.get(DEAD_ENDS, dead_ends / pages)
+    rank = (1 - damping + damping * stranded) / pages + damping * inflow
+    yield page, rank
+    if is_dead:
+        yield DEAD_ENDS, rank
 
 
-def spread(read: Callable[[Any], np.ndarray], bounds: np.ndarray, records: Any) -> list[bytes]:
-    """Send each link to its page's part, and its share of the rank to its target's."""
-    links = read(records)
-    messages = np.empty(2 * len(links), MESSAGE)
-    kept, shares = messages[::2], messages[1::2]
-    kept["page"], kept["target"], kept["value"] = (
-        links["page"],
-        links["target"],
-        links["probability"],
-    )
-    shares["page"], shares["target"] = links["target"], NO_TARGET
-    shares["value"] = links["rank"] * links["probability"]
-    parts = bounds.searchsorted(messages["page"], "right").astype(np.uint16)
-    data = messages.take(parts.argsort(kind="stable")).tobytes()
-    stops = np.bincount(parts, minlength=len(bounds) + 1).cumsum() * MESSAGE.itemsize
-    return [data[start:stop] for start, stop in pairwise([0, *stops.tolist()])]
+def add(key: str | int, ranks: list[float]) -> Pairs:
+    yield key, fsum(ranks)
 
 
-def new_links(damping: float, floor: float, pieces: Iterable[bytes]) -> np.ndarray:
-    messages = np.frombuffer(b"".join(pieces), MESSAGE)
-    is_link = messages["target"] != NO_TARGET
-    kept, shares = messages[is_link], np.where(is_link, 0.0, messages["value"])
-    order = np.lexsort((shares, messages["page"]))  # so that sums are alike in every scheme
-    pages, starts = np.unique(messages["page"][order], return_index=True)
-    ranks = floor + damping * np.add.reduceat(shares[order], starts)
-    columns = kept["page"], kept["target"], kept["value"], ranks[pages.searchsorted(kept["page"])]
-    return np.rec.fromarrays(columns, LINK)
-
-
-def update(damping: float, floor: float, line_links: int, pieces: Iterable[bytes]) -> bytes:
-    links = new_links(damping, floor, pieces)
-    return hexlify(links.tobytes(), b"\n", -line_links * LINK.itemsize)
-
-
-def by_part(split: Callable[[Any], list[bytes]], keys: Any, records: Any) -> dict[int, bytes]:
-    return dict(enumerate(split(records)))
-
-
-def own_part(part: int, count: int) -> int:
-    return part
-
-
-def finish(
-    damping: float, floor: float, names: list[str], part: int, pieces: list[bytes]
-) -> Iterator[tuple[str, float]]:
-    links = new_links(damping, floor, pieces)
-    for page, rank in dict(
-        zip(links["page"].tolist(), links["rank"].tolist(), strict=True)
-    ).items():
-        yield names[page], rank / len(names)
+def without_dead_ends(key: str | int, ranks: list[float]) -> Pairs:
+    if key != DEAD_ENDS:
+        yield key, ranks[0]

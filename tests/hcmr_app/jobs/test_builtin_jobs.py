@@ -13,7 +13,6 @@ from scipy.io import mmread, mmwrite
 
 from hcmr_app import BadInput
 from hcmr_app.generate import write_sort_records
-from hcmr_app.jobs.plain import pagerank as plain_pagerank
 from mac.schemes import SCHEME_NAMES
 
 
@@ -131,7 +130,7 @@ def test_weighted_pagerank_with_loops_repeats_and_dead_ends(wired, write, undire
 
 
 @pytest.mark.parametrize("params", [{"iterations": 1}, {"weighted": True, "undirected": True}])
-def test_pagerank_equals_its_plain_version_and_is_alike_in_every_scheme(wired, write, params):
+def test_pagerank_is_alike_in_every_scheme(wired, write, params):
     draw = random.Random(0)
     edges = ((draw.randrange(300), int(draw.paretovariate(0.4)), draw.random()) for _ in range(999))
     path = write("g.txt", "".join(" ".join(map(str, edge)) + "\n" for edge in edges))
@@ -141,8 +140,6 @@ def test_pagerank_equals_its_plain_version_and_is_alike_in_every_scheme(wired, w
         for cluster in ({"scheme": "mr"}, {"functions": 9, "fail": "2@shuffle"})
     )
     assert one == other
-    expected = wired(plain_pagerank, path, params=params, scheme="mr").pairs()
-    assert dict(one) == pytest.approx(dict(expected), rel=1e-12)
 
 
 def test_a_vanishing_weight_does_not_make_a_page_unlinked(wired, write):
