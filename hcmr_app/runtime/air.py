@@ -18,6 +18,7 @@ from mac.link import Airtime, SlotRecord
 from mac.planning import Planning
 
 ROUNDING_S = 1e-9
+WATCHING_S = 2.5e-3  # of the room, before a plan is made for it
 
 
 class Air:
@@ -66,6 +67,8 @@ class Air:
             self._sounded, start_s = self.timeline.now, self.timeline.wall_s()
             with self._one_blas_thread():
                 self.link.prepare()
+                if for_a_plan:  # after the wait the link sounds again, which shows the Doppler
+                    self.link.wait_until(self.link.now_s + WATCHING_S)
             if self.timeline.follows_wall:
                 self.timeline.enter(COORDINATOR, "sounding", start_s, self.timeline.wall_s())
 

@@ -18,9 +18,9 @@ from hcmr_app.planning.planner import compare
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.provenance import parts, source_digest
-from hcmr_app.settings import PARAMETER_TABLES, Settings
+from hcmr_app.settings import AUTO, PARAMETER_TABLES, Settings
 from hcmr_app.storage.accounts import MAX_LISTED, Accounts, total_airtime
-from hcmr_app.storage.report import FORMAT, Report
+from hcmr_app.storage.report import FORMAT, Chosen, Report
 from mac.link import SlotRecord
 from phy.radio.settings import changes_from_preset
 
@@ -86,6 +86,7 @@ def build_report(coordinator: Coordinator, medium: Any, **fields: Any) -> Report
         "cpu_s": accounts.cpu_s,
         "total_time_s": _total_time_s(accounts, cluster, airtime_s),
         "waves": coordinator.waves,
+        "chosen": _chosen(coordinator) if settings.scheme == AUTO else None,
         "intervals": accounts.intervals,
         "job_metrics": coordinator.metrics,
         "job_metrics_s": coordinator.metrics_s,
@@ -135,6 +136,15 @@ def settings_as_data(settings: Settings) -> dict[str, Any]:
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version(), "source": source_digest()}
     return versions | {package: version(package) for package in PACKAGES}
+
+
+def _chosen(coordinator: Coordinator) -> Chosen:
+    return Chosen(
+        scheme=coordinator.placement.scheme.name,
+        redundancy=str(coordinator.cluster.redundancy),
+        reduce_shares=[str(share) for share in coordinator.placement.reduce_shares],
+        waves=coordinator.waves,
+    )
 
 
 def _measured_load(air: Air, totals: Mapping[str, int]) -> float | None:

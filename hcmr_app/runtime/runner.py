@@ -1,6 +1,7 @@
 """A whole run: check, read, start the nodes, run the stages, and publish the results."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -18,7 +19,7 @@ from hcmr_app.mapreduce.fingerprint import reached_code
 from hcmr_app.mapreduce.job import Outcome, load_job
 from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.placement import place
+from hcmr_app.planning.placement import Placement, place
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.coordinator import Coordinator
@@ -26,8 +27,8 @@ from hcmr_app.runtime.nodes.start import started_nodes
 from hcmr_app.runtime.progress import show_progress
 from hcmr_app.runtime.provenance import users_parts
 from hcmr_app.runtime.run_report import build_report, settings_as_data
-from hcmr_app.runtime.stage_run import check_size, run_stage
-from hcmr_app.settings import SEAMS, Settings, settings_from
+from hcmr_app.runtime.stage_run import run_stage
+from hcmr_app.settings import AUTO, SEAMS, Settings, settings_from
 from hcmr_app.storage.accounts import MAX_LISTED
 from hcmr_app.storage.checkpoint import Checkpoint
 from hcmr_app.storage.identity import Choices, Identity
@@ -37,6 +38,9 @@ from hcmr_app.storage.results import ResultsFolder
 from phy.errors import BadInput
 from phy.plugins import Plugin
 from phy.plugins.files import importing_from
+
+MAX_VALUES = 5_000_000  # of a stage that goes in waves
+_USUAL = {"reduce_shares": "even", "waves": 1}
 
 
 @dataclass(frozen=True)
@@ -92,11 +96,11 @@ def run_with(
 
     with ExitStack() as stack:
         code = stack.enter_context(_watching_code(settings))
-        cluster = Cluster.from_settings(settings)
+        is_auto = settings.scheme == AUTO
+        cluster = Cluster.from_settings(settings, least_if_open=is_auto)
         _check_against_cluster(settings, cluster.nodes)
         choices = _choices(settings, cluster.nodes)
-        placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
-        check_size(placement, settings.waves or 1)
+        placement = None if is_auto else _place(settings, cluster)
         backend = Backend(settings)
         backend.check(cluster.nodes)
         named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
@@ -119,8 +123,17 @@ def run_with(
             show_progress(progress) as bar,
         ):
             air = Air(network, cluster.nodes, settings, checkpoint.accounts())
+            way = settings
+            if settings.needs_speeds:
+                from hcmr_app.runtime.choosing import settle
+
+                settings, way = settle(settings, loaded, dataset, air)
+            cluster, waves = Cluster.from_settings(way), way.waves or 1
+            placement = placement or _place(way, cluster)
+            if warning := placement.warning(dataset.size_bytes, waves):
+                print(f"hcmr: {warning}", file=sys.stderr, flush=True)
             coordinator = Coordinator(
-                air, dataset, cluster, placement, settings.waves or 1, settings, checkpoint, bar
+                air, dataset, cluster, placement, waves, settings, checkpoint, bar
             )
             run = partial(run_stage, coordinator)
             outcome = loaded.execute(dataset, coordinator.shares, run, coordinator.record)
@@ -135,7 +148,7 @@ def run_with(
                 code=dict(sorted(code.items())),
                 bad_records=remarks.bad_records,
             )
-        report["notes"] += remarks.notes()
+        report["notes"] += [*remarks.notes(), *filter(None, [warning])]
         if folder:
             folder.publish(_files(outcome), report)
     return _result(path, report, outcome)
@@ -155,6 +168,17 @@ def _watching_code(settings: Settings) -> Iterator[user_code.Code]:
             ):
                 user_code.note_used(reached)
         yield code
+
+
+def _place(settings: Settings, cluster: Cluster) -> Placement:
+    placement = place(settings.scheme, cluster, settings.functions, settings.max_listeners)
+    waves, chunks, functions = settings.waves or 1, placement.chunk_count, placement.functions
+    if waves > 1 and (count := waves * chunks * functions) > MAX_VALUES:
+        raise BadInput(
+            f"{waves:,} waves of {chunks:,} chunks for {functions:,} functions make {count:,} "
+            f"values; the limit is {MAX_VALUES:,}. Use fewer waves."
+        )
+    return placement
 
 
 def _check_against_cluster(settings: Settings, nodes: int) -> None:
@@ -179,7 +203,10 @@ def _check_out(settings: Settings, out: Path | None, resume: bool) -> None:
 
 def _choices(settings: Settings, nodes: int) -> Choices:
     derived = {"functions": settings.functions or nodes, **users_parts(settings)}
-    return Choices.of(settings_as_data(settings), derived)
+    values = settings_as_data(settings)
+    if settings.scheme != AUTO:  # for which alone a default differs from the same value given
+        values |= {name: None for name, usual in _USUAL.items() if values[name] == usual}
+    return Choices.of(values, derived)
 
 
 def _files(outcome: Outcome) -> Iterator[tuple[str, bytes]]:

@@ -8,7 +8,7 @@ from math import inf
 
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.mapreduce.stages import AnyStage
-from hcmr_app.planning.placement import Placement
+from hcmr_app.runtime.air import WATCHING_S
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.mapping import Effort, MapPhase
 from hcmr_app.runtime.nodes.network import Call
@@ -22,18 +22,8 @@ from hcmr_app.runtime.timeline import (
 from mac.sharing import Sharing
 from mac.shuffle import Route, Shuffle
 from mac.slots import Value
-from phy.errors import BadInput
 
 FAIL_AT_FRACTION = 1 / 3  # of the shuffle's bytes, for `--fail NODE@shuffle`
-MAX_VALUES = 5_000_000  # of a stage that goes in waves
-
-
-def check_size(placement: Placement, waves: int) -> None:
-    if waves > 1 and (count := waves * placement.chunk_count * placement.functions) > MAX_VALUES:
-        raise BadInput(
-            f"{waves:,} waves of {placement.chunk_count:,} chunks for {placement.functions:,} "
-            f"functions make {count:,} values; the limit is {MAX_VALUES:,}. Use fewer waves."
-        )
 
 
 def run_stage(
@@ -68,15 +58,16 @@ class StageRun:
         self.functions = len(coordinator.shares)
         self.saved = self.checkpoint.arrivals_path(self.number)
 
+        is_input = dataset is coordinator.job_input  # on which alone `auto` has chosen its waves
         # On other hosts the input stays in any case, lest a later stage have it sent again.
-        stays |= dataset is coordinator.job_input and bool(self.settings.dask)
+        stays |= is_input and bool(self.settings.dask)
         self.source = coordinator.sources.source(dataset, stays)
         self.mapping = MapPhase(
             self.network,
             stage,
             self.source,
             [float(chunk.size) for chunk in coordinator.placement.chunks],
-            coordinator.waves,
+            coordinator.waves if is_input else self.settings.waves or 1,
             coordinator.shares,
             partial(coordinator.progress, self.number, "map"),
         )
@@ -144,17 +135,17 @@ class StageRun:
         if has_traffic and not coordinator.planning.has_begun:
             with self._phase("shuffle"):
                 plans_ahead = coordinator.placement.scheme.plugin.get("plan_ahead")
-                self.air.sound(for_a_plan=bool(plans_ahead))
-                within_s = self._next_wave().room_s - self.timeline.now.room_s
+                map_s = self._next_wave().room_s - self.timeline.now.room_s
+                self.air.sound(for_a_plan=bool(plans_ahead) and map_s > 2 * WATCHING_S)
                 coordinator.planning.expect(
                     self._even_values() if plans_ahead else {},
-                    within_s if self.settings.map_bytes_per_s else inf,
+                    map_s if self.settings.map_bytes_per_s else inf,
                 )
 
     def _even_values(self) -> dict[int, Value]:
         """Guess a wave's values: as many bytes as its input, spread as the shares are."""
         coordinator = self.coordinator
-        wave_bytes = self.source.dataset.size_bytes / coordinator.waves
+        wave_bytes = self.source.dataset.size_bytes / self.mapping.waves
         return {
             value_id(index, function, self.functions): Value(
                 index, to, chunk.holders, int(wave_bytes * chunk.size * share) + 1

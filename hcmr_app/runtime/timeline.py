@@ -51,12 +51,12 @@ class Timeline:
         return (monotonic_s or time.monotonic()) - self._origin_s
 
     def work(
-        self, node: int, kind: str, ordered: Time, duration: Time, calls: Sequence[Call]
+        self, node: int, kind: str, ordered: Time, duration: Time, calls: Sequence[Call] = ()
     ) -> Time:
         """Queue a node's work behind its earlier work, and give its end."""
         start = latest(ordered, self._free[node])
         stop = start.plus(duration)
-        if self.follows_wall:
+        if self.follows_wall and calls:
             start = start._replace(job_s=self.wall_s(calls[0].started_s))
             stop = stop._replace(job_s=self.wall_s(calls[-1].ended_s))
         self._free[node] = stop

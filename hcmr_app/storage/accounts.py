@@ -77,7 +77,8 @@ class Accounts(Struct):
     stages: list[StageAccount] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     intervals: list[Interval] = field(default_factory=list)
-    decided: dict[str, Any] = field(default_factory=dict)  # measured speeds, and `auto`'s choice
+    measured_speeds: dict[str, Any] = field(default_factory=dict)  # both by the settings' names
+    chosen_settings: dict[str, Any] = field(default_factory=dict)  # by `auto`
     transmit_energy: float = 0.0
     coherent: bool = True
     wall_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
