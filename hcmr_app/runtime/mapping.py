@@ -27,8 +27,8 @@ def not_deterministic(chunk: int, nodes: Sequence[int]) -> JobError:
     return JobError(
         f"The map is not deterministic: nodes {' and '.join(map(str, nodes))} got different values "
         f"from chunk {chunk}, and a coded shuffle needs identical copies. Seed random numbers from "
-        "the record, keep no state between records, sort any list made from a set, and let a "
-        "partition depend on the key alone."
+        "the record, keep no state between records, sort any list or Counter made from a set, and "
+        "let a partition depend on the key alone."
     )
 
 

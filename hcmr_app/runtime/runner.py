@@ -1,8 +1,7 @@
 """A whole run: check, read, start the nodes, run the stages, and publish the results."""
 
-import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from hcmr_app.inputs.files import PathLike, find_files
+from hcmr_app.inputs.files import PathLike, find_inputs
 from hcmr_app.inputs.formats import open_reader, read_dataset
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.mapreduce import user_code
@@ -59,7 +58,7 @@ class Result:
 
 def run(
     job: Any,
-    inputs: PathLike | Iterable[PathLike],
+    inputs: Any,
     out: PathLike | None = None,
     *,
     config: PathLike | None = None,
@@ -71,7 +70,8 @@ def run(
     """Run a job over the coded shuffle. With no `out`, nothing is written.
 
     `job` is a built-in name, a path to a job file, a Stage or a list of them, a `stages`
-    function, or a module or object with `map` and `reduce`. The keywords are the settings of
+    function, or a module or object with `map` and `reduce`. `inputs` is a path, an array of rows
+    or several of either. The keywords are the settings of
     docs/settings.md, such as `scheme="packed"` or `link={"feedback_bits": 6}`.
     Raises BadInput or RunFailed.
     """
@@ -82,7 +82,7 @@ def run(
 def run_with(
     settings: Settings,
     job: Any,
-    inputs: PathLike | Iterable[PathLike],
+    inputs: Any,
     out: PathLike | None = None,
     overwrite: bool = False,
     resume: bool = False,
@@ -103,14 +103,15 @@ def run_with(
         placement = None if is_auto else _place(settings, cluster)
         backend = Backend(settings)
         backend.check(cluster.nodes)
-        named = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        files = find_files(named, path, remarks)
+        files = find_inputs(inputs, path, remarks)
         loaded = stack.enter_context(load_job(job, settings.params))
         reader = open_reader(files, loaded.input_format, settings, remarks)
         if folder:
             stack.enter_context(folder.claimed(settings.record))
         dataset = read_dataset(files, loaded.input_format, reader)
-        digests = Digests(reader.digest.hexdigest(), loaded.digest, choices.digest())
+        digests = Digests(
+            reader.digest.hexdigest(), loaded.digest, choices.digest(), loaded.built_in
+        )
         identity = Identity(digests=digests, choices=choices, code=code, folder=loaded.folder)
         if folder and (finished := folder.begin(identity)):
             return _result(path, finished, None)
@@ -150,6 +151,7 @@ def run_with(
             )
         report["notes"] += [*remarks.notes(), *filter(None, [warning])]
         if folder:
+            report["notes"] += folder.notes
             folder.publish(_files(outcome), report)
     return _result(path, report, outcome)
 

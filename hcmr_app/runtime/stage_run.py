@@ -171,7 +171,8 @@ class StageRun:
                 self._await_wave()
             held = enumerate(mapping.holders)
             if not (lost := [part for part, nodes in held if not nodes & self.control.alive]):
-                if not self.checkpoint.confirm(self.number, self.stage, mapping.checksum):
+                found = self.source.dataset, mapping.checksum, bool(self.outputs)
+                if not self.checkpoint.confirm(self.number, self.stage, *found):
                     self.outputs.clear()
                 return
             self.timeline.reach(self._mapped)

@@ -12,7 +12,8 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from hcmr_app.mapreduce.stages import AnyStage, is_seeded
+from hcmr_app.inputs.datasets import Dataset
+from hcmr_app.mapreduce.stages import AnyStage, is_seeded, places_keys_as_first_release
 from hcmr_app.mapreduce.user_code import Code
 from hcmr_app.storage.accounts import Accounts, StageAccount
 from hcmr_app.storage.files import read_checked, write_checked
@@ -129,7 +130,9 @@ class Checkpoint:
         self._save_identity()
         self._write(f"stage-{stage}-part-{function}", data)
 
-    def confirm(self, number: int, stage: AnyStage, checksum: int) -> bool:
+    def confirm(
+        self, number: int, stage: AnyStage, dataset: Dataset, checksum: int, has_outputs: bool
+    ) -> bool:
         """Drop a stage's saved outputs unless they were reduced from the values just mapped.
 
         Otherwise a key that has moved between functions would be lost, or counted twice.
@@ -140,8 +143,9 @@ class Checkpoint:
             mark += b" %d" % hash("seed")
         if (saved := self._read(name)) == mark:
             return True
-        # Release 0.1.0 saved no checksum, and ran these two hooks wrongly.
-        valid = saved is None and not any(stage.hooks().get(h) for h in ("partition", "combine"))
+        valid = saved is None
+        if has_outputs and valid:  # release 0.1.0 saved no checksum
+            valid = places_keys_as_first_release(stage, dataset)
         if not valid:
             parts = (found for found in self._own_names() if "-part-" in found)
             self._remove(part for part in parts if int(part.split("-")[1]) >= number)

@@ -15,7 +15,7 @@ OPEN = [{"scheme": "auto"}, {"scheme": "packed", "redundancy": 3, "waves": 3}]
 
 @pytest.fixture(scope="module")
 def records(tmp_path_factory):
-    write_sort_records(path := tmp_path_factory.mktemp("input") / "records.txt", 0.8)
+    write_sort_records(path := tmp_path_factory.mktemp("input") / "records.txt", 800_000)
     return path
 
 
