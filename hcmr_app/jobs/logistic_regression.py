@@ -1,7 +1,7 @@
 """Logistic regression by gradient descent. The rows stay on the nodes, and the model goes round.
 
 A row's last column is its label. The loss is the mean over the n rows of -log P(label), plus
-|w|² / (2 C n) for the coefficients w but not the intercepts, which is scikit-learn's. Two classes
+alpha |w|² / 2n for the coefficients w but not the intercepts, which is scikit-learn's. Two classes
 have one set of coefficients, and more have one each. The descent starts from zero, works on centred
 and scaled columns, and takes its steps' lengths from Barzilai and Borwein's second rule.
 """
@@ -43,17 +43,17 @@ class Problem(NamedTuple):
 
 
 def stages(
-    data: JobInput, C: float = 1.0, tolerance: float = 1e-6, iterations: int | None = None
+    data: JobInput, alpha: float = 1.0, tolerance: float = 1e-6, iterations: int | None = None
 ) -> Generator[Stage, list[tuple[Any, Any]]]:
-    if not (C > 0 and tolerance >= 0 and (iterations is None or iterations > 0)):
-        raise BadInput("logistic-regression needs C > 0, tolerance >= 0 and iterations >= 1.")
+    if not (0 <= alpha < np.inf and tolerance >= 0 and (iterations is None or iterations > 0)):
+        raise BadInput("logistic-regression needs alpha >= 0, tolerance >= 0 and iterations >= 1.")
     found = dict((yield Stage(map_batch=describe, reduce=summarise, source=data, share=True)))
     classes, (rows, means, variances) = found["classes"], found["columns"]
     if len(classes) < 2:
         raise BadInput(f"Every label is {classes[0]:g}. Give rows of two classes or more.")
-    scales = np.sqrt(variances + 1 / (CURVATURE * C * rows))
-    scales[scales == 0] = 1  # of a constant column, if C is infinite
-    penalties = np.append(scales**-2 / (C * rows), 0)[:, None]
+    scales = np.sqrt(variances + alpha / (CURVATURE * rows))
+    scales[scales == 0] = 1  # of a constant column, if alpha is 0
+    penalties = np.append(alpha / (rows * scales**2), 0)[:, None]
     cuts = np.round(np.cumsum(data.shares[:-1]) * len(penalties)).astype(int)
     problem = Problem(rows, classes, means, scales, penalties, cuts)
     stage = Stage(
@@ -77,7 +77,7 @@ def stages(
         step = float(curvature / (change**2).sum()) if curvature > 0 else step
     else:
         if not iterations:
-            raise RunFailed("logistic-regression did not converge. Lower C, or give iterations.")
+            raise RunFailed("logistic-regression did not converge. Raise alpha, or set iterations.")
     yield Stage(map_batch=partial(finish, problem), source=data)
 
 

@@ -73,21 +73,21 @@ def values(result):
     return np.array([value for _, value in result.pairs()])
 
 
-def assert_fits(result, x, y, C=1.0):
-    expected = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(x, y)
+def assert_fits(result, x, y, alpha=1.0):
+    expected = LogisticRegression(alpha=alpha, solver="newton-cholesky", tol=1e-10).fit(x, y)
     model, scales = values(result), x.std(axis=0)
     assert [label for label, _ in result.pairs()] == list(expected.classes_[-len(model) :])
     np.testing.assert_allclose(model[:, :-1] * scales, expected.coef_ * scales, atol=2e-3)
     np.testing.assert_allclose(model[:, -1], expected.intercept_, atol=2e-3)
-    penalty = np.square(expected.coef_).sum() / (2 * C * len(x))
+    penalty = alpha * np.square(expected.coef_).sum() / (2 * len(x))
     loss = log_loss(y, expected.predict_proba(x)) + penalty
     assert result.report["job_metrics"]["loss"][-1] == pytest.approx(loss, rel=1e-6)
 
 
 def test_kmeans(eventful, tmp_path):
-    x = datasets.load_wine().data
-    result = eventful("kmeans", saved(tmp_path, x), start=x[:3].tolist())
-    expected = KMeans(3, init=x[:3], n_init=1, tol=0).fit(x)
+    x = datasets.load_iris().data
+    result = eventful("kmeans", saved(tmp_path, x), start=x[::50].tolist())
+    expected = KMeans(3, init=x[::50], n_init=1, tol=0).fit(x)
     np.testing.assert_allclose(values(result), expected.cluster_centers_)
     losses = result.report["job_metrics"]["loss"]
     assert (len(losses), losses[-1]) == (expected.n_iter_, pytest.approx(expected.inertia_))
@@ -97,8 +97,8 @@ def test_kmeans(eventful, tmp_path):
 def test_logistic_regression(eventful, tmp_path):
     x, y = datasets.load_breast_cancer(return_X_y=True)
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    result = eventful("logistic-regression", saved(tmp_path, x, 2 * y - 1), C=0.05)
-    assert_fits(result, x, 2 * y - 1, C=0.05)
+    result = eventful("logistic-regression", saved(tmp_path, x, 2 * y - 1), alpha=100)
+    assert_fits(result, x, 2 * y - 1, alpha=100)
     assert result.report["placed_bytes"] == 0
 
 
@@ -106,8 +106,8 @@ def test_pagerank(eventful, tmp_path):
     graph = networkx.gnm_random_graph(60, 150, seed=1, directed=True)
     networkx.write_edgelist(graph, path := tmp_path / "links.txt", data=False)
     graph = networkx.read_edgelist(path, create_using=networkx.DiGraph)
-    result = eventful("pagerank", path, damping=0.6)
-    expected = networkx.pagerank(graph, alpha=0.6, tol=1e-12)
+    result = eventful("pagerank", path, damping=0.3)
+    expected = networkx.pagerank(graph, alpha=0.3, tol=1e-12)
     assert dict(result.pairs()) == pytest.approx(expected, abs=1e-6)
 
 
