@@ -1,13 +1,28 @@
 """A scheme's planning, as work that takes time on the link's clock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
+from typing import Any
 
 from mac.link import Link
-from mac.schemes.forecast import Predictor, Watched
+from mac.schemes.forecast import Predictor
 from mac.schemes.scheme import Scheme
 from mac.settings import LinkSettings
-from mac.slots import Slot, Values
+from mac.slots import Slot, SlotShape, Values
+
+
+class _Noting:
+    """A link that notes whether it was asked for rates."""
+
+    def __init__(self, link: Link) -> None:
+        self._link, self.was_asked = link, False
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._link, name)
+
+    def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
+        self.was_asked = True
+        return self._link.rates(shapes)
 
 
 class Planning:
@@ -37,11 +52,11 @@ class Planning:
         If it asks nothing of the link, it began once the values were known, at `known_s`.
         """
         self._refresh()
-        now_s, link, before_s = self.link.now_s, Watched(self.link), self.scheme.planning_s
+        now_s, link, before_s = self.link.now_s, _Noting(self.link), self.scheme.planning_s
         self._cut_by_latest = now_s >= self.ready_s
         slots = make(link, self._cut_by_latest)
         earliest_s = max(known_s, self._cut_s, self.ready_s * self._cut_by_latest)
-        start_s = now_s if link.asked else min(earliest_s, now_s)
+        start_s = now_s if link.was_asked else min(earliest_s, now_s)
         self.work(start_s, self.scheme.planning_s - before_s)
         return slots
 

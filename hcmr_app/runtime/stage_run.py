@@ -101,7 +101,7 @@ class StageRun:
                     for function in self._share(self.outputs):
                         del self.outputs[function]  # it died with its reducer
 
-        account.combined = bool(self.stage.hooks().get("combine"))
+        account.combined = not self.stage.hooks().keys().isdisjoint(("combine", "map_batch"))
         account.intermediate_bytes = mapping.size_bytes
         account.output_bytes = sum(map(len, self.outputs.values()))
         account.shared_bytes += account.output_bytes * self.stage.share

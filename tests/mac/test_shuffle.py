@@ -248,3 +248,14 @@ def test_resuming_sends_only_what_is_absent_or_damaged():
     assert not bench.wrong_values()
     assert bench.shuffle.delivered_bytes == (14 + 3) * 1000
     assert bench.shuffle.arrived == bench.routes.keys()
+
+
+@pytest.mark.parametrize(("name", "is_hidden"), [("hcmr", True), ("zf", False)])
+def test_slots_are_made_while_the_air_is_busy_unless_they_need_the_latest_rates(name, is_hidden):
+    bench, alone = paper_bench(name), paper_bench(name)
+    bench.link.wait_until(1.0)
+    bench.run()
+    start_s, stop_s = bench.planning.intervals_s[-1]
+    assert (start_s < 1.0) == is_hidden
+    alone.shuffle.scheme.schedule(bench.shuffle.values, alone.link)
+    assert stop_s - start_s == pytest.approx(alone.shuffle.scheme.planning_s)
