@@ -21,7 +21,7 @@ TINY = {
     "goodput": f"megabytes = 0.02}}\ngrid = {{ channel.delay_spread_s = [0, 1e-7], {PAIR} }}",
     "load": f'megabytes = 0.5}}\ngrid = {{ gamma2 = ["1/4", "1/2"], {PAIR} }}',
     "total-time": f"megabytes = 0.02}}\ngrid = {{ redundancy = [1, 3], {PAIR} }}",
-    "gain-snr": f"""megabytes = 0.02}}\ngrid = {{ snr = [25, 35], {PAIR}, room = [
+    "gain-snr": f"""megabytes = 0.02}}\ngrid = {{ snr = [25, 35], {THREE}, room = [
         {{}}, {{ link.power = "total" }}], kind = ["run", "model"] }}""",
     "job-size": f"snr = 30}}\ngrid = {{ megabytes = [0.003, 0.4], {PAIR} }}",
     "impairments": f"megabytes = 0.02}}\ngrid = {{ link.feedback_bits = [4, 8], {PAIR} }}",
@@ -31,7 +31,7 @@ TINY = {
 METRICS = {
     "load": ["measured_load"],
     "total-time": ["total_time_s"],
-    "gain-snr": ["bits_per_sample", "gain"],
+    "gain-snr": ["bits_per_sample", "gain", "gain_over_zf"],
     "impairments": ["bits_per_sample"],
     "goodput": ["bits_per_sample"],
     "frame-loss": ["frame_loss"],
