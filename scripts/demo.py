@@ -1,33 +1,25 @@
-"""Sort the lines of Python's own library by radio, and print each scheme's goodput and gains."""
+"""Measure the README's headline on a few seeds, and print it."""
 
-import sysconfig
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import hcmr_app
+from hcmr_app.experiments import SHIPPED
+from hcmr_app.experiments.reports.sweep import OWN_MODEM, aligned, build_section
+from hcmr_app.experiments.sweep import run_sweep
+from hcmr_app.settings import read_toml
 
-SCHEMES = {
-    "uncoded": "one listener at a time",
-    "zf": "zero-forcing, no coding",
-    "hcmr": "the paper's scheme",
-    "nullfree": "coding, no zero-forcing",
-    "adaptive": "either, from measurement",
-}
-ROOMS = {"indoor": "a still room", "office": "standard echoes, movement and distortion"}
+SEEDS = 3
 
 if __name__ == "__main__":
-    files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    megabytes = sum(file.stat().st_size for file in files) / 1e6
-    print(f"Sorting {megabytes:.1f} MB on 7 nodes, over simulated channels at 30 dB, on one seed.")
-    for preset, room in ROOMS.items():
-        print(f"\n{preset}: {room}")
-        print(f"  {'':35} bits a sample  over uncoded  over zf", flush=True)
-        runs = {name: hcmr_app.run("sort", files, scheme=name, preset=preset) for name in SCHEMES}
-        airtime_s = {name: result.report["airtime_s"] for name, result in runs.items()}
-        for name, idea in SCHEMES.items():
-            goodput = runs[name].report["bits_per_sample"]
-            gains = [airtime_s[baseline] / airtime_s[name] for baseline in ("uncoded", "zf")]
-            print(f"  {name:9} {idea:25} {goodput:13.1f} {gains[0]:13.2f} {gains[1]:8.2f}")
+    headline = read_toml(SHIPPED / "headline.toml")
     print(
-        "\nA gain is a ratio of airtimes. In theory coding is worth 4 over uncoded here, but only"
+        f"Sorting {headline['settings']['megabytes']} MB on 7 nodes, over simulated radios at "
+        "30 dB. Each scheme has its own best t,\nreduce shares and waves. This takes about a "
+        f"minute, with {SEEDS} seeds; the README has {headline['seeds']}.\n",
+        flush=True,
     )
-    print("4/3 over zf. A slot with several senders radiates several nodes' power.")
+    with TemporaryDirectory() as folder:
+        table = run_sweep(headline | {"seeds": SEEDS}, folder, progress=True)
+    section = build_section(table)
+    print("", *aligned(section.rows), "", *section.verdict, *section.notes, sep="\n")
+    print(f"Brackets hold 95 % intervals. {OWN_MODEM}")
+    raise SystemExit(section.errors[0][0] if section.errors else 0)

@@ -38,6 +38,7 @@ class Run(Struct, frozen=True):
     job: Any = "sort"
     input: str | list[str] | None = None
     megabytes: Annotated[float, Meta(gt=0, le=2000)] | None = None  # of generated sort records
+    tune: bool = False  # a named scheme gets its best t, reduce shares and waves
 
     @property
     def inputs(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 PARTS = ("payload", "padding", "training", "control", "retransmission", "idle")
 SPEEDS = ("map_bytes_per_s", "reduce_bytes_per_s")
+TEXTS = ("chosen.scheme", "chosen.reduce_shares")  # columns that have no mean
 ERROR_RATES = ("frame_loss", "raw_ber")
 GAINS = {  # each with the time of which it is a ratio; its label takes the baseline's name
     "gain": "airtime_s",
@@ -23,6 +24,8 @@ RESULTS = {
     "intermediate_bytes": "Intermediate values (bytes)",
     "delivered_bytes": "Delivered (bytes)",
     "retransmitted_bytes": "Retransmitted (bytes)",
+    "shared_bytes": "Shared (bytes)",
+    "placed_bytes": "Placed between stages, free of airtime (bytes)",
     "rescheduled_bytes": "Left to the general scheduler (bytes)",
     "bits_per_sample": "Goodput (bits a sample)",
     "transmit_energy": "Energy (s at one node's power)",
@@ -38,6 +41,8 @@ RESULTS = {
     "prefix_samples": "Cyclic prefix (samples)",
     "chunk_count": "Chunks (count)",
     "slot_count": "Slots (count)",
+    "chosen.redundancy": "Chosen redundancy t",
+    "chosen.waves": "Chosen waves",
     "frames": "Frames sent",
     "frame_errors": "Frames lost",
     "raw_ber": "Raw bit error rate",

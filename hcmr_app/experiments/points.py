@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
-from hcmr_app.experiments.metrics import RESULTS
+from hcmr_app.experiments.metrics import RESULTS, SPEEDS
 from hcmr_app.experiments.spec import Values
 from hcmr_app.generate import write_sort_records
+from hcmr_app.planning.cluster import ClusterSettings
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.runtime.runner import run_with
-from hcmr_app.settings import Settings
+from hcmr_app.settings import AUTO, Settings
 from hcmr_app.storage.report import Report, Slot
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed
@@ -26,7 +28,10 @@ from phy.errors import BadInput, RunFailed
 type Measured = dict[str, Any]  # by the names in `metrics`
 HISTORIES = "histories"  # among them: the times and values of each number that the job recorded
 MEDIANS = ("evm_db", "phase_error_deg", "null_depth_db", "cancellation_depth_db")
+MAX_STEPS = 100  # of such a history
 
+_TUNED = (*ClusterSettings.__struct_fields__, "waves")
+_BEST_CHOICES: dict[tuple[Any, ...], Values] = {}
 # Loading a job file and reading CPU time both concern the whole process.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -37,6 +42,13 @@ class Point(Struct, frozen=True):
     values: Values  # with absolute paths
     contents: str  # the digest that its files had when the sweep began
     exclusive: bool = False  # as on real radios, where two points would jam each other
+    job: str = ""  # equal for the points that share measured speeds
+    needs_speeds: bool = False
+    speeds: dict[str, float] = field(default_factory=dict)  # that an earlier point has measured
+
+    @property
+    def settings(self) -> Values:
+        return self.values | {n: s for n, s in self.speeds.items() if not self.values.get(n)}
 
 
 class Outcome(Struct, frozen=True):
@@ -47,6 +59,7 @@ class Outcome(Struct, frozen=True):
     version: str = ""
     source: str = ""  # the digest of hcmr's own code
     code: dict[str, str] = field(default_factory=dict)  # of each user's file that ran, by path
+    speeds: dict[str, float] = field(default_factory=dict)  # that it used, and no setting gave
 
 
 def measure(point: Point, scratch: Path) -> Outcome:
@@ -57,7 +70,7 @@ def measure(point: Point, scratch: Path) -> Outcome:
         gc.freeze()
         start_cpu_s, start_s = _cpu_s(), time.perf_counter()
         try:
-            measured, code = _measure(point, scratch)
+            measured, report = _measure(point, scratch)
         except Exception as error:
             expected = isinstance(error, BadInput | RunFailed)
             text = str(error) if expected else f"{type(error).__name__}: {error}"
@@ -65,7 +78,9 @@ def measure(point: Point, scratch: Path) -> Outcome:
         measured["cpu_s"] = _cpu_s() - start_cpu_s
         measured["wall_s"] = time.perf_counter() - start_s
     measured = {name: value for name, value in measured.items() if value is not None}
-    return Outcome(point.key, point.seed, measured, code=code)
+    used = report.get("settings", {})
+    speeds = {name: used[name] for name in SPEEDS if used.get(name) and not point.values.get(name)}
+    return Outcome(point.key, point.seed, measured, code=report.get("code", {}), speeds=speeds)
 
 
 def _cpu_s() -> float:
@@ -74,8 +89,9 @@ def _cpu_s() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def _measure(point: Point, scratch: Path) -> tuple[Measured, dict[str, str]]:
-    task, settings = build(point.values, point.seed)
+def _measure(point: Point, scratch: Path) -> tuple[Measured, Mapping[str, Any]]:
+    """Give the columns, and the report if there is one."""
+    task, settings = build(point.settings, point.seed)
     if source_digest() + Contents().digest(task, settings) != point.contents:
         raise BadInput("The code or the input has changed, or differs on this worker's host.")
     if isinstance(task, Link):
@@ -84,8 +100,46 @@ def _measure(point: Point, scratch: Path) -> tuple[Measured, dict[str, str]]:
         from hcmr_app.experiments.rate_model import model_airtime_s
 
         return {"airtime_s": model_airtime_s(settings, task.gap_db, task.capped)}, {}
-    report: Any = run_with(settings, task.job, _inputs(task, scratch)).report
-    return _from_report(report, settings), report.get("code", {})
+    inputs, tuned = _inputs(task, scratch), task.tune and settings.scheme != AUTO
+    if tuned:
+        settings = replace(settings, **_best_choices(point, settings, task.job, inputs))
+    report = run_with(settings, task.job, inputs).report
+    chosen = report.get("chosen") or (report if tuned else None)
+    return _from_report(report, settings) | _recorded(report) | _choices(chosen), report
+
+
+def _best_choices(point: Point, settings: Settings, job: Any, inputs: list[str]) -> Values:
+    """They follow from typical rooms and not from the seed, so a worker finds them once."""
+    from hcmr_app.advice.typical import best_settings
+
+    case = point.key, point.contents, *point.speeds.values()
+    if case not in _BEST_CHOICES:
+        best = best_settings(settings, job, inputs)
+        _BEST_CHOICES[case] = {name: getattr(best, name) for name in _TUNED}
+    return _BEST_CHOICES[case]
+
+
+def _choices(chosen: Mapping[str, Any] | None) -> Measured:
+    if not chosen:
+        return {}
+    shares = chosen["reduce_shares"]
+    return {
+        "chosen.scheme": Path(chosen["scheme"]).name,
+        "chosen.redundancy": float(Fraction(chosen["redundancy"])),
+        "chosen.reduce_shares": "even" if len({*shares}) == 1 else " ".join(shares),
+        "chosen.waves": chosen["waves"],
+    }
+
+
+def _recorded(report: Report) -> Measured:
+    """Give the last of each number that the job recorded, and enough of the rest for a curve."""
+    lasts, histories = {}, {}
+    for name, values in report["job_metrics"].items():
+        steps = list(zip(report["job_metrics_s"][name], values, strict=True))
+        kept = steps[:-1][:: 1 + len(steps) // MAX_STEPS] + steps[-1:]
+        lasts[f"job.{name}"] = values[-1]
+        histories[f"job.{name}"] = [step for step in kept if None not in step]
+    return lasts | {HISTORIES: histories or None}
 
 
 def _inputs(run: Run, scratch: Path) -> list[str]:

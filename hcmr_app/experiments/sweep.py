@@ -1,17 +1,17 @@
 """Running sweeps: check everything first, measure what is missing, and write the tables."""
 
 import os
-from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from hcmr_app.experiments.cases import Contents, build, identify
+from hcmr_app.experiments.cases import Contents, Run, build, identify
 from hcmr_app.experiments.execution import Executor
+from hcmr_app.experiments.metrics import SPEEDS
 from hcmr_app.experiments.points import Outcome, Point
 from hcmr_app.experiments.spec import Source, Sweep, read_sweep
-from hcmr_app.experiments.store import Journal, claimed
+from hcmr_app.experiments.store import Journal, Outcomes, claimed
 from hcmr_app.experiments.table import Table
 from hcmr_app.experiments.tally import Tally
 from hcmr_app.runtime.backend import Backend
@@ -57,8 +57,15 @@ def load(file: Source, quick: bool) -> Sweep:
 def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
     """Measure each point that has not succeeded yet."""
     sweep = journal.sweep
-    points = list(_waiting_points(journal))
-    total = len({case.key for case in sweep.cases}) * len(sweep.seeds)
+    cases = _cases(sweep)
+    # A seed at a time, so that an unfinished sweep has whole curves.
+    points = [
+        replace(point, seed=seed)
+        for seed in sweep.seeds
+        for key, point in cases.items()
+        if not journal.is_done(key, seed)
+    ]
+    total = len(cases) * len(sweep.seeds)
     tally = Tally(sweep.figure or sweep.title, total - len(points), total, progress)
 
     def record(outcome: Outcome) -> None:
@@ -70,7 +77,9 @@ def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
     journal.begin()
     try:
         with tally:
-            executor.run(points, record)
+            while points:
+                now, points = _at_kept_speeds(points, cases, journal.outcomes)
+                executor.run(now, record)
     except BaseException:
         with suppress(RunFailed):  # on a full disk, the first failure is the one to name
             Table(sweep, journal.outcomes).write(journal.folder)
@@ -80,16 +89,39 @@ def finish(journal: Journal, executor: Executor, progress: bool) -> Table:
     return table
 
 
-def _waiting_points(journal: Journal) -> Iterator[Point]:
-    """Go a seed at a time, so that an unfinished sweep has whole curves."""
-    sweep, contents = journal.sweep, Contents()
-    points = {}
+def _cases(sweep: Sweep) -> dict[str, Point]:
+    """Give a point of each case, by its key."""
+    contents, points = Contents(), {}
     for case in sweep.cases:
         values = sweep.located(case)
         task, settings = build(values, 0)
         digest = source_digest() + contents.digest(task, settings)
-        points[case.key] = Point(case.key, 0, values, digest, Backend(settings).exclusive)
-    for seed in sweep.seeds:
-        for key, point in points.items():
-            if not journal.is_done(key, seed):
-                yield replace(point, seed=seed)
+        point = Point(case.key, 0, values, digest, Backend(settings).exclusive)
+        if isinstance(task, Run):
+            job = repr((case.values.get("job", task.job), settings.params))
+            point = replace(point, job=job, needs_speeds=settings.needs_speeds or task.tune)
+        points[case.key] = point
+    return points
+
+
+def _at_kept_speeds(
+    points: list[Point], cases: dict[str, Point], outcomes: Outcomes
+) -> tuple[list[Point], list[Point]]:
+    """Split off the points to run now: one to measure each job's speeds if need be, or else all.
+
+    Every case of a job then has those speeds, unless it has been begun without them.
+    """
+    begun = {
+        key: one.speeds for (key, _), one in outcomes.items() if key in cases and not one.error
+    }
+    kept: dict[str, dict[str, float]] = {}
+    for key, speeds in begun.items():
+        kept[cases[key].job] = speeds | kept.get(cases[key].job, {})
+    points = [replace(p, speeds=begun.get(p.key, kept.get(p.job, {}))) for p in points]
+    firsts: dict[str, Point] = {}
+    for point in sorted(points, key=lambda point: -(point.values.get("megabytes") or 0)):
+        if point.needs_speeds and not all(map(point.settings.get, SPEEDS)):
+            firsts.setdefault(point.job, point)
+    if not firsts:
+        return points, []
+    return list(firsts.values()), [point for point in points if point is not firsts.get(point.job)]

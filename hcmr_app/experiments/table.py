@@ -15,7 +15,7 @@ import msgspec
 
 from hcmr_app.experiments.cases import Link
 from hcmr_app.experiments.estimates import Estimate, estimate, estimate_loss
-from hcmr_app.experiments.metrics import GAINS, HOST, METRICS, SPEEDS, TIMES
+from hcmr_app.experiments.metrics import GAINS, HOST, METRICS, SPEEDS, TEXTS, TIMES
 from hcmr_app.experiments.points import HISTORIES, Measured
 from hcmr_app.experiments.spec import Case, Sweep, Values
 from hcmr_app.experiments.store import Outcomes, read_outcomes, read_plan
@@ -102,6 +102,7 @@ class Table:
         found = {name for cell in self.cells for run in cell.runs.values() for name in run}
         self.metrics = [name for name in METRICS if name in found]
         self.metrics += sorted(name for name in found if name.startswith("job."))
+        self.kept_speeds = any(outcome.speeds for outcome in outcomes.values())
         self.failed = sum(len(cell.errors) for cell in self.cells)
         self.succeeded = sum(len(cell.runs) for cell in self.cells)
         self.missing = len(self.cells) * len(sweep.seeds) - self.failed - self.succeeded
@@ -133,15 +134,18 @@ class Table:
         rows = [
             self.label(cell)
             | cell.runs.get(seed, {})
+            | outcome.speeds
             | {"seed": seed, "status": "failed" if outcome.error else "ok"}
             | {"error": outcome.error, "version": outcome.version, "source": outcome.source}
             for cell in self.cells
             for seed in self.sweep.seeds
             if (outcome := self._outcomes.get((cell.case.key, seed)))
         ]
+        results += TEXTS if "chosen.waves" in self.metrics else ()
         columns = [*labels, "seed", "status", *results, "error", "version", "source"]
         write_csv(folder / "results.csv", columns, rows)
-        write_csv(folder / "timings.csv", [*labels, "seed", *TIMES, *HOST], rows)
+        kept = [name for name in SPEEDS if name not in labels and self.kept_speeds]
+        write_csv(folder / "timings.csv", [*labels, "seed", *TIMES, *HOST, *kept], rows)
         summary = (
             self.label(cell)
             | {"metric": metric, "failed": len(cell.errors), "seeds": 0}

@@ -100,10 +100,12 @@ def _combiner_factor(report: Report) -> float:
     fewest = len(list(packed.place(tuple(map(Fraction, report["shares"])))))
     if report["chunk_count"] <= fewest:
         return 1
-    power = 1 - math.log(fewest) / math.log(report["chunk_count"])
+    waves = report.get("waves", 1)
+    chunks = waves * report["chunk_count"]
+    power = 1 - math.log(waves * fewest) / math.log(chunks)
     sizes = [(stage["intermediate_bytes"], stage) for stage in report["stages"]]
     in_few_bytes = sum(
-        size * min(max(stage["output_bytes"] / size, 1 / report["chunk_count"]), 1) ** power
+        size * min(max(stage["output_bytes"] / size, 1 / chunks), 1) ** power
         if size and stage.get("combined")
         else size
         for size, stage in sizes

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.patches import Patch
 
 from hcmr_app.experiments.figures.drawing import Drawing, nth_pen
+from hcmr_app.experiments.figures.labels import short
 from hcmr_app.storage.report import Report
 from phy.arrays import Floats
 
@@ -14,6 +16,54 @@ KINDS = {
     "nulled": "beside nulled streams",
 }
 MAX_CLOCKS = 12
+MAX_JOB_METRICS = 6
+FILLS = {  # by the kind of an interval: a colour, and a hatch that tells it apart in grey
+    "map": ("#A9CBE8", ""),
+    "sounding": ("#7CC6A8", "......"),
+    "plan": ("#F3D9A4", "xxxxx"),
+    "shuffle": ("#1F4468", ""),
+    "share": ("#E69F00", "/////"),
+    "reduce": ("#8A8F94", ""),
+}
+
+
+def timeline(report: Report) -> Drawing | None:
+    intervals = [one for one in report.get("intervals", ()) if one["stop_s"] is not None]
+    if not intervals:
+        return None
+    lanes = ["air", "coordinator", *(f"node {node + 1}" for node in range(report["nodes"]))]
+    spans_ms: dict[tuple[str, int], list[tuple[float, float]]] = {}  # by kind and lane
+    for one in intervals:
+        lane = one["node"] + (one["node"] > 0 or one["kind"] == "plan")
+        span_ms = 1e3 * one["start_s"], 1e3 * (one["stop_s"] - one["start_s"])
+        spans_ms.setdefault((one["kind"], lane), []).append(span_ms)
+    drawing = Drawing("timeline", height_in=0.55 + 0.17 * len(lanes), wide=True)
+    (panel,) = drawing.panels
+    for kind, (color, hatch) in FILLS.items():
+        for lane in (lane for found, lane in spans_ms if found == kind):
+            style: dict[str, Any] = {"fc": color, "hatch": hatch, "ec": "0.15", "lw": 0.3}
+            panel.axes.broken_barh(spans_ms[kind, lane], (lane - 0.4, 0.8), **style)
+            drawing.keys[kind] = Patch(**style)
+    panel.axes.set_yticks(range(len(lanes)), lanes)
+    panel.axes.set(xlim=(0, None), ylim=(len(lanes) - 0.5, -0.5))
+    panel.axes.grid(False, axis="y")
+    panel.label("Time since the job began (ms)", "")
+    if (last := max(one["stage"] for one in intervals)) < report["stage_count"]:
+        drawing.say(f"It is drawn as far as stage {last} of {report['stage_count']}.")
+    return drawing
+
+
+def job_metrics(report: Report) -> Drawing | None:
+    recorded = list(report.get("job_metrics", {}).items())[:MAX_JOB_METRICS]
+    if not recorded:
+        return None
+    drawing = Drawing("job", len(recorded))
+    for panel, (name, values) in zip(drawing.panels, recorded, strict=True):
+        steps = _in_ms(list(zip(report["job_metrics_s"][name], values, strict=True)))
+        panel.axes.plot(*steps, markevery=max(len(values) // 20, 1), **nth_pen(1).style)
+        panel.axes.set_xlim(left=0)
+        panel.label("Time since the job began (ms)", short(name))
+    return drawing
 
 
 def constellations(report: Report) -> Drawing | None:
@@ -94,4 +144,4 @@ def _in_ms(pairs: Any) -> tuple[Floats, Floats]:
     return 1e3 * times_s, values
 
 
-PLOTS = (constellations, depths, phase_tracking)
+PLOTS = (timeline, job_metrics, constellations, depths, phase_tracking)

@@ -20,6 +20,7 @@ INTERVALS = (
     "Values are means over seeds, with their 95 % confidence intervals. A scheme is level with "
     "another where the interval of its gain holds 1."
 )
+KEPT_SPEEDS = "Each job's speeds were measured once, for all its points. timings.csv has them."
 OWN_MODEM = "Simulated time takes the modem to have hardware of its own, as in any Wi-Fi device."
 
 
@@ -45,6 +46,7 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
     if "bits_per_sample" in table.metrics:
         caveats += [OWN_MODEM] * any(name.startswith(("total", "job.")) for name in table.plotted)
         caveats += [FLATTERY] * ("gain" in table.metrics)
+    caveats += [KEPT_SPEEDS] * table.kept_speeds
     errors = Counter(error for cell in table.cells for error in cell.errors.values())
     return Section(
         table.sweep.title,
@@ -78,12 +80,25 @@ def _columns(table: Table) -> list[str]:
 def _rows(table: Table) -> list[list[str]]:
     """Give a heading, and then each case's means with their intervals."""
     columns = _columns(table)
-    rows = [[*table.label(table.cells[0]), "seeds", *columns]]
+    chooses = "chosen.waves" in table.metrics
+    rows = [[*table.label(table.cells[0]), "seeds", *columns, *["most often chosen"] * chooses]]
     for cell in table.cells[:MAX_ROWS]:
         seeds = f"{len(cell.runs)}" + (f" ({len(cell.errors)} failed)" if cell.errors else "")
         means = (str(cell.estimate(metric) or "") for metric in columns)
         rows.append([*map(shown, table.label(cell).values()), seeds, *means])
+        rows[-1] += [_usual_choice(cell)] * chooses
     return rows
+
+
+def _usual_choice(cell: Cell) -> str:
+    ways = Counter(
+        f"{run['chosen.scheme']}, t = {run['chosen.redundancy']:.3g}, "
+        f"waves = {run['chosen.waves']}, "
+        f"{'even' if run['chosen.reduce_shares'] == 'even' else 'uneven'} shares"
+        for run in cell.runs.values()
+        if "chosen.waves" in run
+    )
+    return max(ways, key=ways.__getitem__, default="")
 
 
 def aligned(rows: list[list[str]]) -> list[str]:

@@ -6,9 +6,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+import hcmr_app
 from hcmr_app.experiments.figures.curves import draw_all
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.sweep import build_section
+from hcmr_app.experiments.table import Table
 from hcmr_app.inputs.files import find_files
 from phy.errors import BadInput
 
@@ -149,3 +151,42 @@ def test_rooms_are_named_by_what_they_set_and_share_one_axis(sweep):
     assert [tick.get_text() for tick in drawing.panels[0].axes.get_yticklabels()] == names
     (drawing,) = draw_all(sweep(f"{rooms}    payload_bytes = [10, 20]", out="more"))
     assert list(drawing.keys) == names
+
+
+HALVING = """
+from hcmr_app import Stage
+
+def start(key, line):
+    yield line[:2], 1
+
+def count(key, ones):
+    yield key, sum(ones)
+
+def stages(data):
+    for step in range(4):
+        yield Stage(map=start, reduce=count, source=data, share=True)
+        data.record(loss=0.5**step)
+"""
+
+
+def test_a_jobs_number_is_a_column_and_a_curve_against_total_time(sweep, write, tmp_path, read_csv):
+    write("halving.py", HALVING)
+    table = sweep("""
+        settings = { job = "halving.py", radio = "wired", megabytes = 0.01 }
+        grid.scheme = ["mr", "packed"]
+        plot = { x = "total_time_s", y = "job.loss" }
+    """)
+    assert [row["job.loss"] for row in read_csv(tmp_path / "out/results.csv")] == ["0.125"] * 2
+    (drawing,) = draw_all(Table.read(tmp_path / "out"))
+    for cell, curve in zip(table.cells, drawn(drawing).values(), strict=True):
+        assert list(curve.values()) == [1, 0.5, 0.25, 0.125]
+        assert max(curve) == pytest.approx(cell.mean("total_time_s"))
+
+
+def test_a_runs_page_has_the_jobs_numbers_and_what_was_shared(write, tmp_path):
+    job, text = write("halving.py", HALVING), write("a.txt", "red\nfox\n" * 9)
+    report = hcmr_app.run(job, text, tmp_path / "out", radio="wired").report
+    page, *plots = write_report(tmp_path / "out", "svg")
+    assert f"by air</dt><dd>{report['shared_bytes']}<" in page.read_text("utf-8")
+    assert [plot.name for plot in plots] == ["plot-timeline.svg", "plot-job.svg"]
+    assert ">share<" in plots[0].read_text("utf-8") and ">loss<" in plots[1].read_text("utf-8")

@@ -14,6 +14,7 @@ import pytest
 import hcmr_app
 from hcmr_app.experiments.reports.folder import write_report
 from hcmr_app.experiments.reports.run import Mark, marks
+from hcmr_app.experiments.reports.run_plots import timeline
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput, RunFailed
 
@@ -109,7 +110,7 @@ def test_the_browser_would_notice_a_request_or_an_error(browser, tmp_path):
 def test_a_runs_page_shows_the_run_and_fetches_nothing(browser, tmp_path):
     records = write_sort_records(tmp_path / AWKWARD, 100_000)
     report = hcmr_app.run("sort", records, tmp_path / "out").report
-    text = check_page(browser, write_report(tmp_path / "out")[0], pictures=3)
+    text = check_page(browser, write_report(tmp_path / "out")[0], pictures=4)
     assert AWKWARD in text
     for heading in (
         "Who mapped what",
@@ -271,3 +272,19 @@ def test_the_page_has_a_row_for_each_stage(write, tmp_path):
     assert len(rows) == len(stages) > 2
     for row, stage in zip(rows, stages, strict=True):
         assert f"<td>{stage['delivered_bytes']:,}</td>" in row
+
+
+def test_the_timeline_has_a_lane_for_each_node_and_ends_with_the_job(tmp_path):
+    records = write_sort_records(tmp_path / "records.txt", 50_000)
+    speeds = {"map_bytes_per_s": 1e6, "reduce_bytes_per_s": 1e7}
+    report = hcmr_app.run("sort", records, radio="wired", waves=3, **speeds).report
+    drawing = timeline(report)
+    axes = drawing.panels[0].axes
+    names = [tick.get_text() for tick in axes.get_yticklabels()]
+    boxes = [path.get_extents() for bars in axes.collections for path in bars.get_paths()]
+    lanes = {name: [b for b in boxes if b.y0 < lane < b.y1] for lane, name in enumerate(names)}
+    assert max(box.x1 for box in boxes) == pytest.approx(1e3 * report["total_time_s"]["total"])
+    assert all(min(box.x0 for box in lanes[f"node {node}"]) == 0 for node in range(1, 8))
+    mapped_ms = sum(box.width for box in lanes["node 1"] if box.x0 < 2 / 3 * 50 - 1)
+    assert mapped_ms == pytest.approx(2 / 3 * 50, rel=0.05)
+    assert min(box.x0 for box in lanes["air"]) < mapped_ms and {"map", "shuffle"} < {*drawing.keys}

@@ -16,7 +16,7 @@ from phy.errors import BadInput
 PAIR = 'scheme = ["uncoded", "hcmr"]'
 THREE = 'scheme = ["uncoded", "zf", "hcmr"]'
 TINY = {
-    "headline": f'megabytes = 0.05}}\ngrid = {{ preset = ["indoor", "office"], {THREE} }}',
+    "headline": 'megabytes = 0.05}\ngrid = { scheme = ["zf", "auto"] }',
     "rooms": f"megabytes = 0.05}}\ngrid = {{ room = [{{ snr = 30 }}, {{ snr = 20 }}], {THREE} }}",
     "goodput": f"megabytes = 0.02}}\ngrid = {{ channel.delay_spread_s = [0, 1e-7], {PAIR} }}",
     "load": f'megabytes = 0.5}}\ngrid = {{ gamma2 = ["1/4", "1/2"], {PAIR} }}',
@@ -29,6 +29,7 @@ TINY = {
     "complexity": 'megabytes = 0.3}\ngrid = { k1 = [3, 6], k2 = 3, scheme = ["hcmr", "packed"] }',
 }
 METRICS = {
+    "headline": ["total_time_s", "total_time_gain_over_zf"],
     "load": ["measured_load"],
     "total-time": ["total_time_s"],
     "gain-snr": ["bits_per_sample", "gain", "gain_over_zf"],
@@ -68,8 +69,9 @@ def test_each_figure_is_a_png_and_a_vector_pdf_on_one_page(out):
 
 def test_every_measured_point_is_a_run(out, read_csv):
     for name, metrics in METRICS.items():
-        file = "timings.csv" if name == "total-time" else "results.csv"
-        runs = [r for r in read_csv(out / "sweeps" / name / file) if r.get("kind") != "model"]
+        runs = [
+            r for r in read_csv(out / "sweeps" / name / "results.csv") if r.get("kind") != "model"
+        ]
         drawn = read_csv(out / f"{name}.csv")
         measured = {row["y"] for row in drawn if row["source"] == "measured"}
         assert measured and measured <= {run[metric] for run in runs for metric in metrics}

@@ -208,3 +208,54 @@ def test_a_baseline_that_never_made_the_same_choices_is_taken_at_its_quickest(sw
         assert cell.mean("total_time_gain") == baseline.mean("total_time_s") / cell.mean(
             "total_time_s"
         )
+
+
+def test_each_job_keeps_the_speeds_that_its_first_point_measured(sweep, tmp_path, read_csv):
+    text = """
+        seeds = {seeds}
+        settings = {{ radio = "wired", input = "words.txt", speeds = [2, 2, 1, 1] }}
+        [grid]
+        job = ["wordcount", "sort"]
+        way = [{{ scheme = "uncoded", redundancy = 1 }}, {{ scheme = "auto" }}]
+    """
+    speeds = []
+    for seeds in (1, 2):
+        assert sweep(text.format(seeds=seeds)).succeeded == 4 * seeds
+        rows = read_csv(tmp_path / "out/timings.csv")
+        speeds.append({(r["job"], r["map_bytes_per_s"], r["reduce_bytes_per_s"]) for r in rows})
+    assert speeds[0] == speeds[1] and len(speeds[0]) == len({s[1] for s in speeds[0]}) == 2
+
+    row, timing = read_csv(tmp_path / "out/results.csv")[-1], rows[-1]
+    kept = {name: float(timing[name]) for name in ("map_bytes_per_s", "reduce_bytes_per_s")}
+    options = {"radio": "wired", "speeds": [2, 2, 1, 1], "scheme": "auto", "seed": 1}
+    report = hcmr_app.run("sort", tmp_path / "words.txt", **options, **kept).report
+    assert float(timing["total_time_s"]) == pytest.approx(report["total_time_s"]["total"])
+    assert (row["chosen.scheme"], int(row["chosen.waves"])) == (
+        report["chosen"]["scheme"],
+        report["chosen"]["waves"],
+    )
+
+
+def test_a_case_that_was_begun_without_speeds_never_gets_them(sweep, tmp_path, read_csv):
+    sweep(WIRED.format(seeds=1) + "waves = 1")
+    sweep(WIRED.format(seeds=2) + "waves = [1, 2]")
+    rows = read_csv(tmp_path / "out/timings.csv")
+    assert {(r["waves"], bool(r["map_bytes_per_s"])) for r in rows} == {("1", False), ("2", True)}
+
+
+def test_a_tuned_scheme_is_quicker_than_any_t_in_one_wave(sweep):
+    *searched, tuned = sweep("""
+        [settings]
+        radio = "wired"
+        megabytes = 0.3
+        speeds = [1, 1, 1, 1]
+        scheme = "packed"
+        map_bytes_per_s = 3e6
+        reduce_bytes_per_s = 1e8
+        [[grid]]
+        redundancy = [1, 2, 3]
+        [[grid]]
+        tune = true
+    """).cells
+    assert tuned.mean("total_time_s") < 0.9 * min(c.mean("total_time_s") for c in searched)
+    assert tuned.mean("chosen.waves") > 1
