@@ -1,19 +1,27 @@
-"""The programs in the manual of release 0.1.0 keep working.
+"""The programs in the manuals of the releases keep working.
 
 A page's blocks run in order. A block whose first line names a file is saved as that file.
 `hcmr` runs in this process, to save its start. Commands that need radios, servers or a package
 manager are only parsed.
 """
 
+import json
 import os
 import re
+import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
+import numpy as np
 import pytest
 import typer
+from scipy.io import wavfile
+from scipy.signal import resample_poly
 
 import hcmr_app
 import phy
@@ -22,17 +30,29 @@ from hcmr_app.generate import write_sort_records
 from hcmr_app.settings import settings_from
 from phy.error_rate import measure_error_rate
 
-MANUAL = Path(__file__).parent / "stored/released/d7638b4/manual"
+RELEASED = Path(__file__).parent / "stored/released"
+FIRST, SECOND = "d7638b4", "d79a6cc"  # 0.1.0, and the blocks that 0.2.0 added or changed
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w-]+\.\w+)\n")
-NOT_RUN = re.compile(r"make|sudo|dask|fw_setenv|UNITS=|HCMR_PLUTO|hcmr run JOB")
-ONLY_PARSED = re.compile(r"--dask|--radio pluto|hcmr (doctor|emulate)")
+NOT_RUN = re.compile(
+    r"make|sudo|dask|fw_setenv|iio_attr|grcc|QT_|tail -f|UNITS=|HCMR_PLUTO|hcmr run JOB"
+)
+ONLY_PARSED = re.compile(
+    r"--dask|--radio (pluto|gnuradio)|lab.toml"
+    r"|hcmr (doctor|emulate|companion|reproduce (--figure headline|--quick --out))"
+)
 CHANGES = {  # mostly to smaller sizes
     "--megabytes 1": "--megabytes 0.05",
     "--megabytes 2": "--megabytes 0.05",
     "megabytes = 0.5": "megabytes = 0.01",
     "seeds = 3": "seeds = 1",
     "seeds = 10": "seeds = 1",
+    '"megabytes": 0.1': '"megabytes": 0.01',
+    "observation_time=0.5": "observation_time=0.05",
+    "--snr 10:30:5\n": "--snr 10:30:5 --frames 2\n",
+    "--snr 12 ": "--snr 12 --frames 2 ",
+    "known={2: ..., 3: ...}": "known={2: payloads[2], 3: payloads[3]}",
+    "report DIR": "report --help",
     "from = 3": "from = 8",
     "--frames 10000": "--frames 2",
     "64qam-3/4\n": "64qam-3/4 --frames 2\n",
@@ -57,7 +77,7 @@ def files_that_the_pages_assume(tmp_path, monkeypatch):
 def run_command(line):
     if NOT_RUN.match(line):
         return
-    if not line.startswith("hcmr "):
+    if not line.startswith("hcmr ") or "<" in line:
         subprocess.run(["bash", "-o", "pipefail", "-c", line], check=True)
         return
     name, *arguments = shlex.split(line, comments=True)[1:]
@@ -67,9 +87,12 @@ def run_command(line):
         assert not build_app()([name, *arguments], "hcmr", standalone_mode=False), line
 
 
-def run_page(page, **names):
+def run_page(page, release=FIRST, **names):
     """Give the names that the page's Python has defined."""
-    for language, code in BLOCK.findall((MANUAL / f"{page}.txt").read_text("utf-8")):
+    text = (RELEASED / release / f"manual/{page}.txt").read_text("utf-8")
+    for language, code in BLOCK.findall(text):
+        if language in ("text", "matlab") or "sionna" in code:
+            continue
         for old, new in CHANGES.items():
             code = code.replace(old, new)
         if named := FILE_NAME.match(code):
@@ -153,3 +176,100 @@ def test_the_commands_for_plutos_parse():
     run_page("pluto")
     with pytest.raises(typer.BadParameter.__base__):
         run_command("hcmr doctor --no-such-option")
+
+
+EXAMPLES = RELEASED / SECOND / "manual/examples"
+
+
+@pytest.fixture
+def records():
+    return write_sort_records("records.txt", 20_000)
+
+
+def sorted_in(out):
+    lines = sorted(Path("records.txt").read_bytes().splitlines(keepends=True))
+    return b"".join(map(Path.read_bytes, sorted(Path(out).glob("part-*")))) == b"".join(lines)
+
+
+def test_second_readme():
+    run_page("readme", SECOND)
+    assert sorted_in("sorted") and Path("sorted/report.html").exists()
+
+
+def test_second_tutorial(records):
+    run_page("tutorial", SECOND)
+    run_command("hcmr sweep snr.toml --out snr")
+    assert sorted_in("ring")
+    assert Path("snr/results.csv").read_text("utf-8").count(",ok,") == 9
+
+
+def test_second_channels(records):
+    np.savez("room.npz", gains=np.ones((7, 7, 1)), delays_s=[0.0])
+    response = np.exp(2j * np.pi * np.random.default_rng(0).random((7, 7, 1))) * np.ones(56)
+    run_page("channels", SECOND, frequencies_hz=np.arange(-28, 28) * 312.5e3, response=response)
+    assert sorted_in("sorted")
+    run_command("hcmr run sort records.txt --out fitted --set channel.measured_channel=room.npz")
+    assert sorted_in("fitted")
+
+
+def test_second_coding(capsys):
+    run_page("coding", SECOND)
+    assert 0 <= float(capsys.readouterr().out) < 0.5
+
+
+def test_second_experiments():
+    assert len(run_page("experiments", SECOND)["table"].cells) == 4
+
+
+def test_second_gnuradio(monkeypatch):
+    """GNU Radio has an interpreter of its own, so the chain is only defined here."""
+    blocks = SimpleNamespace(sync_block=object, hier_block2=object)
+    monkeypatch.setitem(sys.modules, "gnuradio", MagicMock(gr=blocks))
+    Path("photo.jpg").write_bytes(photo := bytes(range(256)))
+    Path("heard.cf32").symlink_to("sent.cf32")
+    run_page("gnuradio", SECOND)
+    assert Path("photo.jpg").read_bytes() == photo
+
+
+def test_second_phy():
+    shutil.copy(EXAMPLES / "estimator.py", ".")
+    names = run_page("phy", SECOND, **runpy.run_path(EXAMPLES / "slot.py"))
+    assert names["got"].payload == names["payloads"][0]
+
+
+def test_second_radios_and_schemes(records):
+    run_page("radios", SECOND)
+    scheme = SimpleNamespace(schedule=run_page("schemes", SECOND)["schedule"])
+    hcmr_app.run("sort", records, "out", radio="halved.py", scheme=scheme)
+    assert sorted_in("out")
+
+
+def test_second_recordings(records, capsys):
+    run_command("hcmr run sort records.txt --out first --record")
+    samples = phy.modulate(b"payload", mcs="qpsk-1/2")
+    for suffix in ("meta", "data"):
+        shutil.copy(f"first/recording/node-1-rx.sigmf-{suffix}", f"take.sigmf-{suffix}")
+    (samples.view("f4") * 4000).astype("<i2").tofile("wifi.dat")
+    wide = resample_poly(np.pad(samples, 500), 4, 1)
+    wide *= np.exp(2j * np.pi * 1.5 / 8 * np.arange(len(wide)))
+    wavfile.write("wide.wav", 8_000_000, np.column_stack([wide.real, wide.imag]).astype("f4"))
+    run_page("recordings", SECOND)
+    assert capsys.readouterr().out.count("7 bytes, decoded") == 2
+
+
+@pytest.mark.parametrize("page", ["air", "modem", "pluto", "reproduce"])
+def test_the_second_manuals_other_pages(page):
+    run_page(page, SECOND)
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.*")), ids=lambda path: path.name)
+def test_the_second_manuals_examples(path, capsys, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    if path.suffix == ".py":
+        runpy.run_path(shutil.copy(path, "."), run_name="__main__")
+    else:
+        cells = [
+            cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"
+        ]
+        exec("\n".join("".join(cell["source"]) for cell in cells), {"__name__": "__main__"})
+    assert capsys.readouterr().out
