@@ -83,6 +83,7 @@ class Planning:
         if begun_s is None or self.scheme.is_stale(self.link, now_s - begun_s):
             before_s = self.scheme.planning_s
             self.scheme.prepare(self._expected, self.link, within_s)
-            self._begun_s, self.ready_s = now_s, now_s + self.scheme.planning_s - before_s
-            self._cut_by_latest = False
-            self.intervals_s.append((now_s, self.ready_s))
+            self._begun_s, self._cut_by_latest = now_s, False
+            if duration_s := self.scheme.planning_s - before_s:
+                self.ready_s = now_s + duration_s
+                self.intervals_s.append((now_s, self.ready_s))

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.forecast import durations_s
+from mac.schemes.scheme import USERS_PIECE_S, USERS_SHAPE_S
 from mac.schemes.validator import slot_fault
 from mac.settings import LinkSettings
 from mac.shuffle import Route
+from mac.slots import Piece, Slot, Stream
 from mac.wired.link import WiredLink
 from phy.errors import RunFailed
 from tests.mac.harness import Bench, any_speeds, placed, two_groups, uneven, values_of
@@ -250,12 +252,22 @@ def test_resuming_sends_only_what_is_absent_or_damaged():
     assert bench.shuffle.arrived == bench.routes.keys()
 
 
-@pytest.mark.parametrize(("name", "is_hidden"), [("hcmr", True), ("zf", False)])
-def test_slots_are_made_while_the_air_is_busy_unless_they_need_the_latest_rates(name, is_hidden):
-    bench, alone = paper_bench(name), paper_bench(name)
+@pytest.mark.parametrize("asks", [False, True])
+def test_slots_are_made_while_the_air_is_busy_unless_they_need_the_latest_rates(asks):
+    def schedule(values, link):
+        slots = [
+            Slot((Stream((min(value.holders),), (Piece(number, value.to, ((0, value.size),)),)),))
+            for number, value in values.items()
+        ]
+        if asks:
+            link.rates([slots[0].shape])
+        return slots
+
+    bench = paper_bench(schedule)
     bench.link.wait_until(1.0)
     bench.run()
     start_s, stop_s = bench.planning.intervals_s[-1]
-    assert (start_s < 1.0) == is_hidden
-    alone.shuffle.scheme.schedule(bench.shuffle.values, alone.link)
-    assert stop_s - start_s == pytest.approx(alone.shuffle.scheme.planning_s)
+    assert (start_s > 1.0) == asks
+    assert stop_s - start_s == pytest.approx(
+        USERS_PIECE_S * len(bench.routes) + USERS_SHAPE_S * asks
+    )
