@@ -3,7 +3,8 @@
 A chain sees its node's whole sample stream, as it would in a live radio: zeros while the node is
 silent, and what the antenna hears between windows. It gives each sample back a fixed latency
 later. As a radio's driver would, these media hide that latency by asking for sends earlier and
-by handing over windows later, so a sample keeps its place on the node's clock.
+by handing over windows later, so a sample keeps its place on the node's clock. Of a long gap
+in which nothing is queued, it sees only the end.
 """
 
 import math
@@ -19,6 +20,7 @@ from phy.radio.medium import Medium
 from phy.radio.scenario import Scenario
 
 _STEP_SAMPLES = 2**17  # the most that time moves at once, which bounds memory
+_LONG_GAP_SAMPLES = 4 * _STEP_SAMPLES
 _SLACK = 2  # samples by which a foreseen clock reading may be out
 
 
@@ -65,8 +67,24 @@ class _Chained(ABC):
     def _prepare(self, node: int, reading: int) -> None:
         """Queue what the inner medium needs before a node's clock there reaches `reading`."""
 
+    @abstractmethod
+    def _due_readings(self, node: int) -> list[int]:
+        """When, on the inner medium's clock, each piece of a node's queued work begins."""
+
+    @abstractmethod
+    def _resume(self) -> None:
+        """Take up every node's stream at the inner medium's present."""
+
     def _step(self, node: int, until: int) -> tuple[int, list[Capture]]:
         """Move the inner medium toward `until`. Gives how far, and the node's captures."""
+        if until - (now := self.inner.now(node)) > _LONG_GAP_SAMPLES:
+            clock, time_at = self._scenario.clock, self._scenario.time_at
+            due = [time_at(n, reading) for n in self._nodes for reading in self._due_readings(n)]
+            idle_until = min([until, *(math.floor(clock(node, time)) for time in due)])
+            if idle_until - now > _LONG_GAP_SAMPLES:
+                captures = self.inner.collect(node, reached := idle_until - _STEP_SAMPLES)
+                self._resume()
+                return reached, captures
         until = min(until, self.inner.now(node) + _STEP_SAMPLES)
         if until >= self.inner.now(node):
             time = self._scenario.time_at(node, until)
@@ -83,7 +101,7 @@ class TransmitChains(_Chained):
     def __init__(self, inner: Medium, scenario: Scenario, chains: Chains) -> None:
         super().__init__(inner, scenario, chains, chains.latency_samples + _SLACK)
         self._lead = self.info().lead_samples
-        self._fed = {node: inner.now(node) + self._lead for node in self._nodes}
+        self._resume()
         self._sends: dict[int, list[tuple[int, Complex]]] = {node: [] for node in self._nodes}
 
     def send(self, node: int, start: int, samples: Complex) -> bool:
@@ -100,6 +118,12 @@ class TransmitChains(_Chained):
                 reached, more = self._step(node, until)
                 captures += more
             return captures
+
+    def _due_readings(self, node: int) -> list[int]:
+        return [start - self._lead for start, _ in self._sends[node]]
+
+    def _resume(self) -> None:
+        self._fed = {node: self.inner.now(node) + self._lead for node in self._nodes}
 
     def _prepare(self, node: int, reading: int) -> None:
         first, last = self._fed[node], reading + self._lead
@@ -132,9 +156,7 @@ class ReceiveChains(_Chained):
 
     def __init__(self, inner: Medium, scenario: Scenario, chains: Chains) -> None:
         super().__init__(inner, scenario, chains, chains.latency_samples + self._BEHIND)
-        self._queued = {node: inner.now(node) for node in self._nodes}
-        self._heard = {node: [np.zeros(self._BEHIND, np.complex64)] for node in self._nodes}
-        self._now = {node: inner.now(node) - self._latency for node in self._nodes}
+        self._resume()
         self._windows: dict[int, list[Capture]] = {node: [] for node in self._nodes}
 
     def now(self, node: int) -> int:
@@ -151,12 +173,22 @@ class ReceiveChains(_Chained):
         with self._lock:
             while self.now(node) < until:
                 captures = self._step(node, until + self._latency)[1]
-                self._heard[node] += [capture.samples for capture in captures]
+                self._heard[node] += [c.samples for c in captures if c.start >= self._now[node]]
                 for each in self._nodes:
                     self._listen(each)
             windows = self._windows[node]
             self._windows[node] = [w for w in windows if w.start + len(w.samples) > until]
             return [w for w in windows if w.start + len(w.samples) <= until]
+
+    def _due_readings(self, node: int) -> list[int]:
+        return [w.start for w in self._windows[node] if w.start + len(w.samples) > self._now[node]]
+
+    def _resume(self) -> None:
+        for node in self._nodes:
+            self.inner.collect(node, self.inner.now(node) - 1)  # drops what came before a gap
+        self._queued = {node: self.inner.now(node) for node in self._nodes}
+        self._heard = {node: [np.zeros(self._BEHIND, np.complex64)] for node in self._nodes}
+        self._now = {node: self.inner.now(node) - self._latency for node in self._nodes}
 
     def _prepare(self, node: int, reading: int) -> None:
         """One window ends in time to be collected. A short one keeps the next from being late."""

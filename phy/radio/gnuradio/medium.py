@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from phy.arrays import Complex
+from phy.radio.channel.interpolation import FRACTIONS, delay_table
 from phy.radio.gnuradio import FLOWGRAPHS
 from phy.radio.gnuradio.flowgraph import Flowgraph
 from phy.radio.medium import Arrival, Conversion, SimulatedMedium
 from phy.radio.scenario import Scenario
-from phy.radio.sim.interpolation import FRACTIONS, delay_table
 
 _MIN_LINK_FFT = 256
 

@@ -25,9 +25,9 @@ class DelayLines:
         return self._shape(self.streams[node][first : first + len(samples)])
 
 
-def exchange(medium, pauses=(), shape=lambda samples: samples):
+def exchange(medium, pauses=(), shape=lambda samples: samples, time=8000):
     """Nodes 1 and 2 send in turn, and all listen twice over, while time moves by `pauses`."""
-    start = {node: round(TRUTH.clock(node, 8000)) for node in (1, 2, 3)}
+    start = {node: round(TRUTH.clock(node, time)) for node in (1, 2, 3)}
     for node, offset in ((2, 900), (1, 0)):
         assert medium.send(node, start[node] + offset, shape(BURST))
     for node in start:
@@ -80,3 +80,12 @@ def test_overlapping_sends_are_added_before_the_chain():
     plain = SimMedium(TRUTH)
     assert plain.send(1, round(TRUTH.clock(1, 8000)), 3 * BURST**2)
     np.testing.assert_allclose(exchange(medium), exchange(plain, shape=np.square), atol=1e-3)
+
+
+def test_an_hours_gap_is_skipped_and_leaves_samples_in_place():
+    transmit, receive, plain = DelayLines(300, np.conj), DelayLines(40), SimMedium(TRUTH)
+    medium = ReceiveChains(TransmitChains(SimMedium(TRUTH), TRUTH, transmit), TRUTH, receive)
+    for time in (8000, 3600 * 20e6):
+        expected = exchange(plain, shape=np.conj, time=time)
+        np.testing.assert_allclose(exchange(medium, time=time), expected, atol=2e-4)
+    assert len(transmit.streams[1]) < 10**6 > len(receive.streams[1])
