@@ -1,6 +1,8 @@
 """`gnuradio`: the simulated channel, computed by a GNU Radio flowgraph, and users' chains."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,7 @@ def open_medium(node_count: int, settings: Settings) -> Any:
     from phy.radio.scenario import draw_scenario
 
     scenario = draw_scenario(settings.channel_settings(), node_count, settings.seed)
+    scenario = scenario.without_long_flights()
     python, rate_hz = settings.gnuradio_python, scenario.info.sample_rate_hz
     with ExitStack() as on_error:
         medium: Any = on_error.enter_context(closing(GnuRadioMedium(scenario, python=python)))
@@ -52,4 +55,18 @@ def describe(medium: Any, ask: Any) -> dict[str, Any]:
             note += f"; its delay, of up to {max(chains.delay_samples)} samples, was taken out"
         details["notes"].insert(0, note)
         medium = medium.inner
+    details["notes"] += medium.notes()
     return {"versions": {"gnuradio": medium.flowgraph.version}, **details}
+
+
+def check_installation(settings: Settings) -> dict[str, Any]:
+    return {"GNU Radio": partial(_try_flowgraph, settings.gnuradio_python)}
+
+
+def _try_flowgraph(python: str | None) -> Iterator[str]:
+    from phy.radio.gnuradio.medium import GnuRadioMedium
+    from phy.radio.scenario import draw_scenario
+    from phy.radio.settings import PRESETS
+
+    with closing(GnuRadioMedium(draw_scenario(PRESETS["ideal"], 2, 0), python=python)) as medium:
+        yield f"version {medium.flowgraph.version} runs the channel's flowgraph"

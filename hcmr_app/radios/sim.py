@@ -11,4 +11,9 @@ def open_medium(node_count: int, settings: Settings) -> Any:
     from phy.radio.scenario import draw_scenario
     from phy.radio.sim.medium import SimMedium
 
-    return SimMedium(draw_scenario(settings.channel_settings(), node_count, settings.seed))
+    scenario = draw_scenario(settings.channel_settings(), node_count, settings.seed)
+    return SimMedium(scenario.without_long_flights())
+
+
+def describe(medium: Any, ask: Any) -> dict[str, Any]:
+    return {"notes": medium.notes()}

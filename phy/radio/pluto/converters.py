@@ -4,19 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phy.arrays import Complex
+from phy.radio.devices.levels import TX_SCALE, count_beyond
 
 type Rails = NDArray[np.int16]  # [2 * sample], I then Q
 
 FULL_SCALE = 2047  # of both 12-bit converters
 DAC_STEP = 16  # the DAC takes the top 12 of 16 bits
-HEADROOM_DB = 12.0
-TX_SCALE = np.float32(FULL_SCALE * 10 ** (-HEADROOM_DB / 20) * 2**0.5)  # per rail, at unit power
 RX_SCALE = np.float32(1 / (FULL_SCALE + 1))
 
 
 def to_dac(samples: Complex) -> tuple[Rails, int]:
     """Scale, round and clip, since pyadi-iio would truncate and wrap. Count clipped samples."""
-    levels = samples.view(np.float32) * TX_SCALE
+    levels = samples.view(np.float32) * (TX_SCALE * (FULL_SCALE + 1))
     if clipped := count_beyond(levels, FULL_SCALE + 0.5):
         levels.clip(-FULL_SCALE, FULL_SCALE, out=levels)
     rails = np.rint(levels, out=levels).astype("<i2")
@@ -31,14 +30,3 @@ def from_adc(rails: Rails, offset: complex) -> Complex:
     samples = levels.view(np.complex64)
     samples -= np.complex64(offset)
     return samples
-
-
-def count_beyond(rails: np.ndarray, limit: float) -> int:
-    """Count the samples of which either rail reaches the limit."""
-    if -limit < rails.min(initial=0) and rails.max(initial=0) < limit:
-        return 0
-    return int(np.count_nonzero((np.abs(rails) >= limit).view(np.uint16)))
-
-
-def count_clipped(captured: Complex) -> int:
-    return count_beyond(captured.view(np.float32), FULL_SCALE * float(RX_SCALE))

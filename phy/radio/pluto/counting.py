@@ -3,41 +3,36 @@
 import errno
 from typing import Any
 
-import numpy as np
-
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
+from phy.radio.devices import probes
+from phy.radio.devices.levels import count_clipped
 from phy.radio.interface import Capture, RadioGone, RadioInfo, SamplesLost
-from phy.radio.pluto import probes
-from phy.radio.pluto.converters import count_clipped
 from phy.radio.pluto.monitor import Monitor
-from phy.radio.pluto.settings import (
-    FILTER_MARGIN_SAMPLES,
-    RINGING_SAMPLES,
-    PlutoSettings,
-    check_settings,
-)
+from phy.radio.pluto.settings import FILTER_MARGIN_SAMPLES, PlutoSettings, check_settings
 from phy.radio.pluto.streams import Streams
-from phy.radio.pluto.unit import Unit
+from phy.radio.pluto.unit import Found, Unit
 
 START_ATTEMPTS = 4
 MARKER_SEARCH_S = 0.3  # the two streams may start this far apart
-MARKER_TURNS = 8  # units that start together would otherwise drown each other's markers
-MARKER_GAIN_STEP_DB = 25.0  # a marker may be lost in the noise, or in a saturated receiver
 
 
 class CountingRadio:
     """Opens muted. It reconnects only outside `except` blocks: see `Unit.disconnect`."""
 
-    def __init__(self, settings: PlutoSettings, node: int) -> None:
+    def __init__(self, settings: PlutoSettings, node: int, found: Found | None = None) -> None:
         check_settings(settings, len(settings.uris))
         assert settings.frequency_hz is not None
         self.info = RadioInfo(
-            settings.sample_rate_hz, settings.frequency_hz, settings.lead_samples, RINGING_SAMPLES
+            settings.sample_rate_hz,
+            settings.frequency_hz,
+            settings.lead_samples,
+            probes.RINGING_SAMPLES,
         )
         self.settings, self.node = settings, node
-        self.unit = _open_unit(settings.uris[node - 1], settings)
-        self._name = f"{self.unit.serial} {self.unit.uri} {node}"
+        self.unit = _open_unit(settings.uris[node - 1], settings, found)
+        self.name, self.found = self.unit.uri, self.unit.found
+        self._signature = f"{self.unit.serial} {self.unit.uri} {node}"
         self._monitor = Monitor()
         self._streams: Streams | None = None
         self._closed = False
@@ -59,7 +54,7 @@ class CountingRadio:
         return clock if clock > self._reached + allowed else self._reached
 
     def send(self, start: int, samples: Complex) -> bool:
-        return self.streams.send(start, np.array(samples, np.complex64))
+        return self.streams.send(start, samples)
 
     def capture(self, start: int, count: int) -> bool:
         return start >= self._reached and self.streams.capture(start, count)
@@ -139,7 +134,7 @@ class CountingRadio:
         unit.take_losses()  # starting sets the flags too
         working_gain_db = unit.rx_gain_db
         found = False
-        for change_db in (0, MARKER_GAIN_STEP_DB, -MARKER_GAIN_STEP_DB):
+        for change_db in probes.MARKER_GAINS_DB:
             unit.set_rx_gain(working_gain_db + change_db)
             if found := self._find_own_marker():
                 break
@@ -155,11 +150,13 @@ class CountingRadio:
     def _find_own_marker(self) -> bool:
         streams = self.streams
         self._markers_sent += 1
-        marker = probes.make_marker(f"{self._name} {self._markers_sent}")
+        marker = probes.make_marker(f"{self._signature} {self._markers_sent}")
         hop = self.settings.lead_samples
         count = hop + 2 * len(marker)
         first = streams.capture_next(count)
-        sent_at = streams.send_soon(marker, delay=(self.node - 1) % MARKER_TURNS * len(marker))
+        sent_at = streams.mixer.add_soon(
+            (self.node - 1) % probes.MARKER_TURNS * len(marker), marker
+        )
         for start in range(first, first + round(MARKER_SEARCH_S * self.info.sample_rate_hz), hop):
             if start > first and not streams.capture(start, count):
                 raise SamplesLost("the search for the marker fell behind")
@@ -181,11 +178,12 @@ def describe(error: OSError) -> str:
     return error.strerror or str(error)
 
 
-def _open_unit(uri: str, settings: PlutoSettings) -> Unit:
+def _open_unit(uri: str, settings: PlutoSettings, found: Found | None) -> Unit:
     unit = None
     try:
-        unit = Unit(uri, settings)
-        unit.configure()
+        unit = Unit(uri, settings, found)
+        if not unit.in_use:
+            unit.configure()
         return unit
     except OSError as error:
         problem = (

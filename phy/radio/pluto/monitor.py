@@ -6,8 +6,9 @@ sends may clip, which is harmless, since no node listens while it sends.
 
 import numpy as np
 
-from phy.radio.pluto.converters import FULL_SCALE, RX_SCALE, Rails, count_beyond
-from phy.radio.pluto.settings import RINGING_SAMPLES
+from phy.radio.devices.levels import count_beyond
+from phy.radio.devices.probes import RINGING_SAMPLES
+from phy.radio.pluto.converters import FULL_SCALE, RX_SCALE, Rails
 
 OFFSET_SAMPLES = 1 << 17  # over which the offset is averaged
 

@@ -14,7 +14,6 @@ MIN_SAMPLE_RATE_HZ = 521e3
 FREQUENCY_RANGE_HZ = (70e6, 6e9)  # of a unit set up as an AD9364; a stock one tunes less far
 MUTED_GAIN_DB = -89.75
 FILTER_MARGIN_SAMPLES = 512  # covers the delay of the unit's filters, both ways
-RINGING_SAMPLES = 32  # for which the filters spread a send, both before and after it
 MIN_TX_BLOCKS = 3
 
 
@@ -73,8 +72,6 @@ def _is_one_host(text: str) -> bool:
 def check_settings(settings: PlutoSettings, nodes: int) -> None:
     """Raise BadInput unless the settings can serve this many nodes. Opens nothing."""
     uris = [canonical_uri(uri) for uri in settings.uris]
-    if repeated := next((uri for uri in uris if uris.count(uri) > 1), None):
-        raise BadInput(f"The URI {repeated} is given twice. Each node needs a unit of its own.")
     if len(uris) != nodes:
         raise BadInput(
             f"{nodes} nodes need {nodes} units, but the URIs name {len(uris)}. "

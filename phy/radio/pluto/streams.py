@@ -16,6 +16,7 @@ from itertools import islice
 import numpy as np
 
 from phy.arrays import Complex
+from phy.radio.devices.mixer import Mixer
 from phy.radio.interface import Capture
 from phy.radio.pluto.converters import Rails, from_adc, to_dac
 from phy.radio.pluto.monitor import Monitor
@@ -29,14 +30,12 @@ class Streams:
         self.unit, self._monitor = unit, monitor
         self.block_samples = unit.settings.block_samples
         self.offset = 0
-        self.repeated: Complex | None = None  # added to the transmit stream, over and over
+        self.mixer = Mixer(origin)
         self._lock = threading.RLock()
         self._block_due = threading.Condition(self._lock)
         self._wait_over = threading.Condition(self._lock)
         self._failure: str | None = None
-        self._read_to = self._wanted = self._pushed_to = self._mixed_to = origin
-        self._watched_to = origin
-        self._sends: list[tuple[int, Complex]] = []  # by transmit count
+        self._read_to = self._wanted = self._pushed_to = self._watched_to = origin
         self._windows: list[range] = []
         self._blocks: deque[bytearray] = deque()  # received, and ending at `_read_to`
         self._silence = np.zeros(2 * self.block_samples, "<i2")
@@ -55,18 +54,9 @@ class Streams:
         return self._pushed_to - queued + self.offset
 
     def send(self, start: int, samples: Complex) -> bool:
-        with self._lock:
-            on_time = start - self.offset >= self._mixed_to
-            if on_time:
-                self._sends.append((start - self.offset, samples))
-                self._monitor.note_send(start, len(samples))
-            return on_time
-
-    def send_soon(self, samples: Complex, delay: int) -> int:
-        """Send this long after the first free place, and return the transmit count there."""
-        with self._lock:
-            self._sends.append((self._mixed_to + delay, samples))
-            return self._mixed_to + delay
+        if on_time := self.mixer.add(start - self.offset, samples):
+            self._monitor.note_send(start, len(samples))
+        return on_time
 
     def capture(self, start: int, count: int) -> bool:
         """Queue a window. Its beginning may still be among the recent blocks."""
@@ -127,26 +117,13 @@ class Streams:
             self._fail(getattr(error, "strerror", None) or repr(error))
 
     def _transmit_block(self) -> None:
-        with self._lock:
-            start, stop = self._mixed_to, self._mixed_to + self.block_samples
-            self._mixed_to = stop
-            due = [(at, samples) for at, samples in self._sends if at < stop]
-            self._sends = [(at, samples) for at, samples in self._sends if at + len(samples) > stop]
-        if (repeated := self.repeated) is not None:
-            due.append((start, repeated.take(np.arange(start, stop), mode="wrap")))
-        self.unit.push_block(self._mix(due, start) if due else self._silence)
-        with self._lock:
-            self._pushed_to = stop
-            self._block_due.notify()
-
-    def _mix(self, due: list[tuple[int, Complex]], start: int) -> Rails:
-        block = np.zeros(self.block_samples, np.complex64)
-        for at, samples in due:
-            part = samples[max(start - at, 0) : start + len(block) - at]
-            block[max(at - start, 0) :][: len(part)] += part
-        rails, clipped = to_dac(block)
+        block = self.mixer.next_block(self.block_samples)
+        rails, clipped = (self._silence, 0) if block is None else to_dac(block)
         self._monitor.tx_clipped_samples += clipped
-        return rails
+        self.unit.push_block(rails)
+        with self._lock:
+            self._pushed_to += self.block_samples
+            self._block_due.notify()
 
     def _is_block_due(self) -> bool:
         ready_to = self.clock - FILTER_MARGIN_SAMPLES

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -44,10 +44,20 @@ def load_libraries() -> tuple[ModuleType, ModuleType]:
     return adi, iio
 
 
-class Unit:
-    """A connection to one Pluto. Methods raise OSError when the unit does not answer."""
+class Found(NamedTuple):
+    """What a next program would not think to set, and closing puts back."""
 
-    def __init__(self, uri: str, settings: PlutoSettings) -> None:
+    reference_hz: int
+    gain_mode: str
+
+
+class Unit:
+    """A connection to one Pluto. Methods raise OSError when the unit does not answer.
+
+    One that is `in_use` is only read. Its serial number may show that we named it twice.
+    """
+
+    def __init__(self, uri: str, settings: PlutoSettings, found: Found | None = None) -> None:
         self.uri = canonical_uri(uri)
         self.settings = settings
         self.rx_gain_db = FIRST_RX_GAIN_DB if settings.rx_gain_db is None else settings.rx_gain_db
@@ -55,17 +65,13 @@ class Unit:
         self.corrected: list[str] = []  # what another program had left unusable
         self._claim: Any = None
         self.connect()
-        try:
-            self.claim(BUSY_WAIT_S)
-        except BaseException:
-            self.disconnect()
-            raise
         attributes = self.sdr.ctx.attrs
         self.serial: str = attributes.get("hw_serial", "")
         self.model: str = attributes.get("hw_model", "")
         self.firmware: str = attributes.get("fw_version", "")
-        self.reference_hz = self.found_reference_hz = int(self._reference.value)
-        self._found_gain_mode: str = self.sdr.gain_control_mode_chan0
+        self.in_use = not self.claim(BUSY_WAIT_S)
+        self.found = found or Found(int(self._reference.value), self.sdr.gain_control_mode_chan0)
+        self.reference_hz = self.found.reference_hz
 
     @property
     def _reference(self) -> Any:
@@ -94,8 +100,8 @@ class Unit:
             self.sdr = None
             gc.collect()
 
-    def claim(self, patience_s: float) -> None:
-        """Keep other clients from streaming until we do. Raise EBUSY if one is streaming now.
+    def claim(self, patience_s: float) -> bool:
+        """Keep other clients from streaming until we do. False if one is streaming now.
 
         iiod lets clients share a buffer, and ignores a change to one in use. But it refuses a
         cyclic buffer beside any other, and any other beside a cyclic one. No setting is written.
@@ -112,10 +118,13 @@ class Unit:
             try:
                 self._claim = self._claim or open_cyclic(self.sdr._rxadc)
                 open_cyclic(self.sdr._txdac)
-                return
+                return True
             except OSError as error:
-                if error.errno != errno.EBUSY or time.monotonic() > deadline_s:
+                if error.errno != errno.EBUSY:
                     raise
+            if time.monotonic() > deadline_s:
+                self._claim = None
+                return False
             time.sleep(0.02)
 
     def configure(self) -> None:
@@ -123,16 +132,17 @@ class Unit:
         sdr, settings = self.sdr, self.settings
         assert settings.frequency_hz is not None
         rate_hz = round(settings.sample_rate_hz)
-        self.mute()
-        sdr.dds_scales = [0] * 4  # the tones come back whenever no buffer is open
         self._wake()
         if int(self._reference.value) != self.reference_hz:
             self._reference.value = str(self.reference_hz)
         self._set("loopback", 0)
         self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
-        self._set("rx_dec8_filter_en", False)
-        self._set("tx_int8_filter_en", False)
+        # Some firmware has no filters in the FPGA.
+        if "sampling_frequency_available" in sdr._rxadc.find_channel("voltage0").attrs:
+            self._set("rx_dec8_filter_en", False)
+        if "sampling_frequency_available" in sdr._txdac.find_channel("voltage0", True).attrs:
+            self._set("tx_int8_filter_en", False)
         self._set("gain_control_mode_chan0", "manual")  # or the gain is silently ignored
         self._set("rx_hardwaregain_chan0", float(round(self.rx_gain_db)))
         self.set_rate(rate_hz, rate_hz)
@@ -149,12 +159,18 @@ class Unit:
         self.mute()
 
     def _wake(self) -> None:
-        """Undo whatever would leave the unit deaf or dumb, which pyadi-iio does not touch."""
+        """Mute, and undo whatever would leave the unit deaf or dumb, which pyadi-iio does not."""
         phy = self.sdr._ctrl
+        if (mode := phy.attrs["ensm_mode"].value) == "sleep":
+            phy.attrs["ensm_mode"].value = "alert"  # which takes settings, but does not yet send
+        self.mute()
+        self.sdr.dds_scales = [0] * 8  # the tones come back whenever no buffer is open
+        if mode != "fdd":
+            phy.attrs["ensm_mode"].value = "fdd"
+            self.corrected.append(f"ensm_mode was {mode}")
         rx, tx = (phy.find_channel("voltage0", is_output).attrs for is_output in (False, True))
         rx_oscillator = phy.find_channel("altvoltage0", True).attrs
         for place, attributes, name, wanted in (
-            ("", phy.attrs, "ensm_mode", "fdd"),
             ("", phy.attrs, "calib_mode", "auto"),
             ("", phy.debug_attrs, "bist_tone", "0 0 0 0"),  # reads back as its first number
             ("", phy.debug_attrs, "bist_prbs", "0"),
@@ -198,6 +214,8 @@ class Unit:
     def mute(self) -> None:
         """The oscillator leaks even at the lowest gain, so it is powered down too."""
         self.sdr.tx_hardwaregain_chan0 = MUTED_GAIN_DB
+        if second := self.sdr._ctrl.find_channel("voltage1", True):  # in 2r2t mode, never unmuted
+            second.attrs["hardwaregain"].value = str(MUTED_GAIN_DB)
         self._power_oscillator(False)
 
     def _power_oscillator(self, on: bool) -> None:
@@ -255,6 +273,9 @@ class Unit:
 
     def close(self, stop_streams: Callable[[], None] = lambda: None) -> bool:
         """Mute and let go, and tell whether muting worked. It may take a new connection."""
+        if self.in_use:
+            self.disconnect()
+            return False
         muted = False
         if self.sdr is not None:
             with suppress(OSError):
@@ -273,11 +294,10 @@ class Unit:
         return muted
 
     def _restore(self) -> None:
-        """Put back what a next program would not think to set."""
         sdr = self.sdr
         self.close_buffers()
-        if self.reference_hz != self.found_reference_hz:
-            self._reference.value = str(self.found_reference_hz)
-        sdr.gain_control_mode_chan0 = self._found_gain_mode
+        if self.reference_hz != self.found.reference_hz:
+            self._reference.value = str(self.found.reference_hz)
+        sdr.gain_control_mode_chan0 = self.found.gain_mode
         for device in (sdr._rxadc, sdr._txdac):
             device.set_kernel_buffers_count(USUAL_KERNEL_BLOCKS)

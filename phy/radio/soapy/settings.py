@@ -24,6 +24,10 @@ class SoapySettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     time_source: str | None = None
     timeout_s: Annotated[float, Meta(ge=0.2, le=600)] = 5.0
 
+    @property
+    def lead_samples(self) -> int:
+        return round(self.lead_time_s * self.sample_rate_hz)
+
 
 def canonical_device(device: str) -> str:
     """Spell an argument string in one way. Refuse any that would take whichever device is found."""

@@ -1,34 +1,69 @@
-"""Carries the emulated units' samples through the simulated medium, a step at a time."""
+"""Carries emulated units' samples through the simulated medium, a step at a time."""
 
-import cmath
 import dataclasses
 import math
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Floats
-from phy.radio.pluto.emulator.description import RX, RX_LO, TX, TX_LO
-from phy.radio.pluto.emulator.device import Device
-from phy.radio.pluto.emulator.filters import DELAY_SAMPLES, Filter
+from phy.radio.channel.frontend import FrontEnd, amplitude
+from phy.radio.channel.link import fixed_link
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.scenario import MIN_LEAD_SAMPLES, draw_scenario
 from phy.radio.settings import ChannelSettings
-from phy.radio.sim.frontend import FrontEnd, amplitude
-from phy.radio.sim.link import fixed_link
 from phy.radio.sim.medium import SimMedium
 
 MEDIUM_DELAY_SAMPLES = MIN_LEAD_SAMPLES + 8
-FILTER_DELAY_SAMPLES = MEDIUM_DELAY_SAMPLES + 2 * DELAY_SAMPLES  # from queue to queue
 TICK_MARGIN_SAMPLES = 0.003  # over the medium's own rounding
+HELD_TURNS = 0.003  # by which a leaking carrier may turn while it is taken to be steady
+LONGEST_HOLD_SAMPLES = 64
+
+
+class Synthesiser(NamedTuple):
+    frequency_hz: float
+    sample_rate_hz: float
+    phase_turns: float
+
+
+class Transceiver(Protocol):
+    """A unit of any make, as the air sees it. Samples of unit power have the preset's SNR."""
+
+    node: int
+    hardware: Hardware
+
+    @property
+    def trim(self) -> float:
+        """By what share its carriers and its sample rate have been raised."""
+
+    @property
+    def tx_amplitude(self) -> float:
+        """0 while the transmitter is off."""
+
+    @property
+    def is_receiving(self) -> bool: ...
+
+    def synthesiser(self, sending: bool) -> Synthesiser: ...
+
+    def dac_output(self, start: int, count: int) -> Complex: ...
+
+    def adc_input(self, samples: Complex) -> None: ...
 
 
 class Air:
-    """One sample rate and one carrier. A unit tuned elsewhere is offset, or not heard at all."""
+    """One sample rate and one carrier. A unit tuned elsewhere is offset, or not heard at all.
 
-    def __init__(self, devices: list[Device], channel: ChannelSettings, seed: int) -> None:
-        self.devices = devices
+    An idle unit sends only its leakage. That is one tone, which is added without the medium's
+    filters, so a long silence costs little. Its paths keep still.
+    """
+
+    def __init__(self, units: Sequence[Transceiver], channel: ChannelSettings, seed: int) -> None:
+        self.units = units
         self.rate_hz, self.carrier_hz = channel.sample_rate_hz, channel.carrier_hz
-        # The devices have their own converters and leakage, and queues in place of a lead time.
+        # The units have their own converters and leakage, and queues in place of a lead time.
         channel = replace(
             channel,
             lead_time_s=0.0,
@@ -36,8 +71,8 @@ class Air:
             converter_bits=None,
             lo_leakage_dbc=None,
         )
-        self.trims = [device.chip.trim for device in devices]
-        drawn = draw_scenario(channel, len(devices), seed)
+        self.trims = [unit.trim for unit in units]
+        drawn = draw_scenario(channel, len(units), seed).without_long_flights()
         # The medium is no wider than the sample rate, so it is centred among the units' carriers.
         errors = np.add([one.error for one in drawn.oscillators.values()], self.trims)
         errors -= (errors.max() + errors.min()) / 2
@@ -47,79 +82,99 @@ class Air:
         }
         self.scenario = dataclasses.replace(drawn, oscillators=oscillators)
         links, width = dict(drawn.links), drawn.interpolator_width
-        self._generator = np.random.default_rng(seed)
-        self._leakages: dict[int, complex] = {}
-        self._filters: dict[tuple[int, str], Filter] = {}
-        for device in devices:
-            node, hardware = device.node, device.hardware
-            coupling = np.full(1, amplitude(hardware.coupling_db), complex)
-            links[node, node] = fixed_link(np.zeros(1), coupling, width)
-            phase_rad = self._generator.uniform(0, math.tau)
-            self._leakages[node] = cmath.rect(amplitude(hardware.leakage_dbc), phase_rad)
-            for place in (RX, TX):
-                self._filters[node, place] = Filter(device.chip, place, hardware.filters)
+        for unit in units:
+            coupling = np.full(1, amplitude(unit.hardware.coupling_db), complex)
+            links[unit.node, unit.node] = fixed_link(np.zeros(1), coupling, width)
         # Transmit impairments come before the gain, so `_transmit` applies them.
         receivers = {node: _receive_only(end) for node, end in self.scenario.front_ends.items()}
         self._medium = SimMedium(
             dataclasses.replace(self.scenario, links=links, front_ends=receivers), hear_self=True
         )
+        self._generator = np.random.default_rng(seed)
+        self._offsets = errors * self.carrier_hz / self.rate_hz  # [unit], in cycles a sample
+        self._leakages = np.array(  # [sender, listener]
+            [
+                [links[m, k].response(self._offsets[m - 1], 0) for k in oscillators]
+                for m in oscillators
+            ]
+        )
+        for row, unit in zip(self._leakages, units, strict=True):
+            row *= amplitude(unit.hardware.leakage_dbc) * _phasors(self._generator.random())
+        self._walks = np.zeros((len(units), 2))  # [unit, sending], in turns
         self._time = 0.0  # in nominal samples
-        self._counts = [self._medium.now(device.node) for device in devices]
+        self.counts = [self._medium.now(unit.node) for unit in units]
 
     def advance(self, samples: float) -> None:
-        self._time += samples
+        began, self._time = self._time, self._time + samples
         # Waiting for one unit's last sample must not take the medium past another's next.
         while ((readings := self._readings()) % 1).max() > 1 - TICK_MARGIN_SAMPLES:
             self._time += TICK_MARGIN_SAMPLES
-        counts = [math.floor(reading) for reading in readings]
-        spans = list(zip(self.devices, self._counts, counts, strict=True))
-        self._counts = counts
-        for device, start, stop in spans:
+        starts, self.counts = self.counts, [math.floor(reading) for reading in readings]
+        # The synthesisers drift apart, on top of the preset's walk that they share.
+        walks_deg = [[unit.hardware.synthesiser_walk_deg] * 2 for unit in self.units]
+        self._walks += self._generator.normal(0, walks_deg) / 360 * (samples / self.rate_hz) ** 0.5
+        spans = list(zip(self.units, starts, self.counts, strict=True))
+        for unit, start, stop in spans:
             if stop > start:
-                self._walk(device, samples / self.rate_hz)
-                device.carry(stop - start)
-                self._transmit(device, start, stop - start)
-                if device.rx is not None:
-                    self._medium.capture(device.node, start, stop - start)
-        for device, _, stop in spans:
-            for start, heard in self._medium.collect(device.node, stop):
-                if not self._shift(device, RX_LO, start, heard, 1.0):
+                self._transmit(unit, start, stop - start)
+                if unit.is_receiving:
+                    self._medium.capture(unit.node, start, stop - start)
+        hold, leaked = self._leak(began, starts, max(stop - start for _, start, stop in spans))
+        for unit, _, stop in spans:
+            for start, heard in self._medium.collect(unit.node, stop):
+                heard += leaked[unit.node - 1].repeat(hold)[: len(heard)]
+                if (turns := self._turns(unit, False, range(start, stop))) is None:
                     heard[:] = 0
-                    self.scenario.front_ends[device.node].add_noise(start, heard)
-                device.adc_input(self._filters[device.node, RX](heard))
+                    self.scenario.front_ends[unit.node].add_noise(start, heard)
+                else:
+                    heard *= _phasors(-turns)
+                unit.adc_input(heard)
 
     def _readings(self) -> Floats:
         """Read the units' clocks a little ahead, so that rounding loses no whole sample."""
-        return np.add([self.scenario.clock(one.node, self._time) for one in self.devices], 0.01)
+        return np.add([self.scenario.clock(one.node, self._time) for one in self.units], 0.01)
 
-    def _walk(self, device: Device, duration_s: float) -> None:
-        """Let the synthesisers drift apart, on top of the preset's walk that they share."""
-        rms_turns = device.hardware.synthesiser_walk_deg / 360 * math.sqrt(duration_s)
-        for oscillator in (RX_LO, TX_LO):
-            device.chip.phases[oscillator] += self._generator.normal(0, rms_turns)
+    def _transmit(self, unit: Transceiver, start: int, count: int) -> None:
+        samples, gain = unit.dac_output(start, count), unit.tx_amplitude
+        turns = self._turns(unit, True, range(start, start + count))
+        if gain and turns is not None and samples.view(np.int64).any():
+            self.scenario.front_ends[unit.node].transmit(start, samples)
+            samples *= gain * _phasors(turns)
+            self._medium.send(unit.node, start + MEDIUM_DELAY_SAMPLES, samples)
 
-    def _transmit(self, device: Device, start: int, count: int) -> None:
-        samples = device.dac_output(start, count)
-        if gain := device.tx_amplitude:
-            samples = self._filters[device.node, TX](samples)
-            self.scenario.front_ends[device.node].transmit(start, samples)
-            # For each dB by which the signal falls, the leakage falls by only half a dB.
-            samples += self._leakages[device.node] / math.sqrt(gain)
-            if self._shift(device, TX_LO, start, samples, gain):
-                self._medium.send(device.node, start + MEDIUM_DELAY_SAMPLES, samples)
+    def _leak(self, began: float, starts: list[int], count: int) -> tuple[int, Complex]:
+        """Give for how many samples a value holds, and what is heard: [listener, value]."""
+        detunings = [abs(self._detuning(unit, True)) for unit in self.units]
+        fastest = np.ptp(self._offsets) + np.nanmax([0, *detunings])
+        hold = max(int(HELD_TURNS / max(fastest, HELD_TURNS / LONGEST_HOLD_SAMPLES)), 1)
+        times = began + np.arange(0, count + 1, hold)
+        carriers = _phasors([one.at_times(times)[1] for one in self.scenario.oscillators.values()])
+        sent = np.zeros_like(carriers)  # [sender, value]
+        for row, unit, start in zip(sent, self.units, starts, strict=True):
+            if (
+                turns := self._turns(unit, True, range(start, start + count + 1, hold))
+            ) is not None:
+                # For each dB by which the signal falls, the leakage falls by only half a dB.
+                row[:] = math.sqrt(unit.tx_amplitude) * _phasors(turns)
+        heard = np.einsum("mk,mv->kv", self._leakages, sent * carriers) * carriers.conj()
+        return hold, heard.astype(np.complex64)
 
-    def _shift(
-        self, device: Device, oscillator: str, start: int, samples: Complex, gain: float
-    ) -> bool:
-        """Mix with one of the unit's two oscillators, in place. False if it is off the channel."""
-        chip = device.chip
-        step = (chip.number(oscillator, "frequency") - self.carrier_hz) / self.rate_hz
-        if abs(step) >= 0.5 or chip.number(RX, "sampling_frequency") != self.rate_hz:
-            return False
-        turns = chip.phases[oscillator] + (step and step * np.arange(start, start + len(samples)))
-        direction = 1 if oscillator == TX_LO else -1
-        samples *= (gain * np.exp(direction * 2j * np.pi * turns)).astype(np.complex64)
-        return True
+    def _detuning(self, unit: Transceiver, sending: bool) -> float:
+        """In cycles a sample; not a number if the unit is off the channel."""
+        frequency_hz, rate_hz, _ = unit.synthesiser(sending)
+        step = (frequency_hz - self.carrier_hz) / self.rate_hz
+        return step if abs(step) < 0.5 and rate_hz == self.rate_hz else math.nan
+
+    def _turns(self, unit: Transceiver, sending: bool, counts: range) -> Floats | None:
+        """The phase of one of the unit's two synthesisers. None if it is off the channel."""
+        if math.isnan(step := self._detuning(unit, sending)):
+            return None
+        turns = unit.synthesiser(sending).phase_turns + self._walks[unit.node - 1, int(sending)]
+        return turns + (step and step * np.arange(counts.start, counts.stop, counts.step))
+
+
+def _phasors(turns: ArrayLike) -> Complex:
+    return np.exp(2j * np.pi * np.asarray(turns)).astype(np.complex64)
 
 
 def _receive_only(front_end: FrontEnd) -> FrontEnd:

@@ -87,6 +87,9 @@ class Chip:
         self.read(place, name)
         if name.endswith(("_available", "_rates", "_bytes")):
             raise refusal(errno.EACCES)
+        is_asleep = self.attributes[PHY]["ensm_mode"] == "sleep"
+        if is_asleep and (name == "hardwaregain" or place in self.phases):
+            raise refusal()
         try:
             self.attributes[place][name] = self._accept(place, name, text.strip())
         except ValueError, IndexError, OverflowError:

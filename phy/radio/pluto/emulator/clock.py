@@ -12,7 +12,6 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from phy.radio.pluto.emulator.air import Air
-from phy.radio.pluto.emulator.description import RX, RX_LO, TX_LO
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.queues import ReceiveQueue, TransmitQueue
 from phy.radio.settings import ChannelSettings
@@ -44,15 +43,15 @@ class Clock:
         Trims take effect while only one is open, as at the start of a run.
         """
         tunings = {
-            (device.chip.number(RX, "sampling_frequency"), device.chip.number(place, "frequency"))
+            device.synthesiser(sending)[:2]
             for device in self.devices
-            for place, queue in ((TX_LO, device.tx), (RX_LO, device.rx))
+            for sending, queue in ((True, device.tx), (False, device.rx))
             if queue
         }
-        air, trims = self.air, [device.chip.trim for device in self.devices]
+        air, trims = self.air, [device.trim for device in self.devices]
         is_trimmed = len(self._queues()) == 1 and air.trims != trims
-        if len(tunings) == 1 and (is_trimmed or tunings != {(air.rate_hz, air.carrier_hz)}):
-            ((rate_hz, carrier_hz),) = tunings
+        if len(tunings) == 1 and (is_trimmed or tunings != {(air.carrier_hz, air.rate_hz)}):
+            ((carrier_hz, rate_hz),) = tunings
             channel = replace(self.channel, sample_rate_hz=rate_hz, carrier_hz=carrier_hz)
             self.air = Air(self.devices, channel, self.seed)
 

@@ -6,8 +6,10 @@ import math
 import numpy as np
 
 from phy.arrays import Complex
+from phy.radio.pluto.emulator.air import Synthesiser
 from phy.radio.pluto.emulator.chip import Chip, refusal
-from phy.radio.pluto.emulator.description import ADC, DAC, RX, TONES, TX
+from phy.radio.pluto.emulator.description import ADC, DAC, RX, RX_LO, TONES, TX, TX_LO
+from phy.radio.pluto.emulator.filters import Filter
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.queues import ReceiveQueue, TransmitQueue
 
@@ -34,6 +36,7 @@ class Device:
         self.is_stalled = False
         self.samples_sent = 0  # that were not zero
         self.contexts = 0  # that clients have open
+        self._filters = {place: Filter(self.chip, place, hardware.filters) for place in (RX, TX)}
         self._block_sizes: dict[str, list[int]] = {ADC: [], DAC: []}  # one for each client
         self._is_cyclic = dict.fromkeys((ADC, DAC), False)
         self._backlog_samples = 0.0  # that the cable has not carried
@@ -45,6 +48,19 @@ class Device:
     @property
     def is_muted(self) -> bool:
         return self.chip.is_muted and self.tx is None
+
+    @property
+    def is_receiving(self) -> bool:
+        return self.rx is not None
+
+    @property
+    def trim(self) -> float:
+        return self.chip.trim
+
+    def synthesiser(self, sending: bool) -> Synthesiser:
+        chip, place = self.chip, TX_LO if sending else RX_LO
+        rate_hz = chip.number(RX, "sampling_frequency")
+        return Synthesiser(chip.number(place, "frequency"), rate_hz, chip.phases[place])
 
     def set_block_count(self, device: str, count: int) -> None:
         """While a buffer is open this does nothing, and iiod does not say so."""
@@ -88,7 +104,7 @@ class Device:
             self.rx = ReceiveQueue(size, self.block_counts[ADC], delay)
         self.chip.flag_loss(device)  # left over from idling
 
-    def carry(self, count: int) -> None:
+    def _carry(self, count: int) -> None:
         """Pass so many samples' time. A cable that is too slow drains the transmit queue."""
         if self.tx and self.rx and not self.tx.cyclic:
             needed_sps = 2 * self.chip.number(RX, "sampling_frequency")
@@ -105,8 +121,10 @@ class Device:
 
     def dac_output(self, start: int, count: int) -> Complex:
         """The next samples, of unit power at 12 dB below full scale."""
+        self._carry(count)
         samples = self._play(self.tx, count) if self.tx else self._tones(start, count)
-        return np.resize(TEST_SIGNAL, count) if self.chip.is_testing(TX) else samples
+        is_testing = self.chip.is_testing(TX)
+        return self._filters[TX](np.resize(TEST_SIGNAL, count) if is_testing else samples)
 
     def _play(self, queue: TransmitQueue, count: int) -> Complex:
         pairs = np.zeros((count, 2), np.int16)
@@ -134,8 +152,9 @@ class Device:
         return 10 ** ((self.chip.number(TX, "hardwaregain") - REFERENCE_TX_GAIN_DB) / 20)
 
     def adc_input(self, samples: Complex) -> None:
-        """Amplify and digitise the next samples, which this overwrites."""
+        """Filter, amplify and digitise the next samples."""
         assert self.rx is not None
+        samples = self._filters[RX](samples)
         chip, rails = self.chip, samples.view(np.float32)
         if not chip.is_gain_manual:
             power_db = 10 * math.log10(np.mean(np.abs(samples) ** 2) + 1e-30)

@@ -30,7 +30,7 @@ class Filter:
     def __call__(self, samples: Complex) -> Complex:
         source = np.concatenate([self._memory, samples])
         self._memory = source[len(samples) :].copy()
-        if not self._shaped:
+        if not self._shaped or not source.view(np.int64).any():
             return source[TAP_COUNT - 1 - DELAY_SAMPLES :][: len(samples)]
         chip, place = self._chip, self._place
         fir = chip.fir if chip.number(FIR, "voltage_filter_fir_en") else FLAT

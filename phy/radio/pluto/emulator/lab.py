@@ -10,7 +10,7 @@ from typing import Any, Self
 from phy.errors import BadInput
 from phy.radio.pluto.emulator.air import Air
 from phy.radio.pluto.emulator.clock import Clock
-from phy.radio.pluto.emulator.description import ADC, DAC, RX, RX_LO, TX_LO
+from phy.radio.pluto.emulator.description import ADC, DAC, RX, RX_LO, TONES, TX_LO
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.faults import Fault, check_fault
 from phy.radio.pluto.emulator.hardware import USUAL, Hardware
@@ -158,5 +158,6 @@ def _compile_medium(settings: ChannelSettings, units: int) -> None:
     attributes = devices[0].chip.attributes
     attributes[RX]["sampling_frequency"] = str(air.rate_hz)
     attributes[RX_LO]["frequency"] = attributes[TX_LO]["frequency"] = str(air.carrier_hz)
+    attributes[TONES[0]]["scale"] = "0.5"
     devices[0].open(ADC, 2, cyclic=False)
     air.advance(1024)

@@ -1,7 +1,9 @@
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
+from phy.radio.devices.hosted import HostedRadio
 from phy.radio.pluto.bring_up import bring_up
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
@@ -22,15 +24,20 @@ class Bench:
         usual = {"uris": tuple(self.lab.uris), "frequency_hz": 915e6, "timeout_s": 60}
         return PlutoSettings(**usual | changes)
 
-    def open(self, node, kind=PlutoRadio, **changes):
+    def open(self, node, hosted=False, **changes):
+        kind = partial(HostedRadio, PlutoRadio) if hosted else PlutoRadio
         radio = kind(self.settings(**changes), node)
         self.stack.callback(radio.close)
         return radio
 
-    def start(self, kind=PlutoRadio, **changes):
-        radios = [self.open(node, kind, **changes) for node in range(1, len(self.lab.uris) + 1)]
-        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in enumerate(radios, 1)})
+    def start(self, hosted=False, **changes):
+        radios = [self.open(node, hosted, **changes) for node in range(1, len(self.lab.uris) + 1)]
+        self.bring_up(radios)
         return radios
+
+    @staticmethod
+    def bring_up(radios):
+        bring_up(lambda name, *step: {n: getattr(r, name)(*step) for n, r in enumerate(radios, 1)})
 
     @staticmethod
     def exchange(sender, listener, samples):

@@ -6,15 +6,16 @@ import time
 import pytest
 
 from phy.errors import BadInput, RunFailed
+from phy.radio.devices.probes import find_marker, make_marker
 from phy.radio.interface import SamplesLost
-from phy.radio.pluto.hosted import HostedRadio
-from phy.radio.pluto.probes import find_marker, make_marker
+from phy.radio.pluto.emulator.description import PHY, RX
 
 STREAM_FOR_EVER = """
 import sys
-from phy.radio.pluto.hosted import HostedRadio
+from phy.radio.devices.hosted import HostedRadio
+from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
-radio = HostedRadio(PlutoSettings(uris=(sys.argv[1],), frequency_hz=915e6), 1)
+radio = HostedRadio(PlutoRadio, PlutoSettings(uris=(sys.argv[1],), frequency_hz=915e6), 1)
 radio.prepare("start")
 print(flush=True)
 while True:
@@ -24,7 +25,7 @@ while True:
 
 def test_samples_and_errors_cross_from_the_units_process(bench):
     one = bench(1)
-    (radio,) = one.start(HostedRadio)
+    (radio,) = one.start(hosted=True)
     burst = make_marker("burst")
     start, capture = one.exchange(radio, radio, burst)
     assert capture.start + find_marker(burst, capture.samples)[0] == start
@@ -37,7 +38,7 @@ def test_samples_and_errors_cross_from_the_units_process(bench):
     with pytest.raises(RunFailed, match="has ended"):
         radio.now()
     with pytest.raises(BadInput, match="refused rx_lo"):
-        one.open(1, HostedRadio, frequency_hz=5.8e9)
+        one.open(1, hosted=True, frequency_hz=5.8e9)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -55,12 +56,15 @@ def test_the_unit_is_muted_however_its_node_ends(bench, number):
         assert time.monotonic() < deadline_s
 
 
-def test_the_node_mutes_the_unit_if_the_units_own_process_is_killed(bench):
-    one = bench(1)
-    (radio,) = one.start(HostedRadio, rx_gain_db=30)
+def test_the_node_mutes_and_restores_the_unit_if_the_units_own_process_is_killed(bench):
+    two = bench(2, preset="pluto-free")
+    chip = two.lab.devices[0].chip
+    found = chip.read(PHY, "xo_correction")
+    radio, _ = two.start(hosted=True, rx_gain_db=30)
     radio.helper.process.kill()
     with pytest.raises(RunFailed, match="has ended"):
         radio.collect(radio.now() + 1000)
-    assert one.lab.muted() == [False]
+    assert not two.lab.muted()[0] and chip.read(PHY, "xo_correction") != found
     radio.close()
-    assert one.lab.muted() == [True]
+    assert two.lab.muted()[0] and chip.read(PHY, "xo_correction") == found
+    assert chip.read(RX, "gain_control_mode") == "slow_attack"

@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from phy.radio.devices.probes import find_marker, make_marker
 from phy.radio.pluto.converters import to_dac
-from phy.radio.pluto.probes import TONES, find_marker, find_tones, make_marker, measure_distortion
+from phy.radio.pluto.tones import TONES, find_tones
 
 
 def noise(count, seed):
@@ -35,15 +36,6 @@ def test_the_tones_offset_is_found_beside_a_louder_leakage(cycles, leakage_cycle
     if min(abs(abs(cycles - leakage_cycles) % (1 / 16) - half) for half in (0, 1 / 16)) > 1e-3:
         assert find_tones(captured) == pytest.approx(cycles, abs=2e-5)
     assert find_tones(others) is None
-
-
-@pytest.mark.parametrize("distortion_db", [-40, -25])
-def test_distortion_is_told_from_filters_and_from_noise(distortion_db):
-    marker = make_marker("ours")
-    filtered = np.convolve(marker, [0.2j, 1, -0.3], "same")
-    distorted = filtered * (1 + 10 ** (distortion_db / 20) * noise(4096, 1))
-    share = measure_distortion(marker, 3 * distorted + 0.05 * noise(4096, 2) + 1, 0.05**2)
-    assert 10 * np.log10(share) == pytest.approx(distortion_db, abs=0.7)
 
 
 def test_unit_power_is_12_db_below_full_scale_on_each_rail():

@@ -1,3 +1,4 @@
+import copy
 import errno
 import socket
 import time
@@ -9,13 +10,14 @@ import numpy as np
 import pytest
 
 from phy.errors import BadInput, RunFailed
+from phy.radio.devices.probes import find_marker, make_marker
 from phy.radio.interface import RadioGone, SamplesLost
 from phy.radio.pluto import unit
-from phy.radio.pluto.bring_up import bring_up
-from phy.radio.pluto.emulator.air import FILTER_DELAY_SAMPLES
+from phy.radio.pluto.emulator import description
+from phy.radio.pluto.emulator.air import MEDIUM_DELAY_SAMPLES
 from phy.radio.pluto.emulator.description import ADC, DAC, DEBUG, PHY, RX, RX_LO, TONES, TX
+from phy.radio.pluto.emulator.filters import DELAY_SAMPLES
 from phy.radio.pluto.emulator.hardware import Hardware
-from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.radio import PlutoRadio
 from phy.radio.pluto.settings import PlutoSettings
 
@@ -45,7 +47,8 @@ def test_the_offset_is_the_filter_delay_plus_the_streams_head_start(bench):
     radio = one.open(1)
     delays = iter([1000, 300])  # transmit, then receive
     one.lab.devices[0].generator = type("Fixed", (), {"integers": lambda *_: next(delays)})()
-    assert radio.prepare("start")["offset_samples"] == FILTER_DELAY_SAMPLES + 1000 - 300
+    filters = MEDIUM_DELAY_SAMPLES + 2 * DELAY_SAMPLES
+    assert radio.prepare("start")["offset_samples"] == filters + 1000 - 300
 
 
 def test_a_send_one_lead_time_after_a_collect_is_on_time_and_an_earlier_one_is_not(bench):
@@ -290,14 +293,60 @@ def test_a_refused_frequency_is_an_error(bench):
     assert one.lab.muted() == [True]
 
 
-def test_one_unit_under_two_uris_is_refused_before_anything_is_sent(bench):
-    two = bench(2)
-    two.lab.devices[1].serial = two.lab.devices[0].serial
-    radios = {node: two.open(node) for node in (1, 2)}
+def test_one_unit_under_two_uris_is_refused_as_such_before_anything_is_sent(bench, monkeypatch):
+    monkeypatch.setattr(unit, "BUSY_WAIT_S", 0.05)
+    one = bench(1)
     with pytest.raises(BadInput, match="are the same unit"):
-        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
-    assert [device.samples_sent for device in two.lab.devices] == [0, 0]
-    assert two.lab.muted() == [True, True]
+        one.bring_up([one.open(node, uris=tuple(one.lab.uris * 2)) for node in (1, 2)])
+    assert one.lab.devices[0].samples_sent == 0
+    assert one.lab.muted() == [True]
+
+
+def test_a_sleeping_chip_refuses_settings_and_is_muted_before_it_is_woken(bench):
+    one = bench(1)
+    chip, gains_db = one.lab.devices[0].chip, []
+    chip.write(PHY, "ensm_mode", "sleep")
+    with pytest.raises(OSError, match="EINVAL"):
+        chip.write(TX, "hardwaregain", "-80")
+    write = chip.write
+
+    def watched_write(*arguments):
+        write(*arguments)
+        if chip.is_on_air(TX):
+            gains_db.append(chip.number(TX, "hardwaregain"))
+
+    chip.write = watched_write
+    one.open(1)
+    assert set(gains_db) == {-89.75}
+
+
+@pytest.fixture
+def firmware(monkeypatch):
+    """The attributes with which units will be switched on."""
+    attributes = description.power_on_attributes()
+    monkeypatch.setattr(description, "power_on_attributes", lambda: copy.deepcopy(attributes))
+    return attributes
+
+
+def test_in_2r2t_mode_the_second_transmitter_stays_silent(bench, firmware):
+    second, tones = f"{PHY} OUTPUT voltage1", [f"{DAC} OUTPUT altvoltage{n}" for n in range(4, 8)]
+    firmware[second] = dict(firmware[TX])
+    firmware |= {tone: firmware[TONES[0]] | {"scale": "0.5"} for tone in tones}
+    one = bench(1)
+    chip = one.lab.devices[0].chip
+    (radio,) = one.start(rx_gain_db=30)
+    assert (chip.number(TX, "hardwaregain"), chip.number(second, "hardwaregain")) == (-30, -89.75)
+    radio.close()
+    assert [chip.number(tone, "scale") for tone in tones] == [0] * 4
+    assert chip.number(second, "hardwaregain") == -89.75
+
+
+def test_firmware_without_filters_in_its_fpga_is_served(bench, firmware):
+    for rail in description.RAILS[ADC] + description.RAILS[DAC]:
+        del firmware[rail]["sampling_frequency_available"]
+    one = bench(1)
+    (radio,) = one.start(rx_gain_db=30)
+    assert arrival(one, radio, radio) == 0
 
 
 @pytest.mark.parametrize("doing", ["nothing yet", "streaming", "only sending"])
@@ -312,8 +361,10 @@ def test_a_unit_in_use_is_refused_and_left_alone(bench, monkeypatch, doing):
     else:
         radio = one.start()[0] if doing == "streaming" else one.open(1)
     before = repr(device.chip.attributes), dict(device.block_counts), device.queues
+    intruder = one.open(1, frequency_hz=2.4e9)
     with pytest.raises(BadInput, match="is in use"):
-        one.open(1, frequency_hz=2.4e9)
+        one.bring_up([intruder])
+    intruder.close()
     assert (repr(device.chip.attributes), device.block_counts, device.queues) == before
     if doing == "streaming":
         assert arrival(one, radio, radio) == 0

@@ -37,7 +37,6 @@ def test_uris_have_one_spelling(typed, meant):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"uris": (TWO[0], TWO[0] + " ")}, "given twice"),
         ({"uris": TWO[:1]}, "2 nodes need 2 units, but"),
         ({"uris": ()}, "--uri once a node"),
         ({"frequency_hz": None}, "Nothing is sent without a frequency"),

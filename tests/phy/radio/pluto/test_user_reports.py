@@ -14,10 +14,9 @@ import pytest
 import phy
 from phy.errors import BadInput
 from phy.ofdm.waveform import Waveform
+from phy.radio.devices.probes import find_marker, make_marker
 from phy.radio.interface import SamplesLost
 from phy.radio.pluto.emulator.description import TX, TX_LO
-from phy.radio.pluto.hosted import HostedRadio
-from phy.radio.pluto.probes import find_marker, make_marker
 from phy.radio.pluto.settings import PlutoSettings, check_settings
 from phy.sync.acquisition import find_bursts
 
@@ -47,7 +46,7 @@ def test_1_a_missing_or_mismatched_library_names_the_fix(bench, failure, tmp_pat
     (tmp_path / "iio.py").write_text(f"raise {failure}")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(BadInput, match=r"install libiio0.*pylibiio<1"):
-        bench(1).open(1, HostedRadio)
+        bench(1).open(1, hosted=True)
 
 
 def test_1_the_library_is_pinned_and_loaded_only_on_use():

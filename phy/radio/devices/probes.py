@@ -1,4 +1,4 @@
-"""The signals that a unit sends for its own sake: a marker, a level probe and a pair of tones."""
+"""The signals that a unit sends for its own sake: a marker, and a probe of levels."""
 
 import hashlib
 import math
@@ -6,9 +6,11 @@ import math
 import numpy as np
 
 from phy.arrays import Complex
-from phy.radio.pluto.settings import RINGING_SAMPLES
 
+RINGING_SAMPLES = 32  # for which a unit's filters spread a send, both before and after it
 MARKER_SAMPLES = 4096
+MARKER_TURNS = 8  # units that start together would otherwise drown each other's markers
+MARKER_GAINS_DB = (0, 25, -25)  # a marker may be lost in the noise, or in a saturated receiver
 BAND = (0.02, 0.4)  # cycles a sample: clear of the DC notch and of the filters' edges
 # Unrelated samples give a squared correlation coefficient that is exponential with a mean near
 # 1.3 / MARKER_SAMPLES, so chance passes this threshold once in e^30 places.
@@ -16,9 +18,6 @@ MATCH_THRESHOLD = 40 / MARKER_SAMPLES
 CELL_SAMPLES = 256
 PROBE_CELLS = 64
 CELL_GUARD_SAMPLES = 32
-TONE_PERIOD_SAMPLES = 16
-TONE_THRESHOLD = 30  # over the spectrum's median; noise passes it in both places once in e^40
-TONES = (2**0.5 * np.cos(np.arange(TONE_PERIOD_SAMPLES) * math.tau / TONE_PERIOD_SAMPLES)) + 0j
 
 
 def _generator(name: str) -> np.random.Generator:
@@ -69,30 +68,3 @@ def heard_in_pauses(probe: Complex, captured: Complex) -> Complex:
     is_on = probe.reshape(PROBE_CELLS, CELL_SAMPLES).any(axis=1)
     cells = captured.reshape(PROBE_CELLS, CELL_SAMPLES)  # [cell, sample]
     return cells[~is_on, CELL_GUARD_SAMPLES:-CELL_GUARD_SAMPLES].ravel()
-
-
-def find_tones(captured: Complex) -> float | None:
-    """Give the carrier offset of `TONES` in cycles a sample, if they are there.
-
-    Only a pair at the right distance counts, since every unit leaks a single tone.
-    """
-    size = 8 * len(captured) // TONE_PERIOD_SAMPLES * TONE_PERIOD_SAMPLES
-    tapered = (captured - captured.mean()) * np.hanning(len(captured))
-    power, apart = np.abs(np.fft.fft(tapered, size)) ** 2, size // TONE_PERIOD_SAMPLES
-    weaker = np.minimum(np.roll(power, apart), np.roll(power, -apart))
-    if weaker.max() <= TONE_THRESHOLD * np.median(power):
-        return None
-    return float(np.fft.fftfreq(size)[weaker.argmax()])
-
-
-def measure_distortion(marker: Complex, captured: Complex, noise_power: float) -> float:
-    """Give the share of a captured marker's power that no filter and no noise explains.
-
-    Both arrays start at the same place. The filter has RINGING_SAMPLES taps to either side.
-    """
-    shifted = np.lib.stride_tricks.sliding_window_view(marker, 2 * RINGING_SAMPLES + 1)
-    heard = captured[RINGING_SAMPLES:][: len(shifted)]
-    model = np.column_stack([shifted, np.ones(len(shifted))])  # [sample, tap or offset]
-    rest = heard - model @ np.linalg.lstsq(model, heard)[0]
-    rest_power = float(np.vdot(rest, rest).real) / (model.shape[0] - model.shape[1])
-    return max(rest_power - noise_power, 0) / float(heard.var())
