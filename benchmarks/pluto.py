@@ -14,24 +14,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 import hcmr_app
 from hcmr_app.doctor.rig import Rig
 from hcmr_app.generate import write_sort_records
-from mac.control import Command, Reply
-from mac.settings import LinkSettings
+from hcmr_app.runtime.backend import Backend
+from hcmr_app.runtime.nodes.start import started_nodes
+from hcmr_app.settings import settings_from
+from mac.control import Command
 from mac.slots import SlotShape, StreamShape
-from phy.radio.pluto.bring_up import bring_up
-from phy.radio.pluto.hosted import HostedRadio
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.scenario import draw_scenario
 from phy.radio.settings import PRESETS
@@ -53,14 +52,11 @@ SLOTS: dict[str, SlotShape] = {
 }
 
 
-class TimedRig(Rig):
-    cpu_s: Counter[int]
+class ReadCpuTime(Command[float], frozen=True):
+    """Each node has a thread of its own."""
 
-    def run(self, node: int, command: Command[Reply]) -> Reply:
-        before_s = time.thread_time()
-        reply = super().run(node, command)
-        self.cpu_s[node] += time.thread_time() - before_s
-        return reply
+    def run(self, station: Any) -> float:
+        return time.thread_time()
 
 
 @contextmanager
@@ -77,23 +73,28 @@ def emulated(units: int, seed: int, *options: str) -> Iterator[tuple[str, ...]]:
 
 def measure_load(seed: int) -> None:
     print(f"{'share of a core at 2 MS/s':30}{'streams':>9}{'modem':>9}{'total':>9}")
-    with emulated(4, seed) as uris, ThreadPoolExecutor(4) as pool, ExitStack() as stack:
-        settings = PlutoSettings(uris=uris, frequency_hz=FREQUENCY_HZ, sample_rate_hz=2e6)
-        radios = {n: stack.enter_context(closing(HostedRadio(settings, n))) for n in (1, 2, 3, 4)}
-        bring_up(lambda *step: {node: radio.prepare(*step) for node, radio in radios.items()})
-        rig = TimedRig(radios, LinkSettings(), pool)
-        rig.cpu_s = Counter()
-        rig.trade(list(SLOTS.values()), 50_000)  # loads the compiled code
-        for name, shape in SLOTS.items():
-            rig.cpu_s.clear()
-            before_s = {node: radio.status()["cpu_s"] for node, radio in radios.items()}
-            start = radios[1].now()
-            rig.trade([shape], STREAM_BYTES)
-            streamed_s = (radios[1].now() - start) / settings.sample_rate_hz
-            for node, part in ((1, "sender"), (3, "listener")):
-                streams = (radios[node].status()["cpu_s"] - before_s[node]) / streamed_s
-                modem = rig.cpu_s[node] / streamed_s
-                print(f"{name + ', ' + part:30}{streams:9.1%}{modem:9.1%}{streams + modem:9.1%}")
+    with emulated(4, seed) as uris:
+        pluto = {"uris": uris, "frequency_hz": FREQUENCY_HZ, "sample_rate_hz": 2e6}
+        backend = Backend(settings_from({"radio": "pluto", "pluto": pluto}))
+        with started_nodes(backend.settings, 4, None) as network:
+            rig = Rig(network, 4, backend)
+            backend.bring_up(rig.ask)
+            rig.trade(list(SLOTS.values()), 50_000)  # loads the compiled code
+            for name, shape in SLOTS.items():
+                start, before_s = rig.ask("now")[1], cpu_times_s(rig)
+                rig.trade([shape], STREAM_BYTES)
+                shares = (cpu_times_s(rig) - before_s) * 2e6 / (rig.ask("now")[1] - start)
+                for node, part in ((1, "sender"), (3, "listener")):
+                    cells = (
+                        f"{share:9.1%}" for share in (*shares[node - 1], shares[node - 1].sum())
+                    )
+                    print(f"{name + ', ' + part:30}{''.join(cells)}")
+
+
+def cpu_times_s(rig: Rig) -> np.ndarray:
+    """[node, (streams, modem)]"""
+    statuses, modems_s = rig.ask("status"), rig.call(dict.fromkeys(rig.nodes, ReadCpuTime()))
+    return np.array([(statuses[node]["cpu_s"], modems_s[node]) for node in rig.nodes])
 
 
 def sort(size_bytes: int, **settings: Any) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Staged checks of the installation and of a set-up of Plutos."""
+"""Staged checks of the installation and of a set of radios."""

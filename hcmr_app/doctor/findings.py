@@ -1,25 +1,28 @@
 """What a stage of the doctor found."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from phy.errors import BadInput, RunFailed
 
+# "absent" is an optional part that is not installed, "warning" rules out only some schemes, and
+# "skipped" needs more than is there.
+type Verdict = Literal["ok", "failed", "warning", "absent", "skipped"]
+# A check gives lines that say what it measured, and raises what it finds wrong.
+type Check = Callable[[], Iterable[str]]
+
 
 class Finding(NamedTuple):
     stage: str
-    # "absent" is an optional part that is not installed; "skipped" needs more than is there.
-    verdict: Literal["ok", "failed", "absent", "skipped"]
+    verdict: Verdict
     lines: tuple[str, ...]
     error: BadInput | RunFailed | None = None  # its text is the cause and the cure
 
 
-def examine(stage: str, check: Callable[[list[str]], None], optional: bool = False) -> Finding:
-    """Run a check, which notes what it measures in a list and raises what it finds wrong."""
+def examine(stage: str, check: Check, otherwise: Verdict = "failed") -> Finding:
     lines: list[str] = []
     try:
-        check(lines)
+        lines += map(str, check())
     except (BadInput, RunFailed) as error:
-        verdict: Literal["absent", "failed"] = "absent" if optional else "failed"
-        return Finding(stage, verdict, (*lines, *str(error).splitlines()), error)
+        return Finding(stage, otherwise, (*lines, *str(error).splitlines()), error)
     return Finding(stage, "ok", tuple(lines))

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from hcmr_app.doctor.wander import Wander
+from hcmr_app.doctor.flaws import Wander
 from phy.errors import BadInput
 from phy.radio.interface import RadioInfo
 
 LEAST_DISTORTION = 1e-6
 HEADING = """\
-# A twin of {count} Plutos, measured by `hcmr doctor --save`. Give it to --config, with the
+# A twin of {count} radios, measured by `hcmr doctor --save`. Give it to --config, with the
 # cluster's options for {count} nodes. It describes the room as it was, keeping still.
 
 """
@@ -22,7 +22,7 @@ HEADING = """\
 def check_destination(path: Path, unit_count: int, overwrite: bool) -> None:
     """Refuse, before anything is sent, a twin that could not be measured or saved."""
     if unit_count < 2:
-        raise BadInput("--save measures links, so it needs --uri for two units or more.")
+        raise BadInput("--save measures links, so it needs two units or more.")
     if path.is_dir() or not path.parent.is_dir():
         raise BadInput(f"Cannot write {path}. Give --save a file in a folder that exists.")
     if path.exists() and not overwrite:
@@ -42,11 +42,9 @@ def twin_settings(
         "frequency_walk_hz": round(min(wander.frequency_walk_hz * 25e-3**0.5, 1000), 3),
         "frequency_walk_interval_s": 25e-3,
         "transmit_evm_db": round(10 * math.log10(min(max(distortion, LEAST_DISTORTION), 1)), 1),
-        "iq_gain_percent": 0.0,  # the distortion includes it
-        "iq_phase_deg": 0.0,
         "measured_channel": links,
     }
-    return {"radio": "sim", "preset": "pluto-free", "channel": channel}
+    return {"radio": "sim", "channel": channel}
 
 
 def save_twin(path: Path, settings: dict[str, Any]) -> None:

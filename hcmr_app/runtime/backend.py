@@ -1,17 +1,18 @@
 """The radio seam: opening the shared medium, each node's port, and the coordinator's link."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hcmr_app.runtime.answers import CheckedRadio, as_description
 from hcmr_app.settings import RADIOS, Settings
 from mac.control import Control
 from mac.link import Link
 from mac.station import Port
 from phy.errors import BadInput
-from phy.plugins import Plugin, Seam
-from phy.radio.interface import SamplesLost
+from phy.plugins import Seam
 
 # Calls a method of every live node's radio, and gives the answers by node.
 type Ask = Callable[..., dict[int, Any]]
@@ -48,7 +49,7 @@ class Backend:
     def open_medium(self, node_count: int) -> Iterator[Any]:
         """Give what joins the nodes, or None where that is the real air or a recording."""
         medium: Any = self._optional("open_medium", node_count, self.settings)
-        medium = self._watched(medium) if self._shared else None
+        medium = self._checked(medium) if self._shared else None
         try:
             yield medium
         finally:
@@ -66,7 +67,7 @@ class Backend:
             if self._shared:
                 device = MediumRadio(medium, node)
             else:
-                device = self._watched(self.plugin.call("open_radio", node, self.settings))
+                device = self._checked(self.plugin.call("open_radio", node, self.settings))
             radio: Any = on_error.enter_context(closing(device))
             if recordings:
                 from phy.radio.recording.recorder import RecordingRadio
@@ -84,25 +85,32 @@ class Backend:
         return OfdmLink(control, self.settings.link)
 
     def bring_up(self, ask: Ask) -> None:
+        if not (self.plugin.built_in or self._shared) and len({*ask("tuning").values()}) > 1:
+            raise BadInput(
+                f"In the radio {self.plugin}, info differs between the nodes. It must give them "
+                "all one sample rate and one carrier."
+            )
         self._optional("bring_up", ask)
 
+    def radio_checks(self, ask: Ask) -> dict[str, Callable[[], Iterable[str]]]:
+        """Give the doctor's stages, by name, that leave the radios as `bring_up` would."""
+
+        def run(check: Callable[[], Iterable[str] | None]) -> Iterator[str]:
+            with self.plugin.blamed():
+                yield from check() or ()
+
+        with self.plugin.blamed():
+            own = dict(self._optional("check_radios", ask, self.settings) or {})
+        checks = own or {"bring-up": partial(self.bring_up, ask)}
+        return {str(name): partial(run, check) for name, check in checks.items()}
+
     def describe(self, medium: Any, ask: Ask) -> dict[str, Any]:
-        return dict(self._optional("describe", medium, ask) or {})
+        medium = medium.device if isinstance(medium, CheckedRadio) else medium
+        return as_description(self.plugin, medium, ask)
 
     def _optional(self, function: str, *arguments: Any) -> Any:
         return self.plugin.call(function, *arguments) if self.plugin.get(function) else None
 
-    def _watched(self, device: Any) -> Any:
-        return device if self.plugin.built_in else _Watched(self.plugin, device)
-
-
-class _Watched:
-    """A user's radio or medium, whose mistakes are told with their lines."""
-
-    def __init__(self, plugin: Plugin, device: Any) -> None:
-        self._plugin, self._device = plugin, device
-
-    def __getattr__(self, name: str) -> Any:
-        with self._plugin.blamed():
-            member = getattr(self._device, name)
-        return self._plugin.blamed(SamplesLost)(member) if callable(member) else member
+    def _checked(self, device: Any) -> Any:
+        is_trusted = self.plugin.built_in or not self.carries_samples
+        return device if is_trusted else CheckedRadio(self.plugin, device, self._shared)

@@ -2,8 +2,10 @@ import json
 import socket
 from contextlib import closing
 from importlib.metadata import requires
+from pathlib import Path
 
 import pytest
+from dask.distributed import LocalCluster
 from typer.testing import CliRunner
 
 from hcmr_app.cli import build_app
@@ -14,6 +16,7 @@ from phy.errors import BadInput
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
+EXAMPLE = Path(__file__).parents[3] / "docs/examples/radio.py"
 FLAT = {"fading": "none", "delay_spread_s": 0.0}
 STAGES = [
     "units",
@@ -27,6 +30,7 @@ STAGES = [
     "two transmitters",
     "null",
     "schemes",
+    "notes",
 ]
 
 
@@ -36,11 +40,11 @@ def doctor(*arguments):
 
 def settings_for(lab, **pluto):
     pluto = {"uris": lab.uris, "frequency_hz": 915e6, "link_limit_sps": 2e6} | pluto
-    return settings_from({"pluto": pluto})
+    return settings_from({"radio": "pluto", "pluto": pluto})
 
 
 def examine(lab, **pluto):
-    findings = {finding.stage: finding for finding in examine_radios(settings_for(lab, **pluto))}
+    findings = {f.stage: f for f in examine_radios(settings_for(lab, **pluto), len(lab.uris))}
     assert list(findings) == STAGES
     assert all(lab.muted())
     return findings
@@ -50,48 +54,78 @@ def stages_that(findings, verdict="failed"):
     return [stage for stage, finding in findings.items() if finding.verdict == verdict]
 
 
-def test_a_good_set_up_passes_every_stage():
-    with Lab(4, seed=1) as lab:
-        units = [f"--uri={uri}" for uri in lab.uris]
-        result = doctor("--json", "--frequency=915e6", "--set=pluto.link_limit_sps=2e6", *units)
-        assert all(lab.muted())
+def rows_of(result):
     assert result.exit_code == 0, result.exception
-    stages = json.loads(result.stdout)["stages"]
-    assert [row["stage"] for row in stages] == [
-        "libraries",
-        "Numba",
-        "GNU Radio",
-        "libiio",
-        *STAGES,
-    ]
-    assert {row["verdict"] for row in stages if row["stage"] != "GNU Radio"} == {"ok"}
+    return {row["stage"]: row for row in json.loads(result.stdout)["stages"]}
 
 
-def test_free_running_units_are_pointed_to_nullfree_and_their_carriers_are_measured():
+def on(lab):
+    units = [f"--uri={uri}" for uri in lab.uris]
+    return "--json", "--frequency=915e6", "--set=pluto.link_limit_sps=2e6", *units
+
+
+def test_a_good_set_up_over_two_dask_workers_passes_every_stage():
+    options = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with Lab(4, seed=1) as lab, LocalCluster(**options) as cluster:
+        rows = rows_of(doctor(*on(lab), f"--dask={cluster.scheduler_address}"))
+        assert all(lab.muted())
+    assert list(rows)[:4] == ["libraries", "Numba", "GNU Radio", "libiio"]
+    assert list(rows)[-len(STAGES) :] == STAGES
+    assert {rows[stage]["verdict"] for stage in STAGES} == {"ok"}
+
+
+def test_free_running_units_get_a_warning_and_their_carriers_are_measured():
     with Lab(4, "pluto-free", seed=1, channel=FLAT) as lab:
         ppm = lab.clock.air.scenario.clock_ppm  # as yet untrimmed
-        findings = examine(lab)
-    assert stages_that(findings) == ["phase stability", "null"]
-    assert "nullfree" in str(findings["phase stability"].error)
-    assert "40 MHz reference" in str(findings["phase stability"].error)
-    assert {"nullfree: supported", "adaptive: supported"} <= set(findings["schemes"].lines)
-    assert "zf: needs 'phase stability', 'null'" in findings["schemes"].lines
-    measured_ppm = [float(line.split()[3]) for line in findings["carriers"].lines]
+        rows = rows_of(doctor(*on(lab)))
+    assert [stage for stage in STAGES if rows[stage]["verdict"] != "ok"] == STAGES[7:10:2]
+    assert rows["phase stability"]["verdict"] == rows["null"]["verdict"] == "warning"
+    assert "Use --scheme nullfree" in rows["phase stability"]["lines"][-1]
+    assert {"nullfree: supported", "adaptive: supported"} <= set(rows["schemes"]["lines"])
+    assert "zf: needs 'phase stability', 'null'" in rows["schemes"]["lines"]
+    measured_ppm = [float(line.split()[3]) for line in rows["carriers"]["lines"]]
     assert measured_ppm == pytest.approx([ppm(n) - ppm(1) for n in (1, 2, 3, 4)], abs=0.1)
+
+
+def test_three_of_a_users_radios_are_checked_but_for_subtraction():
+    rows = rows_of(doctor("--json", f"--radio={EXAMPLE}", "--nodes=3"))
+    assert rows["timing"]["verdict"] == "ok" and rows["two transmitters"]["verdict"] == "skipped"
+    assert (
+        "nullfree: subtraction is untested, since that needs four units" in rows["schemes"]["lines"]
+    )
+
+
+def test_a_users_own_stages_come_first_and_their_mistakes_are_told(tmp_path):
+    own = """
+def check_radios(ask, settings):
+    return {"clocks": lambda: [ask("now")], "warmth": lambda: degrees}
+"""
+    (radio := tmp_path / "radio.py").write_text(EXAMPLE.read_text() + own)
+    findings = {f.stage: f for f in examine_radios(settings_from({"radio": radio}), 2)}
+    assert findings["clocks"].lines == ("{1: 0, 2: 0}",)
+    assert stages_that(findings) == ["warmth"] and "NameError" in str(findings["warmth"].error)
+
+
+def test_a_unit_that_is_unplugged_midway_fails_its_stage():
+    with Lab(2) as lab, closing(examine_radios(settings_for(lab), 2)) as findings:
+        next(finding for finding in findings if finding.stage == "levels")
+        lab.inject(2, "unplug")
+        finding = next(findings)
+    assert finding.verdict == "failed" and "stopped answering" in str(finding.error)
 
 
 def test_a_dead_link_is_named_and_stops_the_later_stages():
     with Lab(2, channel={"path_loss_db": [[0, 60], [60, 0]]}) as lab:
         findings = examine(lab)
     assert stages_that(findings) == ["links"]
-    assert stages_that(findings, "skipped") == STAGES[STAGES.index("links") + 1 :]
+    assert stages_that(findings, "skipped") == STAGES[STAGES.index("links") + 1 : -1]
     assert "1→2, 2→1" in str(findings["links"].error)
 
 
 def test_one_unit_is_checked_as_far_as_one_can_be_and_its_cable_is_measured():
     with Lab(1) as lab:  # whose cable carries 2.35 MS/s each way
         findings = examine(lab, link_limit_sps=5e6)
-    assert stages_that(findings, "ok") == ["units", "cables", "self-reception"]
+    assert stages_that(findings, "ok") == [*STAGES[: STAGES.index("links")], "notes"]
     assert findings["cables"].lines == (
         "2.5 MS/s both ways: samples lost at 1",
         "2 MS/s both ways: no samples lost",
@@ -113,7 +147,7 @@ def test_a_rate_that_the_cables_cannot_carry_fails_with_one_that_they_can():
 def test_a_receiver_that_clips_fails_with_the_cure(pluto, loss_db, cure):
     channel = FLAT | {"path_loss_db": [[0, loss_db], [loss_db, 0]]}
     with Lab(2, channel=channel, hardware=Hardware(coupling_db=-loss_db)) as lab:
-        with closing(examine_radios(settings_for(lab, **pluto))) as findings:
+        with closing(examine_radios(settings_for(lab, **pluto), 2)) as findings:
             failure = next(finding for finding in findings if finding.verdict == "failed")
         assert all(lab.muted())
     assert failure.stage == "levels"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import hcmr_app
+from hcmr_app.doctor import flaws
 from hcmr_app.doctor.radios import examine_radios
 from hcmr_app.doctor.twin import check_destination
-from hcmr_app.doctor.wander import fit_wander
 from hcmr_app.generate import write_sort_records
 from hcmr_app.settings import settings_from
 from phy.errors import BadInput
@@ -18,11 +18,11 @@ THREE = {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2, "processes": 
 def test_the_twin_has_the_benchs_flaws_and_predicts_its_goodput(tmp_path):
     twin, records = tmp_path / "lab.toml", tmp_path / "records"
     write_sort_records(records, 1_000_000)
-    flaws = {"snr_db": 22, "transmit_evm_db": -28, "frequency_walk_hz": 8}  # none is the preset's
-    with Lab(3, "pluto-free", seed=2, channel=flaws) as lab:
+    channel = {"snr_db": 22, "transmit_evm_db": -28, "frequency_walk_hz": 8}  # none is the preset's
+    with Lab(3, "pluto-free", seed=2, channel=channel) as lab:
         pluto = {"uris": lab.uris, "frequency_hz": 915e6, "lead_time_s": 0.03}
-        settings = settings_from({"pluto": pluto | {"link_limit_sps": 2e6}})
-        assert list(examine_radios(settings, twin))[-1].verdict == "ok"
+        settings = settings_from({"radio": "pluto", "pluto": pluto | {"link_limit_sps": 2e6}})
+        assert {f.stage: f.verdict for f in examine_radios(settings, 3, twin)}["twin"] == "ok"
         real = hcmr_app.run("sort", [records], radio="pluto", pluto=pluto, **THREE).report
     predicted = hcmr_app.run("sort", [records], config=twin, **THREE).report
     assert predicted["radio"] == "sim"
@@ -43,8 +43,29 @@ def test_each_kind_of_wander_is_told_from_the_others(term):
         walk = np.cumsum(white) * step_s**0.5
         degrees = np.repeat((white, walk, 360 * np.cumsum(walk) * step_s)[term], step)
         tones.append(np.exp(1j * (np.radians(degrees) + 0.7 * np.arange(len(degrees)))))
-    found = np.array(fit_wander(tones, rate_hz)) / sizes
+    lags_s = flaws.lags(len(tones[0])) * step / rate_hz
+    found = np.array(flaws.fit_wander([*map(flaws.variances_deg2, tones)], lags_s)) / sizes
     assert found == pytest.approx(np.eye(3)[term], abs=0.15)
+
+
+@pytest.mark.parametrize("kind", ["noise", "image", "clipping"])
+def test_distortion_is_told_from_echoes_an_offset_and_noise(kind):
+    count, generator, powers, shares = 1 << 16, np.random.default_rng(0), [], []
+    for sent in (flaws.notched_noise(count, 1), flaws.notched_noise(count, 0), np.zeros(count)):
+        white, noise = generator.normal(0, 0.5**0.5, (2, 2 * count)).view(complex)
+        clipped = sent / np.maximum(1, abs(sent) / 2)
+        clipped /= np.vdot(sent, clipped) / count or 1  # a mere loss is no distortion
+        error = {
+            "noise": 0.03 * sent * white,
+            "image": 0.02 * sent.conj(),
+            "clipping": clipped - sent,
+        }
+        shares.append(np.var(error[kind]))
+        heard = np.convolve(sent + error[kind], [0.5j, 1, -0.3], "same") + 0.05 * noise + 1
+        powers.append(flaws.band_powers(heard * np.exp(0.05j * np.arange(count))))
+    # An image lies wholly in the empty bands, so it counts twice.
+    expected = np.mean(shares[:2]) * (2 if kind == "image" else 1)
+    assert 10 * np.log10(flaws.distortion(np.array(powers)) / expected) == pytest.approx(0, abs=1.5)
 
 
 def test_a_twin_that_cannot_be_saved_is_refused_before_anything_is_sent(tmp_path):

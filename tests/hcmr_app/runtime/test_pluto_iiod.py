@@ -66,7 +66,7 @@ def behind_iiod():
 
 def count_words(text, uris):
     # iiod does not pass on the emulator's signs of life, and virtual time may stand still for long.
-    pluto = {"uris": uris, "frequency_hz": 915e6, "timeout_s": 20}
+    pluto = {"uris": uris, "frequency_hz": 915e6, "timeout_s": 300}
     result = hcmr_app.run("wordcount", [text], radio="pluto", pluto=pluto, processes=1, **TWO)
     assert dict(result.pairs()) == Counter(text.read_text("utf-8").split())
     return result.report
@@ -85,6 +85,7 @@ def test_a_second_run_is_refused_and_the_first_finishes_exactly(behind_iiod, pro
     real, refusals = bring_up.bring_up, []
 
     def intrude():
+        monkeypatch.setattr(bring_up, "bring_up", real)
         before = [repr(device.chip.attributes) for device in lab.devices]
         with pytest.raises(BadInput, match="is in use") as refusal:
             count_words(prose, uris)

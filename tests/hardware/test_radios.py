@@ -1,0 +1,118 @@
+"""Tests for real radios. They transmit, and run only when given a bench's settings:
+
+HCMR_BENCH=bench.toml pytest tests/hardware
+
+The file names the `radio`, and has its `[pluto]` or `[soapy]` table. For Plutos, HCMR_PLUTO_URIS
+and HCMR_PLUTO_FREQUENCY do as well, with any further settings in the file HCMR_PLUTO_CONFIG.
+"""
+
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import pytest
+
+import hcmr_app
+from hcmr_app.doctor.radios import examine_radios
+from hcmr_app.settings import RADIOS, settings_from
+from phy.radio.devices.probes import find_marker, make_marker
+from phy.radio.interface import SamplesLost
+from phy.radio.pluto.settings import MUTED_GAIN_DB
+from phy.radio.pluto.unit import Unit
+
+CONFIG = os.environ.get("HCMR_BENCH") or os.environ.get("HCMR_PLUTO_CONFIG")
+GIVEN = {}
+if uris := os.environ.get("HCMR_PLUTO_URIS", "").split():
+    GIVEN = {"radio": "pluto", "uri": uris, "frequency": os.environ.get("HCMR_PLUTO_FREQUENCY")}
+
+pytestmark = pytest.mark.skipif(not (CONFIG or GIVEN), reason="HCMR_BENCH names no radios")
+
+
+@pytest.fixture
+def settings():
+    assert "PYTEST_XDIST_WORKER" not in os.environ, "radios cannot be shared: run without -n"
+    return settings_from(GIVEN, CONFIG)
+
+
+@pytest.fixture
+def count(settings):
+    return RADIOS.load(settings.radio).call("count_units", settings)
+
+
+@pytest.fixture
+def open_radio(settings, count):
+    plugin = RADIOS.load(settings.radio)
+    plugin.call("check", count, settings)
+    with ExitStack() as stack:
+        yield lambda node: stack.enter_context(closing(plugin.call("open_radio", node, settings)))
+
+
+@pytest.fixture
+def radios(settings, count, open_radio):
+    opened = [open_radio(node) for node in range(1, count + 1)]
+
+    def ask(method, *arguments):
+        with ThreadPoolExecutor(count) as pool:
+            return dict(
+                enumerate(pool.map(lambda one: getattr(one, method)(*arguments), opened), 1)
+            )
+
+    RADIOS.load(settings.radio).call("bring_up", ask)
+    return opened
+
+
+def test_each_radio_hears_its_sends_on_time_through_seconds_of_streaming(radios):
+    marker = make_marker("hardware")
+    for radio in radios:
+        with suppress(SamplesLost):  # it may have lost samples while it waited for its turn
+            radio.collect(radio.now())
+        for _ in range(5):
+            start = radio.now() + round(radio.info.sample_rate_hz / 4)
+            assert radio.send(start, marker)
+            assert radio.capture(start - 100, len(marker) + 200)
+            (capture,) = radio.collect(start + len(marker) + 100)
+            assert abs(find_marker(marker, capture.samples)[0] - 100) <= 1
+        assert not radio.send(radio.now() - 1, marker)
+
+
+def test_closing_mutes_each_pluto(settings, request):
+    if settings.radio != "pluto":
+        pytest.skip("only a Pluto's state outlives its program")
+    for radio in request.getfixturevalue("radios"):
+        radio.close()
+        unit = Unit(radio.name, settings.pluto)
+        assert unit.sdr.tx_hardwaregain_chan0 == MUTED_GAIN_DB
+        assert unit.sdr._get_iio_attr("altvoltage1", "powerdown", True) == 1
+        unit.disconnect()
+
+
+def test_a_closed_radio_is_not_heard(radios):
+    if len(radios) < 2:
+        pytest.skip("it takes a second radio to listen")
+    (sender, listener, *_), marker, heard = radios, make_marker("hardware"), []
+    lead = sender.info.lead_samples
+    for is_closed in (False, True):
+        assert sender.send(sender.now() + 8 * lead, marker)
+        start = listener.now() + 4 * lead
+        assert listener.capture(start, 8 * lead)
+        if is_closed:
+            sender.close()
+        heard.append(bool(find_marker(marker, listener.collect(start + 8 * lead)[0].samples)))
+    assert heard == [True, False]
+
+
+def test_the_doctor_passes_all_that_needs_no_shared_reference(settings, count):
+    findings = examine_radios(settings, count)
+    wrong = {f.stage: f.lines for f in findings if f.verdict in ("failed", "warning")}
+    assert wrong.keys() <= {"phase stability", "null"}, wrong
+
+
+def test_a_word_count_is_exact(count):
+    if count < 2:
+        pytest.skip("a shuffle needs two radios")
+    text = Path(os.__file__)
+    cluster = {"speeds": [1] * count, "redundancy": min(2, count - 1), "scheme": "packed"}
+    result = hcmr_app.run("wordcount", [text], config=CONFIG, **cluster, **GIVEN)
+    assert dict(result.pairs()) == Counter(text.read_text(encoding="utf-8").split())
