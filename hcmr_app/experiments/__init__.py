@@ -14,4 +14,5 @@ FIGURES = (
     "impairments",
     "frame-loss",
     "complexity",
+    "loss",
 )

@@ -38,6 +38,7 @@ class Run(Struct, frozen=True):
     job: Any = "sort"
     input: str | list[str] | None = None
     megabytes: Annotated[float, Meta(gt=0, le=2000)] | None = None  # of generated sort records
+    columns: Count | None = None  # in place of those, labelled rows of so many numbers
     tune: bool = False  # a named scheme gets its best t, reduce shares and waves
 
     @property
@@ -97,6 +98,8 @@ def build(values: Values, seed: int) -> tuple[Task, Settings]:
             'A run needs one input: either input = "book.txt", or megabytes = 4 for generated '
             "sort records. Give one of them under [settings] or [grid]."
         )
+    if isinstance(task, Run) and task.columns and task.inputs:
+        raise BadInput("columns shapes generated rows. Give it with megabytes, not with input.")
     common = {name: value for name, value in values.items() if name not in OWN_NAMES}
     settings = settings_from(common | {"seed": seed, "processes": 1})
     if not isinstance(task, Run) and settings.radio != Settings().radio:

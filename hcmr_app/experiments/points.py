@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
 from hcmr_app.experiments.metrics import RESULTS, SPEEDS
 from hcmr_app.experiments.spec import Values
-from hcmr_app.generate import write_sort_records
+from hcmr_app.generate import write_labelled_rows, write_sort_records
 from hcmr_app.planning.cluster import ClusterSettings
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import source_digest
@@ -143,12 +143,14 @@ def _recorded(report: Report) -> Measured:
 
 
 def _inputs(run: Run, scratch: Path) -> list[str]:
-    """Generate each size of records once. Every seed sorts the same ones."""
+    """Generate each input once. Every seed has the same one."""
     if run.megabytes is None:
         return run.inputs
     size_bytes = round(run.megabytes * 1e6)
-    path = scratch / f"records-{size_bytes}.txt"
-    if not path.exists():
+    path = scratch / (f"{size_bytes}-{run.columns}.npy" if run.columns else f"{size_bytes}.txt")
+    if run.columns and not path.exists():
+        write_labelled_rows(path, size_bytes, run.columns)
+    elif not path.exists():
         write_sort_records(path, size_bytes)
     return [str(path)]
 

@@ -98,7 +98,7 @@ def _cases(sweep: Sweep) -> dict[str, Point]:
         digest = source_digest() + contents.digest(task, settings)
         point = Point(case.key, 0, values, digest, Backend(settings).exclusive)
         if isinstance(task, Run):
-            job = repr((case.values.get("job", task.job), settings.params))
+            job = repr((case.values.get("job", task.job), settings.params, task.columns))
             point = replace(point, job=job, needs_speeds=settings.needs_speeds or task.tune)
         points[case.key] = point
     return points

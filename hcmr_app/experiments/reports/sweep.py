@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hcmr_app.experiments.figures.charts import grouped
 from hcmr_app.experiments.figures.curves import draw_all
 from hcmr_app.experiments.figures.drawing import Drawing, paper_style
 from hcmr_app.experiments.figures.labels import Named, label_of
 from hcmr_app.experiments.metrics import GAINS
 from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, write_page
+from hcmr_app.experiments.spec import CLOCK
 from hcmr_app.experiments.table import Cell, Table, shown
 
 MAX_ROWS = 2000
 MAX_ERRORS = 20
 MAX_NAMED = 12  # cases in one sentence
 INTERVALS = (
-    "Values are means over seeds, with their 95 % confidence intervals. A scheme is level with "
-    "another where the interval of its gain holds 1."
+    "Values are means over seeds, with their 95 % confidence intervals. Each case is set against "
+    "its strongest baseline, and is level with it where the interval of the gain holds 1."
 )
 KEPT_SPEEDS = "Each job's speeds were measured once, for all its points. timings.csv has them."
 OWN_MODEM = "Simulated time takes the modem to have hardware of its own, as in any Wi-Fi device."
@@ -70,8 +70,10 @@ def write_sweep_page(folder: Path, title: str, sections: list[Section], note: st
 
 def _columns(table: Table) -> list[str]:
     """List what is plotted, and the gains in a goodput or a time that the sweep asks for."""
-    asked = {"airtime_s" if m == "bits_per_sample" else m for m in table.sweep.plot.metrics}
-    wanted = {*table.plotted, *(gain for gain, time in GAINS.items() if time in asked)}
+    plot = table.sweep.plot
+    clock = {CLOCK} if plot.x == CLOCK else set()
+    asked = clock | {"airtime_s" if name == "bits_per_sample" else name for name in plot.metrics}
+    wanted = {*table.plotted, *clock, *(gain for gain, time in GAINS.items() if time in asked)}
     return sorted(
         wanted.intersection(table.metrics), key=lambda m: (m in GAINS, table.metrics.index(m))
     )
@@ -113,26 +115,26 @@ def _named(table: Table, cell: Cell, *but: str) -> Named:
 
 
 def _verdict(table: Table) -> Iterator[str]:
-    """Set each scheme against the strongest baseline. Only an interval makes a win or a loss."""
-    gain = next((name for name in reversed(_columns(table)) if name in GAINS), None)
-    if not gain or len(table.sweep.seeds) < 2:
-        return
-    baseline, time = table.baselines[gain], "total time" if "total" in gain else "airtime"
-    runs = (c for c in table.cells if c["scheme"] != baseline and c["kind"] == "run")
-    for scheme, cells in grouped(runs, lambda cell: cell["scheme"]).items():
-        places: dict[str, list[str]] = {"wins": [], "is level": [], "loses": []}
-        for cell in cells:
-            if (found := cell.estimate(gain)) and found.low is not None and found.high is not None:
-                word = "wins" if found.low > 1 else "loses" if found.high < 1 else "is level"
-                places[word].append(label_of(_named(table, cell, "scheme", "kind")))
-        clauses = [
+    """Set each case against its strongest baseline. Only an interval makes a win or a loss."""
+    gains = [name for name in _columns(table) if name in GAINS]
+    time = "total_time_s" if "total_time_s" in map(GAINS.get, gains) else "airtime_s"
+    baselines = {table.baselines[gain]: gain for gain in gains if GAINS[gain] == time}
+    places: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for cell in table.cells:
+        over = {name: found for name, gain in baselines.items() if (found := cell.estimate(gain))}
+        if over and cell["kind"] == "run" and cell["scheme"] not in baselines:
+            strongest, (_, _, low, high, _) = min(over.items(), key=lambda pair: pair[1].mean)
+            if low is not None and high is not None:
+                word = "wins" if low > 1 else "loses" if high < 1 else "is level"
+                own = places.setdefault((cell["scheme"], strongest), {}).setdefault(word, [])
+                own.append(label_of(_named(table, cell, "scheme", "kind")))
+    for (scheme, baseline), outcomes in places.items():
+        clauses = " and ".join(
             f"{word} in {len(own)} cases" if len(own) > 4 else f"{word} ({'; '.join(own)})"
-            for word, own in places.items()
-            if own
-        ]
-        if clauses:
-            sentence = f"Against {baseline} in {time}, {scheme} {' and '.join(clauses)}."
-            yield sentence.replace(" (default)", "")
+            for word, own in sorted(outcomes.items(), reverse=True)
+        ).replace(" (default)", "")
+        measure = time.removesuffix("_s").replace("_", " ")
+        yield f"In {measure}, against {baseline}, {scheme} {clauses}."
 
 
 def _fallbacks(table: Table) -> Iterator[str]:

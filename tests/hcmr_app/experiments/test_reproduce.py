@@ -26,6 +26,7 @@ TINY = {
     "job-size": f"snr = 30}}\ngrid = {{ megabytes = [0.003, 0.4], {PAIR} }}",
     "impairments": f"megabytes = 0.02}}\ngrid = {{ link.feedback_bits = [4, 8], {PAIR} }}",
     "frame-loss": 'max_frames = 5}\ngrid = { mcs = "qpsk-1/2", snr = [-1, 0.5, 9] }',
+    "loss": f"megabytes = 0.05, columns = 50, params.iterations = 2}}\ngrid = {{ {PAIR} }}",
     "complexity": 'megabytes = 0.3}\ngrid = { k1 = [3, 6], k2 = 3, scheme = ["hcmr", "packed"] }',
 }
 METRICS = {
@@ -91,21 +92,26 @@ def test_the_table_of_rooms_gives_goodput_and_both_gains(out, read_csv):
         assert [float(goodput), *map(float, gains)] == pytest.approx(expected, rel=1e-3)
 
 
-def test_only_an_interval_makes_a_win_or_a_loss():
+def test_only_an_interval_over_the_strongest_baseline_makes_a_win_or_a_loss():
     """Every mean here differs from zf's, but one interval holds 1."""
-    grid = {"snr": [10, 20, 30], "scheme": ["zf", "hcmr"]}
+    grid = {"snr": [10, 20, 30], "scheme": ["uncoded", "zf", "hcmr"]}
     sweep = load({"seeds": 3, "settings": {"megabytes": 1}, "grid": grid}, quick=False)
-    gains = {10: [0.80, 0.81, 0.82], 20: [0.90, 0.95, 1.02], 30: [1.02, 1.03, 1.025]}
+    airtimes_s = {
+        ("zf", 10): [0.80, 0.81, 0.82],
+        ("zf", 20): [0.90, 0.95, 1.02],
+        ("uncoded", 30): [1.02, 1.03, 1.025],
+        **{("hcmr", snr): [1, 1, 1] for snr in grid["snr"]},
+    }
     outcomes = {
-        (case.key, seed): Outcome(
-            case.key, seed, {"airtime_s": gain if case.values["scheme"] == "zf" else 1}
-        )
+        (case.key, seed): Outcome(case.key, seed, {"airtime_s": time_s})
         for case in sweep.cases
-        for seed, gain in enumerate(gains[case.values["snr"]])
+        for seed, time_s in enumerate(
+            airtimes_s.get((case.values["scheme"], case.values["snr"]), [3] * 3)
+        )
     }
     assert build_section(Table(sweep, outcomes)).verdict == [
-        "Against zf in airtime, hcmr wins (SNR 30 dB) and is level (SNR 20 dB) "
-        "and loses (SNR 10 dB)."
+        "In airtime, against zf, hcmr loses (SNR 10 dB) and is level (SNR 20 dB).",
+        "In airtime, against uncoded, hcmr wins (SNR 30 dB).",
     ]
 
 
