@@ -124,8 +124,8 @@ def command(
             )
         )
     if plot:
-        from hcmr_app.experiments.figures.drawing import paper_style
         from hcmr_app.experiments.figures.link import draw_link
+        from hcmr_app.experiments.figures.style import paper_style
 
         with paper_style():
             write_whole(plot, draw_link(results, channel, **options).render(ending))

@@ -24,6 +24,8 @@ from hcmr_app.settings import Settings
 from hcmr_app.storage.files import write_whole
 from phy.coding.mcs import mcs_named
 
+type Conditions = frozenset[tuple[str, Any]]
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 DEFAULTS = {"kind": "run", "scheme": Settings().scheme, "mcs": Link().mcs}
 STRONGEST_BASELINE = "zf"  # the same radios and nulls, with no coding
@@ -58,6 +60,13 @@ class Cell:
         if "speeds" in given:
             given.setdefault("redundancy", 1)
         return Cluster.from_settings(msgspec.convert(given, ClusterSettings, strict=False))
+
+    @cached_property
+    def conditions(self) -> tuple[Conditions, Conditions]:
+        """What a baseline must share with this case: with its choices, and without them."""
+        values = DEFAULTS | self.case.values | {"scheme": "any", "max_listeners": None}
+        given = frozenset((name, hashable(v)) for name, v in values.items() if v is not None)
+        return given, frozenset(pair for pair in given if not is_choice(pair[0]))
 
     def samples(self, metric: str) -> list[float]:
         return [run[metric] for run in self.runs.values() if metric in run]
@@ -166,14 +175,13 @@ class Table:
 
         The baseline is the one that made the same choices or, if none did, the quickest.
         """
-        baselines: dict[frozenset[tuple[str, Any]], Cell] = {}
+        baselines: dict[Conditions, Cell] = {}
         candidates = (cell for cell in self.cells if cell["scheme"] == scheme)
         for cell in sorted(candidates, key=lambda cell: fmean(cell.samples(metric) or [inf])):
-            baselines.setdefault(_conditions(cell, choices=False), cell)
-            baselines.setdefault(_conditions(cell, choices=True), cell)
+            for conditions in cell.conditions:
+                baselines.setdefault(conditions, cell)
         for cell in self.cells:
-            keys = _conditions(cell, choices=True), _conditions(cell, choices=False)
-            baseline = baselines.get(keys[0]) or baselines.get(keys[1])
+            baseline = next(filter(None, map(baselines.get, cell.conditions)), None)
             for seed, run in cell.runs.items():
                 if baseline and run.get(metric) and metric in baseline.runs.get(seed, ()):
                     run[ratio] = baseline.runs[seed][metric] / run[metric]
@@ -182,15 +190,6 @@ class Table:
 def is_choice(name: str) -> bool:
     """Whether a setting is a way to do the job, in which a baseline may differ."""
     return name in CHOICES or name.startswith("scheme_params.")
-
-
-def _conditions(cell: Cell, choices: bool) -> frozenset[tuple[str, Any]]:
-    values = DEFAULTS | cell.case.values | {"scheme": choices, "max_listeners": None}
-    return frozenset(
-        (name, hashable(value))
-        for name, value in values.items()
-        if value is not None and (choices or not is_choice(name))
-    )
 
 
 def hashable(value: Any) -> Any:

@@ -9,13 +9,15 @@ from matplotlib.ticker import MaxNLocator
 from hcmr_app.experiments.estimates import Estimate, estimate
 from hcmr_app.experiments.figures import theory
 from hcmr_app.experiments.figures.charts import MAX_CHARTS, Chart, charts
-from hcmr_app.experiments.figures.drawing import GUIDE, Drawing, Panel, Pen, Source, pens_for
+from hcmr_app.experiments.figures.drawing import Drawing, Panel, Source
 from hcmr_app.experiments.figures.labels import Named, Quantity, label_of
+from hcmr_app.experiments.figures.style import GUIDE, Pen, pens_for
 from hcmr_app.experiments.metrics import ERROR_RATES, GAINS, METRICS
 from hcmr_app.experiments.spec import CLOCK
 from hcmr_app.experiments.table import Cell, Table
 
 MAX_CURVES = 36
+MAX_BARS = 72
 TICK_CHARACTERS = 22
 FROM_ZERO = ("bits_per_sample", "airtime_s", "total_time_s", *GAINS)  # are read as ratios
 WIDE_RATIO = 20  # values that span more get a logarithmic axis
@@ -44,10 +46,9 @@ def _draw(table: Table, name: str, panels: list[tuple[Chart, str]], columns: int
     curves = list(dict.fromkeys(curve for chart, _ in panels for curve in chart.curves))
     pens = pens_for(curves[:MAX_CURVES])
     bars = max(len(chart.categories) * min(len(chart.curves), MAX_CURVES) for chart, _ in panels)
-    drawing = Drawing(name, len(panels), columns, 0.75 + 0.2 * bars if bars else 2.1)
-    drawing.keys = {label_of(curve, plot.labels): pen for curve, pen in pens.items()}
-    if curves == [()]:
-        drawing.keys.clear()
+    drawing = Drawing(name, len(panels), columns, 0.85 + 0.2 * min(bars, MAX_BARS) if bars else 2.1)
+    if curves != [()]:
+        drawing.keys = {label_of(curve, plot.labels): pen for curve, pen in pens.items()}
     if len(curves) > MAX_CURVES:
         drawing.say(f"Only the first {MAX_CURVES} of {len(curves)} curves are drawn.")
     labels = METRICS | {
@@ -86,6 +87,7 @@ def _lines(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], tabl
     plot, given = table.sweep.plot, {cell[chart.x] for cell in chart.cells} - {None}
     x = Quantity.of(chart.x, given)
     places = sorted(map(x.scaled, given))
+    ends = [places[0], places[-1]]
 
     def placed(cells: list[Cell], kinds: tuple[str, ...]) -> list[tuple[float, Cell]]:
         """A case that lacks the setting is level, from end to end."""
@@ -93,7 +95,7 @@ def _lines(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], tabl
             place: cell
             for cell in sorted(cells, key=lambda cell: cell[chart.x] is not None)
             if cell["kind"] in kinds and cell.samples(metric)
-            for place in (places if cell[chart.x] is None else [x.scaled(cell[chart.x])])
+            for place in (ends if cell[chart.x] is None else [x.scaled(cell[chart.x])])
         }
         return sorted(found.items())
 
@@ -117,16 +119,17 @@ def _lines(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], tabl
 
 
 def _bars(panel: Panel, chart: Chart, metric: str, pens: dict[Named, Pen], table: Table) -> str:
+    categories = dict(islice(chart.categories.items(), MAX_BARS // max(len(pens), 1)))
+    if len(categories) < len(chart.categories):
+        panel.drawing.say(f"Only the first {len(categories)} of {len(chart.categories)} are drawn.")
     for index, (curve, pen) in enumerate(pens.items()):
-        for place, (category, cells) in enumerate(chart.categories.items()):
+        for place, (category, cells) in enumerate(categories.items()):
             for cell in cells:
                 if cell in chart.curves[curve] and (found := cell.estimate(metric)):
                     span = place + 0.8 * ((index + 0.5) / len(pens) - 0.5), 0.72 / len(pens)
                     source: Source = "model" if cell["kind"] == "model" else "measured"
                     panel.bar(label_of(curve), label_of(category), span, found, pen, source)
-    ticks = [
-        fill(label_of(one, table.sweep.plot.labels), TICK_CHARACTERS) for one in chart.categories
-    ]
+    ticks = [fill(label_of(one, table.sweep.plot.labels), TICK_CHARACTERS) for one in categories]
     panel.axes.set_yticks(range(len(ticks)), ticks, parse_math=False)
     panel.axes.set_ylim(len(ticks) - 0.5, -0.5)
     return ""

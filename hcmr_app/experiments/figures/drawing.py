@@ -1,13 +1,12 @@
-"""A figure that keeps the numbers it shows, and the one style of all figures."""
+"""A figure that keeps the numbers it shows."""
 
 import io
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import combinations, count
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from math import ceil
 from pathlib import Path
 from textwrap import fill
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
@@ -18,111 +17,19 @@ from matplotlib.ticker import LogLocator
 from matplotlib.transforms import offset_copy
 
 from hcmr_app.experiments.estimates import Estimate
-from hcmr_app.experiments.figures.labels import Named
+from hcmr_app.experiments.figures.style import BOUND_PEN, GUIDE, PENS, Pen
 from hcmr_app.experiments.table import ESTIMATE_COLUMNS, write_csv
 from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.ownership import PLOT_MARK
 
 COLUMN_IN, PAGE_IN = 3.5, 7.16
 CHARACTERS_AN_INCH = 17
-KEY_CHARACTERS = 9  # the room that a key takes in a legend
-LINE_IN = 0.17
 DODGE_POINTS, MAX_SPREAD_POINTS = 2.2, 13
-GUIDE = "0.35"
 WHISKERS: dict[str, Any] = {"elinewidth": 0.6, "capsize": 1, "capthick": 0.6}
 UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
-RC: dict[Any, Any] = {
-    "font.family": "serif",
-    "font.serif": ["STIXGeneral", "Times New Roman"],
-    "mathtext.fontset": "stix",
-    "font.size": 9,
-    "axes.titlesize": 9,
-    "legend.fontsize": 8,
-    "xtick.labelsize": 8,
-    "ytick.labelsize": 8,
-    "legend.frameon": False,
-    "legend.handlelength": 2.6,
-    "legend.columnspacing": 1.2,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.linewidth": 0.6,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "0.86",
-    "grid.linewidth": 0.4,
-    "hatch.linewidth": 0.4,
-    "lines.linewidth": 1.0,
-    "lines.markersize": 4.5,
-    "lines.markeredgewidth": 0.8,
-    "text.usetex": False,
-    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
-    "svg.hashsalt": "hcmr",
-    "savefig.dpi": 300,
-}
-
 type Source = Literal["measured", "model", "theory"]
 type Curve = tuple[str, list[tuple[float, Estimate]], Pen]  # its name, points and style
-
-
-class Pen(NamedTuple):
-    """Marker and dashes tell series apart without colour."""
-
-    color: str
-    marker: str | int = ""
-    dashes: Any = "-"
-    size: float = 4.5
-    width: float = 0.9
-    alpha: float = 1
-
-    @property
-    def pale(self) -> Pen:
-        """The style of a curve's theory."""
-        return Pen(self.color, width=2.6, alpha=0.3)
-
-    @property
-    def style(self) -> dict[str, Any]:
-        line = {"color": self.color, "ls": self.dashes, "lw": self.width, "alpha": self.alpha}
-        return line | {"marker": self.marker, "markersize": self.size, "markerfacecolor": "none"}
-
-
-PENS = (
-    Pen("#000000", "o"),
-    Pen("#0072B2", "s", (0, (5, 1.5)), 4.2),
-    Pen("#D55E00", "^", (0, (1.2, 1.2))),
-    Pen("#009E73", "D", (0, (5, 1.2, 1, 1.2)), 3.8),
-    Pen("#7B3294", "x", (0, (2.5, 2))),
-    Pen("#8C6D1F", "v", (0, (5, 1, 1, 1, 1, 1))),
-    Pen("#CC79A7", "P", (0, (3, 1))),
-    Pen("#56B4E9", "p", (0, (7, 1.5, 2, 1.5))),
-    Pen("#B2182B", "*", (0, (9, 1.2)), 6),
-)
-_BUILT_IN = ("hcmr", "packed", "adaptive", "uncoded", "cmr", "mr", "zf", "nullfree", "auto")
-SCHEME_PENS: dict[Named, Pen] = {
-    (("scheme", name),): pen for name, pen in zip(_BUILT_IN, PENS, strict=True)
-}
-BOUND_PEN = Pen(GUIDE, 11, "none", 3.5)  # a caret that points down
-
-
-@contextmanager
-def paper_style() -> Iterator[None]:
-    """Figures must be both drawn and saved inside this."""
-    with matplotlib.rc_context(RC), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # in users' own labels
-        yield
-
-
-def nth_pen(index: int) -> Pen:
-    """Once the colours have run out, they return with other markers."""
-    turn, place = divmod(index, len(PENS))
-    return PENS[place]._replace(marker=PENS[(place + turn) % len(PENS)].marker)
-
-
-def pens_for(curves: Iterable[Named]) -> dict[Named, Pen]:
-    """A built-in scheme has the same pen in every figure, and other curves take those left over."""
-    pens = {curve: SCHEME_PENS.get(curve) for curve in curves}
-    spare = (pen for pen in map(nth_pen, count()) if pen not in pens.values())
-    return {curve: pen or next(spare) for curve, pen in pens.items()}
 
 
 class Panel:
@@ -305,19 +212,18 @@ class Drawing:
 
     def _add_legend(self) -> None:
         """Put it under the panels, in as many columns as fit, and grow to hold it."""
-        room = round(CHARACTERS_AN_INCH * 1.15 * self.figure.get_figwidth())
-        labels = [fill(label, room - KEY_CHARACTERS) for label in self.keys]
-        for rows in count(1):
-            columns = [labels[first : first + rows] for first in range(0, len(labels), rows)]
-            widths = (KEY_CHARACTERS + max(map(len, column)) for column in columns)
-            if len(columns) == 1 or sum(widths) <= room:
-                break
+        width_in, height_in = self.figure.get_size_inches()
+        labels = [fill(label, round(CHARACTERS_AN_INCH * (width_in - 0.7))) for label in self.keys]
         keys = [Line2D([], [], **k.style) if isinstance(k, Pen) else k for k in self.keys.values()]
-        legend = self.figure.legend(keys, labels, loc="outside lower center", ncols=len(columns))
-        for text in legend.texts:
-            text.set_parse_math(False)
-        lines = rows + sum(label.count("\n") for label in labels)
-        self.figure.set_figheight(self.figure.get_figheight() + 0.1 + LINE_IN * lines)
+        for columns in dict.fromkeys(ceil(len(keys) / rows) for rows in range(1, len(keys) + 1)):
+            self.figure.legends.clear()
+            legend = self.figure.legend(keys, labels, loc="outside lower center", ncols=columns)
+            for text in legend.texts:
+                text.set_parse_math(False)
+            size_in = legend.get_window_extent().size / self.figure.dpi
+            if size_in[0] < width_in - 0.1:
+                break
+        self.figure.set_figheight(height_in + size_in[1] + 0.1)
 
 
 def _reaches(estimates: Sequence[Estimate]) -> list[list[float]] | None:

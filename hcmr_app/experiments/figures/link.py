@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from hcmr_app.experiments.estimates import Estimate
-from hcmr_app.experiments.figures.drawing import GUIDE, Drawing, Pen, nth_pen
+from hcmr_app.experiments.figures.drawing import Drawing
+from hcmr_app.experiments.figures.style import GUIDE, Pen, nth_pen
 from hcmr_app.experiments.metrics import METRICS
 from phy.error_rate import ErrorRate, equalised_symbols, textbook_raw_ber
 from phy.radio.settings import ChannelSettings
 
 
 def draw_link(results: Sequence[ErrorRate], channel: ChannelSettings, **options: Any) -> Drawing:
-    """The `options` are those of `equalised_symbols`, which is called for the last MCS."""
+    """The `options` are those of `equalised_symbols`, which is called for the cleanest point."""
     drawing = Drawing("link", 3)
     frames, bits, symbols = drawing.panels
     lost, wrong = [], []
@@ -32,11 +33,14 @@ def draw_link(results: Sequence[ErrorRate], channel: ChannelSettings, **options:
             bits.line(mcs, zip(snrs_db, rates, strict=True), pen.pale)
     if bits.axes.lines:
         drawing.keys["textbook"] = Pen(GUIDE).pale
-    for panel, curves, metric in ((frames, lost, "frame_loss"), (bits, wrong, "raw_ber")):
+    for panel, curves, metric, title in (
+        (frames, lost, "frame_loss", "After decoding"),
+        (bits, wrong, "raw_ber", "Before decoding"),
+    ):
         panel.use_log_y()
         panel.points(curves)
-        panel.label("SNR (dB)", METRICS[metric])
-    best = own[-1]
+        panel.label("SNR (dB)", METRICS[metric], title)
+    best = min(results, key=lambda one: (one.raw_ber is None, one.raw_ber, -one.snr_db))
     symbols.constellation(equalised_symbols(best.mcs, best.snr_db, channel, **options))
     symbols.label("In phase", "Quadrature", f"{best.mcs} at {best.snr_db:g} dB")
     return drawing

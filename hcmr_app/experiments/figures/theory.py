@@ -7,7 +7,8 @@ from scipy.special import logsumexp, ndtr
 
 from hcmr_app.experiments.cases import Link
 from hcmr_app.experiments.figures.charts import Chart
-from hcmr_app.experiments.figures.drawing import GUIDE, Panel, Pen
+from hcmr_app.experiments.figures.drawing import Panel
+from hcmr_app.experiments.figures.style import GUIDE, Pen
 from hcmr_app.experiments.table import Cell
 from hcmr_app.planning.placement import outline
 from mac.schemes import SCHEMES

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hcmr_app.experiments.figures.drawing import Drawing, paper_style
+from hcmr_app.experiments.figures.drawing import Drawing
+from hcmr_app.experiments.figures.style import paper_style
 from hcmr_app.experiments.store import refuse_to_replace
 from hcmr_app.experiments.table import shown
 from hcmr_app.storage.files import write_whole

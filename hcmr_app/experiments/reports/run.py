@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from hcmr_app.experiments.figures.drawing import Drawing, paper_style
+from hcmr_app.experiments.figures.drawing import Drawing
+from hcmr_app.experiments.figures.style import paper_style
 from hcmr_app.experiments.reports.findings import findings
 from hcmr_app.experiments.reports.page import write_page
 from hcmr_app.experiments.reports.run_plots import PLOTS

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.patches import Patch
 
-from hcmr_app.experiments.figures.drawing import Drawing, nth_pen
+from hcmr_app.experiments.figures.drawing import Drawing
 from hcmr_app.experiments.figures.labels import short
+from hcmr_app.experiments.figures.style import nth_pen
 from hcmr_app.storage.report import Report
 from phy.arrays import Floats
 

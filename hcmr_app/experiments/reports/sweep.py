@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hcmr_app.experiments.figures.curves import draw_all
-from hcmr_app.experiments.figures.drawing import Drawing, paper_style
+from hcmr_app.experiments.figures.drawing import Drawing
 from hcmr_app.experiments.figures.labels import Named, label_of
+from hcmr_app.experiments.figures.style import paper_style
 from hcmr_app.experiments.metrics import GAINS
 from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, write_page
 from hcmr_app.experiments.spec import CLOCK

@@ -9,6 +9,7 @@ import socket
 import subprocess
 from itertools import count
 
+import numpy as np
 import pytest
 
 import hcmr_app
@@ -254,6 +255,17 @@ def shortfall(tmp_path, job, path, **settings):
         r"falls short of that most through (.*): about (\S+) times", page
     ).groups()
     return cause, float(factor), coded, hcmr_app.run(job, path, scheme="uncoded", **settings).report
+
+
+def test_a_combiner_is_named_when_it_costs_most_of_the_gain(write, tmp_path):
+    words = np.random.default_rng(0).zipf(1.3, 200_000) % 5000
+    text = write("words.txt", "".join(f"word{word}\n" for word in words))
+    link = {"control_rate_bps": 1e10, "control_overhead_s": 0}
+    cause, factor, coded, uncoded = shortfall(tmp_path, "wordcount", text, radio="wired", link=link)
+    assert cause.startswith("the combiner")
+    assert factor == pytest.approx(
+        coded["intermediate_bytes"] / uncoded["intermediate_bytes"], rel=0.25
+    )
 
 
 def test_low_rates_are_named_in_a_noisy_room(tmp_path):

@@ -30,7 +30,7 @@ TINY = {
     "complexity": 'megabytes = 0.3}\ngrid = { k1 = [3, 6], k2 = 3, scheme = ["hcmr", "packed"] }',
 }
 METRICS = {
-    "headline": ["total_time_s", "total_time_gain_over_zf"],
+    "headline": ["total_time_s"],
     "load": ["measured_load"],
     "total-time": ["total_time_s"],
     "gain-snr": ["bits_per_sample", "gain", "gain_over_zf"],
