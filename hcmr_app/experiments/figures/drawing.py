@@ -220,10 +220,10 @@ class Drawing:
             legend = self.figure.legend(keys, labels, loc="outside lower center", ncols=columns)
             for text in legend.texts:
                 text.set_parse_math(False)
-            size_in = legend.get_window_extent().size / self.figure.dpi
-            if size_in[0] < width_in - 0.1:
+            box = legend.get_window_extent()
+            if box.width / self.figure.dpi < width_in - 0.1:
                 break
-        self.figure.set_figheight(height_in + size_in[1] + 0.1)
+        self.figure.set_figheight(height_in + box.height / self.figure.dpi + 0.1)
 
 
 def _reaches(estimates: Sequence[Estimate]) -> list[list[float]] | None:

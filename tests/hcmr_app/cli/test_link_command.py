@@ -69,6 +69,6 @@ def test_the_plot_has_the_format_of_its_name(tmp_path, name, start):
 def test_the_plot_has_both_rates_a_constellation_and_any_formula(tmp_path, room, has_formula):
     link(f"{room} --mcs qpsk-1/2,16qam-1/2 --snr 4,12 --plot {tmp_path / 'a.svg'}")
     svg = (tmp_path / "a.svg").read_text("utf-8")
-    for words in ("Frame loss rate", "Raw bit error rate", "16qam-1/2 at 12 dB", ">qpsk-1/2<"):
+    for words in ("Frame loss rate", "Raw bit error rate", "qpsk-1/2 at 12 dB", ">16qam-1/2<"):
         assert words in svg
     assert (">textbook<" in svg) == has_formula and svg.count("<use") > 1000

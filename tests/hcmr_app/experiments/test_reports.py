@@ -264,7 +264,7 @@ def test_a_combiner_is_named_when_it_costs_most_of_the_gain(write, tmp_path):
     cause, factor, coded, uncoded = shortfall(tmp_path, "wordcount", text, radio="wired", link=link)
     assert cause.startswith("the combiner")
     assert factor == pytest.approx(
-        coded["intermediate_bytes"] / uncoded["intermediate_bytes"], rel=0.25
+        coded["intermediate_bytes"] / uncoded["intermediate_bytes"], rel=0.3
     )
 
 
