@@ -114,3 +114,16 @@ def test_memory_does_not_grow_with_the_lead_time(tmp_path):
         tracemalloc.stop()
         assert report["airtime_s"] > lead_time_s
     assert peaks[1] < 1.1 * peaks[0] and peaks[1] < 100e6
+
+
+def test_long_flights_cost_no_airtime_and_are_noted(records, tmp_path):
+    random, reports = np.random.default_rng(3), []
+    gains = random.standard_normal((7, 7, 6)).view(complex) * [1, 0.5, 0.25]
+    for flights_s in np.zeros((7, 7, 1)), random.uniform(3e-6, 9e-6, (7, 7, 1)):
+        file = tmp_path / f"{len(reports)}.npz"
+        np.savez(file, gains=gains, delays_s=flights_s + np.array([0, 50e-9, 120e-9]))
+        out, channel = file.with_suffix(""), {"measured_channel": file}
+        reports.append(sort_exactly(records, out, channel=channel))
+    near, far = reports
+    assert far["airtime_s"] == pytest.approx(near["airtime_s"], rel=0.02)
+    assert ["time of flight" in " ".join(report["notes"]) for report in reports] == [False, True]

@@ -1,1 +1,0 @@
-from phy.radio.channel.link import fixed_link as fixed_link
