@@ -1,92 +1,68 @@
-"""The planner's choice and predicted airtime, beside real runs of every other choice.
+"""The planning time that a run is charged, over the CPU time that its planning really takes.
 
-Nodes have speeds 4,4,4,3,3,3,3 and declared map and reduce rates. The rivals are every scheme at
-every whole t, with even and best reduce shares. One is left out if its map and reduce, with its
-load at a rate that no link reaches, take longer than the best run so far.
+Each case is a sort in `office`, in four waves. A first run loads the code, and the next is timed.
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import sysconfig
-from contextlib import suppress
-from fractions import Fraction
-from itertools import product
+import gc
+import time
+from collections import Counter
+from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from hcmr_app.planning.cluster import Cluster, ClusterSettings
-from hcmr_app.planning.placement import outline
-from hcmr_app.planning.planner import estimate
-from mac.schemes import SCHEME_NAMES
-from phy.errors import BadInput
+from mac.schemes.scheme import Scheme
 
-SPEEDS = "4,4,4,3,3,3,3"
-REDUCE_BYTES_PER_S = 200e6
-UNREACHED_BYTES_PER_S = 20e6  # 8 bits a sample
-CASES = {  # the job, its input's bytes, and the map's rate
-    "sort-small": ("sort", 200_000, 8e6),
-    "sort-large": ("sort", 4_000_000, 25e6),
-    "wordcount-small": ("wordcount", 150_000, 10e6),
-    "wordcount-large": ("wordcount", 1_500_000, 50e6),
+CLUSTERS = {  # speeds, t, and the input's megabytes
+    "3": ("2,2,1", 2, 0.5),
+    "7": ("4,4,4,3,3,3,3", 3, 2),
+    "16": (",".join("3" * 8 + "2" * 8), 3, 4),
+    "32": (",".join("2" * 16 + "1" * 16), 4, 4),
 }
+SCHEMES = ("uncoded", "zf", "hcmr", "packed", "nullfree", "adaptive")
+STEPS = ("prepare", "schedule", "leftovers")
+TOO_MANY_SLOTS = {("16", "hcmr"), ("32", "hcmr"), ("32", "nullfree")}
+
+charged_s, taken_s = Counter(), Counter()
 
 
-def make_input(path: Path, job: str, size_bytes: int) -> None:
-    if job == "sort":
-        write_sort_records(path, size_bytes)
-    else:
-        library = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-        text = "".join(file.read_text("utf-8") for file in library)
-        path.write_text(text[:size_bytes], "utf-8")
+def timed(step):
+    @wraps(step)
+    def timed_step(scheme, *arguments, **keywords):
+        gc.disable()  # the garbage is the simulator's
+        before_s, start_s = scheme.planning_s, time.thread_time()
+        result = step(scheme, *arguments, **keywords)
+        taken_s[step.__name__] += time.thread_time() - start_s
+        charged_s[step.__name__] += scheme.planning_s - before_s
+        gc.enable()
+        return result
 
-
-def compare(name: str, path: Path, extra: list[str]) -> None:
-    job, size_bytes, map_rate = CASES[name]
-    make_input(path, job, size_bytes)
-    config = path.with_suffix(".toml")
-    rates = f"map_bytes_per_s = {map_rate}", f"reduce_bytes_per_s = {REDUCE_BYTES_PER_S}"
-    config.write_text("\n".join([f'speeds = "{SPEEDS}"', *rates, *extra]))
-    options = "--json", "--job", job, "--input", str(path), "--config", str(config)
-    printed = subprocess.check_output([sys.executable, "-m", "hcmr_app", "plan", *options])
-    best = json.loads(printed)["best"]
-
-    def run(**way: object) -> dict[str, float]:
-        return hcmr_app.run(job, path, config=config, processes=1, **way).report
-
-    way = {key: best[key] for key in ("scheme", "redundancy", "reduce_shares")}
-    run(**way)  # to load the code
-    report = run(**way)
-    chosen_s = least_s = report["total_time_s"]["total"]
-    quickest = "the same"
-    # A combiner leaves the least with the fewest chunks.
-    least_bytes = run(scheme="packed", redundancy=7)["intermediate_bytes"]
-    for scheme, t, shares in product(SCHEME_NAMES, range(1, 8), ("even", "best")):
-        rival = {"redundancy": t, "reduce_shares": shares}
-        cluster = Cluster.from_settings(ClusterSettings(speeds=SPEEDS, **rival))
-        with suppress(BadInput):
-            model = estimate("", outline(scheme, cluster), cluster)
-            reduce_s = model.reduce_factor / Fraction(7) / REDUCE_BYTES_PER_S
-            rest_s = least_bytes * (model.load / UNREACHED_BYTES_PER_S + reduce_s)
-            if model.map_factor * size_bytes / map_rate + rest_s < least_s:
-                total_s = run(scheme=scheme, **rival)["total_time_s"]["total"]
-                if total_s < least_s:
-                    least_s, quickest = total_s, f"{scheme}, t = {t}, {shares}"
-    choice = f"{best['scheme']}, t = {best['redundancy']}"
-    figures = 1e3 * best["shuffle_s"], 1e3 * report["airtime_s"], 1e3 * chosen_s, chosen_s / least_s
-    print(f"{name:16}{choice:20}", *(f"{figure:9.2f}" for figure in figures), quickest, flush=True)
+    return timed_step
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--set", nargs="+", default=[], help="lines of TOML, such as snr=20")
+    parser.add_argument("--nodes", nargs="+", choices=CLUSTERS, default=list(CLUSTERS))
+    parser.add_argument("--schemes", nargs="+", default=SCHEMES)
     options = parser.parse_args()
-    print(f"{'':36}{'airtime, ms':>20}{'total':>10}{'over the':>10}")
-    print(f"{'':16}{'choice':20}{'predicted':>10}{'measured':>10}{'ms':>10}{'quickest':>10}")
+    for name in STEPS:
+        setattr(Scheme, name, timed(getattr(Scheme, name)))
+    print(f"{'charged/CPU, ms':18}", *(f"{name:>15}" for name in STEPS), f"{'ratio':>7}")
     with TemporaryDirectory() as folder:
-        for case in options.cases:
-            compare(case, Path(folder, f"{case}.txt"), options.set)
+        small = write_sort_records(Path(folder, "small.txt"), 500_000)
+        hcmr_app.run("sort", small, scheme="adaptive", processes=1)
+        for nodes in options.nodes:
+            speeds, t, megabytes = CLUSTERS[nodes]
+            path = write_sort_records(Path(folder, f"{nodes}.txt"), round(megabytes * 1e6))
+            given = {"speeds": speeds, "redundancy": t, "waves": 4, "preset": "office"}
+            given |= {"map_bytes_per_s": 5e6, "reduce_bytes_per_s": 250e6, "processes": 1}
+            for scheme in options.schemes:
+                if (nodes, scheme) not in TOO_MANY_SLOTS:
+                    charged_s.clear()
+                    taken_s.clear()
+                    hcmr_app.run("sort", path, scheme=scheme, **given)
+                    pairs = (f"{1e3 * charged_s[s]:7.1f}/{1e3 * taken_s[s]:<7.1f}" for s in STEPS)
+                    ratio = charged_s.total() / taken_s.total()
+                    print(f"{nodes:>2} nodes {scheme:9}", *pairs, f"{ratio:7.2f}", flush=True)
