@@ -17,8 +17,7 @@ from mac.slots import Slot, Values
 
 MAX_DEMANDS = 400  # if every set of t nodes held a chunk
 MAX_NODES = 10
-LEAST_GAIN_IN_MOTION = 1.08
-LONG_WAIT_OVERHEADS = 20  # a shorter wait is not worth the CPU time of a second plan
+PRICE_IN_MOTION = 1.15  # nulls suit the channel of the moment only, so there they must gain clearly
 
 adapts = True
 
@@ -50,16 +49,9 @@ def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
 
 
 def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
-    mixed = KeptPlan.quickest(values, link, Limits(setup.width), _plans(values, setup))
-    moves, waits = link.steady_s < inf, link.wait_s > LONG_WAIT_OVERHEADS * link.slot_overhead_s
-    if not ((moves or waits) and link.coherent and _design(setup)):
-        return mixed
-    # Nulls suit the channel of the moment only, so in a moving room they must gain clearly.
-    # They also stop the air about once more, for a fresh sounding or for lost blocks.
-    limits = Limits(setup.width, beamforms=False)
-    lone = KeptPlan.quickest(values, link, limits, _plans(values, setup))
-    least_gain = LEAST_GAIN_IN_MOTION if moves else 1
-    return lone if lone.airtime_s < least_gain * mixed.airtime_s + waits * link.wait_s else mixed
+    price = PRICE_IN_MOTION if link.steady_s < inf else 1.0
+    limits = Limits(setup.width, precoding_price=price)
+    return KeptPlan.quickest(values, link, limits, _plans(values, setup))
 
 
 def _plans(values: Values, setup: Setup) -> Iterator[Plan]:

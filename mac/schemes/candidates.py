@@ -20,8 +20,10 @@ from phy.kernels.jit import kernel
 MAX_SETS = 300  # of listeners. With more, each round draws its own.
 PRICE_FALL = 0.4  # the logarithm of what a pick leaves of a mean demand's price
 PRIOR_ANSWERS = 0.3  # the weight of the belief that a sort of stream is as quick as a lone one
-LIST_S = 0.4e-6  # counted work, for each option that is listed,
-PICK_S = 3e-9  # and for each option in each pick
+SET_UP_S = 500e-6  # counted work, for each search,
+ROUND_S = 200e-6  # for each round,
+LIST_S = 0.25e-6  # for each option that is listed,
+PICK_S = 2e-9  # and for each option in each pick
 
 
 class Candidates:
@@ -36,6 +38,7 @@ class Candidates:
     ) -> None:
         """`needs` are the [demand] times on their own, with a mean of 1."""
         self.demands, self.needs, self.forecast, self.limits = demands, needs, forecast, limits
+        charge(SET_UP_S)
         self.prices = np.ones(len(demands))
         self.random = np.random.default_rng(0)
         self.to = np.array([demand.to for demand in demands])
@@ -69,7 +72,7 @@ class Candidates:
         rates = np.where(np.isnan(self.known), guess, self.known)
         picks = np.full((count, self.width), -1)
         _pick(self.demand, rates, self.lanes, self.slots, self.needs, self.prices, picks)
-        charge(PICK_S * count * len(rates))
+        charge(ROUND_S + PICK_S * count * len(rates))
         self.asked, layouts = [], []
         for row, numbers in zip(picks.tolist(), self.demand[picks].tolist(), strict=True):
             options = [option for option in row if option >= 0]

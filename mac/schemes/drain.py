@@ -4,13 +4,12 @@ It fills one slot at a time. The receivers that lack most go in first, and the w
 comes out for as long as that makes the slot do more work in a second.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from math import ceil
 from typing import NamedTuple
 
-from mac.schemes.forecast import Forecast, Predictor, Rates, rates_of
+from mac.schemes.forecast import Forecast, Predictor, Rates
 from mac.schemes.layout import (
     Backlog,
     Demand,
@@ -20,15 +19,55 @@ from mac.schemes.layout import (
     can_null_all,
     lay_out,
     needs_no_nulls,
+    shape_of,
 )
+from mac.schemes.work import charge
 from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
+SHORT_S = 0.4e-3  # a shorter slot takes longer to improve than to send
+TRY_S = 25e-6  # counted work, for each slot that is gathered or weighed
 
 
-def drain(pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limits) -> list[Slot]:
-    """Schedule the pieces, except those that the link cannot carry even on their own."""
+def drain(
+    pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limits, hasty: bool = False
+) -> list[Slot]:
+    """Schedule the pieces, except those that the link cannot carry even on their own.
+
+    If `hasty`, the air is waiting, and any short slot that works will do.
+    """
     backlog = Backlog(pieces, values)
+    slots = _short_slots(backlog, link, limits) if hasty else []
+    return slots + _chosen_slots(backlog, link, limits) if backlog.bytes else slots
+
+
+def _short_slots(backlog: Backlog, link: Predictor, limits: Limits) -> list[Slot]:
+    """Group whole demands blindly, ask the link once, and serve the groups that are soon sent."""
+    nulling = limits.beamforms and link.coherent
+    limits = limits if nulling or limits.codes else limits._replace(listeners=1)
+    waiting, layouts = _by_receiver(sorted(backlog.bytes, key=backlog.bytes.__getitem__)), []
+    while queues := sorted(filter(None, waiting.values()), key=len, reverse=True):
+        group = _gather(queues, limits, nulling)
+        layouts.append(lay_out(group, None if nulling else lambda _, some: min(some), limits.codes))
+        for demand in group:
+            del waiting[demand.to][demand]
+    slots = []
+    for layout, rates in zip(layouts, link.rates(list(map(shape_of, layouts))), strict=True):
+        pairs = zip(layout, rates, strict=True)
+        if all(backlog.bytes[d] < SHORT_S * rate for beam, rate in pairs for d in beam.demands):
+            slots += backlog.serve(layout, {d: backlog.bytes[d] for b in layout for d in b.demands})
+    return slots
+
+
+def _by_receiver(demands: Iterable[Demand]) -> dict[int, dict[Demand, None]]:
+    """Queue each receiver's demands. Those with equally many holders fill slots best together."""
+    waiting: dict[int, dict[Demand, None]] = {}
+    for demand in sorted(demands, key=lambda demand: -len(demand.holders)):
+        waiting.setdefault(demand.to, {})[demand] = None
+    return waiting
+
+
+def _chosen_slots(backlog: Backlog, link: Predictor, limits: Limits) -> list[Slot]:
     forecast = Forecast(link, backlog.bytes, limits.beamforms)
     if limits.listeners == 1 or not (forecast.coherent or limits.codes):
         return [
@@ -39,14 +78,8 @@ def drain(pieces: Iterable[Piece], values: Values, link: Predictor, limits: Limi
             if forecast.rate_alone[demand] > 0
             for slot in backlog.serve(layout, {demand: backlog.bytes[demand]})
         ]
-    waiting: dict[int, dict[Demand, None]] = {}  # each receiver's demands, in order
-    lacking: Counter[int] = Counter()
-    # Demands with equally many holders fill slots best together.
-    for demand in sorted(backlog.bytes, key=lambda demand: -len(demand.holders)):
-        if forecast.rate_alone[demand] > 0:
-            waiting.setdefault(demand.to, {})[demand] = None
-            lacking[demand.to] += backlog.bytes[demand]
-
+    waiting = _by_receiver(demand for demand in backlog.bytes if forecast.rate_alone[demand] > 0)
+    lacking = {to: sum(map(backlog.bytes.__getitem__, queue)) for to, queue in waiting.items()}
     slots = []
     while waiting:
         receivers = sorted(waiting, key=lacking.__getitem__, reverse=True)
@@ -75,14 +108,16 @@ def _best_option(
     options = []
     for nulling in [True] * forecast.coherent + [False] * limits.codes:
         group = _gather(queues, limits, nulling)
+        worth = 0.0
         while True:
             if len(group) == 1:
                 layout = forecast.alone[group[0]]
             else:
                 layout = lay_out(group, None if nulling else forecast.best_sender, limits.codes)
-            options.append(_weigh(layout, rates_of([layout], forecast.link)[0], backlog, forecast))
-            if options[-1].weakest is None:
+            options.append(_weigh(layout, forecast.rates([layout])[0], backlog, forecast))
+            if options[-1].weakest is None or options[-1].worth < worth:
                 break
+            worth = options[-1].worth
             group.remove(options[-1].weakest)
         if len(options) == 1:  # nothing was lost by nulling
             break
@@ -92,6 +127,7 @@ def _best_option(
 def _gather(queues: Sequence[Iterable[Demand]], limits: Limits, nulling: bool) -> list[Demand]:
     """Take from each receiver in turn its first demand that can share the slot."""
     can_share = (can_null if limits.codes else can_null_all) if nulling else needs_no_nulls
+    charge(TRY_S)
     width = limits.listeners
     group: list[Demand] = []
     for queue in queues:
@@ -109,6 +145,7 @@ def _gather(queues: Sequence[Iterable[Demand]], limits: Limits, nulling: bool) -
 
 def _weigh(layout: Layout, rates: Rates, backlog: Backlog, forecast: Forecast) -> _Option:
     """End the slot with one of its pieces. Finishing a piece saves a later slot's overhead."""
+    charge(TRY_S)
     shares = {demand: rate / forecast.rate_alone[demand] for demand, rate in rates.items()}
     weakest = min(shares, key=shares.__getitem__)
     if not rates[weakest]:

@@ -12,13 +12,10 @@ type Rates = dict[Demand, float]  # bytes a second
 type IsStale = Callable[[Sequence[Slot]], bool]
 
 PRECODING_PRICE = 1.05
-SLOTS_WATCHED = 8
-STALE_RATIO = 1.08  # of those slots' time, over what the plan expected
-QUICK_PLAN_OVERHEADS = 100  # the least airtime, in slots' overheads, that is planned again
-SLOW_PLAN_OVERHEADS = 1000
-ASK_S = 80e-6  # counted work, for each call of the link's `rates`,
-SHAPE_S = 20e-6  # for each shape in it,
+ASK_S = 130e-6  # counted work, for each call of the link's `rates`,
+SHAPE_S = 27e-6  # for each shape in it,
 PRECODING_S = 10e-6  # and for each of their streams that has several senders
+LAYOUT_S = 6e-6  # for each layout or pair of nodes that is rated
 
 
 class Predictor(Protocol):
@@ -75,42 +72,27 @@ class Watched:
             self.answers.update(zip(new, self._link.rates(new), strict=True))
         return [self.answers[shape] for shape in shapes]
 
-    def staleness(self, planned: Sequence[Slot], is_slow: bool) -> IsStale | None:
-        """Make a test of whether the slots still waiting are worth planning again.
-
-        A plan that `is_slow` costs a sounding, and so must hold for long enough to repay that.
-        """
-        link, then = self._link, self.answers
-        least_s = (SLOW_PLAN_OVERHEADS if is_slow else QUICK_PLAN_OVERHEADS) * link.slot_overhead_s
-        if is_slow and link.steady_s < least_s:
-            return None
-        self.rates([slot.shape for slot in planned])
-
-        def is_stale(waiting: Sequence[Slot]) -> bool:
-            known = [slot for slot in waiting if slot.shape in then]
-            planned_s = [sending_s(slot, then[slot.shape]) for slot in known]
-            if sum(planned_s) < least_s:
-                return False
-            next_s = sum(durations_s(known[:SLOTS_WATCHED], link))
-            overhead_s = len(known[:SLOTS_WATCHED]) * link.slot_overhead_s
-            return next_s > STALE_RATIO * sum(planned_s[:SLOTS_WATCHED]) + overhead_s
-
-        return is_stale
-
 
 class Forecast:
     """A link's predictions for one pass over some demands."""
 
     def __init__(
-        self, link: Predictor, demands: Iterable[Demand], beamform: bool = True, hasty: bool = False
+        self,
+        link: Predictor,
+        demands: Iterable[Demand],
+        beamform: bool = True,
+        hasty: bool = False,
+        precoding_price: float = 1.0,
     ) -> None:
         """If `hasty`, only a demand that no lone sender reaches is tried from all its holders."""
         self.link = link
         self.coherent = beamform and link.coherent
         self.overhead_s = link.slot_overhead_s
+        self._price = precoding_price * (PRECODING_PRICE if link.slot_overhead_s else 1.0)
         demands = list(demands)
         pairs = sorted({(sender, demand.to) for demand in demands for sender in demand.holders})
         shapes = [(StreamShape((sender,), (to,), ()),) for sender, to in pairs]
+        charge(LAYOUT_S * len(pairs))
         self.pair_rates = {
             pair: float(rate) for pair, (rate,) in zip(pairs, link.rates(shapes), strict=True)
         }
@@ -123,24 +105,22 @@ class Forecast:
         if self.coherent:
             demands = [demand for demand in demands if not (hasty and self.rate_alone[demand])]
             layouts = [lay_out([demand]) for demand in demands]
-            for demand, layout, rates in zip(
-                demands, layouts, rates_of(layouts, link), strict=True
-            ):
+            for demand, layout, rates in zip(demands, layouts, self.rates(layouts), strict=True):
                 if rates[demand] > self.rate_alone[demand]:
                     self.alone[demand], self.rate_alone[demand] = layout, rates[demand]
 
     def best_sender(self, to: int, senders: Iterable[int]) -> int:
         return max(sorted(senders), key=lambda sender: self.pair_rates[sender, to])
 
-
-def rates_of(layouts: Sequence[Layout], link: Predictor) -> list[Rates]:
-    """Give the rates to plan by. On a radio, precoding also costs feedback and longer training."""
-    found, price = [], PRECODING_PRICE if link.slot_overhead_s else 1.0
-    for layout, rates in zip(layouts, link.rates(list(map(shape_of, layouts))), strict=True):
-        scale = 1 / price if any(len(beam.senders) > 1 for beam in layout) else 1.0
-        pairs = zip(layout, map(float, rates), strict=True)
-        found.append({demand: scale * rate for beam, rate in pairs for demand in beam.demands})
-    return found
+    def rates(self, layouts: Sequence[Layout]) -> list[Rates]:
+        """Give the rates to plan by. On a radio, precoding also costs feedback and training."""
+        charge(LAYOUT_S * len(layouts))
+        found, answers = [], self.link.rates(list(map(shape_of, layouts)))
+        for layout, rates in zip(layouts, answers, strict=True):
+            scale = 1 / self._price if any(len(beam.senders) > 1 for beam in layout) else 1.0
+            pairs = zip(layout, map(float, rates), strict=True)
+            found.append({demand: scale * rate for beam, rate in pairs for demand in beam.demands})
+        return found
 
 
 def durations_s(slots: Sequence[Slot], link: Predictor) -> list[float]:

@@ -8,9 +8,9 @@ from mac.ledger import whole
 from mac.schemes.work import charge
 from mac.slots import Piece, Slot, SlotShape, Stream, StreamShape, Values
 
-QUEUE_S = 2e-6  # counted work, for each piece that is queued,
+QUEUE_S = 1.5e-6  # counted work, for each piece that is queued,
 LAY_OUT_S = 1.5e-6  # for each demand of a layout,
-CUT_S = 3e-6  # and for each piece of a slot
+CUT_S = 4e-6  # and for each piece of a slot
 
 
 class Demand(NamedTuple):
@@ -34,6 +34,7 @@ class Limits(NamedTuple):
     listeners: int
     beamforms: bool = True  # a stream may have several senders
     codes: bool = True  # listeners may use what they hold
+    precoding_price: float = 1.0  # by which such streams must be quicker, to be chosen
 
 
 class Plan(NamedTuple):

@@ -6,6 +6,7 @@ from fractions import Fraction
 from mac.schemes import Chunk, Outline, Setup, uncoded
 
 beamforms = codes = False
+plan_ahead = uncoded.plan_ahead
 
 
 def place(shares: Sequence[Fraction]) -> Iterator[Chunk]:

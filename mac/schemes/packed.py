@@ -10,10 +10,12 @@ from typing import NamedTuple
 from mac.schemes import Chunk, Outline, Setup
 from mac.schemes.forecast import Predictor
 from mac.schemes.layout import Backlog, Demand, lay_out
+from mac.schemes.work import charge
 from mac.slots import Slot, Values
 
 MANY_DEMANDS = 1000  # from here on, building the slots takes noticeable time
 MANY_SLOTS = 100
+LANE_S = 4e-6  # counted work, for each demand that is laid over lanes
 SLOT_BYTES = 250  # of padding, which take about as long as a slot's overhead
 
 
@@ -124,6 +126,7 @@ def wrap_around(
 
     Demands with h holders go over h lanes, apart from those with more or fewer.
     """
+    charge(LANE_S * len(sizes))
     by_lanes: dict[int, dict[Demand, int]] = {}
     for demand in sizes:
         lanes = min(len(demand.holders), max_listeners)

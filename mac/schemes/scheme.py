@@ -14,6 +14,7 @@ from mac.ledger import whole
 from mac.schemes import SCHEMES, Chunk, Outline, Setup, packed
 from mac.schemes.drain import drain
 from mac.schemes.forecast import HighSnr, Predictor, Watched
+from mac.schemes.kept import KeptPlan
 from mac.schemes.layout import Limits
 from mac.schemes.validator import InvalidSchedule, checked_chunks, checked_slots
 from mac.schemes.work import charge, metered
@@ -23,7 +24,10 @@ from phy.errors import BadInput
 MAX_ITEMS = 2_000_000  # chunks or slots
 USERS_PIECE_S = 10e-6  # what a user's code is charged for each piece that it gives,
 USERS_SHAPE_S = 40e-6  # and for each shape that it asks about
-PATIENCE = 25  # a plan stands for at least so many times as long as it took to make
+CALL_S = 100e-6  # counted work, for each call of a built-in scheme or the general scheduler
+# A plan stands for at least so many times as long as it took: in a job's first stage, and later.
+PATIENCE = (3, 100)
+OUTGROWN = 4  # a plan for so many times fewer bytes spares slots at too high a price
 
 # The attempts from which slots become simpler.
 TWO_LISTENERS_FROM = 3
@@ -53,6 +57,8 @@ class Scheme:
         self._in_use: Schedule | None = None
         self._plan_s = 0.0  # what the last look at the channel cost
         self._coherent = True  # as the link then was
+        self._planned_bytes = inf
+        self._outgrown = False
 
     def outline(self) -> Outline | None:
         return self.plugin.call("outline", self.setup) if self.plugin.get("outline") else None
@@ -72,17 +78,25 @@ class Scheme:
 
         A built-in search stops early, so as to take little more than `within_s`.
         """
-        self._coherent = link.coherent
+        renews = not self._outgrown
+        self._coherent, self._outgrown = link.coherent, False
         if self.plugin.get("plan_ahead"):
             before_s = self.planning_s
             with self._working(link, within_s) as watched:
-                self._former, self._plan = self._plan, self._plan_ahead(values, watched)
+                self._former = former = self._plan
+                renewed = (
+                    isinstance(former, KeptPlan) and renews and former.renewed(values, watched)
+                )
+                self._plan = renewed or self._plan_ahead(values, watched)
+            self._planned_bytes = sum(value.size for value in values.values())
             self._plan_s = self.planning_s - before_s
 
-    def is_stale(self, link: Predictor, age_s: float) -> bool:
+    def is_stale(self, link: Predictor, age_s: float, later_stage: bool = False) -> bool:
         """Say whether to `prepare` again, so long after the last time. Asking costs nothing."""
-        has_moved = age_s > max(link.steady_s / 2, PATIENCE * self._plan_s)
-        return self.adapts and (has_moved or link.coherent != self._coherent)
+        is_hurried = isinstance(self._plan, KeptPlan) and self._plan.is_hurried
+        could_gain = age_s > link.steady_s / 2 or self._outgrown or is_hurried
+        is_due = could_gain and age_s > PATIENCE[later_stage] * self._plan_s
+        return self.adapts and (is_due or link.coherent != self._coherent)
 
     def schedule(self, values: Values, link: Predictor, ready: bool = True) -> list[Slot]:
         """Make the scheme's own slots for whole values.
@@ -90,7 +104,8 @@ class Scheme:
         Until the latest plan is `ready` the one before it serves, or else the fixed slots.
         If none was prepared, one is made for these values alone.
         """
-        before_s = self.planning_s
+        before_s, size_bytes = self.planning_s, sum(value.size for value in values.values())
+        self._outgrown |= size_bytes > OUTGROWN * self._planned_bytes
         with self._working(link) as watched:
             self._in_use = plan = self._plan if ready else self._former
             if ready and not plan and self.plugin.get("plan_ahead"):
@@ -104,9 +119,6 @@ class Scheme:
         """Make the slots of the paper's model, which has no channel to plan for and no clock."""
         with metered():
             return self._own_slots(None, values, HighSnr())
-
-    def load_code(self, values: Values, link: Predictor) -> None:
-        """Do nothing: counted work does not depend on what is loaded."""
 
     def opening(self, values: Values, link: Predictor) -> list[Slot]:
         """Make the slots, if any, that a user's scheme sends before its first `schedule`."""
@@ -142,7 +154,8 @@ class Scheme:
     ) -> list[Slot]:
         """Schedule any pieces with the general scheduler."""
         with self._working(link) as watched:
-            return drain(pieces, values, watched, self._limits(attempt))
+            charge(CALL_S)
+            return drain(pieces, values, watched, self._limits(attempt), attempt < 2)
 
     def _limits(self, attempt: int) -> Limits:
         width = self.setup.width
@@ -172,6 +185,7 @@ class Scheme:
 
     def _slots(self, name: str, function: Schedule, values: Values, link: Predictor) -> list[Slot]:
         if self.plugin.built_in:
+            charge(CALL_S)
             return list(function(values, link))
         with metered():  # only the stated costs count, whichever of our helpers it calls
             given = self._listed(name, function, dict(values), watched := Watched(link))

@@ -16,9 +16,10 @@ type Column = Mapping[int, float | Fraction]  # entries by row
 
 PRIMAL_SIMPLEX = 4  # new columns and new costs both leave the last solution feasible
 DUAL_SIMPLEX = 1  # new bounds leave it optimal
-SOLVE_S = 150e-6  # counted work, for each solve,
+SET_UP_S = 400e-6  # counted work, for each programme,
+SOLVE_S = 270e-6  # for each solve,
 ENTRY_S = 0.1e-6  # for each entry of the matrix in it,
-PIVOT_ENTRY_S = 0.004e-6  # and for each entry in each pivot
+PIVOT_ENTRY_S = 0.007e-6  # and for each entry in each pivot
 NEGLIGIBLE = 1e-9
 TIGHT = 1e-9
 
@@ -27,6 +28,7 @@ class Solver:
     """Minimise costs·x, with least <= A·x <= most and x >= 0, by HiGHS."""
 
     def __init__(self, least: list[float], most: list[float]) -> None:
+        charge(SET_UP_S)
         self._highs = highspy.Highs()
         for option, value in ("output_flag", False), ("threads", 1), ("presolve", "off"):
             self._highs.setOptionValue(option, value)

@@ -54,10 +54,9 @@ def test_16_simulated_nodes(text, scheme):
 
 def test_adaptive_is_much_quicker_than_hcmr_at_10_db(tmp_path):
     write_sort_records(tmp_path / "records.txt", 1_000_000)
+    given = {"snr": 10, "seed": 1, "processes": 1, "map_bytes_per_s": 25e6}
     hcmr_s, adaptive_s = (
-        hcmr_app.run(
-            "sort", [tmp_path / "records.txt"], scheme=scheme, snr=10, seed=1, processes=1
-        ).report["airtime_s"]
+        hcmr_app.run("sort", [tmp_path / "records.txt"], scheme=scheme, **given).report["airtime_s"]
         for scheme in ("hcmr", "adaptive")
     )
     assert hcmr_s > 1.7 * adaptive_s

@@ -127,11 +127,3 @@ def test_long_flights_cost_no_airtime_and_are_noted(records, tmp_path):
     near, far = reports
     assert far["airtime_s"] == pytest.approx(near["airtime_s"], rel=0.02)
     assert ["time of flight" in " ".join(report["notes"]) for report in reports] == [False, True]
-
-
-def test_a_series_that_outlasts_the_airtime_serves_a_longer_job(quadriga_file, records, tmp_path):
-    speeds = {"map_bytes_per_s": 2e4, "reduce_bytes_per_s": 2e4}
-    channel = {"measured_channel": quadriga_file}
-    report = sort_exactly(records, tmp_path, channel=channel, waves=3, **speeds)
-    assert report["airtime_s"] < 0.5 < report["total_time_s"]["map"] / 2
-    assert "played backwards" in " ".join(report["notes"])

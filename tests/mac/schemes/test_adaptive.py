@@ -6,7 +6,7 @@ import pytest
 from scipy.optimize import linprog
 
 from mac.ledger import whole
-from mac.schemes.forecast import Watched, durations_s
+from mac.schemes.forecast import durations_s
 from mac.schemes.layout import Demand, lay_out, shape_of
 from mac.schemes.validator import validate
 from tests.mac.harness import Fading, placed, values_of
@@ -37,33 +37,11 @@ def test_it_is_nullfree_without_coherence():
     assert planned("adaptive", link) == planned("nullfree", link)
 
 
-@pytest.mark.parametrize(("snr", "nulls"), [(1e9, False), (10, True)])
-def test_in_a_moving_room_nulls_must_gain_clearly(snr, nulls):
-    link = Fading(0, snr=snr)
+def test_in_a_moving_room_nulls_must_gain_clearly():
+    link = Fading(0, snr=1e6)
+    still = sum(map(has_nulls, planned("adaptive", link)))
     link.steady_s = 0.05
-    assert (planned("adaptive", link) != planned("nullfree", link)) == nulls
-
-
-@pytest.mark.parametrize(("wait_share", "nulls"), [(0.5, True), (2, False)])
-def test_nulls_must_gain_more_than_a_long_wait_for_feedback(wait_share, nulls):
-    link = Fading(0, snr=10)
-    mixed, lone = planned("adaptive", link), planned("nullfree", link)
-    link.wait_s = wait_share * (sum(durations_s(lone, link)) - sum(durations_s(mixed, link)))
-    assert planned("adaptive", link) == (mixed if nulls else lone)
-
-
-def test_a_plan_goes_stale_when_its_slots_slow_down():
-    link = Fading(0, snr=1000)
-    watched = Watched(link)
-    slots = planned("adaptive", watched)
-    is_stale = watched.staleness(slots, is_slow=True)
-    assert not is_stale(slots)
-    link.power = Fading(1, snr=1000).power
-    assert is_stale(slots)
-    assert not is_stale(slots[:1])
-    link.steady_s = 1e-3
-    assert watched.staleness(slots, is_slow=True) is None
-    assert watched.staleness(slots, is_slow=False)(slots)
+    assert sum(map(has_nulls, planned("adaptive", link))) < still / 2
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -73,10 +73,52 @@ def test_a_kept_plan_is_fitted_to_sizes_that_it_did_not_expect():
     assert sum(durations_s(slots, link)) < 1.08 * ideal_s
 
 
-def test_a_search_stops_when_its_time_is_up():
-    placement = placed("adaptive")
-    placement.scheme.prepare(wave(placement, 0), Fading(0), within_s=0.015)
-    assert placement.scheme.planning_s < 0.016
+@pytest.mark.parametrize("name", ["uncoded", *PLANNED])
+def test_a_plan_follows_a_moving_room(name):
+    placement, link = placed(name), Fading(0)
+    scheme, values = placement.scheme, wave(placement, 1)
+    scheme.prepare(values, link)
+    first_s = scheme.planning_s
+    assert not scheme.is_stale(link, 1e9)
+    link = Fading(1)
+    link.steady_s = 0.01
+    assert [scheme.is_stale(link, age_s) for age_s in (0.004, 10 * first_s)] == [False, True]
+    assert not scheme.is_stale(link, 20 * first_s, later_stage=True)
+    scheme.prepare(values, link)
+    assert name == "uncoded" or scheme.planning_s < 1.6 * first_s
+    old, new = (sum(durations_s(scheme.schedule(values, link, r), link)) for r in (False, True))
+    assert new < 0.9 * old
+
+
+def test_a_plan_for_a_tiny_stage_does_not_outlast_it():
+    placement, link = placed("adaptive"), Fading(0)
+    scheme, values = placement.scheme, wave(placement, 1)
+    scheme.prepare(wave(placement, 0, size=2000), link)
+    before_s = sum(durations_s(scheme.schedule(values, link), link))
+    assert scheme.is_stale(link, 10.0)
+    scheme.prepare(values, link)
+    assert sum(durations_s(scheme.schedule(values, link), link)) < 0.95 * before_s
+    assert not scheme.is_stale(link, 10.0)
+
+
+def test_a_few_lost_blocks_take_one_question():
+    placement, link, asked = placed("packed"), Fading(0, snr=1e6), []
+    values, rates = wave(placement, 1, size=20_000), link.rates
+    link.rates = lambda shapes: asked.append(shapes) or rates(shapes)
+    validate(placement.scheme.leftovers(whole(values).pieces(values), values, link, 1), values)
+    assert len(asked) == 1
+
+
+def test_a_search_stops_when_its_time_is_up_and_goes_on_later():
+    placement, link = placed("adaptive"), Fading(0, snr=10)
+    scheme, values = placement.scheme, wave(placement, 0)
+    scheme.prepare(values, link, within_s=0.016)
+    assert scheme.planning_s < 0.017
+    assert scheme.is_stale(link, 1.0)
+    scheme.prepare(values, link)
+    assert not scheme.is_stale(link, 1.0)
+    old, new = (sum(durations_s(scheme.schedule(values, link, r), link)) for r in (False, True))
+    assert new < 0.98 * old
 
 
 def test_a_users_schedule_pays_for_each_piece_and_each_shape():
