@@ -31,7 +31,7 @@ from phy.plugins.files import importing_from, is_own, run_file
 from phy.plugins.shipping import sent_whole
 
 # Takes a stage, its dataset and whether that stays on the nodes. Gives each function's output.
-type RunStage = Callable[..., list[bytes]]
+type RunStage = Callable[[AnyStage, Dataset, bool], list[bytes]]
 type Record = Callable[[dict[str, float | None]], None]  # None stands for NaN or an infinity
 
 
@@ -111,7 +111,7 @@ class Job:
                 stage = replace(stage, source=None)
                 outputs = run_stage(stage, _dataset_of(source), True)
             else:
-                outputs = run_stage(stage, dataset if last is None else last._dataset)
+                outputs = run_stage(stage, dataset if last is None else last._dataset, False)
             stage.check(outputs)
             last = _Output(stage, outputs)
         if last is None:

@@ -148,6 +148,11 @@ def test_a_vanishing_weight_does_not_make_a_page_unlinked(wired, write):
     assert sum(rank for _, rank in result.pairs()) == pytest.approx(1)
 
 
+def test_a_negative_weight_is_refused(wired, write):
+    with pytest.raises(BadInput, match="from b to c has a negative weight, -2"):
+        wired("pagerank", write("g.txt", "a b 1\nb c -2\n"), params={"weighted": True})
+
+
 def test_pagerank_stops_at_its_iterations(wired, write):
     result = wired("pagerank", write("g.txt", "a b\n"), params={"iterations": 1, "damping": 0.5})
     assert result.pairs() == [("a", 0.375), ("b", 0.625)]

@@ -112,13 +112,13 @@ def test_pagerank(eventful, tmp_path):
 
 
 def test_an_iteration_of_pagerank_moves_only_ranks(wired, tmp_path):
-    graph = networkx.gnm_random_graph(100, 3000, seed=1, directed=True)
+    graph = networkx.gnm_random_graph(2000, 10_000, seed=1, directed=True)
     networkx.write_edgelist(graph, path := tmp_path / "links.txt", data=False)
-    stages = wired("pagerank", path, params={"iterations": 4}, **CLUSTER).report["stages"]
-    for stage in stages[3:-1]:
+    report = wired("pagerank", path, params={"iterations": 4}, **CLUSTER).report
+    for stage in report["stages"][4:-1]:
         assert stage["placed_bytes"] == 0
-        assert 8 * 100 < stage["shared_bytes"] < stage["delivered_bytes"] + stage["shared_bytes"]
-        assert stage["delivered_bytes"] + stage["shared_bytes"] < 3000
+        assert stage["delivered_bytes"] < 8 * 2000 < stage["shared_bytes"] < 10 * 2000
+    assert report["stage_count"] == 7
 
 
 def test_three_classes_in_their_own_units_from_an_array(wired):

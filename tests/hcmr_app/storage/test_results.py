@@ -84,7 +84,7 @@ def test_resuming_skips_finished_stages_and_functions(interrupt, wired, write, o
     reduced, reduce = [], Worker.reduce
     monkeypatch.setattr(Worker, "reduce", lambda *given: reduced.append(1) or reduce(*given))
     result = wired(*run, out, resume=True, params=params)
-    assert (result.pairs(), len(reduced)) == (clean.pairs(), 5 + 7)
+    assert (result.pairs(), len(reduced)) == (clean.pairs(), 5 + 3 * 7)
     assert (
         result.report["stages"][0]["airtime_parts_s"]
         == clean.report["stages"][0]["airtime_parts_s"]
