@@ -43,8 +43,8 @@ def outline(setup: Setup) -> Outline:
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     limits, plans = Limits(setup.width), _plans(values, setup)
     if not isinstance(link, HighSnr):
-        return KeptPlan.fixed(values, link, limits, next(plans))(values, link)
-    options = (KeptPlan.fixed(values, link, limits, plan)(values, link) for plan in plans)
+        return KeptPlan.fixed(values, limits, next(plans))(values, link)
+    options = (KeptPlan.fixed(values, limits, plan)(values, link) for plan in plans)
     return min(options, key=lambda slots: sum(slot.size for slot in slots))
 
 

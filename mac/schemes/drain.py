@@ -17,6 +17,7 @@ from mac.schemes.layout import (
     Limits,
     can_null,
     can_null_all,
+    first_sender,
     lay_out,
     needs_no_nulls,
     shape_of,
@@ -25,7 +26,7 @@ from mac.schemes.work import charge
 from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
-SHORT_S = 0.4e-3  # a shorter slot takes longer to improve than to send
+SHORT_S = 1e-3  # a shorter slot takes longer to improve than to send
 TRY_S = 25e-6  # counted work, for each slot that is gathered or weighed
 
 
@@ -48,7 +49,7 @@ def _short_slots(backlog: Backlog, link: Predictor, limits: Limits) -> list[Slot
     waiting, layouts = _by_receiver(sorted(backlog.bytes, key=backlog.bytes.__getitem__)), []
     while queues := sorted(filter(None, waiting.values()), key=len, reverse=True):
         group = _gather(queues, limits, nulling)
-        layouts.append(lay_out(group, None if nulling else lambda _, some: min(some), limits.codes))
+        layouts.append(lay_out(group, None if nulling else first_sender, limits.codes))
         for demand in group:
             del waiting[demand.to][demand]
     slots = []

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING
 from mac.ledger import whole
 from mac.schemes.drain import drain
 from mac.schemes.forecast import Forecast, Predictor
-from mac.schemes.layout import Backlog, Beam, Demand, Limits, Mix, Plan, lay_out
+from mac.schemes.layout import (
+    Backlog,
+    Beam,
+    Demand,
+    Limits,
+    Mix,
+    PickSender,
+    Plan,
+    first_sender,
+    lay_out,
+)
 from mac.schemes.work import charge
 from mac.slots import Slot, Values
 
@@ -31,11 +41,9 @@ class KeptPlan:
         self.mix, self.limits, self.programme = mix, limits, programme
 
     @classmethod
-    def fixed(cls, values: Values, link: Predictor, limits: Limits, plan: Plan) -> KeptPlan:
-        """Follow a plan that ignores the channel, but for the choice of lone senders."""
-        sizes = Backlog.of(values).bytes
-        forecast = None if plan.beamforms else Forecast(link, sizes, beamform=False)
-        return cls(_mix_of_plan(plan, sizes, forecast, limits), limits)
+    def fixed(cls, values: Values, limits: Limits, plan: Plan) -> KeptPlan:
+        """Follow a plan that ignores the channel."""
+        return cls(_mix_of_plan(plan, Backlog.of(values).bytes, limits, first_sender), limits)
 
     @classmethod
     def drained(cls, values: Values, link: Predictor, limits: Limits) -> KeptPlan:
@@ -49,7 +57,7 @@ class KeptPlan:
     ) -> KeptPlan:
         """Take the quickest of a scheme's fixed plans and the programme's."""
         sizes, forecast = _reachable(values, link, limits)
-        mixes = (_mix_of_plan(plan, sizes, forecast, limits) for plan in plans)
+        mixes = (_mix_of_plan(plan, sizes, limits, forecast.best_sender) for plan in plans)
         alone_s = sum(size / forecast.rate_alone[demand] for demand, size in sizes.items())
         least_s = MIN_OVERHEADS * len(sizes) * forecast.overhead_s
         if 0 < len(sizes) <= MAX_DEMANDS and alone_s > least_s:
@@ -115,12 +123,11 @@ def _reachable(values: Values, link: Predictor, limits: Limits) -> tuple[Sizes, 
     return {demand: size for demand, size in sizes.items() if forecast.rate_alone[demand]}, forecast
 
 
-def _mix_of_plan(plan: Plan, sizes: Sizes, forecast: Forecast | None, limits: Limits) -> Mix:
-    pick_sender = forecast.best_sender if forecast and not plan.beamforms else None
+def _mix_of_plan(plan: Plan, sizes: Sizes, limits: Limits, pick_sender: PickSender) -> Mix:
     mix: Mix = []
     for column, length in plan.columns:
         if demands := sorted((d for d in column if d in sizes), key=lambda demand: demand.to):
-            layout = lay_out(demands, pick_sender, limits.codes)
+            layout = lay_out(demands, None if plan.beamforms else pick_sender, limits.codes)
             mix.append((layout, dict.fromkeys(demands, length)))
     return mix
 

@@ -71,6 +71,10 @@ def needs_no_nulls(demands: Sequence[Demand]) -> bool:
     )
 
 
+def first_sender(to: int, senders: Iterable[int]) -> int:
+    return min(senders)
+
+
 def lay_out(
     demands: Sequence[Demand], pick_sender: PickSender | None = None, codes: bool = True
 ) -> Layout:

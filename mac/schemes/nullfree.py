@@ -31,7 +31,7 @@ def outline(setup: Setup) -> Outline:
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     limits = Limits(setup.width, beamforms)
-    return KeptPlan.fixed(values, link, limits, plan_of(setup, widen=True))(values, link)
+    return KeptPlan.fixed(values, limits, plan_of(setup, widen=True))(values, link)
 
 
 def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:

@@ -25,6 +25,7 @@ MAX_ITEMS = 2_000_000  # chunks or slots
 USERS_PIECE_S = 10e-6  # what a user's code is charged for each piece that it gives,
 USERS_SHAPE_S = 40e-6  # and for each shape that it asks about
 CALL_S = 100e-6  # counted work, for each call of a built-in scheme or the general scheduler
+COMPARE_S = 0.5e-6  # for each value that is found to be as it was
 # A plan stands for at least so many times as long as it took: in a job's first stage, and later.
 PATIENCE = (3, 100)
 OUTGROWN = 4  # a plan for so many times fewer bytes spares slots at too high a price
@@ -59,6 +60,7 @@ class Scheme:
         self._coherent = True  # as the link then was
         self._planned_bytes = inf
         self._outgrown = False
+        self._last: tuple[Schedule | None, Values | None, Sequence[Slot]] = None, None, ()
 
     def outline(self) -> Outline | None:
         return self.plugin.call("outline", self.setup) if self.plugin.get("outline") else None
@@ -110,7 +112,12 @@ class Scheme:
             self._in_use = plan = self._plan if ready else self._former
             if ready and not plan and self.plugin.get("plan_ahead"):
                 plan = self._plan_ahead(values, watched)
+            if self._last[:2] == (plan, values):  # as in the stages of an iterative job
+                charge(COMPARE_S * len(values))
+                return list(self._last[2])
             slots = self._own_slots(plan, values, watched)
+            if self.plugin.built_in and not watched.asked:
+                self._last = plan, dict(values), tuple(slots)
         if not self.plugin.get("plan_ahead"):
             self._plan_s = self.planning_s - before_s
         return slots

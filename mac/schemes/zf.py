@@ -31,7 +31,7 @@ def outline(setup: Setup) -> Outline:
 
 def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
     limits = Limits(setup.width, codes=codes)
-    return KeptPlan.fixed(values, link, limits, _plan(values, setup))(values, link)
+    return KeptPlan.fixed(values, limits, _plan(values, setup))(values, link)
 
 
 def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:

@@ -101,6 +101,18 @@ def test_a_plan_for_a_tiny_stage_does_not_outlast_it():
     assert not scheme.is_stale(link, 10.0)
 
 
+@pytest.mark.parametrize("name", SCHEME_NAMES)
+def test_the_same_values_again_cost_next_to_nothing(name):
+    placement, link = placed(name), Fading(0)
+    scheme, values = placement.scheme, wave(placement, 1)
+    scheme.prepare(values, link)
+    slots, before_s = scheme.schedule(values, link), scheme.planning_s
+    assert scheme.schedule(dict(values), link) == slots
+    assert scheme.planning_s - before_s < 0.1e-3
+    values = wave(placement, 1, spread=0.5)
+    validate(scheme.schedule(values, link), values)
+
+
 def test_a_few_lost_blocks_take_one_question():
     placement, link, asked = placed("packed"), Fading(0, snr=1e6), []
     values, rates = wave(placement, 1, size=20_000), link.rates
