@@ -83,6 +83,7 @@ class Panel:
         """Draw means with their intervals, set a little apart if any two would overprint."""
         step = min(DODGE_POINTS, MAX_SPREAD_POINTS / max(len(curves), 1)) * _overprint(curves)
         if step:
+            self.axes.margins(x=0.09)
             self.drawing.say("Curves are set a little apart, so that their intervals can be seen.")
         for index, (name, points, pen) in enumerate(curves):
             aside = step * (index - (len(curves) - 1) / 2)

@@ -58,7 +58,7 @@ def build_section(table: Table, figure_folder: Path | None = None) -> Section:
         errors.most_common(MAX_ERRORS),
         f"Points: {table.succeeded:,}. Seeds: {_seeds(table.sweep.seeds)}.",
         caveats,
-        list(_verdict(table)),
+        list(verdict(table)),
     )
 
 
@@ -74,10 +74,8 @@ def _columns(table: Table) -> list[str]:
     plot = table.sweep.plot
     clock = {CLOCK} if plot.x == CLOCK else set()
     asked = clock | {"airtime_s" if name == "bits_per_sample" else name for name in plot.metrics}
-    wanted = {*table.plotted, *clock, *(gain for gain, time in GAINS.items() if time in asked)}
-    return sorted(
-        wanted.intersection(table.metrics), key=lambda m: (m in GAINS, table.metrics.index(m))
-    )
+    gains = (gain for gain, time in GAINS.items() if time in asked)
+    return [m for m in dict.fromkeys([*clock, *table.plotted, *gains]) if m in table.metrics]
 
 
 def _rows(table: Table) -> list[list[str]]:
@@ -89,11 +87,11 @@ def _rows(table: Table) -> list[list[str]]:
         seeds = f"{len(cell.runs)}" + (f" ({len(cell.errors)} failed)" if cell.errors else "")
         means = (str(cell.estimate(metric) or "") for metric in columns)
         rows.append([*map(shown, table.label(cell).values()), seeds, *means])
-        rows[-1] += [_usual_choice(cell)] * chooses
+        rows[-1] += [usual_choice(cell)] * chooses
     return rows
 
 
-def _usual_choice(cell: Cell) -> str:
+def usual_choice(cell: Cell) -> str:
     ways = Counter(
         f"{run['chosen.scheme']}, t = {run['chosen.redundancy']:.3g}, "
         f"waves = {run['chosen.waves']}, "
@@ -115,7 +113,7 @@ def _named(table: Table, cell: Cell, *but: str) -> Named:
     return tuple((n, cell[n]) for n in table.axes if n not in but and cell[n] is not None)
 
 
-def _verdict(table: Table) -> Iterator[str]:
+def verdict(table: Table) -> Iterator[str]:
     """Set each case against its strongest baseline. Only an interval makes a win or a loss."""
     gains = [name for name in _columns(table) if name in GAINS]
     time = "total_time_s" if "total_time_s" in map(GAINS.get, gains) else "airtime_s"
