@@ -49,6 +49,8 @@ def _chart(title: Named, cells: list[Cell], x: str, varied: list[str]) -> Chart:
     scale = x == CLOCK or _is_scale(cells, x)
     if x in DERIVED:  # it stands for the settings that change with it
         along += [n for n in varied if len(by_settings(cells, [x, n])) == len(_values(cells, x))]
+    elif not scale and is_choice(x):  # a scheme and its own choices make one category
+        along = [name for name in varied if is_choice(name)] or along
     elif not scale and None in _values(cells, x):  # rooms, which need not set the same things
         along = [name for name in varied if None in _values(cells, name)] or along
     # A model is told from the runs by its style, and has their name.

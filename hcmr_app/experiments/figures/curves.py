@@ -62,7 +62,7 @@ def _draw(table: Table, name: str, panels: list[tuple[Chart, str]], columns: int
             panel.turn()
         panel.share_y(firsts.setdefault(metric, panel))
         positive = any(sample > 0 for cell in chart.cells for sample in cell.samples(metric))
-        if metric in ERROR_RATES or (plot.log_y and positive):
+        if (metric in ERROR_RATES and not chart.categories) or (plot.log_y and positive):
             panel.use_log_y()
         own = {curve: pens[curve] for curve in chart.curves if curve in pens}
         draw = _bars if chart.categories else _progress if chart.x == CLOCK else _lines

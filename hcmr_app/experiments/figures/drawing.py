@@ -115,7 +115,8 @@ class Panel:
         """Draw a mean as a level bar with its interval and value. `span` is its place and width."""
         self._keep(name, source, x, found)
         fill_style: dict[str, Any] = {"hatch": "////"} if source == "model" else {}
-        self.axes.barh(span[0], found.mean, span[1], color=pen.color, alpha=0.3, **fill_style)
+        if not self._is_log:  # on which a bar has no foot
+            self.axes.barh(span[0], found.mean, span[1], color=pen.color, alpha=0.3, **fill_style)
         self.axes.errorbar(found.mean, span[0], xerr=_reaches([found]), **pen.style | WHISKERS)
         end = found.mean if found.high is None else found.high
         beside: dict[str, Any] = {"textcoords": "offset points", "va": "center_baseline", "size": 8}
@@ -148,6 +149,9 @@ class Panel:
         self.dots(symbols.real, symbols.imag)
         self.axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
         self.axes.grid(False)
+
+    def has(self, name: str) -> bool:
+        return any(panel is self and row["series"] == name for panel, row in self.drawing.rows)
 
     @property
     def _is_log(self) -> bool:
@@ -214,7 +218,7 @@ class Drawing:
     def _add_legend(self) -> None:
         """Put it under the panels, in as many columns as fit, and grow to hold it."""
         width_in, height_in = self.figure.get_size_inches()
-        labels = [fill(label, round(CHARACTERS_AN_INCH * (width_in - 0.7))) for label in self.keys]
+        labels = [fill(label, round(CHARACTERS_AN_INCH * (width_in - 1.1))) for label in self.keys]
         keys = [Line2D([], [], **k.style) if isinstance(k, Pen) else k for k in self.keys.values()]
         for columns in dict.fromkeys(ceil(len(keys) / rows) for rows in range(1, len(keys) + 1)):
             self.figure.legends.clear()

@@ -43,7 +43,7 @@ def beside(panel: Panel, name: str, pen: Pen, metric: str, runs: Runs, chart: Ch
     if pairs:
         panel.line(name, pairs, pen.pale)
         panel.drawing.keys[key] = Pen(GUIDE).pale
-    if metric == "measured_load" and first["scheme"] == "hcmr":
+    if metric == "measured_load" and chart.x == "speed_ratio" and not panel.has(ISOLATED[0]):
         least = [(x, min(cell.cluster.shares), cell["nodes"]) for x, cell in runs]
         isolated = [(x, float((1 - share) / share / nodes)) for x, share, nodes in least if share]
         panel.line(ISOLATED[0], isolated, ISOLATED[1])

@@ -74,8 +74,9 @@ def _columns(table: Table) -> list[str]:
     plot = table.sweep.plot
     clock = {CLOCK} if plot.x == CLOCK else set()
     asked = clock | {"airtime_s" if name == "bits_per_sample" else name for name in plot.metrics}
-    gains = (gain for gain, time in GAINS.items() if time in asked)
-    return [m for m in dict.fromkeys([*clock, *table.plotted, *gains]) if m in table.metrics]
+    gains = [gain for gain, time in GAINS.items() if time in asked]
+    others = (name for name in table.plotted if name not in gains)
+    return [name for name in (*clock, *others, *gains) if name in table.metrics]
 
 
 def _rows(table: Table) -> list[list[str]]:

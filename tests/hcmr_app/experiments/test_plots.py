@@ -190,3 +190,9 @@ def test_a_runs_page_has_the_jobs_numbers_and_what_was_shared(write, tmp_path):
     assert f"by air</dt><dd>{report['shared_bytes']}<" in page.read_text("utf-8")
     assert [plot.name for plot in plots] == ["plot-timeline.svg", "plot-job.svg"]
     assert ">share<" in plots[0].read_text("utf-8") and ">loss<" in plots[1].read_text("utf-8")
+
+
+def test_a_parameter_that_is_no_number_names_its_schemes_bars(sweep):
+    (drawing,) = draw_all(sweep("plot.y = 'load'\n" + STUDY.replace("[2, 3, 5]", "['2', '3']")))
+    ticks = [tick.get_text() for tick in drawing.panels[0].axes.get_yticklabels()]
+    assert ticks == ["uncoded", "zf", "ring.py, width 2", "ring.py, width 3"]
