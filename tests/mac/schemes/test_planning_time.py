@@ -103,7 +103,7 @@ def test_a_plan_for_a_tiny_stage_does_not_outlast_it():
 
 @pytest.mark.parametrize("name", SCHEME_NAMES)
 def test_the_same_values_again_cost_next_to_nothing(name):
-    placement, link = placed(name), Fading(0)
+    placement, link = placed(name), Fading(0, snr=1e6)
     scheme, values = placement.scheme, wave(placement, 1)
     scheme.prepare(values, link)
     slots, before_s = scheme.schedule(values, link), scheme.planning_s
