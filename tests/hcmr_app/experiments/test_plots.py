@@ -109,10 +109,16 @@ def test_a_label_that_names_no_curve_is_noted(sweep):
     assert notes == ["[plot] labels has hmcr, but the curves are uncoded; hcmr."]
 
 
-def test_y_is_obeyed_beside_a_figure(sweep):
-    (drawing,) = draw_all(sweep(f"figure = 'goodput'\nplot.y = 'airtime_s'\n{RATES}"))
-    axes = drawing.panels[0].axes
-    assert (axes.get_xlabel(), axes.get_ylabel()) == ("Wired rate (Mbit/s)", "Airtime (s)")
+def test_y_is_obeyed_beside_a_figure(sweep, tmp_path, read_csv):
+    text = """
+        figure = "goodput"
+        settings.megabytes = 0.003
+        grid = { channel.doppler_hz = [0, 3], scheme = "uncoded" }
+        plot.y = "airtime_s"
+    """
+    build_section(sweep(text), tmp_path)
+    axes = {(row["x_axis"], row["y_axis"]) for row in read_csv(tmp_path / "goodput.csv")}
+    assert axes == {("Doppler (Hz)", "Airtime (s)")}
 
 
 def test_a_figure_never_averages_over_a_setting_that_it_has_no_axis_for(sweep):
