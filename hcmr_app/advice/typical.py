@@ -73,7 +73,7 @@ def _sounded(settings: Settings) -> LinkProfile:
             stations[node] = Station(Store(node), port)
         link = backend.open_link(Control(stations, stations))
         link.prepare()
-        return LinkProfile.measured(link, list(stations))
+        return LinkProfile.measured(link, list(stations), settings.link.control_overhead_s)
 
 
 def _node_count(settings: Settings) -> int:

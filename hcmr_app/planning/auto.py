@@ -1,7 +1,8 @@
 """Choosing the scheme, t, reduce shares and waves that the model finds quickest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fractions import Fraction
 from math import inf
 from typing import NamedTuple
 
@@ -13,18 +14,17 @@ from hcmr_app.planning.model import START_WAITS, predict
 from hcmr_app.planning.options import Menu, Options
 from hcmr_app.planning.placement import place
 from hcmr_app.planning.planner import Times, Way
-from hcmr_app.planning.sampling import JobProfile
+from hcmr_app.planning.sampling import TINY_JOB_S, JobProfile
 from hcmr_app.settings import Settings
 from mac.link import Link
-from mac.schemes.work import metered
+from mac.schemes.work import charge, metered
 from phy.errors import BadInput
 
 WAVES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 SOUNDING_WORTH = 10  # a job must take so many times as long as sounding first would
 ASKING_S = 1e-3  # about what the questions to the link take after that
 USUAL_LOAD = 1 / 4
-LISTING_S = 0.7e-3  # counted work, for listing the options,
-RANKING_S = 0.4e-3  # and for ranking them
+RANKING_S = 1e-6  # counted work, for each option
 
 
 class Choice(NamedTuple):
@@ -44,21 +44,46 @@ def sounds_first(settings: Settings, job: JobProfile, link: Link) -> bool:
 
 def choose(settings: Settings, job: JobProfile, link: Link, sounded: bool) -> Choice:
     """Choose for a run, by what the link has measured or, if nothing yet, for a good room."""
-    menu = Menu(settings, job.follows_shares)
-    with metered() as asking:
+    if _is_tiny(job) and not settings.fixes_t and settings.reduce_shares is None:
+        return Choice(_unshuffled(settings, job), 0.0, 0.0)
+    with metered() as early:
+        menu = Menu(settings, job.follows_shares)
+        options = list(menu.options())
+    with metered() as late:
+        nodes, message_s = range(1, menu.cluster.nodes + 1), settings.link.control_overhead_s
         if sounded:
-            known = LinkProfile.measured(link, range(1, menu.cluster.nodes + 1))
+            known = LinkProfile.measured(link, nodes, message_s)
         else:
-            known = LinkProfile.nominal(link, link.sample_rate_hz)
-    return Choice(next(ranked(menu, job, known)), LISTING_S, asking.spent_s + RANKING_S)
+            known = LinkProfile.nominal(link, message_s)
+        charge(RANKING_S * sum(len(some.t) for some in options))
+    return Choice(next(ranked(menu, job, known, options)), early.spent_s, late.spent_s)
 
 
-def ranked(menu: Menu, job: JobProfile, link: LinkProfile) -> Iterator[Way]:
+def _is_tiny(job: JobProfile) -> bool:
+    return job.input_bytes * (1 / job.map_bytes_per_s + 1 / job.reduce_bytes_per_s) < TINY_JOB_S
+
+
+def _unshuffled(settings: Settings, job: JobProfile) -> Way:
+    """Have the fastest nodes map everything and share the reduce, so that nothing is sent."""
+    cluster = Cluster.from_settings(settings, least_if_open=True)
+    share = Fraction(1, cluster.speeds.count(1))
+    cluster = cluster.with_redundancy(sum(cluster.speeds, Fraction()))._replace(
+        reduce_shares=tuple(share * (speed == 1) for speed in cluster.speeds)
+    )
+    placement = place("packed", cluster, settings.functions, settings.max_listeners)
+    reduce_s = share * job.input_bytes / job.reduce_bytes_per_s
+    times = Times(job.input_bytes / job.map_bytes_per_s, 0.0, 0.0, reduce_s)
+    return Way(cluster, placement, times, settings.waves or 1)
+
+
+def ranked(
+    menu: Menu, job: JobProfile, link: LinkProfile, listing: Iterable[Options] = ()
+) -> Iterator[Way]:
     """Give the ways that the menu leaves open, each with its best waves, quickest first."""
     settings = menu.settings
     waves = np.array([settings.waves]) if settings.waves else WAVES
     listed, predicted, least_s = [], [], inf
-    for options in menu.options():
+    for options in listing or menu.options():
         if options.map_share.min() * job.input_bytes / job.map_bytes_per_s > least_s:
             break
         listed.append(np.array(options))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mac.schemes.forecast import Predictor, Watched
+from mac.link import Link
+from mac.schemes.forecast import Watched
 from mac.schemes.layout import Demand, lay_out, shape_of
 from mac.slots import SlotShape, StreamShape
 from phy.arrays import Floats
@@ -27,13 +28,14 @@ class LinkProfile(NamedTuple):
     wide_s: Floats  # [has nulls, (the mean stream, the slowest), width], for WIDTHS
     slot_overhead_s: float
     wait_s: float
+    message_s: float  # the overhead of a control message
     steady_s: float
 
     @classmethod
-    def measured(cls, link: Predictor, nodes: Sequence[int]) -> LinkProfile:
+    def measured(cls, link: Link, nodes: Sequence[int], message_s: float) -> LinkProfile:
         """Ask a link that has sounded the room about a spread of slots."""
         if len(nodes) < 2:
-            return cls.nominal(link, 1.0)
+            return cls.nominal(link, message_s)
         count, rings, draw = len(nodes), [*nodes, *nodes], Random(0)
         pairs = [
             (StreamShape((rings[at % count],), (rings[at % count + 1 + at // count],), ()),)
@@ -52,16 +54,17 @@ class LinkProfile(NamedTuple):
         wide_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
         wide_s = wide_s.mean(axis=2).swapaxes(1, 2)
         wide_s[1] += 0 if link.coherent else 1 / least
-        costs = link.slot_overhead_s, link.wait_s, link.steady_s
+        costs = link.slot_overhead_s, link.wait_s, message_s, link.steady_s
         return cls(1 / np.maximum(lone, least), wide_s, *costs)
 
     @classmethod
-    def nominal(cls, link: Predictor, sample_rate_hz: float) -> LinkProfile:
+    def nominal(cls, link: Link, message_s: float) -> LinkProfile:
         """Take a good room for granted."""
-        byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * sample_rate_hz)
+        byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * link.sample_rate_hz)
         slowing = np.power.outer(NOMINAL_SLOWING, np.log(WIDTHS) / np.log(4))
         wide_s = byte_s * np.stack([slowing, slowing], axis=1)
-        return cls(np.array([byte_s]), wide_s, link.slot_overhead_s, link.wait_s, inf)
+        costs = link.slot_overhead_s, link.wait_s, message_s, inf
+        return cls(np.array([byte_s]), wide_s, *costs)
 
     def best_sender_s(self, holders: Floats) -> Floats:
         """Give the mean time from the best of so many holders, by order statistics."""

@@ -14,6 +14,7 @@ from phy.arrays import Floats
 
 START_WAITS = 4  # to synchronise and sound
 WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its last answers
+WAVE_MESSAGES = 15  # or these, on a link that never waits
 STAGE_WAITS = 2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
 PLAN_S = 12e-3
@@ -24,7 +25,9 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     waves, sends = waves[:, None], options.lack > 1e-9
     start_s = sends * START_WAITS * link.wait_s
     fixed_s, planned_s = _byte_s(options, link)
-    overhead_s = options.slots * link.slot_overhead_s + sends * WAVE_WAITS * link.wait_s
+    overhead_s = options.slots * link.slot_overhead_s + sends * max(
+        WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s
+    )
     cut_s, end_s = options.slots * CUT_S, sends * STAGE_WAITS * link.wait_s
     times = np.zeros((5, len(waves), len(sends)))
     times[1], times[2] = sends * options.plans * PLAN_S, start_s
@@ -67,5 +70,4 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     planned_s = np.minimum(
         mean_s, options.lack * np.minimum(alone_s, narrow[0] / np.minimum(width, WIDTHS[0]))
     )
-    planned_s = np.where(options.load < np.inf, planned_s, np.inf)
     return slowest_s, np.where(options.plans, planned_s, slowest_s)

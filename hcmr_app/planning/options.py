@@ -14,6 +14,7 @@ from hcmr_app.planning.planner import corners_of
 from hcmr_app.settings import AUTO, Settings
 from mac.schemes import SCHEMES
 from mac.schemes.sketches import SKETCHES, Setups
+from mac.schemes.work import charge
 from phy.arrays import Floats
 from phy.errors import BadInput
 
@@ -21,6 +22,8 @@ FAVOURS = np.array([0, 1, 3, 8, 1000])  # reduce shares go as these powers of th
 WEIGHT_STEPS = 48
 QUARTERS_UP_TO = 4  # of t
 WHOLE_UP_TO = 12
+OPTION_S = 1.3e-6  # counted work, for each option,
+NODE_S = 0.01e-6  # and for each node in it
 
 
 class Options(NamedTuple):
@@ -52,7 +55,9 @@ class Menu:
         self.schemes: list[Any] = [*SKETCHES] if settings.scheme == AUTO else [settings.scheme]
         self.sketched = all(isinstance(name, str) and name in SKETCHES for name in self.schemes)
         self.redundancies = [cluster.redundancy] if settings.fixes_t else self._redundancies()
-        favours = FAVOURS if follows_shares and self.speeds.min() < 1 else FAVOURS[:1]
+        favours = FAVOURS if follows_shares else FAVOURS[[0, -1]]
+        if self.speeds.min() == 1:
+            favours = FAVOURS[:1]
         if settings.reduce_shares is not None:
             favours = FAVOURS[[3 if cluster.reduce_shares == "best" else 0]]
         self.weights = np.round(WEIGHT_STEPS * self.speeds ** favours[:, None])  # [favour, node]
@@ -114,7 +119,8 @@ class Menu:
                 load = np.where(setups.small | (chunks <= setups.packed_chunks), load, inf)
             table[0, index], table[7:10, index] = index, (load, chunks, chunks * values)
             table[10:, index] = np.array(_flags(name))[:, None]
-        return Options(*table.reshape(len(table), -1))
+        charge(table[0].size * (OPTION_S + NODE_S * setups.nodes))
+        return Options(*table[:, table[7] < inf])
 
     def _outlined(self, redundancy: int, favour: int) -> list[Sequence[Any]]:
         (scheme,), cluster = self.schemes, self.cluster_of(redundancy, favour)
