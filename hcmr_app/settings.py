@@ -25,7 +25,7 @@ from phy.receiver.estimators import ESTIMATORS
 
 RADIOS = Seam(
     "radio",
-    {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "wired")},
+    {name: f"hcmr_app.radios.{name}" for name in ("sim", "gnuradio", "pluto", "soapy", "wired")},
     needs=("open_radio", "open_medium"),
 )
 AUTO = "auto"  # in place of a scheme

@@ -32,6 +32,7 @@ class Planning:
         self.scheme, self.link, self.settings = scheme, link, settings
         self.intervals_s: list[tuple[float, float]] = []  # of work, until a reader empties it
         self.has_begun = False  # whether it has been told what to expect
+        self.is_later_stage = False
         self.has_opened = False  # whether a user's `opening` has had its turn
         self.ready_s = 0.0  # when the latest slow plan is, or was, finished
         self._begun_s: float | None = None  # when it was begun
@@ -80,7 +81,7 @@ class Planning:
         now_s, begun_s = self.link.now_s, self._begun_s
         if not self._expected or now_s < self.ready_s:
             return
-        if begun_s is None or self.scheme.is_stale(self.link, now_s - begun_s):
+        if begun_s is None or self.scheme.is_stale(self.link, now_s - begun_s, self.is_later_stage):
             before_s = self.scheme.planning_s
             self.scheme.prepare(self._expected, self.link, within_s)
             self._begun_s, self._cut_by_latest = now_s, False

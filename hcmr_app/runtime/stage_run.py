@@ -132,15 +132,16 @@ class StageRun:
             self.air.bring_up()
         with self._phase("map"):
             self._start_map(range(len(self.mapping.holders)))
+        coordinator.planning.is_later_stage = coordinator.planning.has_begun
         if has_traffic and not coordinator.planning.has_begun:
             with self._phase("shuffle"):
-                plans_ahead = coordinator.placement.scheme.plugin.get("plan_ahead")
-                map_s = self._next_wave().room_s - self.timeline.now.room_s
-                self.air.sound(for_a_plan=bool(plans_ahead) and map_s > 2 * WATCHING_S)
-                coordinator.planning.expect(
-                    self._even_values() if plans_ahead else {},
-                    map_s if self.settings.map_bytes_per_s else inf,
-                )
+                scheme, link = coordinator.placement.scheme, self.air.link
+                plans_ahead = bool(scheme.plugin.get("plan_ahead"))
+                map_s, start_s = self._next_wave().room_s - self.timeline.now.room_s, link.now_s
+                needs_doppler = plans_ahead and (scheme.beamforms or scheme.codes)
+                self.air.sound(for_a_plan=needs_doppler and map_s > 2 * WATCHING_S)
+                values = self._even_values() if plans_ahead else {}
+                coordinator.planning.expect(values, max(map_s - (link.now_s - start_s), 0))
 
     def _even_values(self) -> dict[int, Value]:
         """Guess a wave's values: as many bytes as its input, spread as the shares are."""
