@@ -33,7 +33,12 @@ FRACTIONS = ("gamma1", "gamma2", "redundancy")
 PATHS = ("input", "replay", "channel.measured_channel", *CODE_FILES)
 CODE = ("job", *SEAMS)  # a built-in name, the path of a .py file, or in Python an object
 PARAMS = tuple(f"{table}." for table in PARAMETER_TABLES)
-DERIVED = ("nodes", "speed_ratio", "modulation", "code_rate")  # a plot may treat them as settings
+DERIVED = {  # what a plot may treat as a setting, and the settings from which it follows
+    "nodes": ("k1", "k2", "speeds"),
+    "speed_ratio": ("gamma1", "gamma2", "speeds"),
+    "modulation": ("mcs",),
+    "code_rate": ("mcs",),
+}
 CLOCK = "total_time_s"  # as a plot's x, for the numbers that a job records as it goes
 
 type Values = dict[str, Any]  # settings, by dotted name
@@ -167,10 +172,12 @@ def _plot(file: SweepFile, lines: list[dict[str, list[str]]], path: Path) -> Plo
     axes = {name: [name] for grid in lines for names in grid.values() for name in names}
     axes |= {name: [name] for name in DERIVED}
     lent = read_toml(SHIPPED / f"{file.figure}.toml")["plot"] if file.figure else {}
-    if "y" in file.plot:
+    if file.plot.get("y", lent.get("y")) != lent.get("y"):
         lent = {name: lent[name] for name in lent.keys() - {"log_y", "y_label"}}
-    if "x" in file.plot or lent.get("x") not in (*axes, CLOCK):
-        lent = {name: lent[name] for name in lent.keys() - {"x", "log_x", "x_label"}}
+    elif lent.get("x") == CLOCK:
+        axes[CLOCK] = []
+    if lent.get("x") not in axes:
+        lent.pop("x", None)
     given = {
         name: [value] if name in ("y_label", "panels") and isinstance(value, str) else value
         for name, value in (lent | file.plot).items()

@@ -27,7 +27,7 @@ from phy.coding.mcs import mcs_named
 type Conditions = frozenset[tuple[str, Any]]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-DEFAULTS = {"kind": "run", "scheme": Settings().scheme, "mcs": Link().mcs}
+DEFAULTS = {"kind": "run", "scheme": Settings().scheme}
 STRONGEST_BASELINE = "zf"  # the same radios and nulls, with no coding
 CHOICES = ("scheme", "max_listeners", "redundancy", "reduce_shares", "waves", "tune")
 PLOTTED = ("bits_per_sample", "gain", "gain_over_zf", "airtime_s", "total_time_s")
@@ -51,7 +51,7 @@ class Cell:
             case "speed_ratio":
                 return float(min(self.cluster.speeds))
             case "modulation" | "code_rate":
-                return mcs_named(self["mcs"]).name.split("-")[name == "code_rate"]
+                return mcs_named(self["mcs"] or Link().mcs).name.split("-")[name == "code_rate"]
         return self.case.values.get(name, DEFAULTS.get(name))
 
     @cached_property

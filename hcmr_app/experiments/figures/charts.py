@@ -8,7 +8,6 @@ from hcmr_app.experiments.figures.labels import Named, is_number
 from hcmr_app.experiments.spec import CLOCK, DERIVED
 from hcmr_app.experiments.table import Cell, Table, hashable, is_choice
 
-MAX_CHARTS = 24
 MODEL_SETTINGS = ("kind", *Model.__struct_fields__)
 
 
@@ -47,8 +46,9 @@ def charts(table: Table) -> Iterator[Chart]:
 def _chart(title: Named, cells: list[Cell], x: str, varied: list[str]) -> Chart:
     along = [x]
     scale = x == CLOCK or _is_scale(cells, x)
-    if x in DERIVED:  # it stands for the settings that change with it
-        along += [n for n in varied if len(by_settings(cells, [x, n])) == len(_values(cells, x))]
+    if x in DERIVED:  # it stands for those of its settings that change only with it
+        own = (name for name in varied if name in DERIVED[x])
+        along += [n for n in own if len(by_settings(cells, [x, n])) == len(_values(cells, x))]
     elif not scale and is_choice(x):  # a scheme and its own choices make one category
         along = [name for name in varied if is_choice(name)] or along
     elif not scale and None in _values(cells, x):  # rooms, which need not set the same things
@@ -70,7 +70,7 @@ def _is_scale(cells: list[Cell], name: str) -> bool:
     values = _values(cells, name)
     if is_choice(name) and len(values) > 2:
         values -= {None}
-    return all(map(is_number, values))
+    return bool(values) and all(map(is_number, values))
 
 
 def grouped[Key: Hashable](

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hcmr_app.experiments.estimates import Estimate, estimate
 from hcmr_app.experiments.figures import theory
-from hcmr_app.experiments.figures.charts import MAX_CHARTS, Chart, charts
+from hcmr_app.experiments.figures.charts import Chart, charts
 from hcmr_app.experiments.figures.drawing import Drawing, Panel, Source
 from hcmr_app.experiments.figures.labels import Named, Quantity, label_of
 from hcmr_app.experiments.figures.style import GUIDE, Pen, pens_for
@@ -16,6 +16,7 @@ from hcmr_app.experiments.metrics import ERROR_RATES, GAINS, METRICS
 from hcmr_app.experiments.spec import CLOCK
 from hcmr_app.experiments.table import Cell, Table
 
+MAX_CHARTS = 24
 MAX_CURVES = 36
 MAX_BARS = 72
 TICK_CHARACTERS = 22

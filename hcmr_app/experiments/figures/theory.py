@@ -63,7 +63,7 @@ def _counted(run: Cell, chart: Chart, metric: str) -> Pairs:
 
 def _best_code(run: Cell) -> Pairs:
     """No code passes Shannon's limit, and the best is within a few dB of it."""
-    mcs = mcs_named(run["mcs"])
+    mcs = mcs_named(run["mcs"] or Link().mcs)
     snr = 2 ** float(mcs.bits_per_symbol * mcs.code_rate) - 1
     snrs_db = 10 * math.log10(snr / CARRIER_OVER_SAMPLE_SNR) + np.arange(-1, 5, 0.05)
     loss = least_frame_loss(mcs, snrs_db, run["payload_bytes"] or Link().payload_bytes)

@@ -202,3 +202,13 @@ def test_a_parameter_that_is_no_number_names_its_schemes_bars(sweep):
     (drawing,) = draw_all(sweep("plot.y = 'load'\n" + STUDY.replace("[2, 3, 5]", "['2', '3']")))
     ticks = [tick.get_text() for tick in drawing.panels[0].axes.get_yticklabels()]
     assert ticks == ["uncoded", "zf", "ring.py, width 2", "ring.py, width 3"]
+
+
+def test_two_schemes_never_share_a_curve_along_the_nodes(sweep):
+    text = """
+        settings = { radio = "wired", megabytes = 0.01 }
+        grid.both = [{ scheme = "zf", k1 = 3 }, { scheme = "packed", k1 = 6 }]
+        plot = { x = "nodes", y = "slot_count" }
+    """
+    (drawing,) = draw_all(sweep(text))
+    assert {name: [*at] for name, at in drawn(drawing).items()} == {"zf": [7], "packed": [10]}
