@@ -25,7 +25,7 @@ from phy.radio.interface import RadioInfo, SamplesLost
 
 TONE_S, MOST_TONE_SAMPLES = 0.8, 1 << 21
 TONE_PERIOD_SAMPLES = 8
-READING_SAMPLES = 64  # whose noise passes for jitter, 21 dB under the noise itself
+READING_SAMPLES = 64
 LAG_SHARES = 0.04 / 2.0 ** np.arange(7)  # of the tone's length
 BAND_COUNT, BAND_BINS = 8, 32  # only the middle half of each band is measured
 NOISE_SAMPLES = 1 << 15
@@ -89,7 +89,8 @@ class Listen(Command[Heard | bool], frozen=True):
         if self.sends:
             return True
         heard_tone, *noises = (capture.samples for capture in captures[-4:])
-        return Heard(variances_deg2(heard_tone), np.array([*map(band_powers, noises)]))
+        variances = variances_deg2(heard_tone, noise_power=float(noises[-1].var()))
+        return Heard(variances, np.array([*map(band_powers, noises)]))
 
 
 def measure_flaws(rig: Rig, sender: int, info: RadioInfo) -> tuple[Wander, float]:
@@ -134,19 +135,21 @@ def fit_wander(variances: Sequence[Floats], lags_s: Floats) -> Wander:
     """Fit the three terms to listeners' variances, each of which holds two oscillators' wander."""
     terms = np.stack([np.full(len(lags_s), 6), 2 * lags_s, 2 / 3 * 360**2 * lags_s**3], axis=1)
     # Each lag counts by its relative error.
-    scales = np.maximum(np.mean(variances, axis=0) / 2, 1e-6)[:, None]
+    scales = np.maximum(np.median(variances, axis=0) / 2, 1e-6)[:, None]
     return Wander(*np.sqrt(nnls(terms / scales, np.ones(len(lags_s)))[0]).tolist())
 
 
-def variances_deg2(heard: Complex) -> Floats:
-    """Give the variance of a tone's second differences at each lag."""
-    each_lag = lags(len(heard))
+def variances_deg2(heard: Complex, noise_power: float) -> Floats:
+    """Give the variance of a tone's second differences at each lag, less what noise adds."""
+    steps = lags(len(heard))
     heard = heard[: len(heard) // READING_SAMPLES * READING_SAMPLES]
     cycles = np.fft.fftfreq(len(heard))[np.abs(np.fft.fft(heard - heard.mean())).argmax()]
     steady = heard * np.exp(-2j * np.pi * cycles * np.arange(len(heard)))
-    phases = np.degrees(np.unwrap(np.angle(steady.reshape(-1, READING_SAMPLES).mean(axis=1))))
-    bends = [phases[2 * lag :] - 2 * phases[lag:-lag] + phases[: -2 * lag] for lag in each_lag]
-    return np.array([np.mean(bend**2) for bend in bends])
+    readings = steady.reshape(-1, READING_SAMPLES).mean(axis=1)
+    phases = np.unwrap(np.angle(readings))
+    noise_rad2 = noise_power / READING_SAMPLES / (2 * np.mean(np.abs(readings) ** 2))
+    bends = [phases[2 * lag :] - 2 * phases[lag:-lag] + phases[: -2 * lag] for lag in steps]
+    return np.array([np.mean(bend**2) - 6 * noise_rad2 for bend in bends]) * np.degrees(1) ** 2
 
 
 def lags(tone_samples: int) -> np.ndarray:

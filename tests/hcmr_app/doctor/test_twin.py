@@ -37,14 +37,18 @@ def test_the_twin_has_the_benchs_flaws_and_predicts_its_goodput(tmp_path):
 def test_each_kind_of_wander_is_told_from_the_others(term):
     """The phases are drawn from the definitions: white, summed once, and summed twice."""
     rate_hz, step, sizes = 1e6, 64, (2.0, 30.0, 20.0)
-    step_s, generator, tones = step / rate_hz, np.random.default_rng(term), []
+    step_s, generator, variances = step / rate_hz, np.random.default_rng(term), []
     for _ in range(4):
         white = 2**0.5 * sizes[term] * generator.normal(size=12_500)  # of two oscillators
         walk = np.cumsum(white) * step_s**0.5
         degrees = np.repeat((white, walk, 360 * np.cumsum(walk) * step_s)[term], step)
-        tones.append(np.exp(1j * (np.radians(degrees) + 0.7 * np.arange(len(degrees)))))
-    lags_s = flaws.lags(len(tones[0])) * step / rate_hz
-    found = np.array(flaws.fit_wander([*map(flaws.variances_deg2, tones)], lags_s)) / sizes
+        tone = np.exp(1j * (np.radians(degrees) + 0.7 * np.arange(len(degrees))))
+        noise = generator.normal(0, 0.4 * (term == 0), 2 * len(tone)).view(
+            complex
+        )  # 2.9° a reading
+        variances.append(flaws.variances_deg2(tone + noise, noise.var()))
+    lags_s = flaws.lags(len(tone)) * step / rate_hz
+    found = np.array(flaws.fit_wander(variances, lags_s)) / sizes
     assert found == pytest.approx(np.eye(3)[term], abs=0.15)
 
 
