@@ -2,24 +2,29 @@
 
 HCMR_BENCH=bench.toml pytest tests/hardware
 
-The file names the `radio`, and has its `[pluto]` or `[soapy]` table. For Plutos, HCMR_PLUTO_URIS
-and HCMR_PLUTO_FREQUENCY do as well, with any further settings in the file HCMR_PLUTO_CONFIG.
+The file names the `radio`, and has its `[pluto]` or `[soapy]` table for this host's units.
+For Plutos, HCMR_PLUTO_URIS and HCMR_PLUTO_FREQUENCY do as well, with any further settings in the
+file HCMR_PLUTO_CONFIG.
 """
 
 import os
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import hcmr_app
 from hcmr_app.doctor.radios import examine_radios
+from hcmr_app.doctor.rig import Rig
+from hcmr_app.runtime.backend import Backend
+from hcmr_app.runtime.nodes.start import started_nodes
 from hcmr_app.settings import RADIOS, settings_from
 from phy.radio.devices.probes import find_marker, make_marker
 from phy.radio.interface import SamplesLost
 from phy.radio.pluto.settings import MUTED_GAIN_DB
+from phy.radio.pluto.tones import TONES, find_tones
 from phy.radio.pluto.unit import Unit
 
 CONFIG = os.environ.get("HCMR_BENCH") or os.environ.get("HCMR_PLUTO_CONFIG")
@@ -42,25 +47,12 @@ def count(settings):
 
 
 @pytest.fixture
-def open_radio(settings, count):
-    plugin = RADIOS.load(settings.radio)
-    plugin.call("check", count, settings)
-    with ExitStack() as stack:
-        yield lambda node: stack.enter_context(closing(plugin.call("open_radio", node, settings)))
-
-
-@pytest.fixture
-def radios(settings, count, open_radio):
-    opened = [open_radio(node) for node in range(1, count + 1)]
-
-    def ask(method, *arguments):
-        with ThreadPoolExecutor(count) as pool:
-            return dict(
-                enumerate(pool.map(lambda one: getattr(one, method)(*arguments), opened), 1)
-            )
-
-    RADIOS.load(settings.radio).call("bring_up", ask)
-    return opened
+def radios(settings, count):
+    backend = Backend(settings)
+    backend.check(count)
+    with started_nodes(settings, count, None) as network:
+        backend.bring_up(Rig(network, count, backend).ask)
+        yield [worker.radio for worker in network.workers.values()]
 
 
 def test_each_radio_hears_its_sends_on_time_through_seconds_of_streaming(radios):
@@ -91,15 +83,15 @@ def test_closing_mutes_each_pluto(settings, request):
 def test_a_closed_radio_is_not_heard(radios):
     if len(radios) < 2:
         pytest.skip("it takes a second radio to listen")
-    (sender, listener, *_), marker, heard = radios, make_marker("hardware"), []
+    (sender, listener, *_), heard = radios, []
     lead = sender.info.lead_samples
     for is_closed in (False, True):
-        assert sender.send(sender.now() + 8 * lead, marker)
-        start = listener.now() + 4 * lead
-        assert listener.capture(start, 8 * lead)
+        assert sender.send(sender.now() + 2 * lead, np.resize(TONES, 3 * lead))
+        start = listener.now() + 3 * lead
+        assert listener.capture(start, lead)
         if is_closed:
             sender.close()
-        heard.append(bool(find_marker(marker, listener.collect(start + 8 * lead)[0].samples)))
+        heard.append(find_tones(listener.collect(start + 3 * lead)[0].samples) is not None)
     assert heard == [True, False]
 
 

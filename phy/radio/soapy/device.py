@@ -16,6 +16,7 @@ SERIAL_KEYS = ("mboard_serial", "boardSerialNumber", "serial")  # of uhd, lime a
 FIRMWARE_KEYS = ("fw_version", "firmwareVersion")
 RATE_TOLERANCE = 1e-6
 CARRIER_TOLERANCE = 2e-5  # for a synthesiser's steps
+PULSE_PERIOD_S = 1.0
 POLL_S = 0.02
 
 
@@ -108,7 +109,7 @@ class Device:
         return wanted
 
     def _await(self, is_there: Callable[[], bool], what: str, setting: str) -> None:
-        deadline_s = time.monotonic() + 1 + self.settings.timeout_s
+        deadline_s = time.monotonic() + PULSE_PERIOD_S + self.settings.timeout_s
         while not is_there():
             if time.monotonic() > deadline_s:
                 raise BadInput(

@@ -28,7 +28,7 @@ from phy.radio.pluto.emulator.air import Air
 from phy.radio.settings import channel_settings
 from tests.phy.radio.soapy.devices import MAKES, RX, TX
 
-STEP_SAMPLES = 3990
+STEP_S = 0.001995  # under a block, so that one read takes it all
 LONG_TIMEOUT_S = 0.1
 FREQUENCY_HZ = 915.003e6  # between the steps of a USRP's synthesiser
 ROOM = {"clock_error_ppm": 2.0, "frequency_walk_hz": 5.0, "start_spread_s": 0.0}
@@ -157,8 +157,8 @@ class Bench:
                 device.restart_counter()
             else:
                 device.faults.add(kind)
-        self.air.advance(STEP_SAMPLES)
-        self.elapsed_s += STEP_SAMPLES / self.air.rate_hz
+        self.air.advance(STEP_S * self.air.rate_hz)
+        self.elapsed_s += STEP_S
         self.waiting.clear()
         for device in self.devices:
             device.is_settled = False

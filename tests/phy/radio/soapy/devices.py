@@ -203,7 +203,7 @@ class Device:
         if self.take_fault("overflowed") and self.tells_overflow:
             return OVERFLOW, 0, 0
         if not self.bench.wait_for_samples(self, timeout_us / 1e6):
-            return TIMEOUT, 0, 0
+            return STREAM_ERROR if self.is_unplugged else TIMEOUT, 0, 0
         start, samples = self.heard.popleft()
         if self.take_fault("corruption"):
             return CORRUPTION, 0, 0

@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from phy.errors import BadInput
+from phy.radio.soapy.settings import SoapySettings, canonical_device, check_settings
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["", "uhd", "driver=uhd", "serial=31A", "driver=uhd,serial=", "driver=remote,serial=1"],
+)
+def test_a_string_that_would_take_whatever_is_found_is_refused(device):
+    with pytest.raises(BadInput, match="does not name one device"):
+        canonical_device(device)
+
+
+@given(st.permutations(["driver = uhd", " serial=31A", "type=b200 ", ""]))
+def test_a_device_has_one_spelling(parts):
+    assert canonical_device(",".join(parts)) == "driver=uhd,serial=31A,type=b200"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"antennas": 2}, "soapy.antennas cannot be 2: the link carries one antenna"),
+        ({"antennas": 0}, "soapy.antennas cannot be 0"),
+        ({"devices": ()}, "2 nodes need 2 devices"),
+        ({"frequency_hz": None}, "Nothing is sent without a frequency"),
+    ],
+)
+def test_bad_settings_name_their_cure(changes, message):
+    with pytest.raises(BadInput, match=message):
+        check_settings(SoapySettings(**{"devices": ("a", "b"), "frequency_hz": 1e9} | changes), 2)
