@@ -16,11 +16,10 @@ import numpy as np
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from mac.ofdm.node import port
+from mac.ofdm.node import receiver, transmitter
 from phy.ofdm.symbols import analyze, synthesize
 from phy.precoding import NULLED
 from phy.radio.sim.medium import SimMedium
-from phy.receiver.slot import SlotReceiver
 from phy.sync import clock
 
 ROOMS = {  # the changes to `indoor`, and the causes that are right
@@ -50,7 +49,7 @@ class Witness:
     """Watches a run on `sim`, and keeps the timing and weights of each burst with nulls."""
 
     def __init__(self):
-        self.sends, self.readings, self.bursts, self.starts = [], [], [], {}
+        self.sends, self.readings, self.bursts, self.starts = [], {}, [], {}
 
     @contextmanager
     def watching(self):
@@ -64,11 +63,11 @@ class Witness:
             return patch.object(owner, name, watched)
 
         with (
-            watch(port, "synthesize", self._synthesized),
+            watch(transmitter, "synthesize", self._synthesized),
             watch(clock, "analyze", self._analyzed),
             watch(SimMedium, "send", self._sent),
             watch(SimMedium, "collect", self._collected),
-            watch(SlotReceiver, "receive", self._received),
+            watch(receiver.Receiver, "_decode", self._received),
         ):
             yield self
 
@@ -82,15 +81,17 @@ class Witness:
     def _collected(self, captures, medium, node, until):
         self.starts |= {id(capture.samples): (node, capture.start) for capture in captures}
 
-    def _analyzed(self, _, waveform, samples, at, symbol_count):
+    def _analyzed(self, grid, waveform, samples, at, symbol_count):
         node, start = self.starts.get(id(samples), (None, 0))
-        self.readings.append((node, replace(at, start=at.start + start), symbol_count))
+        self.readings[id(grid)] = node, replace(at, start=at.start + start), symbol_count
 
-    def _received(self, _, receiver, grid, times, senders, streams, noise_power):
-        runs = self.readings[-1 if self.readings[-1][2] == len(grid) else -2 :]  # about a beacon
-        if NULLED in streams.hears:
-            weights = streams.weights[streams.hears == NULLED]
-            self.bursts.append([(*run, receiver.waveform, senders, weights) for run in runs])
+    def _received(self, _, listener, arrival, feedback):
+        segment, cast = arrival.segment, arrival.segment.cast
+        nulled = cast.roles.hears[:, cast.listeners.index(listener.node)] == NULLED
+        if nulled.any():
+            weights = segment.weights(listener.precoder, arrival.csi)[nulled]
+            runs = [self.readings[id(grid)] for grid in arrival.grids]
+            self.bursts.append([(*run, segment.waveform, cast.senders, weights) for run in runs])
 
     def true_null_depth_db(self, count):
         """The median over about `count` bursts, evenly spread."""

@@ -1,6 +1,6 @@
 """What the MAC asks of a link: slots of bytes in, decoded pieces out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -53,7 +53,7 @@ class AirtimeLog:
         return taken
 
 
-class SlotRecord(Struct, frozen=True):
+class SlotRecord(Struct):
     """One slot as it went out, for the report's timeline."""
 
     start_s: float
@@ -95,6 +95,9 @@ class Link(Predictor, Protocol):
     def prepare(self) -> None:
         """Make `rates` and `send` ready for the live nodes. Call it before planning each pass."""
 
+    def observe(self) -> None:
+        """Prepare, and sound again a little later, so that `steady_s` and `rates` know Doppler."""
+
     def wait_until(self, time_s: float) -> None:
         """Release the medium until then, while the room runs on. A time that is past does nothing.
 
@@ -115,7 +118,7 @@ class Link(Predictor, Protocol):
         Attempts after 0 count as retransmission, and use safer rates as the number grows.
         The link passes over slots that it cannot serve. It stops early when a node goes silent,
         when coherence is lost, or when `is_stale` says so of the slots that are waiting, which
-        it asks whenever `rates` has changed. It returns all that never went on the air.
+        it asks after each command. It returns all that never went on the air.
 
         `more` says that another pass follows at once. The last acknowledgements are then not
         waited for, and reach `on_delivered` during a later call.
@@ -126,6 +129,12 @@ class Link(Predictor, Protocol):
 
     def dead_links(self) -> list[tuple[int, int]]:
         """List the (sender, listener) pairs that carry nothing even at the lowest rate."""
+
+    def weak_links(self) -> set[tuple[int, int]]:
+        """Give the pairs of live nodes whose SNR is unknown or under 8 dB, with no forecast."""
+
+    def explain(self, links: Collection[tuple[int, int]]) -> str:
+        """Say in whole sentences why bytes do not get through on these links, and what helps."""
 
     def transmit_energy(self) -> float:
         """Sum the nodes' energy, in seconds at one node's full power."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from phy.coding.mcs import mcs_named
+from phy.errors import BadInput
 
 if TYPE_CHECKING:
     from phy.ofdm.waveform import Waveform
@@ -33,9 +34,17 @@ class LinkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     estimator: Any = "wiener"
 
     def __post_init__(self) -> None:
-        for name in (self.mcs, self.top_mcs):
-            if name is not None:
-                mcs_named(name)
+        fixed, top = (
+            None if name is None else mcs_named(name) for name in (self.mcs, self.top_mcs)
+        )
+        if (
+            fixed
+            and top
+            and fixed.bits_per_symbol * fixed.code_rate > top.bits_per_symbol * top.code_rate
+        ):
+            raise BadInput(
+                f"link.mcs = {self.mcs} is faster than link.top_mcs = {self.top_mcs}: keep one"
+            )
 
     def control_s(self, byte_count: float, message_count: float = 0) -> float:
         """Give the airtime of control messages that have so many bytes in all."""

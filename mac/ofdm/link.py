@@ -1,58 +1,50 @@
-"""The coordinator's end of the OFDM link."""
+"""The OFDM link as the shuffle sees it. docs/code.md says where each of its parts lives."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from statistics import median
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
+
+import numpy as np
 
 from mac.control import Control
 from mac.link import Airtime, Interval, SlotRecord
-from mac.ofdm.air import Air
-from mac.ofdm.dispatch import TOO_STALE, Dispatch
-from mac.ofdm.findings import findings
-from mac.ofdm.pacing import Pacing
-from mac.ofdm.rates import RateControl
-from mac.ofdm.receipts import Receipts
-from mac.ofdm.room import Room
-from mac.ofdm.sounding import Need, Sounding
+from mac.ofdm.coordinator.adaptation import LinkAdaptation
+from mac.ofdm.coordinator.air import Air
+from mac.ofdm.coordinator.arq import Arq
+from mac.ofdm.coordinator.csi import Csi
+from mac.ofdm.coordinator.estimators import Estimates
+from mac.ofdm.coordinator.numerology import Numerology
+from mac.ofdm.coordinator.scheduler import Scheduler
+from mac.ofdm.coordinator.upkeep import Upkeep
+from mac.ofdm.diagnostics.failure import explain
+from mac.ofdm.diagnostics.report import measurements
 from mac.schemes.forecast import IsStale
 from mac.settings import LinkSettings
 from mac.slots import Piece, Slot, SlotShape, StreamShape
 from phy.arrays import Floats
-from phy.errors import RunFailed
-from phy.precoding.feedback import coefficients_of
 
-SET_UP_TRIES = 12
 ATTEMPTS_ON_ONE_CLOCK = 5
+WEAK_SNR = 7.2  # on a used subcarrier, which is 8 dB a sample
+OBSERVING_SAMPLES = 40_000  # in which a slow walker's Doppler shows
 STEADY_TURN_RAD = 0.85  # by which a channel's correlation falls to 0.7
 VIEWS_WHILE_STEADY = 2  # how often in that time a scheme that adapts is shown all links
 MOST_VIEWING_SHARE = 0.03  # of the airtime
 VIEW_BYTES_A_LINK = 8
-MOST_BEACONS_IN_A_WAIT = 48  # more would cost about as much as synchronising again
 
 
 class OfdmLink:
+    """mac.link.Link explains each method."""
+
     def __init__(self, control: Control, settings: LinkSettings) -> None:
         self.control, self.settings = control, settings
         settings.frame_waveform()  # refuses impossible sizes before any work is done
         self.timeline: list[SlotRecord] = []
-        self._node_count = max(control.alive)
-        self._room = Room(settings)
-        self._rate_control = RateControl(settings, self._room, self._node_count)
-        self._receipts: Receipts | None = None  # since the last synchronisation
-        self._lead_moved = False  # for the sake of a weak follower; that happens once at most
-        self._viewed = 0  # when all links were last asked for
-        self._set_up_samples = self._sounding_samples = 0  # how long these took the last time
-        self._used_nulls = True  # in the last pass
-
-    @cached_property
-    def _air(self) -> Air:
-        return Air(self.control, self._node_count, self.settings)
-
-    @cached_property
-    def _pacing(self) -> Pacing:
-        return Pacing(self._air, self._room)
+        self._air, self._estimates = Air(control, settings), Estimates()
+        self._csi = Csi(self._air, self._estimates)
+        self._numerology = Numerology(self._csi)
+        self._adaptation = LinkAdaptation(settings, self._csi)
+        self._upkeep = Upkeep(Arq(self._adaptation))
+        self._viewed_s = 0.0  # when all links were last requested
 
     @property
     def log(self) -> list[Interval]:
@@ -76,29 +68,27 @@ class OfdmLink:
 
     @property
     def coherent(self) -> bool:
-        return self._room.coherent
+        return self._estimates.coherent
 
     @property
     def slot_overhead_s(self) -> float:
-        return self._pacing.slot_overhead / self.sample_rate_hz
+        return self._numerology.slot_overhead / self.sample_rate_hz
 
     @property
     def wait_s(self) -> float:
-        return self._air.latency / self.sample_rate_hz
+        return self._air.latency / self.sample_rate_hz + self.settings.control_s(0, 2)
 
     @property
     def steady_s(self) -> float:
-        ageing = self._room.ageing
-        return STEADY_TURN_RAD / math.sqrt(ageing) / self.sample_rate_hz if ageing else math.inf
+        rad_per_s = self._estimates.doppler * self.sample_rate_hz
+        return STEADY_TURN_RAD / rad_per_s if rad_per_s else math.inf
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
-        pacing, waveform = self._pacing, self._pacing.waveform
-        sounding = self._receipts.sounding if self._receipts else Sounding(self._air, self._room)
-        rates = self._rate_control.bytes_per_cell(shapes, sounding, waveform, pacing.null_ageing())
+        waveform, paces = self._numerology.waveform, list(map(self._numerology.pace, (False, True)))
+        rates = self._adaptation.bytes_per_cell(shapes, waveform, paces[True].csi_error)
         cells_per_s = len(waveform.data_columns) * self.sample_rate_hz / waveform.symbol_samples
-        scales = [cells_per_s * pacing.busy_share(has_nulls) for has_nulls in (False, True)]
         return [
-            rate * scales[any(stream.nulled for stream in shape)]
+            rate * (cells_per_s * paces[any(stream.nulled for stream in shape)].busy_share)
             for shape, rate in zip(shapes, rates, strict=True)
         ]
 
@@ -108,54 +98,33 @@ class OfdmLink:
         rates = self.rates([(StreamShape((sender,), (to,), ()),) for sender, to in pairs])
         return [pair for pair, rate in zip(pairs, rates, strict=True) if rate[0] == 0]
 
+    def weak_links(self) -> set[tuple[int, int]]:
+        alive, pairs = self.control.alive, np.argwhere(self._csi.powers.T < WEAK_SNR).tolist()
+        return {(m, k) for m, k in pairs if m != k and m in alive and k in alive}
+
+    def explain(self, links: Collection[tuple[int, int]]) -> str:
+        dead = not set(links).isdisjoint(self.dead_links())
+        return explain(self._csi, self._numerology.waveform, links, dead)
+
     def transmit_energy(self) -> float:
-        return self._air.energy_samples / self.sample_rate_hz
+        return self._air.log.energy_samples / self.sample_rate_hz
 
     def measurements(self) -> dict[str, Any]:
-        return findings(self._receipts.sounding, self._pacing) if self._receipts else {}
+        return measurements(self._numerology) if self._air.origins_s else {}
 
     def prepare(self) -> None:
-        if self._ready():
-            self._catch_up()
+        self._upkeep.get_ready()
+
+    def observe(self) -> None:
+        if self._upkeep.get_ready() and self._estimates.medians.fading is None:
+            self._upkeep.observe(OBSERVING_SAMPLES)
 
     def wait_until(self, time_s: float) -> None:
-        if time_s <= self.now_s or not (receipts := self._ready()):
-            return
-        receipts.settle()
-        air, holdover = self._air, self._room.holdover
-        until = math.ceil(air.log.time_at(time_s))
-        air.release(until)
-        if until - air.end > max(MOST_BEACONS_IN_A_WAIT * holdover, 2 * self._set_up_samples):
-            air.wait(until - self._set_up_samples - 2 * air.latency, None)
-            air.broken = True
-            self._ready()
-        elif until - air.next_start > self._sounding_samples and self._is_stale_at(until):
-            air.wait(until - self._sounding_samples - air.latency, holdover)
-            self._sound_all(receipts, until + air.latency)
-        air.wait(math.ceil(air.log.time_at(time_s)), holdover)
+        if time_s > self.now_s and self._upkeep.get_ready():
+            self._upkeep.wait_until(time_s)
 
-    def _is_stale_at(self, time: int) -> bool:
-        """Say whether all links will need sounding, as they do if the Doppler is not yet known."""
-        room, sounding = self._room, self._receipts.sounding if self._receipts else None
-        if sounding is None or not sounding.known.any():
-            return False
-        age = time - float(sounding.times[sounding.known].max())
-        if not room.ageings:
-            return age > 2 * self._sounding_samples
-        tolerance = 4 * room.floor if self._used_nulls and room.coherent else TOO_STALE
-        return room.ageing * age**2 > tolerance
-
-    def _catch_up(self) -> None:
-        """Carry on after the time that passed on real radios, in which no beacon was sent."""
-        air = self._air
-        passed = air.catch_up()
-        if passed > MOST_BEACONS_IN_A_WAIT * self._room.holdover:
-            air.broken = True
-            self._ready()
-        elif passed > air.latency + self._room.holdover:
-            air.wait(air.next_start + 2 * air.slack, self._room.holdover)
-            if self._receipts and self._is_stale_at(air.end):
-                self._sound_all(self._receipts, air.end + 2 * air.latency)
+    def settle(self) -> None:
+        self._upkeep.arq.settle()
 
     def send(
         self,
@@ -165,101 +134,37 @@ class OfdmLink:
         is_stale: IsStale | None = None,
         more: bool = False,
     ) -> list[Slot]:
-        air, alive_count, was_coherent = self._air, len(self.control.alive), self.coherent
+        air, upkeep, before = self._air, self._upkeep, (len(self.control.alive), self.coherent)
 
-        def must_stop() -> bool:
-            return len(self.control.alive) < alive_count or self.coherent != was_coherent
+        def may_go_on() -> bool:
+            return (len(self.control.alive), self.coherent) == before
 
         # A radio may have lost samples without saying so.
         air.broken |= attempt % ATTEMPTS_ON_ONE_CLOCK == ATTEMPTS_ON_ONE_CLOCK - 1
+        upkeep.expects_nulls = any(stream.nulled for slot in slots for stream in slot.streams)
         passed_over: list[Slot] = []
-        self._used_nulls = any(stream.nulled for slot in slots for stream in slot.streams)
-        while slots and (receipts := self._ready()) and not must_stop():
-            air.use(self._pacing.choose_waveform(slots))
-            self._catch_up()
-            if receipts is not self._receipts:
-                continue
-            dispatch = Dispatch(receipts, self._pacing, slots, on_delivered, attempt)
-            shown = True
-            while not (air.broken or must_stop()):
-                view = self._view(receipts.sounding) if is_stale else []
-                if not dispatch.play_round(view):
+        must_replan = False
+        while slots and not must_replan and upkeep.get_ready() and may_go_on():
+            air.use(self._numerology.choose_waveform(slots))
+            air.catch_up()
+            scheduler = Scheduler(upkeep, self._numerology, slots, on_delivered, attempt, more)
+            while not (air.broken or must_replan) and may_go_on():
+                if not scheduler.play_superframe(bool(is_stale) and self._view_is_due()):
                     break
-                shown &= not view
-                if is_stale and not shown and receipts.sounding.answered > self._viewed:
-                    shown = True
-                    if (waiting := dispatch.unsent()) and is_stale(waiting):
-                        # What is in flight is acknowledged during the next pass.
-                        return [*passed_over, *dispatch.passed_over, *waiting]
-            passed_over += dispatch.passed_over
-            slots = dispatch.unsent()
-            if slots or air.broken or not more:
-                receipts.settle()
+                if is_stale and (waiting := scheduler.unsent()):
+                    must_replan = is_stale(waiting)
+            self.timeline += scheduler.records
+            passed_over += scheduler.passed_over
+            slots = scheduler.unsent()
+            if air.broken or not (must_replan or (more and not slots)):
+                self.settle()
+        self._adaptation.check_precoder(air.waveform)
         return [*passed_over, *slots]
 
-    def settle(self) -> None:
-        if self._receipts:
-            self._receipts.settle()
-
-    def _view(self, sounding: Sounding) -> list[Need]:
-        """Ask for all links now and then in a moving room, so that a scheme can plan afresh."""
-        air = self._air
-        cost = air.control_samples(VIEW_BYTES_A_LINK * len(air.synchronised) ** 2)
-        steady = self.steady_s * self.sample_rate_hz
-        interval = max(steady / VIEWS_WHILE_STEADY, cost / MOST_VIEWING_SHARE)
-        if air.end - self._viewed < interval:
-            return []
-        self._viewed = air.end
-        return sounding.everything(False, air.end + air.latency + interval / 4)
-
-    def _ready(self) -> Receipts | None:
-        """Synchronise and sound as far as is needed. None if no node is left."""
-        air = self._air
-        for _ in range(SET_UP_TRIES):
-            if not self.control.alive:
-                return None
-            if air.broken or air.lead not in self.control.alive:
-                self._receipts = None
-                air.synchronise()
-            elif self._receipts is None:
-                self._receipts = self._sound()
-            elif not self._lead_moved and (lead := self._receipts.sounding.better_lead(air.lead)):
-                self._receipts.settle()
-                self._lead_moved, self._receipts = True, None
-                air.synchronise(lead)
-            else:
-                return self._receipts
-        raise RunFailed(
-            f"the radios lost samples or ran late in {SET_UP_TRIES} tries to synchronise; "
-            "lower the sample rate, or run `hcmr doctor`"
-        )
-
-    def _sound(self) -> Receipts | None:
-        """Have every node probe in turn, and wait for the feedback. None if that went wrong."""
-        air, sounding = self._air, Sounding(self._air, self._room)
-        receipts = Receipts(air, sounding, self._rate_control, self.timeline)
-        air.catch_up()
-        began = air.next_start
-        survey = sounding.survey(air.next_start)
-        start, _ = air.play(survey)
-        sounding.expect(start, survey)
-        receipts.settle()
-        if air.broken or start in air.late_starts:
-            air.broken = True
-            return None
-        if sounding.known.any():
-            self._room.take_sounding(coefficients_of(sounding.rails[sounding.known]))
-            sounding.fine_error = 2 * median(sounding.errors[sounding.known].tolist())
-        self._viewed = air.end
-        self._set_up_samples = air.end + air.unpaid
-        self._sounding_samples = self._set_up_samples - began
-        return receipts
-
-    def _sound_all(self, receipts: Receipts, time: int) -> None:
-        """Have all links fed back as they will be at `time`."""
-        air, sounding = self._air, receipts.sounding
-        sounding.outdate()
-        survey = sounding.survey(air.next_start, sounding.everything(self._used_nulls, time))
-        sounding.expect(air.play(survey)[0], survey)
-        receipts.settle()
-        self._viewed = air.end
+    def _view_is_due(self) -> bool:
+        """All links are requested now and then in a moving room, so that a scheme can replan."""
+        cost_s = self.settings.control_s(VIEW_BYTES_A_LINK * len(self._air.synchronised) ** 2)
+        interval_s = max(self.steady_s / VIEWS_WHILE_STEADY, cost_s / MOST_VIEWING_SHARE)
+        if is_due := self.now_s - self._viewed_s >= interval_s:
+            self._viewed_s = self.now_s
+        return is_due

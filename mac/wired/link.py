@@ -1,6 +1,6 @@
 """The coordinator's end of the wired link. It sees coefficients and sizes, never values."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import count
 from math import inf
@@ -66,6 +66,9 @@ class WiredLink:
     def prepare(self) -> None:
         """Wires need no sounding."""
 
+    def observe(self) -> None:
+        """Nor do they move."""
+
     def wait_until(self, time_s: float) -> None:
         self._pay_control()
         self._end_s = max(self._end_s, time_s)
@@ -108,6 +111,12 @@ class WiredLink:
 
     def dead_links(self) -> list[tuple[int, int]]:
         return []
+
+    def weak_links(self) -> set[tuple[int, int]]:
+        return set()
+
+    def explain(self, links: Collection[tuple[int, int]]) -> str:
+        return "The wires lose nothing, so the nodes that hold a value must disagree on its bytes."
 
     def transmit_energy(self) -> float:
         return self._energy_s

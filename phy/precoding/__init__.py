@@ -1,8 +1,9 @@
 """Precoders: from a slot's channel and roles to each sender's weights."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from phy.lazy import load_export
+import lazy_loader  # type: ignore[import-untyped]
+
 from phy.plugins import Seam
 
 if TYPE_CHECKING:
@@ -16,6 +17,4 @@ PRECODERS = Seam(
     needs=("precode",),
 )
 
-
-def __getattr__(name: str) -> Any:
-    return load_export(globals(), dict.fromkeys(__all__, "precoders"), name)
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"precoders": __all__})

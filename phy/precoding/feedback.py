@@ -2,7 +2,7 @@
 
 A channel is a sum of **modes**: paths of ever longer delay, made orthonormal over the used band.
 Short echoes need the first dozen or so, and longer ones need more. The modes have unit power on a
-carrier, so the coefficients' energy is the channel's mean power.
+subcarrier, so the coefficients' energy is the channel's mean power.
 
 Feedback is the change in the coefficients since the last feedback, as whole numbers in an adaptive
 exponential Golomb code. So a channel that has hardly moved costs a few bytes.
@@ -78,31 +78,31 @@ class Fitter:
 
 @lru_cache(maxsize=64)
 def fitter(fft_size: int, first: int = 0, stride: int = 1) -> Fitter:
-    """Give the fitter for every `stride`th used carrier of an FFT, from the `first`."""
+    """Give the fitter for every `stride`th used subcarrier of an FFT, from the `first`."""
     return Fitter(Waveform(fft_size).carriers[first::stride] / fft_size)
 
 
 def quantise(channel: Complex, known: Indices, error: float, bits: int) -> Indices:
-    """Give the [rail] change that takes `known` to a channel's coefficients, in `UNIT`s.
+    """Give the [I or Q] change that takes `known` to a channel's coefficients, in `UNIT`s.
 
     Its step is a power of two that leaves about so much `error` power, but is no finer than gives
     the channel's largest coefficient `bits` for each of I and Q.
     """
-    rails = channel.view(np.float32) / UNIT
-    peak = float(np.abs(rails).max())
-    used = np.count_nonzero(rails * rails * UNIT**2 > error / 24) + 4
+    parts = channel.view(np.float32) / UNIT
+    peak = float(np.abs(parts).max())
+    used = np.count_nonzero(parts * parts * UNIT**2 > error / 24) + 4
     step = max(math.sqrt(12 * error / used) / UNIT, peak / 2 ** (bits - 1), 1)
     shift = round(math.log2(step))
-    return np.rint((rails - known) * 0.5**shift).astype(np.int64) << shift
+    return np.rint((parts - known) * 0.5**shift).astype(np.int64) << shift
 
 
-def coefficients_of(rails: Indices) -> Complex:
-    """Turn fed-back [..., rail] numbers into [..., mode] coefficients."""
-    return (rails * UNIT).astype(np.float32).view(np.complex64)
+def coefficients_of(csi: Indices) -> Complex:
+    """Turn fed-back [..., I or Q] numbers into [..., mode] coefficients."""
+    return (csi * UNIT).astype(np.float32).view(np.complex64)
 
 
 def pack(changes: Indices) -> bytes:
-    """Encode [link, rail] changes without loss.
+    """Encode [link, I or Q] changes without loss.
 
     >>> changes = np.zeros((2, 2 * MODES), int)
     >>> changes[0, :4] = 96, -40, 8, 0
@@ -140,9 +140,9 @@ def _code(changes: Indices, bits: Bytes, writing: bool) -> int:
     at = first_size = last_shift = 0
     for link in range(len(changes)):
         count = merged = shift = 0
-        for rail in range(changes.shape[1]):
-            merged |= changes[link, rail]
-            count = rail // 2 + 1 if changes[link, rail] else count
+        for part in range(changes.shape[1]):
+            merged |= changes[link, part]
+            count = part // 2 + 1 if changes[link, part] else count
         while merged and not merged >> shift & 1:
             shift += 1
         count, at = _number(bits, at, count, 3, writing)
@@ -151,14 +151,14 @@ def _code(changes: Indices, bits: Bytes, writing: bool) -> int:
         rise, at = _number(bits, at, _folded(shift - last_shift), 1, writing)
         last_shift += _unfolded(rise)
         size = first_size  # eight times the recent mean
-        for rail in range(2 * count):
+        for part in range(2 * count):
             order = 0
             while size >> (order + 4):
                 order += 1
-            value, at = _number(bits, at, _folded(changes[link, rail] >> shift), order, writing)
-            changes[link, rail] = _unfolded(value) << last_shift
+            value, at = _number(bits, at, _folded(changes[link, part] >> shift), order, writing)
+            changes[link, part] = _unfolded(value) << last_shift
             size = (3 * size + 16 * value) // 5 if size else 8 * value
-            first_size = size if rail == 1 else first_size
+            first_size = size if part == 1 else first_size
     return at
 
 

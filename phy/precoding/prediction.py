@@ -1,19 +1,22 @@
 """Predict a moving channel from past readings of it, and measure how fast it moves.
 
-Times are in samples. A channel's **ageing** is its mean square Doppler shift, in radians a sample:
-over a short time τ it changes by ageing·τ² of its power.
+Times are in samples, and `doppler` is the rms Doppler shift ω in radians a sample. Over a short
+time τ a channel changes by (ωτ)² of its power.
 """
 
+import math
 from collections import deque
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from phy.arrays import Complex
+from phy.arrays import Complex, Floats
 
 READINGS_KEPT = 6
 SAME_CHANNEL = 3e-5  # of the power: two ways of reading a still channel may differ by so much
 CLEAR_CHANGE = 20  # times the readings' errors
+SMOOTH, MODE_FLOOR, TURN_SHARE = (0.25, 0.5, 0.25), 1e-5, 0.4
 WILD_TURN = 25  # times the expected variance
 UNTURNED_SHARE = 0.5  # of the mean change, that the median link shows without its common phase
 
@@ -28,6 +31,20 @@ def energy(values: Complex) -> float:
     return float(np.vdot(values, values).real)
 
 
+def wiener(times: Floats, time: ArrayLike, doppler: float, noise: Floats) -> tuple[Floats, Floats]:
+    """Give the weights that predict a channel from readings at `times`, and its error.
+
+    `noise` and the error are over the channel's power. The correlation is taken as
+    1/(1 + (ωτ)²/6)³, whose spectrum has a longer tail than Clarke's.
+    """
+    times = np.concatenate([times, np.asarray(time)[..., None]], axis=-1)
+    correlations = (1 + (doppler * (times[..., None] - times[..., None, :])) ** 2 / 6) ** -3
+    among, wanted = correlations[..., :-1, :-1], correlations[..., :-1, -1:]
+    among = among + (noise[..., None] + 1e-7) * np.eye(noise.shape[-1])
+    weights = np.linalg.solve(among, np.broadcast_to(wanted, (*among.shape[:-1], 1)))
+    return weights[..., 0], np.maximum(1 - (weights * wanted).sum(axis=(-2, -1)), 0)
+
+
 class History:
     """One link's latest readings."""
 
@@ -36,9 +53,10 @@ class History:
         self._anchor: Reading | None = None  # kept until the channel has clearly left it
 
     def add(self, reading: Reading) -> float | None:
-        """Take a reading, and give the ageing that it shows, if it is strong enough to show any.
+        """Take a reading, and give the Doppler that it shows, if it is strong enough to show any.
 
-        The common phase is left out, since oscillators turn that too.
+        ω² = (min over θ of |b - a·exp(jθ)|², less the errors) / (power·τ²), for readings a and b
+        that are τ apart. Oscillators turn the common phase too, so its share is made up for.
         """
         self.readings.append(reading)
         anchor, self._anchor = self._anchor, self._anchor or reading
@@ -52,31 +70,37 @@ class History:
         if power < 10 * doubt:
             return None
         moved = max(change - 1.2 * doubt, 0) / power / UNTURNED_SHARE
-        return moved / (reading.time - anchor.time) ** 2
+        return math.sqrt(moved) / (reading.time - anchor.time)
 
-    def predict(self, time: float, ageing: float, phase_variance: float) -> tuple[Complex, float]:
+    def predict(self, time: float, doppler: float, phase_variance: float) -> tuple[Complex, float]:
         """Give the Wiener prediction of the channel at `time`, and the power of its error.
 
-        The correlation is taken as 1/(1 + ageing·τ²/6)³, whose spectrum has a longer tail than
-        Clarke's. `phase_variance` is what the oscillators add to each reading.
+        `phase_variance` is what the oscillators add to each reading.
 
         >>> history, turning = History(), lambda time: np.exp([1e-5j * time, -1e-5j * time])
         >>> for time in 0, 10_000, 20_000:
         ...     _ = history.add(Reading(time, turning(time), 1e-6))
-        >>> channel, _ = history.predict(30_000, 1e-10, 0)
+        >>> channel, _ = history.predict(30_000, 1e-5, 0)
         >>> held = energy(turning(20_000) - turning(30_000))
         >>> energy(channel - turning(30_000)) < held / 100
         True
         """
         times, channels, errors = (np.array(column) for column in zip(*self.readings, strict=True))
-        power = energy(channels) / len(times) + 1e-30
-        # Free-running oscillators turn readings further than movement can.
+        counts = np.count_nonzero(channels, axis=1).clip(1)
         turns = np.angle(channels @ channels[-1].conj())
-        wild = turns**2 > WILD_TURN * (ageing * (times - times[-1]) ** 2 + phase_variance + 1e-3)
-        if wild.any():
-            channels = channels * np.exp(-1j * turns).astype(np.complex64)[:, None]
-        times = np.append(times, time)
-        correlations = (1 + ageing / 6 * np.subtract.outer(times, times) ** 2) ** -3
-        among, wanted = correlations[:-1, :-1], correlations[-1, :-1]
-        weights = np.linalg.solve(among + np.diag(errors / power + phase_variance + 1e-7), wanted)
-        return weights.astype(np.float32) @ channels, power * max(1 - float(weights @ wanted), 0)
+        shapes = channels[:, : counts.max()] * np.exp(-1j * turns)[:, None]  # [reading, mode]
+        powers = np.convolve(np.square(np.abs(shapes)).mean(axis=0), SMOOTH)[1:-1] + 1e-30
+        power = float(powers.sum())
+        noise = np.vstack(
+            [
+                errors / counts / powers[:, None] + MODE_FLOOR,
+                (phase_variance + errors / counts / power) / TURN_SHARE,
+            ]
+        )
+        weights, left = wiener(times, time, doppler, noise)
+        # Free-running oscillators turn readings further than movement can.
+        expected = (doppler * (times - times[-1])) ** 2 + phase_variance + 1e-3
+        turn = 0 if (turns**2 > WILD_TURN * expected).any() else weights[-1] @ turns
+        channel = np.zeros_like(channels[0])
+        channel[: len(powers)] = (weights[:-1] * shapes.T).sum(axis=1) * np.exp(1j * turn)
+        return channel, float(left[:-1] @ powers + left[-1] * TURN_SHARE * power)

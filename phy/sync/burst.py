@@ -5,6 +5,7 @@ Each step fixes the frequency well enough to unwrap the phase at the next.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +23,16 @@ from phy.sync.phase_filter import PhaseFilter
 
 TRAINING_SYMBOLS = 8
 LONGEST_LADDER_SYMBOLS = 4096
-LEAST_SNR = 0.2  # on one carrier; below it, the burst was a false alarm or of no use
+EXAMINED_SAMPLES = 64  # on either side of the loudest stretch
+LEAST_MATCH = 0.1  # of its power; noise gives 0.02
+LEAST_SNR = 0.2  # on one subcarrier; below it, the burst was a false alarm or of no use
+
+
+class Sighting(NamedTuple):
+    """How a synchronisation burst arrived."""
+
+    snr: float  # of its opening, over the quietest stretch of the capture
+    cfo_hz: float | None  # None if too little of it matches to tell
 
 
 class SyncBurst:
@@ -60,6 +70,19 @@ class SyncBurst:
                 if len(clock.readings) == len(self._beacons):
                     return clock
         return None
+
+    def examine(self, samples: Complex) -> Sighting:
+        """Measure a burst that may be beyond `acquire`, by a search over all times and CFOs."""
+        length = self.runs[0][1] * self.waveform.symbol_samples
+        powers = np.convolve(np.abs(samples) ** 2, np.full(length, 1 / length), "valid")
+        first = int(powers.argmax())
+        starts = range(max(first - EXAMINED_SAMPLES, 0), min(first + EXAMINED_SAMPLES, len(powers)))
+        opening = self.samples()[:length].conj()
+        spectra = np.fft.fft([samples[at : at + length] * opening for at in starts], 4 * length)
+        matches = np.abs(spectra).max(axis=0) ** 2 / (length**2 * powers[first] + 1e-30)
+        cfo_hz = np.fft.fftfreq(4 * length)[matches.argmax()] * self.info.sample_rate_hz
+        snr = float(powers[first] / (powers.min() + 1e-30)) - 1
+        return Sighting(snr, float(cfo_hz) if matches.max() > LEAST_MATCH else None)
 
     def _lock(self, capture: Capture, start: float, rad_per_sample: float) -> FollowerClock | None:
         waveform = self.waveform

@@ -1,4 +1,4 @@
-"""A node's copy of the lead node's clock and carrier, kept from its beacons.
+"""CFO and SFO tracking: a node's copy of the lead node's carrier and clock, from its beacons.
 
 Shared time is counted in the lead's samples from the start of its synchronisation burst.
 Every node sends and receives through `alignment`, so all seem to run from the lead's oscillator.
@@ -25,7 +25,7 @@ LEAST_AVERAGING_GAIN = 0.1
 CHANNEL_CENTRE_SAMPLES = 0.75  # where a follower puts the lead's mean delay
 TIMING_PLAY_SAMPLES = 2.0  # a moving channel's mean delay wanders, and each trim spoils nulls
 LEAST_MATCH = 0.2  # of a beacon with the channel that was expected
-READINGS_KEPT = 500
+BEACONS_KEPT = 500
 SLIP_READINGS = (5, 20)  # a large slip shows in a few beacons, and a small one in many
 SLIP_SIGMAS = 4
 
@@ -66,7 +66,7 @@ class Clock:
         return math.ceil(time)
 
     def grid(self, capture: Capture, waveform: Waveform, time: int, symbol_count: int) -> Complex:
-        """Read [symbol, carrier] values out of a capture."""
+        """Read [symbol, subcarrier] values out of a capture."""
         at = self.alignment(time)
         within = Alignment(at.start - capture.start, at.stretch, at.phase_rad, at.rad_per_sample)
         return analyze(waveform, capture.samples, within, symbol_count)
@@ -88,9 +88,9 @@ class FollowerClock(Clock):
         self.waveform = waveform  # of the beacons
         self.info = info
         self.phase = phase
-        self.reference = reference  # [carrier], the channel from the lead
+        self.reference = reference  # [subcarrier], the channel from the lead
         self.noise_power = noise_power
-        self.readings: deque[Reading] = deque(maxlen=READINGS_KEPT)
+        self.readings: deque[Reading] = deque(maxlen=BEACONS_KEPT)
         self._slips: deque[float] = deque(maxlen=max(SLIP_READINGS))  # rad/s, within each beacon
 
     @property
@@ -156,7 +156,7 @@ class FollowerClock(Clock):
             is_large = abs(error) * step_s > 0.6 * math.tau
             if is_large and tolerance > variance**0.5 / symbol_s and tolerance > np.std(slips):
                 # The halves are noisy, so they count only where the frequency is known to wander.
-                later = self.phase.wander(2 * step_s)
-                if later > max(0.05, 3 * self.phase.wander(step_s)):
+                later = self.phase.walk_variance(2 * step_s)
+                if later > max(0.05, 3 * self.phase.walk_variance(step_s)):
                     self.phase.hasten(error)
                     self._slips.clear()

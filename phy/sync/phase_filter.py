@@ -11,7 +11,7 @@ from phy.kernels.jit import kernel
 # One Kalman filter runs for each combination; the readings' likelihood weighs them.
 PHASE_WALKS_RAD2_PER_S = (1e-4, 1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2)
 FREQUENCY_WALKS_RAD2_PER_S3 = (0.0, 1e1, 1e3, 1e5, 1e7)
-JITTERS_RAD2 = (0.0, 3e-5, 3e-4, 3e-3)
+JITTERS_RAD2 = (0.0, 3e-5, 1.5e-4, 7e-4, 3e-3)
 LIKELIHOOD_MEMORY = 0.99
 
 _MODELS = np.array(list(product(PHASE_WALKS_RAD2_PER_S, FREQUENCY_WALKS_RAD2_PER_S3, JITTERS_RAD2)))
@@ -34,10 +34,17 @@ class PhaseFilter:
     def phase_rad(self, time_s: float) -> float:
         return self._phase_rad + self.rad_per_s * (time_s - self._time_s)
 
-    def wander(self, span_s: float) -> float:
-        """Give the variance that the walks add to the phase over a span, as is likeliest."""
-        added = _MODELS @ (span_s, span_s**3 / 3, 0)
-        return math.exp(self._states[:, _WEIGHT] @ np.log(added))
+    def walk_variance(self, span_s: float) -> float:
+        """Give what the walks add to the phase over a span τ: q·τ + r·τ³/3, in rad²."""
+        return self._likeliest(_MODELS @ (span_s, span_s**3 / 3, 0))
+
+    def error_variance(self, ahead_s: float) -> float:
+        """Give the error of a prediction so far past the last reading, with the jitter, in rad²."""
+        known = self._states[:, _OF_PHASE : _OF_RATE + 1] @ (1, 2 * ahead_s, ahead_s**2)
+        return self._likeliest(known + _MODELS @ (ahead_s, ahead_s**3 / 3, 1))
+
+    def _likeliest(self, variances: Floats) -> float:
+        return math.exp(self._states[:, _WEIGHT] @ np.log(variances))
 
     def hasten(self, rad_per_s: float) -> None:
         self._states[:, _RATE] += rad_per_s

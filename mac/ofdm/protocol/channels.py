@@ -1,6 +1,6 @@
-"""Fed-back channels and the precoders that follow from them.
+"""CSI, the channels as they were fed back, and the precoders that follow from it.
 
-The coordinator passes feedback on to the nodes, so that all work out the same weights.
+The coordinator passes CSI on to the nodes, so that all work out the same weights.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from phy.precoding.feedback import MODES, coefficients_of, modes_at
 from phy.precoding.limits import weights_from, within_limit
 from phy.precoding.precoders import NULLED, WANTS, Roles
 
-NOTHING = np.zeros(2 * MODES, np.int64)  # the [rail] feedback of a link that has had none
+NO_CSI = bytes(np.zeros(2 * MODES, np.int64))  # of a link that has not been fed back
 
 
 class Cast(NamedTuple):
@@ -63,7 +63,7 @@ def _modes(fft_size: int) -> Complex:
 
 
 def responses(coefficients: Complex, fft_size: int) -> Complex:
-    """Turn [..., mode] channels into [..., carrier]."""
+    """Turn [..., mode] channels into [..., subcarrier]."""
     flat = coefficients.reshape(-1, MODES)
     count = MODES - int(np.logical_or.reduce(flat)[::-1].argmax())
     return (flat[:, :count] @ _modes(fft_size)[:count]).reshape(*coefficients.shape[:-1], -1)
@@ -81,7 +81,7 @@ class Precoder(NamedTuple):
         return cls(load(settings.precoder), settings.power == "total")
 
     def weights(self, cast: Cast, channel: Complex) -> Complex:
-        """Give [stream, sender, carrier] weights. Lone senders ignore the channel."""
+        """Give [stream, sender, subcarrier] weights. Lone senders ignore the channel."""
         if cast.precoded:
             weights = weights_from(self.plugin, channel, cast.roles)
         else:
@@ -99,21 +99,21 @@ class Precoder(NamedTuple):
 _built_in = cache(PRECODERS.load)
 
 
-def rails_of(links: Sequence[bytes]) -> Indices:
-    """Give [link, rail] feedback. Nodes keep it as bytes, which are quick to compare."""
-    return np.frombuffer(b"".join(links), np.int64).reshape(len(links), -1)
+def csi_table(links: Sequence[bytes]) -> Indices:
+    """Give [link, I or Q] CSI. Nodes keep it as bytes, which are quick to compare."""
+    return np.frombuffer(b"".join(links), np.int64).reshape(len(links), 2 * MODES)
 
 
-@lru_cache(maxsize=128)  # nodes in one process work each out once
+@lru_cache(maxsize=512)  # nodes in one process work each out once
 def burst_weights(
     precoder: Precoder, shape: SlotShape, fft_size: int, links: tuple[bytes, ...]
 ) -> Complex:
     """Give a slot's weights over its `known_gain`, as listeners must apply them.
 
-    `links` is each listener's feedback of each sender, or nothing if the slot is not precoded.
+    `links` is each listener's CSI of each sender, or nothing if the slot is not precoded.
     """
     cast, channel = cast_of(shape), _modes(fft_size)[None]
     if links:
-        table = rails_of(links).reshape(len(cast.listeners), len(cast.senders), -1)
+        table = csi_table(links).reshape(len(cast.listeners), len(cast.senders), -1)
         channel = responses(coefficients_of(table), fft_size)
     return precoder.weights(cast, channel) / precoder.known_gain(cast)

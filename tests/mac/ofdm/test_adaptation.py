@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from mac.ofdm import rates
-from mac.ofdm.protocol.channels import cast_of
+from mac.ofdm.coordinator import adaptation
 from phy.coding import quality
 from phy.precoding.prediction import History
 
@@ -13,48 +12,39 @@ def waveform_of(air):
     return tuple(air.link.measurements()["waveform"].values())
 
 
-def test_measured_sinr_corrects_a_wrong_forecast(bench, monkeypatch):
-    predict = rates.predict_sinr
-    monkeypatch.setattr(rates, "predict_sinr", lambda *arguments: predict(*arguments) / 8)
-
-    def goodput():
-        air = bench(2, snr_db=22)
-        return air.goodput([air.unicast(5000) for _ in range(60)])
-
-    corrected = goodput()
-    monkeypatch.setattr(rates, "BIAS_GAIN", 0)
-    assert corrected > 1.3 * goodput()
+def misjudge(monkeypatch, by_db):
+    monkeypatch.setattr(adaptation, "headroom_db", lambda db: quality.headroom_db(db) + by_db)
 
 
-def test_lost_blocks_correct_wrong_thresholds(bench, monkeypatch):
-    monkeypatch.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) + 3)
+def test_the_outer_loop_corrects_wrong_thresholds(bench, monkeypatch):
+    misjudge(monkeypatch, 3)
 
     def delivered():
         air = bench(2, snr_db=22)
-        air.send([air.unicast(5000) for _ in range(40)])
-        return air.send([air.unicast(50_000)])[2]
+        return max([air.send([air.unicast(50_000)])[2] for _ in range(7)][-2:])
 
     assert delivered() > 0.9
-    monkeypatch.setattr(rates, "LOSS_STEP_DB", 0)
+    monkeypatch.setattr(adaptation, "LOOP_GAIN_DB", 0)
     assert delivered() < 0.6
 
 
-def test_bursts_in_flight_together_raise_the_margin_once(bench, monkeypatch):
-    air = bench(2, snr_db=22)
-    air.send([air.unicast(5000)])
-    control, cast = air.link._rate_control, cast_of(air.unicast(1).shape)
-    before_db = control._margin_db(cast)
-    monkeypatch.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) + 4)
-    assert air.send([air.unicast(3000) for _ in range(6)])[2] < 0.1
-    assert 0.5 < control._margin_db(cast) - before_db < 1.2
+def test_the_outer_loop_settles_at_its_target_bler():
+    loop, rng, blers = adaptation.OuterLoop(), np.random.default_rng(0), []
+    for _ in range(3000):
+        shortfalls_db = rng.normal(2, 1, 20)  # of bursts that are lost whole, or not at all
+        blers.append(np.mean(shortfalls_db > loop.offset_db))
+        loop.count(200, round(200 * blers[-1]), loop.offset_db)
+        loop.step()
+    assert np.mean(blers[100:]) == pytest.approx(adaptation.TARGET_BLER, rel=0.1)
 
 
-def test_a_spell_without_losses_leaves_the_margin_above_the_codes_cliff(bench, monkeypatch):
-    air = bench(2, snr_db=22)
-    with monkeypatch.context() as safe:
-        safe.setattr(rates, "headroom_db", lambda sinr_db: quality.headroom_db(sinr_db) - 4)
-        air.send([air.unicast(100_000) for _ in range(15)])
-    assert air.link._rate_control._margin_db(cast_of(air.unicast(1).shape)) == pytest.approx(-0.7)
+def test_bursts_in_flight_together_raise_the_offset_once():
+    loop, offsets_db = adaptation.OuterLoop(), []
+    for _ in range(3):
+        loop.count(500, 500, adaptation.FIRST_OFFSET_DB)
+        loop.step()
+        offsets_db.append(loop.offset_db)
+    assert adaptation.FIRST_OFFSET_DB + 0.5 < offsets_db[0] == pytest.approx(offsets_db[2])
 
 
 def test_long_echoes_get_a_long_prefix(bench):

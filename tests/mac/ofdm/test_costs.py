@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from mac.ofdm.air import Air
+from mac.ofdm.coordinator.air import Air
 
 
 class Diary:

@@ -5,7 +5,7 @@ import pytest
 from benchmarks.diagnostics import ROOMS, examine
 from hcmr_app.generate import write_sort_records
 from hcmr_app.settings import Settings
-from mac.ofdm.diagnostics import _Sample
+from mac.ofdm.diagnostics.burst_log import _Sample
 from mac.settings import LinkSettings
 from phy.radio.pluto.settings import PlutoSettings
 from phy.radio.settings import ChannelSettings
@@ -32,9 +32,9 @@ def test_null_depth_is_the_simulators_and_the_cause_is_named(records, room):
 def test_a_sample_of_bursts_is_bounded_and_in_step_with_no_cycle():
     sample = _Sample(64)
     for number in range(6000):
-        if sample.takes(sample.seen):
-            sample.keep({"number": number})
         sample.seen += 1
+        if sample.takes(number):
+            sample.keep({"number": number})
     numbers = [burst["number"] for burst in sample.kept.values()]
     assert len(numbers) < 64 and len(numbers) * sample.weight == pytest.approx(6000, rel=0.1)
     assert {number % 4 for number in numbers} == {0, 1, 2, 3}

@@ -27,25 +27,25 @@ def follow(read, spacing, noise, turn=lambda: 1):
 
 
 def test_prediction_beats_holding_and_knows_its_error():
-    ageing, rows = (2 * np.pi * 10 / 20e6) ** 2 / 2, []
+    doppler, rows = 2 * np.pi * 10 / 20e6 / 2**0.5, []
     for seed in range(50):
         read = clarke(seed, 10)
         history, _ = follow(read, 2 * MS, 2.5e-4)
-        channel, error = history.predict(11.5 * MS, ageing, 0)
+        channel, error = history.predict(11.5 * MS, doppler, 0)
         truth = read(11.5 * MS)
         rows.append((energy(channel - truth), error, energy(read(10 * MS) - truth)))
     true_error, error, held = np.mean(rows, axis=0)
-    assert held == pytest.approx(ageing * (1.5 * MS) ** 2, rel=0.3)
+    assert held == pytest.approx((doppler * 1.5 * MS) ** 2, rel=0.3)
     assert true_error < held / 4
     assert 0.5 < error / true_error < 2
 
 
 @pytest.mark.parametrize("doppler_hz", [0, 3, 30])
-def test_ageing_gives_the_rms_doppler_whatever_the_oscillators_do(doppler_hz):
+def test_readings_give_the_rms_doppler_whatever_the_oscillators_do(doppler_hz):
     rng = np.random.default_rng(0)
     turn = lambda: np.exp(2j * np.pi * rng.random())  # noqa: E731
-    ageings = [follow(clarke(seed, doppler_hz), MS, 1e-4, turn)[1] for seed in range(50)]
-    rms_hz = np.sqrt(np.median(ageings)) * 20e6 / (2 * np.pi)
+    dopplers = [follow(clarke(seed, doppler_hz), MS, 1e-4, turn)[1] for seed in range(50)]
+    rms_hz = np.median(dopplers) * 20e6 / (2 * np.pi)
     assert rms_hz == pytest.approx(doppler_hz / 2**0.5, rel=0.3, abs=0.1)
 
 

@@ -1,21 +1,23 @@
 """What a listener notes of its bursts for the report. Nothing here steers the link."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mac.ofdm.segment import Share
+from mac.ofdm.protocol.channels import csi_table, responses
+from mac.ofdm.protocol.segment import Share
 from phy import coding
-from phy.arrays import Bytes, Complex
+from phy.arrays import Bytes, Complex, Floats
 from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
+from phy.precoding.feedback import coefficients_of
 from phy.precoding.precoders import KNOWS, NULLED
 from phy.receiver.arrivals import arrivals
 from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams
-from phy.receiver.residue import split_error
+from phy.receiver.evm import split_error
 from phy.receiver.slot import Heard
+from phy.sync.clock import Clock, FollowerClock
 
 NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
@@ -29,18 +31,21 @@ class Evidence(NamedTuple):
     """One burst at each stage of a listener."""
 
     waveform: Waveform
-    grid: Complex  # [symbol, carrier]
+    csi: list[bytes]  # [sender], on which the burst relied
+    grid: Complex  # [symbol, subcarrier]
     streams: Streams
     heard: Heard
     symbols: Complex  # [data symbol, cell]
+    sinr: Floats  # [data symbol, cell]
     decoded: Bytes
     passed: np.ndarray  # [block]
     noise_power: float  # in a cell, while nobody sends
 
 
-def _arrivals(burst: Evidence, sounded: Complex) -> dict[str, Any]:
+def _arrivals(burst: Evidence) -> dict[str, Any]:
     """What the tracked channels say of each kind of stream. Powers are over the noise."""
     (weights, hears, _), heard, noise = burst.streams, burst.heard, burst.noise_power
+    sounded = responses(coefficients_of(csi_table(burst.csi)), burst.waveform.fft_size)
     together, apart, sent, links, turns = arrivals(heard, weights, sounded)
     by_role, links, nulled = np.bincount(hears, together, 3) / noise, links / noise, hears == NULLED
     # Distortion follows each sender's whole power, and no null removes it.
@@ -50,7 +55,7 @@ def _arrivals(burst: Evidence, sounded: Complex) -> dict[str, Any]:
         "links": links.tolist(),
         "to_null": float(nulled @ apart) / noise,
         "leak_bias": float(nulled_sent @ heard.error_variances) / noise,
-        "excess": heard.distortion * float(links.sum()),
+        "distortion": heard.distortion * float(links.sum()),
         "nulled_share": float(nulled_sent @ links / (sent.sum(axis=0) @ links + 1e-30)),
         "phase_errors_deg": abs(np.angle(turns[1:] * turns[:-1].conj(), deg=True)).ravel().tolist(),
     }
@@ -67,11 +72,18 @@ class _Sample:
         return number * GOLDEN % 1 * self.weight < 1
 
     def keep(self, burst: dict[str, Any]) -> None:
-        self.kept[self.seen] = burst
+        self.kept[self.seen - 1] = burst
         self.taken += 1
         if len(self.kept) >= self.limit:
             self.weight *= 2
             self.kept = {at: each for at, each in self.kept.items() if self.takes(at)}
+
+
+class NodeNotes(NamedTuple):
+    bursts: list[dict[str, Any]]  # their powers are over the noise
+    constellations: list[dict[str, Any]]
+    cfo_hz: float | None  # these two of a follower
+    beacons: list[tuple[float, float, float]]  # as phy.sync.clock.Reading
 
 
 class BurstLog:
@@ -82,39 +94,36 @@ class BurstLog:
         self.synchronisation = -1  # which one the times are counted from
         self._measured = 0
 
-    @property
-    def bursts(self) -> list[dict[str, Any]]:
-        return [
-            burst | {"weight": sample.weight}
-            for sample in self._samples
-            for burst in sample.kept.values()
+    def notes(self, clock: Clock) -> NodeNotes:
+        kept = [
+            burst | {"weight": one.weight} for one in self._samples for burst in one.kept.values()
         ]
+        notes = NodeNotes(kept, list(self.constellations.values()), None, [])
+        if isinstance(clock, FollowerClock):
+            return notes._replace(cfo_hz=clock.offset_hz, beacons=list(clock.readings))
+        return notes
 
-    def add(
-        self,
-        time_s: float,
-        share: Share,
-        sinr_db: float,
-        burst: Evidence,
-        sounded: Callable[[], Complex],
-    ) -> None:
-        """Note a burst. `sounded` gives the [sender, carrier] channels that were fed back."""
-        sample = self._samples[NULLED in burst.streams.hears.tolist()]
-        if sample.takes(sample.seen):
-            noted = {
-                "synchronisation": self.synchronisation,
-                "time_s": time_s,
-                "listener": self.node,
-                "mcs": share.mcs.name,
-                "sinr_db": sinr_db,
-                "samples": len(burst.grid) * burst.waveform.symbol_samples,
-            }
-            if sample.taken < ALWAYS_MEASURED or sample.taken % 3 == 1:
-                noted |= self._errors(share, burst)
-            sample.keep(noted | _arrivals(burst, sounded()))
+    def wants(self, hears: Bytes) -> bool:
+        """Count a burst, and say whether to `add` it."""
+        sample = self._samples[NULLED in hears.tolist()]
         sample.seen += 1
+        return sample.takes(sample.seen - 1)
 
-    @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a carrier empty.
+    def add(self, time: int, share: Share, burst: Evidence) -> None:
+        sample = self._samples[NULLED in burst.streams.hears.tolist()]
+        noted = {
+            "synchronisation": self.synchronisation,
+            "time": time,
+            "listener": self.node,
+            "mcs": share.mcs.name,
+            "sinr_db": 10 * float(np.log10(burst.sinr[len(burst.sinr) // 2] + 1e-3).mean()),
+            "samples": len(burst.grid) * burst.waveform.symbol_samples,
+        }
+        if sample.taken < ALWAYS_MEASURED or sample.taken % 3 == 1:
+            noted |= self._errors(share, burst)
+        sample.keep(noted | _arrivals(burst))
+
+    @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a subcarrier empty.
     def _errors(self, share: Share, burst: Evidence) -> dict[str, Any]:
         """Measure the error against the symbols that the first blocks must have been."""
         mcs, waveform, width = share.mcs, burst.waveform, burst.symbols.shape[1]
@@ -141,6 +150,8 @@ class BurstLog:
             arrived = burst.grid[pattern.training.shape[1] :][:rows]
             grid = np.zeros_like(arrived)
             grid[np.arange(rows)[:, None], columns] = errors[: columns.size].reshape(rows, width)
-            found["residue"] = [x / burst.noise_power for x in split_error(waveform, arrived, grid)]
+            found["evm_parts"] = [
+                x / burst.noise_power for x in split_error(waveform, arrived, grid)
+            ]
         self._measured += 1
         return found

@@ -1,13 +1,13 @@
 """One burst of a slot, as a node that takes part sees it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.messages import Burst
-from mac.ofdm.protocol.channels import cast_of
-from mac.slots import Piece, Slot, Span
+from mac.ofdm.protocol.channels import Precoder, burst_weights, cast_of
+from mac.ofdm.protocol.messages import Burst, Link
+from mac.slots import Piece, Slot, Span, Stream
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex
@@ -61,6 +61,14 @@ class Progress(NamedTuple):
     def remaining(self) -> list[int]:
         return [s.size - sent for s, sent in zip(self.slot.streams, self.offsets, strict=True)]
 
+    def rest(self) -> Slot:
+        return Slot(
+            tuple(
+                Stream(s.senders, tuple(piece.cut(sent, s.size) for piece in s.pieces), s.nulled)
+                for s, sent in zip(self.slot.streams, self.offsets, strict=True)
+            )
+        )
+
 
 class Segment:
     """Each stream fills the burst as far as it can. A listener whose piece has ended rests."""
@@ -87,8 +95,14 @@ class Segment:
             self.slot, tuple(map(int.__add__, self.offsets, self.sizes, strict=True))
         )
 
+    def weights(self, precoder: Precoder, csi: Mapping[Link, bytes]) -> Complex:
+        """Give the [stream, sender, subcarrier] weights, which senders and listeners both need."""
+        listeners = self.cast.listeners if self.cast.precoded else ()
+        links = tuple([csi[m, k] for k in listeners for m in self.cast.senders])
+        return burst_weights(precoder, self.shape, self.waveform.fft_size, links)
+
     def cells(self, store: Store, streams: list[int]) -> Complex:
-        """Modulate the chosen streams from a node's own values: [stream, symbol, data carrier]."""
+        """Modulate the chosen streams from a node's own values: [stream, symbol, cell]."""
         symbols = [
             coding.encode(
                 store.stream_bytes(self.slot.streams[at], self.offsets[at], self.after.offsets[at]),

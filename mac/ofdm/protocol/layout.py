@@ -2,21 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
-from mac.ofdm.messages import Probe, Rules, Survey
-from mac.ofdm.segment import Progress, Segment
-from mac.ofdm.wire import read_bursts, read_survey
+from mac.ofdm.protocol.messages import Probe, Rules, Sounding
+from mac.ofdm.protocol.segment import Segment
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, FFT_SIZES, Waveform, senders_in_a_symbol
 from phy.sync.clock import BEACON_SYMBOLS
 
 BEACON_WAVEFORM = DEFAULT_WAVEFORM
 BEACON_SAMPLES = BEACON_SYMBOLS * BEACON_WAVEFORM.symbol_samples
+QUIET_SYMBOLS = 16  # after the synchronisation burst, in which every node measures its noise
+QUIET_SAMPLES = QUIET_SYMBOLS * BEACON_WAVEFORM.symbol_samples
 SHORTEST_PROBE_FFT = 256
 TIMING_DOUBT_SAMPLES = 2
+WINDOW_MARGIN_SAMPLES = 8  # a window is placed before the last beacon corrects its timing
+SYNC_GUARD_SAMPLES = 64
+MOST_SFO = 4e-4  # by which two nodes' sample clocks may differ
+MOST_SKEW_SAMPLES = 2**18
 
 waveform_of = cache(Waveform)
+
+
+def sync_doubt_samples(lead_samples: int) -> int:
+    """How far apart nodes may expect the burst. Hosts may read clocks half a lead time apart."""
+    skew = min(lead_samples // 2, MOST_SKEW_SAMPLES) + int(lead_samples * MOST_SFO)
+    return skew + SYNC_GUARD_SAMPLES
+
+
+def sync_delay_samples(lead_samples: int) -> int:
+    """Give the time from reading the clocks to the synchronisation burst."""
+    return lead_samples + sync_doubt_samples(lead_samples) + SYNC_GUARD_SAMPLES
 
 
 def probe_waveform(sender_count: int, prefix_samples: int) -> Waveform:
@@ -52,8 +68,8 @@ class Part(NamedTuple):
         return self.runs[-1].start + self.runs[-1].symbol_count * self.waveform.symbol_samples
 
 
-class Turns:
-    """When nodes may next send and listen. A radio is half duplex, and takes time to turn round."""
+class HalfDuplex:
+    """When nodes may next send and listen. A radio takes time to turn round."""
 
     def __init__(self, turnaround_samples: int) -> None:
         self.turnaround = turnaround_samples
@@ -61,7 +77,7 @@ class Turns:
         self.may_listen: dict[int, int] = {}
         self.first_send: dict[int, int] = {}
         self.first_listen: dict[int, int] = {}
-        self.end = self.busy = 0
+        self.end = 0
         self._last: Waveform | None = None
 
     def take(
@@ -78,7 +94,6 @@ class Turns:
                 *(self.may_send.get(node, 0) for node in senders),
                 *(self.may_listen.get(node, 0) for node in listeners),
             )
-        self.busy += count * waveform.symbol_samples
         self.end = start + count * waveform.symbol_samples
         if self.turnaround:
             turned = self.end + self.turnaround + TIMING_DOUBT_SAMPLES
@@ -90,44 +105,48 @@ class Turns:
                 self.may_send[node] = turned
         return Run(start, count)
 
-    def earliest_after(self, earlier: Turns) -> int:
+    def earliest_after(self, earlier: HalfDuplex) -> int:
         """Give the first start that suits the round before, counted from that round's start."""
         pairs = (earlier.may_send, self.first_send), (earlier.may_listen, self.first_listen)
         waits = (may.get(node, 0) - at for may, first in pairs for node, at in first.items())
         return max([earlier.end, *waits])
 
 
-class Layout:
+class RoundLayout:
     """Probes go first, when phases are freshest.
 
     The beacon goes at the last moment from which it can still correct a coming round. A burst
     that reaches it pauses, and needs no new training afterwards.
     """
 
-    def __init__(self, rules: Rules, survey: Survey, segments: Sequence[Segment]) -> None:
-        self.survey, self.segments = survey, segments
-        self.turns = Turns(rules.turnaround_samples)
+    def __init__(
+        self, rules: Rules, segments: Sequence[Segment] = (), sounding: Sounding | None = None
+    ) -> None:
+        self.segments, self.sounding = segments, sounding or Sounding()
+        self.duplex = HalfDuplex(rules.turnaround_samples)
         self.parts: list[Part] = []
         self.parts_of: dict[int, list[Part]] = defaultdict(list)  # by node
         self.beacon = -1
         followers = [node for node in range(1, rules.node_count + 1) if node != rules.lead]
         length = sum(one.symbol_count * one.waveform.symbol_samples for one in segments)
 
-        for probe in survey.probes:
-            waveform = probe_waveform(len(probe.senders), rules.prefix_samples)
-            self._add(probe, waveform, [self.turns.take(*probe, waveform, 1)], *probe)
-        self.probes_end = self.turns.end
-        due = min((length - rules.slack) % (length + self.probes_end + BEACON_SAMPLES), length)
+        for probe in self.sounding.probes:
+            waveform = probe_waveform(len(probe.senders), rules.waveform[1])
+            self._add(probe, waveform, [self.duplex.take(*probe, waveform, 1)], *probe)
+        self.probes_end = self.duplex.end
+        due = min(
+            (length - rules.slack_samples) % (length + self.probes_end + BEACON_SAMPLES), length
+        )
         for segment in segments:
             cast, waveform, count = segment.cast, segment.waveform, segment.symbol_count
             who, runs = (cast.senders, segment.shares), []
             before = due // waveform.symbol_samples
             due -= count * waveform.symbol_samples
             if self.beacon < 0 and before < count:
-                runs += [self.turns.take(*who, waveform, before)] if before else []
+                runs += [self.duplex.take(*who, waveform, before)] if before else []
                 self._add_beacon(rules.lead, followers)
                 count -= before
-            self._add(segment, waveform, [*runs, self.turns.take(*who, waveform, count)], *who)
+            self._add(segment, waveform, [*runs, self.duplex.take(*who, waveform, count)], *who)
         if self.beacon < 0:
             self._add_beacon(rules.lead, followers)
 
@@ -140,17 +159,4 @@ class Layout:
                 self.parts_of[node].append(self.parts[-1])
 
     def _add_beacon(self, lead: int, followers: list[int]) -> None:
-        self.beacon = self.turns.take([lead], followers, BEACON_WAVEFORM, BEACON_SYMBOLS).start
-
-
-@lru_cache(maxsize=4)  # nodes in one process read each broadcast once
-def lay_out_round(rules: Rules, survey: bytes, bursts: bytes, progress: Progress | None) -> Layout:
-    """Read a round's command. `progress` is of the slot that the last burst belonged to."""
-    waveform = waveform_of(rules.fft_size, rules.prefix_samples, rules.pilot_spacing)
-    segments = []
-    for burst in read_bursts(bursts):
-        progress = Progress.start(burst.slot) if burst.slot else progress
-        assert progress
-        segments.append(Segment(progress, burst, waveform))
-        progress = segments[-1].after
-    return Layout(rules, read_survey(survey), segments)
+        self.beacon = self.duplex.take([lead], followers, BEACON_WAVEFORM, BEACON_SYMBOLS).start

@@ -1,0 +1,228 @@
+"""One pass over a list of slots: pack them into superframes, and keep their CSI fresh."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from mac.link import SlotRecord
+from mac.ofdm.coordinator.adaptation import Forecast, fastest_mcs, plan_burst
+from mac.ofdm.coordinator.airtime import Use
+from mac.ofdm.coordinator.arq import InFlight
+from mac.ofdm.coordinator.csi import Needs
+from mac.ofdm.coordinator.numerology import STRETCH, Numerology
+from mac.ofdm.coordinator.upkeep import Upkeep
+from mac.ofdm.protocol.channels import cast_of
+from mac.ofdm.protocol.layout import Part
+from mac.ofdm.protocol.messages import SPAN_SAMPLES, Round, Sounding
+from mac.ofdm.protocol.segment import Progress, Segment
+from mac.slots import Piece, Slot
+from phy.coding.mcs import MCS_TABLE
+
+MARGIN_PER_ATTEMPT_DB = 0.8
+HASTE_DB, MOST_HASTE_DB = 6.0, 2.0  # times the latency over a pass's length, and at most
+MOST_SLOTS_FORESEEN = 128
+GAP_SHARE, LOOK, LATER, STALE_SHARE = 0.7, 0.25, 2.0, 0.1
+PATIENCE = 0.5  # of the latency: how long a superframe waits for the feedback that was meant for it
+
+type Planned = list[tuple[Segment, Forecast]]
+
+
+class Scheduler:
+    """Times are in samples. With `more`, a like pass is expected to follow this one."""
+
+    def __init__(
+        self,
+        upkeep: Upkeep,
+        numerology: Numerology,
+        slots: Sequence[Slot],
+        on_delivered: Callable[[Piece], None],
+        attempt: int,
+        more: bool,
+    ) -> None:
+        self.upkeep, self.numerology = upkeep, numerology
+        self.arq, self.air, self.csi = upkeep.arq, upkeep.air, upkeep.csi
+        self.on_delivered, self.attempt = on_delivered, attempt
+        self.waiting, self._next_pass = deque(slots), slots if more else ()
+        self.passed_over: list[Slot] = []
+        self.records: list[SlotRecord] = []
+        self._current: Progress | None = None
+        self._samples_per_byte = numerology.samples_per_byte
+        # One more pass costs a short one more than a margin does.
+        samples = self._samples_per_byte * sum(slot.size for slot in slots)
+        haste_db = min(HASTE_DB * self.air.latency / (samples + 1), MOST_HASTE_DB) * (not more)
+        self._margin_db = attempt * MARGIN_PER_ATTEMPT_DB + haste_db
+
+    def unsent(self) -> list[Slot]:
+        """Give what is still to go, with the rest of a slot that has begun."""
+        return [*([self._current.rest()] if self._current else []), *self.waiting]
+
+    def play_superframe(self, view_all: bool = False) -> bool:
+        """Send one more, if there is anything to put in it. It may also renew all links' CSI."""
+        air, numerology = self.air, self.numerology
+        air.waveform = numerology.waveform
+        has_nulls = self._needs(0, 0, sum(numerology.rounds(True))).fine.any()
+        lengths = numerology.rounds(bool(has_nulls))
+        if self.csi.estimates.coherent and not has_nulls:
+            lengths = self._until_nulls(lengths)
+        self._wait_if_stale(sum(lengths))
+
+        rounds: list[Planned] = []
+        start = end = air.next_start
+        for length in lengths:
+            if planned := list(self._bursts(end, length)):
+                rounds.append(planned)
+                start = end
+                end += sum(one.symbol_count for one, _ in planned) * air.waveform.symbol_samples
+        if not rounds:
+            return False
+        goes_on = bool(self._current or self.waiting or self._next_pass)
+        sounding = self._sounding(start, end, view_all) if goes_on else None
+        described = [Round(tuple(one.burst for one, _ in planned)) for planned in rounds]
+        described[-1] = described[-1]._replace(sounding=sounding)
+        csi = self.csi.of(segment.cast for planned in rounds for segment, _ in planned)
+        played = air.play(described, csi, [[self._use(*one) for one in each] for each in rounds])
+
+        for (start, layout), planned in zip(played, rounds, strict=False):
+            self.csi.expect(start, layout)
+            for one, part in zip(planned, layout.parts[-len(planned) :], strict=True):
+                self._enter(*one, start, part)
+        if unplayed := [segment for planned in rounds[len(played) :] for segment, _ in planned]:
+            self.waiting.extendleft(one.slot for one in unplayed[:0:-1] if one.burst.slot)
+            self._current = Progress(unplayed[0].slot, unplayed[0].offsets)
+        elif goes_on:
+            air.poll(start + layout.probes_end)
+            air.await_answers(round(PATIENCE * min(air.latency, SPAN_SAMPLES)) * bool(sounding))
+            self.arq.read()
+        return True
+
+    def _until_nulls(self, lengths: list[int]) -> list[int]:
+        """End a superframe without nulls where nulls begin, so that it can sound for them."""
+        start = 0.0
+        for slot, samples in self._coming():
+            if start > sum(lengths) or cast_of(slot.shape).has_nulls:
+                break
+            start += samples
+        else:
+            return lengths
+        return self.numerology.rounds(False, start) if start < sum(lengths) else lengths
+
+    def _coming(self) -> Iterator[tuple[Slot, float]]:
+        """Give the next slots, each with a guess at its samples."""
+        current = [(self._current.slot, max(self._current.remaining()))] if self._current else []
+        sizes = chain(current, ((slot, slot.size) for slot in chain(self.waiting, self._next_pass)))
+        overhead = self.numerology.burst_overhead
+        for slot, size in islice(sizes, MOST_SLOTS_FORESEEN):
+            yield slot, size * self._samples_per_byte + overhead
+
+    def _needs(self, start: float, first: float, length: float, play: float = 0) -> Needs:
+        """Give the links in use for a time from `first`, if the coming slots begin at `start`.
+
+        Those within `play` of its length after it count too, but hardly sway the mean times.
+        """
+        needs, last = Needs(self.air.node_count), first + length
+        for slot, samples in self._coming():
+            if start >= last + play * length:
+                break
+            cast = cast_of(slot.shape)
+            if start + samples > first and (self.csi.estimates.coherent or not cast.precoded):
+                begin, end = min(max(start, first), last - 1), min(start + samples, last)
+                needs.add(cast.links, cast.has_nulls, (begin + end) / 2, end - begin)
+            start += samples
+        return needs
+
+    def _sounding(self, start: int, end: int, view_all: bool) -> Sounding | None:
+        """Renew what the first superframe that can have the answers will use."""
+        air, numerology, estimates = self.air, self.numerology, self.csi.estimates
+        has_nulls = bool(self._needs(0, 0, sum(numerology.rounds(True, now=end))).fine.any())
+        length = sum(numerology.rounds(has_nulls, now=end))
+        end += round(length * (1 / numerology.pace(has_nulls).busy_share - 1) * GAP_SHARE)
+        late = (
+            start
+            + air.latency
+            + air.feedback_delay
+            - end
+            - PATIENCE * min(air.latency, SPAN_SAMPLES)
+        )
+        first = end + length * max(math.ceil(late / length), 0)
+        needs, later = self._needs(end, first, length, LOOK), None
+        if view_all:
+            needs.add(self.csi.all_links & (needs.samples == 0), False, first + length, 1)
+        if has_nulls and (estimates.doppler * LATER * length) ** 2 > estimates.floor:
+            later = self._needs(end, first + length, length, LOOK)
+        return self.csi.plan_sounding(start, needs, later)
+
+    def _wait_if_stale(self, length: int) -> None:
+        """Stop for feedback, if the coming superframe cannot do without it and waiting helps."""
+        air, csi, doppler = self.air, self.csi, self.csi.estimates.doppler
+        if not (doppler or csi.void):
+            return
+        needs = self._needs(air.next_start, air.next_start, length)
+        aged = (doppler * (needs.times - csi.times)) ** 2
+        fresh = (2 * doppler * (air.latency + air.feedback_delay + length / 2)) ** 2
+        bearable = np.where(needs.fine, self.upkeep.too_stale(True), self.upkeep.too_stale(False))
+        stale_share = needs.samples[aged > np.maximum(bearable, fresh)].sum() / (
+            needs.samples.sum() + 1
+        )
+        # A rate can do with an old channel, where a new one takes long.
+        if stale_share > STALE_SHARE or (
+            csi.void and (air.latency < SPAN_SAMPLES or needs.fine.any())
+        ):
+            self.arq.settle()
+            begin = (
+                air.next_start
+                + air.latency
+                + air.feedback_delay
+                + 4 * self.numerology.burst_overhead
+            )
+            needs = self._needs(begin, begin, length, LOOK)
+            self.upkeep.sound(csi.plan_sounding(air.next_start, needs, None))
+
+    def _bursts(self, start: int, length: int) -> Iterator[tuple[Segment, Forecast]]:
+        waveform, adaptation = self.air.waveform, self.arq.adaptation
+        period, used = waveform.symbol_samples, 0
+        while (self._current or self.waiting) and not self.air.broken:
+            progress = self._current or Progress.start(self.waiting[0])
+            cast, remaining = cast_of(progress.slot.shape), progress.remaining()
+            room = length // period - used - waveform.training_symbols(len(cast.senders))
+            guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
+            forecast = adaptation.forecast(cast, waveform, start + used * period + guess / 2, guess)
+            # A retry was planned from `rates`, and would only be planned the same way again.
+            if not forecast or (forecast.hopeless and not self.attempt) or not any(remaining):
+                self.passed_over += [progress.rest()] * any(remaining)
+                if not self._current:
+                    self.waiting.popleft()
+                self._current = None
+                continue
+            forecast.headroom_db[:] -= self._margin_db
+            play, width = int(STRETCH * length / period), len(waveform.data_columns)
+            burst = plan_burst(remaining, forecast.headroom_db, room, play, width)
+            if burst is None:
+                return
+            if self._current is None:
+                burst = burst._replace(slot=self.waiting.popleft())
+            segment = Segment(progress, burst, waveform)
+            self._current = segment.after if any(segment.after.remaining()) else None
+            used += segment.symbol_count
+            if burst.data_symbols > 4:
+                taken = burst.data_symbols * period / max(segment.sizes)
+                self._samples_per_byte += 0.5 * (taken - self._samples_per_byte)
+            yield segment, forecast
+
+    def _use(self, segment: Segment, forecast: Forecast) -> Use:
+        gain = self.arq.adaptation.precoder.known_gain(segment.cast)
+        fastest = fastest_mcs(forecast.headroom_db).tolist()
+        return Use.of(segment, fastest, forecast.powers, gain, is_retry=self.attempt > 0)
+
+    def _enter(self, segment: Segment, forecast: Forecast, start: int, part: Part) -> None:
+        """Enter a burst of the round from `start` in its slot's record, and await its answer."""
+        start_s, end_s = (self.air.log.seconds(start + at) for at in (part.start, part.end))
+        if segment.burst.slot:
+            names = tuple(MCS_TABLE[mcs].name for mcs in segment.burst.mcs)
+            self.records.append(SlotRecord(start_s, 0.0, segment.shape, names, self.attempt, 0))
+        record = self.records[-1]
+        record.duration_s = end_s - record.start_s
+        self.numerology.carried[segment.waveform] += sum(segment.sizes)
+        self.arq.expect(InFlight(segment, start, forecast.offset_db, record, self.on_delivered))

@@ -1,0 +1,1 @@
+"""What is measured for reports and error messages. Nothing here steers the link."""
