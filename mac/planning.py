@@ -5,8 +5,9 @@ from math import inf
 from typing import Any
 
 from mac.link import Link
-from mac.schemes.forecast import Predictor
+from mac.schemes.forecast import Predictor, Watched
 from mac.schemes.scheme import Scheme
+from mac.schemes.work import metered
 from mac.settings import LinkSettings
 from mac.slots import Slot, SlotShape, Values
 
@@ -58,10 +59,17 @@ class Planning:
         slots = make(link, self._cut_by_latest)
         earliest_s = max(known_s, self._cut_s, self.ready_s * self._cut_by_latest)
         start_s = now_s if link.was_asked else min(earliest_s, now_s)
-        self.work(start_s, self.scheme.planning_s - before_s)
+        self._work(start_s, self.scheme.planning_s - before_s)
         return slots
 
-    def work(self, start_s: float, duration_s: float) -> None:
+    def counted[Result](self, decide: Callable[[Predictor], Result]) -> Result:
+        """Wait for a decision that is not the scheme's."""
+        with metered() as meter:
+            decision = decide(Watched(self.link))
+        self._work(self.link.now_s, meter.spent_s)
+        return decision
+
+    def _work(self, start_s: float, duration_s: float) -> None:
         """Keep the air waiting until some work is done."""
         self._cut_s = start_s + duration_s
         self.intervals_s.append((start_s, self._cut_s))
@@ -70,7 +78,7 @@ class Planning:
     def await_sizes(self, mapped_s: float) -> None:
         """Let values' sizes come in, and their slots go out, where control has a latency."""
         latency_s = min(self.link.wait_s, self.settings.control_round_trip_s)
-        self.work(max(mapped_s, self._cut_s), latency_s)
+        self._work(max(mapped_s, self._cut_s), latency_s)
 
     def is_outdated(self) -> bool:
         """Whether a newer plan is ready than the latest slots follow."""

@@ -1,13 +1,13 @@
 """Sharing: values that go from one node to all the others, each in one multicast stream."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from mac.control import Control
 from mac.digests import Fingerprint, Route, damaged, describe_held
 from mac.ledger import Ledger
 from mac.planning import Planning
-from mac.schemes.forecast import Watched
-from mac.schemes.work import metered
+from mac.schemes.forecast import Predictor
 from mac.slots import Piece, Slot, Span, Stream, StreamShape
 from mac.undeliverable import undeliverable
 
@@ -20,6 +20,7 @@ class Sharing:
         self.control, self.planning, self.link = control, planning, planning.link
         self.origins = origins
         self.fingerprints: dict[int, Fingerprint] = {}
+        self.relayed_bytes = 0
         self._missing = {node: Ledger() for node in sorted(control.alive)}  # by listener
 
     def run(self, ready_s: float) -> set[int]:
@@ -39,11 +40,9 @@ class Sharing:
                 size = sum(
                     stop - start for v in lacking for start, stop in self._gaps(v, lacking[v])
                 )
-                raise undeliverable(self.link, needed, size, attempt)
+                raise undeliverable(self.link, self.control.alive, needed, size, attempt)
             self.link.prepare()
-            with metered() as meter:
-                slots = [self._slot(value, nodes, attempt) for value, nodes in lacking.items()]
-            self.planning.work(self.link.now_s, meter.spent_s)
+            slots = self.planning.counted(partial(self._slots, lacking, attempt > 0))
             self.link.send(slots, self._strike, attempt)
             attempt += 1
         return {value for value in self.origins if not self._holders(value)}
@@ -74,20 +73,27 @@ class Sharing:
                 self._missing[node].open(value, whole[value].size)
         return self._lacking()
 
-    def _slot(self, value: int, listeners: Sequence[int], attempt: int) -> Slot:
+    def _slots(
+        self, lacking: Mapping[int, Sequence[int]], repairs: bool, link: Predictor
+    ) -> list[Slot]:
         """Send all that any listener lacks. A repair comes from the holder that reaches most."""
-        holders = self._holders(value)
-        sender = holders[0]
-        if attempt:
-            sender, listeners = self._best_sender(holders, listeners)
-        spans = self._gaps(value, listeners)
-        return Slot((Stream((sender,), tuple(Piece(value, to, spans) for to in listeners)),))
+        slots = []
+        for value, listeners in lacking.items():
+            sender, *_ = holders = self._holders(value)
+            if repairs:
+                sender, listeners = self._best_sender(holders, listeners, link)
+            spans = self._gaps(value, listeners)
+            stream = Stream((sender,), tuple(Piece(value, to, spans) for to in listeners))
+            self.relayed_bytes += stream.size * (sender != self.origins[value])
+            slots.append(Slot((stream,)))
+        return slots
 
+    @staticmethod
     def _best_sender(
-        self, holders: Sequence[int], listeners: Sequence[int]
+        holders: Sequence[int], listeners: Sequence[int], link: Predictor
     ) -> tuple[int, Sequence[int]]:
         pairs = [(sender, to) for sender in holders for to in listeners]
-        rates = Watched(self.link).rates([(StreamShape((s,), (to,), ()),) for s, to in pairs])
+        rates = link.rates([(StreamShape((s,), (to,), ()),) for s, to in pairs])
         reached: dict[int, dict[int, float]] = {}
         for (sender, to), (rate,) in zip(pairs, rates, strict=True):
             if rate > 0:

@@ -10,6 +10,7 @@ from mac.control import Control
 from mac.digests import Fingerprint, Route, damaged, describe_held
 from mac.ledger import Ledger, whole
 from mac.planning import Planning
+from mac.relays import Hold, badly_served, choose_relays
 from mac.slots import Piece, Slot, Value
 from mac.undeliverable import undeliverable
 
@@ -38,6 +39,7 @@ class Shuffle:
         self.passes = 0
         self.retransmitted_bytes = 0
         self.rescheduled_bytes = 0  # of the scheme's own slots, which the link could not serve
+        self.relayed_bytes = 0
 
         self._fingerprints: dict[int, Fingerprint] = {}  # of values that have had a holder
         self._missing = Ledger()
@@ -115,23 +117,52 @@ class Shuffle:
             planning.has_opened = True
             if slots := planning.slots(lambda link, _: scheme.opening(wave, link), self._mapped_s):
                 return self._send(slots, 0, more)
+        relayed = self._relay(untried)
         if own:
+            wave = {number: value for number, value in wave.items() if number not in relayed}
             planning.expect(wave)
             slots = planning.slots(partial(scheme.schedule, wave), self._mapped_s)
         else:
+            relayed, untried = set(), self._deliverable(self._untried)
             slots = planning.slots(partial(scheme.replan, untried, self.values))
         self._untried = Ledger()  # what the scheme left out has no workable rate
         sent_bytes = self._send(slots, 0, more)
         if own and not scheme.adapts and len(alive) == scheme.setup.nodes:
             self.rescheduled_bytes += self._untried.byte_count()
+        for number in relayed & self.values.keys():
+            self._untried.open(number, self.values[number].size)
         return sent_bytes
+
+    def _relay(self, pieces: Sequence[Piece]) -> set[int]:
+        """Give a relay those values that need one, which makes it one of their holders."""
+        weak = badly_served((p.value for p in pieces), self.values, self.link.weak_links())
+        if not weak:
+            return set()
+        choose = partial(choose_relays, weak, self.control.alive, self.scheme.beamforms)
+        hop = _FirstHop(self.control, self.planning)
+        for number, relay in self.planning.counted(choose).items():
+            hop.values[number] = replace(weak[number], to=relay)
+            hop._fingerprints[number] = self._fingerprints[number]
+            hop._expect(number)
+        hop.run()
+        by_relay: dict[int, list[int]] = {}
+        for number in sorted(hop.arrived):
+            value, relay = self.values[number], hop.values[number].to
+            self.values[number] = replace(value, holders=value.holders | {relay})
+            self.relayed_bytes += value.size
+            by_relay.setdefault(relay, []).append(number)
+        self.control.ask({relay: Hold(numbers) for relay, numbers in by_relay.items()})
+        return hop.arrived
 
     def _repair(self, attempt: int, is_stuck: bool) -> int:
         self.link.settle()
+        self._relay(self._deliverable(self._missing))
         lost = self._deliverable(self._missing)
         if lost and (is_stuck or attempt >= self.planning.settings.max_attempts):
             needed = {(node, p.to) for p in lost for node in self.values[p.value].holders}
-            raise undeliverable(self.link, needed, sum(p.size for p in lost), attempt)
+            raise undeliverable(
+                self.link, self.control.alive, needed, sum(p.size for p in lost), attempt
+            )
         slots = self.planning.slots(
             lambda link, _: self.scheme.leftovers(lost, self.values, link, attempt)
         )
@@ -195,6 +226,20 @@ class Shuffle:
             for number, value in self.values.items():
                 self.values[number] = replace(value, holders=value.holders & alive)
         return ledger.pieces(self.values)
+
+
+class _FirstHop(Shuffle):
+    """Values on their way to relays, for which no scheme has planned."""
+
+    def _first_attempt(self, untried: Sequence[Piece], more: bool) -> int:
+        slots = self.planning.slots(
+            lambda link, _: self.scheme.leftovers(untried, self.values, link)
+        )
+        self._untried = Ledger()
+        return self._send(slots, 0, more)
+
+    def _relay(self, pieces: Sequence[Piece]) -> set[int]:
+        return set()
 
 
 def _pieces(slots: Iterable[Slot]) -> Iterator[Piece]:

@@ -1,28 +1,30 @@
 """The error for bytes that no attempt could deliver."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 from mac.link import Link
 from phy.errors import RunFailed
 
-LINKS_NAMED = 8
+MOST_NAMED = 8
 
 
 def undeliverable(
-    link: Link, needed: Set[tuple[int, int]], size_bytes: int, attempts: int
+    link: Link, nodes: Set[int], needed: Set[tuple[int, int]], size_bytes: int, attempts: int
 ) -> RunFailed:
     """`needed` has the (sender, listener) pairs that could have carried the bytes."""
-    dead = sorted(needed & set(link.dead_links()))
-    links = dead or sorted(needed)
-    names = ", ".join(f"{sender}->{listener}" for sender, listener in links[:LINKS_NAMED])
-    if len(links) > LINKS_NAMED:
-        names += f" and {len(links) - LINKS_NAMED} more"
-    if dead:
-        return RunFailed(
-            f"{size_bytes:,} bytes cannot be delivered. Dead links: {names}. "
-            "Raise the SNR (--snr, or the radios' gain), or move the nodes closer."
-        )
-    return RunFailed(
-        f"{size_bytes:,} bytes were still lost after attempt {attempts}, on links {names}. "
-        "Raise the SNR, rate_margin_db or max_attempts."
-    )
+    dead = set(link.dead_links())
+    links = sorted(needed & dead or needed)
+    names = _some([f"{sender}->{listener}" for sender, listener in links])
+    fact = f"{size_bytes:,} bytes were still lost after attempt {attempts}, on links {names}."
+    if needed & dead:
+        fact = f"{size_bytes:,} bytes cannot be delivered. Dead links: {names}."
+        cut_off = [n for n in sorted(nodes) if all((m, n) in dead for m in nodes - {n})]
+        if 0 < len(cut_off) < len(nodes):
+            who = "Node {} is" if len(cut_off) == 1 else "Nodes {} are"
+            fact += f" {who.format(_some(list(map(str, cut_off))))} cut off."
+    return RunFailed(f"{fact} {link.explain(links)}")
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
+    return ", ".join(names[:MOST_NAMED]) + more

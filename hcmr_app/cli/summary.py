@@ -67,6 +67,8 @@ def _load(report: Report) -> str:
 
 def _delivered(report: Report) -> str:
     text = f"{report['delivered_bytes']:,} of {report['intermediate_bytes']:,} intermediate bytes"
+    if relayed := report.get("relayed_bytes"):
+        text += f", {relayed:,} through relays"
     if goodput := report.get("bits_per_sample"):
         text += f", {goodput:.3g} bits a sample"
     return text

@@ -43,6 +43,7 @@ _TOTALLED = (
     "delivered",
     "retransmitted",
     "rescheduled",
+    "relayed",
     "restored",
     "shared",
     "placed",

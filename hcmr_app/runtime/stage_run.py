@@ -272,7 +272,12 @@ class StageRun:
                 self.checkpoint.save_accounts(coordinator.accounts, self.number)
 
     def _count_bytes(self) -> None:
-        for name in ("delivered_bytes", "retransmitted_bytes", "rescheduled_bytes"):
+        for name in (
+            "delivered_bytes",
+            "retransmitted_bytes",
+            "rescheduled_bytes",
+            "relayed_bytes",
+        ):
             total = getattr(self.shuffle, name)
             setattr(self.account, name, getattr(self.account, name) + total - self._counted[name])
             self._counted[name] = total
@@ -345,7 +350,9 @@ class StageRun:
         if origins and len(self.control.alive) > 1:
             self.air.sound(for_a_plan=False)
             with self.air.holding("share", self.timeline.now) as ready_s:
-                stranded = Sharing(self.control, coordinator.planning, origins).run(ready_s)
+                sharing = Sharing(self.control, coordinator.planning, origins)
+                stranded = sharing.run(ready_s)
+            self.account.relayed_bytes += sharing.relayed_bytes
             lost |= {value % self.functions for value in stranded}
         self._shared = outputs.keys() - lost
         if not lost:

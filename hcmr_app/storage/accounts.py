@@ -40,6 +40,7 @@ class StageAccount(Struct):
     delivered_bytes: int = 0
     retransmitted_bytes: int = 0
     rescheduled_bytes: int = 0
+    relayed_bytes: int = 0
     restored_bytes: int = 0
     start_s: float = 0.0
     stop_s: float = 0.0

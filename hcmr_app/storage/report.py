@@ -114,6 +114,7 @@ class Report(TypedDict):
     retransmitted_bytes: int
     rescheduled_bytes: int
     restored_bytes: int
+    relayed_bytes: NotRequired[int]
     shared_bytes: NotRequired[int]
     placed_bytes: NotRequired[int]
     sample_rate_hz: float
