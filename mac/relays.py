@@ -33,9 +33,9 @@ def choose_relays(
 ) -> dict[int, int]:
     """Give the quickest relay for each value that two hops deliver much sooner than one."""
     demands = sorted({(tuple(sorted(value.holders)), value.to) for value in values.values()})
-    pairs = {((node,), other) for holders, _ in demands for node in holders for other in nodes}
+    pairs = set(demands if beamforms and link.coherent else ())
+    pairs |= {((node,), other) for holders, _ in demands for node in holders for other in nodes}
     pairs |= {((other,), to) for _, to in demands for other in nodes}
-    pairs |= set(demands if beamforms and link.coherent else ())
     asked = sorted((senders, to) for senders, to in pairs if to not in senders)
     answers = link.rates([(StreamShape(senders, (to,), ()),) for senders, to in asked])
     rates = {pair: float(rate) for pair, (rate,) in zip(asked, answers, strict=True)}

@@ -18,7 +18,6 @@ from mac.link import Airtime, SlotRecord
 from mac.planning import Planning
 
 ROUNDING_S = 1e-9
-WATCHING_S = 2.5e-3  # of the room, before a plan is made for it
 
 
 class Air:
@@ -66,9 +65,7 @@ class Air:
             self.bring_up()
             self._sounded, start_s = self.timeline.now, self.timeline.wall_s()
             with self._one_blas_thread():
-                self.link.prepare()
-                if for_a_plan:  # after the wait the link sounds again, which shows the Doppler
-                    self.link.wait_until(self.link.now_s + WATCHING_S)
+                self.link.observe() if for_a_plan else self.link.prepare()
             if self.timeline.follows_wall:
                 self.timeline.enter(COORDINATOR, "sounding", start_s, self.timeline.wall_s())
 

@@ -8,7 +8,6 @@ from math import inf
 
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.mapreduce.stages import AnyStage
-from hcmr_app.runtime.air import WATCHING_S
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.mapping import Effort, MapPhase
 from hcmr_app.runtime.nodes.network import Call
@@ -24,6 +23,7 @@ from mac.shuffle import Route, Shuffle
 from mac.slots import Value
 
 FAIL_AT_FRACTION = 1 / 3  # of the shuffle's bytes, for `--fail NODE@shuffle`
+LEAST_MAP_TO_OBSERVE_S = 5e-3  # a second sounding would outlast a shorter one
 
 
 def run_stage(
@@ -139,7 +139,7 @@ class StageRun:
                 plans_ahead = bool(scheme.plugin.get("plan_ahead"))
                 map_s, start_s = self._next_wave().room_s - self.timeline.now.room_s, link.now_s
                 needs_doppler = plans_ahead and (scheme.beamforms or scheme.codes)
-                self.air.sound(for_a_plan=needs_doppler and map_s > 2 * WATCHING_S)
+                self.air.sound(for_a_plan=needs_doppler and map_s > LEAST_MAP_TO_OBSERVE_S)
                 values = self._even_values() if plans_ahead else {}
                 coordinator.planning.expect(values, max(map_s - (link.now_s - start_s), 0))
 
