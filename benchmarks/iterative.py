@@ -18,18 +18,34 @@ from scipy import stats
 import hcmr_app
 from hcmr_app import Stage
 
-SCHEMES = ("uncoded", "mr", "cmr", "zf", "nullfree", "hcmr", "packed", "adaptive")
+SCHEMES = ("uncoded", "mr", "cmr", "zf", "nullfree", "hcmr", "packed", "adaptive", "auto")
 SPEEDS = {"map_bytes_per_s": 1e9, "reduce_bytes_per_s": 1e9}  # about those of a gradient in NumPy
+
+
+def model(shared, width):
+    return np.concatenate([shared[part] for part in range(7)]) if shared else np.zeros(width)
 
 
 def gradient(keys, rows, shared):
     x, y = rows[:, :-1], rows[:, -1]
-    w = np.concatenate([shared[part] for part in range(7)]) if shared else np.zeros(x.shape[1])
-    return enumerate(np.array_split(x.T @ (x @ w - y), 7))
+    return enumerate(np.array_split(x.T @ (x @ model(shared, x.shape[1]) - y), 7))
 
 
 def step(part, sums, shared):
     yield part, shared.get(part, 0) - 1e-6 * sum(sums)
+
+
+def gradient_of_each_row(keys, rows, shared):
+    x, y = rows[:, :-1], rows[:, -1]
+    return enumerate(np.array_split(x * (x @ model(shared, x.shape[1]) - y)[:, None], 7, axis=1))
+
+
+def median_step(part, gradients, shared):
+    yield part, shared.get(part, 0) - 1e-3 * np.median(np.concatenate(gradients), axis=0)
+
+
+RULES = {"sum": (gradient, step), "median": (gradient_of_each_row, median_step)}
+CASES = ("sum:200", "sum:20000", "median:500")  # rule and columns
 
 
 class Descent:
@@ -37,12 +53,14 @@ class Descent:
 
     input_format = "rows"
 
-    def __init__(self, steps, watch=lambda: None):
+    def __init__(self, steps, rule="sum", watch=lambda: None):
+        map_batch, reduce = RULES[rule]
+
         def stages(data):
             for _ in range(steps):
                 pairs = yield Stage(
-                    map_batch=gradient,
-                    reduce=step,
+                    map_batch=map_batch,
+                    reduce=reduce,
                     partition=lambda part, count: part % count,
                     source=data,
                     share=True,
@@ -92,21 +110,22 @@ def pagerank(folder, options):
 
 def schemes(folder, options):
     print("an iteration after the first, ms, with 95 % intervals over seeds")
-    print("columns  scheme           airtime            total  planning, %")
-    for columns in options.columns:
-        rows = np.random.default_rng(0).normal(size=(options.rows, columns + 1))
+    print("case       scheme           airtime            total  planning, %")
+    for case in options.cases:
+        rule, columns = case.split(":")
+        rows = np.random.default_rng(0).normal(size=(options.rows, int(columns) + 1))
         for scheme in options.schemes:
             found = []
             for seed in range(options.seeds):
                 settings = {"scheme": scheme, "seed": seed, "preset": options.preset, **SPEEDS}
-                run = hcmr_app.run(Descent(options.steps), rows, processes=1, **settings)
+                run = hcmr_app.run(Descent(options.steps, rule), rows, processes=1, **settings)
                 later = run.report["stages"][1:]
                 costs = [(airtime_s(s), s["stop_s"] - s["start_s"], s["plan_s"]) for s in later]
                 found.append(np.mean(costs, axis=0) * 1e3)
             air, total, plan = np.mean(found, axis=0)
             errors = stats.sem(found) * stats.t.ppf(0.975, len(found) - 1)
             print(
-                f"{columns:7}  {scheme:9}{air:8.2f} ± {errors[0]:4.2f}"
+                f"{case:11}{scheme:9}{air:8.2f} ± {errors[0]:4.2f}"
                 f"{total:10.2f} ± {errors[1]:4.2f}{100 * plan / total:13.1f}",
                 flush=True,
             )
@@ -124,7 +143,7 @@ def long_run(rows, steps, radio, out):
 
     data = np.random.default_rng(0).normal(size=(rows, 101))
     report = hcmr_app.run(
-        Descent(steps, watch), data, out, scheme="packed", radio=radio, processes=1
+        Descent(steps, watch=watch), data, out, scheme="packed", radio=radio, processes=1
     ).report
     return samples, report["stages"][-1]["output_bytes"]
 
@@ -150,7 +169,7 @@ def main():
     parser.add_argument("parts", nargs="*", choices=parts, help="all, if none is named")
     parser.add_argument("--release", default="build/release/bin/python", metavar="PYTHON")
     parser.add_argument("--schemes", nargs="+", default=SCHEMES)
-    parser.add_argument("--columns", nargs="+", type=int, default=[200, 2000, 20_000])
+    parser.add_argument("--cases", nargs="+", default=CASES, metavar="RULE:COLUMNS")
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--steps", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=5)
