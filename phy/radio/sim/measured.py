@@ -1,2 +1,0 @@
-from phy.radio.measured import MeasuredChannel as MeasuredChannel
-from phy.radio.measured import MeasuredLink as MeasuredLink
