@@ -9,5 +9,7 @@ b'payload'
 
 import lazy_loader
 
+import phy.kernels  # noqa: F401  (it notes the time)
+
 # Exports load on first use, so that commands start without NumPy and Numba.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,19 +2,21 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
-from numba.extending import is_jitted
 
-from phy.kernels.cache import KernelCache
+from phy.kernels.sources import digest
 
 _NOTICE = "hcmr: compiling signal-processing code for this machine; this happens once."
 # Fused multiply-adds and reordered sums, but NaN and infinity keep their meaning.
 _FAST_MATH = {"contract", "reassoc", "nsz", "arcp"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 _kernels: set[Callable[..., Any]] = set()
 
 
@@ -37,16 +39,15 @@ event.register("numba:compile", _CompilationNotice())
 
 def kernel(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
     """Compile on first use and cache on disk. `options` are `numba.njit`'s."""
-    defaults = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": _FAST_MATH,
-        "no_cfunc_wrapper": True,
-    }
-    compiled = numba.jit(function, nopython=True, **(defaults | options))
-    if is_jitted(compiled):
-        compiled._cache = KernelCache(compiled, on_disk=cache)
-    _kernels.add(compiled)
+    compile_ = partial(numba.njit, function, **(_OPTIONS | options))
+    compiled = None
+    versions = np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)
+    if cache and (made_from := digest(Path(function.__code__.co_filename), *versions)):
+        # Numba names a kernel's files after it, so it cannot find one made from other sources.
+        function.__qualname__ += f"_{made_from}"
+        with suppress(RuntimeError):  # No folder can be written, so each process compiles.
+            compiled = compile_(cache=True)
+    _kernels.add(compiled := compiled or compile_())
     return compiled
 
 
