@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,3 +34,9 @@ def test_a_device_has_one_spelling(parts):
 def test_bad_settings_name_their_cure(changes, message):
     with pytest.raises(BadInput, match=message):
         check_settings(SoapySettings(**{"devices": ("a", "b"), "frequency_hz": 1e9} | changes), 2)
+
+
+def test_the_guide_lists_every_setting_and_claims_no_radio():
+    guide = (Path(__file__).parents[4] / "docs/soapy.md").read_text("utf-8")
+    assert all(f"`{name}`" in guide for name in SoapySettings.__struct_fields__)
+    assert "Nothing here has been run on a radio" in guide
