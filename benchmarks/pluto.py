@@ -2,6 +2,7 @@
 
 load      one node's CPU time for each second of streaming at 2 MS/s, without the emulator's
 realtime  a job on two units against the wall clock, at 1 MS/s
+waves     total time on three units against the wall clock, with a map as long as the shuffle
 coupling  measured SNR and airtime with filters and a loud own signal, and without
 twin      goodput on the doctor's twin, and on the units themselves
 gain      `nullfree` over `uncoded` on seven free-running units
@@ -18,15 +19,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 import hcmr_app
+from hcmr_app import ByteStage, JobInput
 from hcmr_app.doctor.rig import Rig
 from hcmr_app.generate import write_sort_records
+from hcmr_app.jobs import sort as sort_job
 from hcmr_app.runtime.backend import Backend
+from hcmr_app.runtime.nodes import local
 from hcmr_app.runtime.nodes.start import started_nodes
 from hcmr_app.settings import settings_from
 from mac.control import Command
@@ -44,6 +49,7 @@ CLUSTERS = {
     3: {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2},
     7: {"scheme": "nullfree"},
 }
+WAVES = 6
 REALTIME_LEADS_S = (0.025, 0.025, 0.1)
 SLOTS: dict[str, SlotShape] = {
     "one link": (StreamShape((1,), (3,), ()),),
@@ -97,12 +103,12 @@ def cpu_times_s(rig: Rig) -> np.ndarray:
     return np.array([(statuses[node]["cpu_s"], modems_s[node]) for node in rig.nodes])
 
 
-def sort(size_bytes: int, **settings: Any) -> dict[str, Any]:
+def sort(size_bytes: int, job: Any = "sort", **settings: Any) -> dict[str, Any]:
     """Sort so many bytes, check the result, and give the report."""
     with tempfile.TemporaryDirectory() as folder:
         records = Path(folder, "records")
         write_sort_records(records, size_bytes)
-        result = hcmr_app.run("sort", [records], out=Path(folder, "out"), processes=1, **settings)
+        result = hcmr_app.run(job, [records], Path(folder, "out"), **{"processes": 1} | settings)
         expected = b"".join(sorted(records.read_bytes().splitlines(keepends=True)))
         assert b"".join(Path(part).read_bytes() for part in result.parts) == expected
         return dict(result.report)
@@ -131,6 +137,39 @@ def measure_realtime(seed: int) -> None:
             except hcmr_app.RunFailed as error:
                 row = f"failed: {error}"
             print(f"real time, lead time {1e3 * lead_time_s:g} ms: {row}")
+
+
+def slow_sort(data: JobInput, map_s_per_byte: float) -> Iterator[ByteStage]:
+    """Its map sleeps, as if each node had a core of its own beside the emulator's."""
+    (stage,) = sort_job.stages(data)
+
+    def split(lines: list[bytes]) -> list[bytes]:
+        time.sleep(map_s_per_byte * sum(map(len, lines)))
+        return stage.split(lines)
+
+    yield ByteStage(split, stage.merge)
+
+
+def measure_waves(seed: int) -> None:
+    size_bytes, pluto = 8_000_000, {"lead_time_s": 0.05, "sample_rate_hz": 6e5}
+    local.POOL_INPUT_BYTES = 0  # so that the nodes map side by side with one wave too
+    job = SimpleNamespace(stages=slow_sort, input_format="bytes")
+    with emulated(3, seed, FREE, "--realtime") as uris:
+
+        def total_time_s(waves: int, map_s: float) -> dict[str, float]:
+            params = {"map_s_per_byte": map_s / (size_bytes * 2 / 3)}
+            options = {"waves": waves, "params": params, "pluto": pluto, "processes": 3}
+            report = sort_on(uris, size_bytes, job=job, **options)
+            restarts = sum(unit["restarts"] for unit in report["plutos"].values())
+            terms = ", ".join(f"{name} {s:.2f}" for name, s in report["total_time_s"].items())
+            late = report["measurements"]["late_rounds"]
+            print(f"  waves = {waves}: {terms} s; {late} late rounds, {restarts} restarts")
+            return report["total_time_s"]
+
+        no_map = total_time_s(1, 0)
+        shuffle_s = no_map["total"] - no_map["map"] - no_map["reduce"]  # with the host's delays
+        one, many = (total_time_s(waves, shuffle_s)["total"] for waves in (1, WAVES))
+    print(f"seed {seed}: {WAVES} waves shorten the job by {1 - many / one:.0%}")
 
 
 def measure_coupling(seed: int) -> None:
@@ -183,8 +222,7 @@ def measure_preset(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    measures = (measure_load, measure_realtime, measure_coupling, measure_twin, measure_gain)
-    tables = {f.__name__.removeprefix("measure_"): f for f in (*measures, measure_preset)}
+    tables = {n.removeprefix("measure_"): f for n, f in vars().items() if n.startswith("measure_")}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
