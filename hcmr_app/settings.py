@@ -12,7 +12,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, field
 
-from hcmr_app.planning.cluster import ClusterSettings
 from mac.schemes import SCHEMES
 from mac.settings import LinkSettings
 from phy.errors import BadInput, unknown_name
@@ -50,6 +49,27 @@ TABLES: dict[str, type[msgspec.Struct]] = {
 }
 ALIASES = {"uri": "pluto.uris", "frequency": "pluto.frequency_hz"}
 _REPEATABLE = ("fail", "slow", "pluto.uris", "soapy.devices")
+MAX_NUMBER = 1e15
+
+type ByteRate = Annotated[float, Meta(ge=1, le=MAX_NUMBER)]
+
+
+class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The paper's two groups, or else speeds and a redundancy. None is the default."""
+
+    k1: int | None = None
+    gamma1: str | float | None = None
+    k2: int | None = None
+    gamma2: str | float | None = None
+    speeds: str | tuple[float, ...] | None = None
+    redundancy: str | float | None = None
+    reduce_shares: str | tuple[str | float, ...] | None = None  # "even", "best" or weights
+    map_bytes_per_s: ByteRate | None = None  # of the fastest node; None is measured
+    reduce_bytes_per_s: ByteRate | None = None
+
+    @property
+    def fixes_t(self) -> bool:
+        return (self.gamma1, self.gamma2, self.redundancy) != (None, None, None)
 
 
 class Settings(ClusterSettings, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -173,7 +193,7 @@ def _with_bound_scheme(settings: Settings) -> Settings:
 
 
 def _bind(scheme: Plugin, params: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
-    from hcmr_app.mapreduce.parameters import Binder
+    from hcmr_app.values.parameters import Binder
 
     if "setup" in params:
         raise BadInput("A scheme's `setup` is filled in by hcmr. Rename scheme_params.setup.")

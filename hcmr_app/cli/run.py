@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hcmr_app.cli import options
-from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.mapreduce import JOB_NAMES
 from phy.errors import BadInput
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from hcmr_app.experiments.spec import PARAMS, Case, Sweep, Values
 from hcmr_app.inputs.files import find_files
-from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.mapreduce import JOB_NAMES
 from hcmr_app.mapreduce.job import load_job
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import users_parts

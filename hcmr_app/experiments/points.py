@@ -16,11 +16,10 @@ from hcmr_app.experiments.cases import Contents, Link, Model, Run, build
 from hcmr_app.experiments.metrics import RESULTS, SPEEDS
 from hcmr_app.experiments.spec import Values
 from hcmr_app.generate import write_labelled_rows, write_sort_records
-from hcmr_app.planning.cluster import ClusterSettings
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.provenance import source_digest
 from hcmr_app.runtime.runner import run_with
-from hcmr_app.settings import AUTO, Settings
+from hcmr_app.settings import AUTO, ClusterSettings, Settings
 from hcmr_app.storage.report import Report, Slot
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import BadInput, RunFailed

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from hcmr_app.experiments import FIGURES, SHIPPED
 from hcmr_app.experiments.metrics import METRICS
-from hcmr_app.jobs import JOB_NAMES
+from hcmr_app.mapreduce import JOB_NAMES
 from hcmr_app.planning.cluster import number
 from hcmr_app.settings import (
     CODE_FILES,

@@ -19,8 +19,8 @@ from hcmr_app.experiments.metrics import GAINS, HOST, METRICS, SPEEDS, TEXTS, TI
 from hcmr_app.experiments.points import HISTORIES, Measured
 from hcmr_app.experiments.spec import Case, Sweep, Values
 from hcmr_app.experiments.store import Outcomes, read_outcomes, read_plan
-from hcmr_app.planning.cluster import Cluster, ClusterSettings
-from hcmr_app.settings import Settings
+from hcmr_app.planning.cluster import Cluster
+from hcmr_app.settings import ClusterSettings, Settings
 from hcmr_app.storage.files import write_whole
 from phy.coding.mcs import mcs_named
 

@@ -8,7 +8,7 @@ import numpy as np
 from hcmr_app.inputs import table
 from hcmr_app.inputs.reader import Reader
 from hcmr_app.inputs.table import SPACES, Line
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 MAX_COUNTING_COLUMNS = 8  # a wider first row of 0, 1, 2... is hardly data

@@ -14,8 +14,8 @@ from typing import Any, Literal
 import numpy as np
 
 from hcmr_app.inputs.web_log import Place, parse_requests, parse_urls
-from hcmr_app.mapreduce.codec import Pair, decode_columns, encode_pairs
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.codec import Pair, decode_columns, encode_pairs
+from hcmr_app.values.job_errors import brief
 from phy.arrays import Indices
 
 type LineFormat = Literal["text", "bytes", "log", "urls"]

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from hcmr_app.inputs.remarks import Remarks
-from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.storage import ownership
+from hcmr_app.storage.parts import part_name
 from hcmr_app.storage.report import REPORT
 from phy.errors import BadInput
 

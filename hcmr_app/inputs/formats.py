@@ -12,9 +12,9 @@ from hcmr_app.inputs.reader import Reader
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.inputs.rows import read_rows
 from hcmr_app.inputs.web_log import bad_lines
-from hcmr_app.mapreduce.codec import Pair
-from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.settings import Settings
+from hcmr_app.values.codec import Pair
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 PARSED_WHOLE = ("edges", "matrix")

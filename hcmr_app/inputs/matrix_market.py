@@ -11,8 +11,8 @@ import numpy as np
 from scipy.io import mminfo, mmread, mmwrite
 from scipy.sparse import coo_array
 
-from hcmr_app.mapreduce.codec import Pair
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.codec import Pair
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 _HEADER = re.compile(rb"(?:[ \t]*(?:%.*)?\n)*.*\n")  # comments, then the line of sizes

@@ -12,7 +12,7 @@ from hcmr_app.inputs.datasets import Rows
 from hcmr_app.inputs.files import Array, Input
 from hcmr_app.inputs.reader import Reader
 from hcmr_app.inputs.signatures import NPY
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 

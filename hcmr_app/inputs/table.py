@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 type Line = tuple[int, str]  # with its number

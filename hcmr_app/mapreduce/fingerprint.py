@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from hcmr_app.mapreduce.codec import encode
 from hcmr_app.mapreduce.user_code import names_in
-from hcmr_app.mapreduce.values import SCALARS, Unsupported
+from hcmr_app.values.codec import encode
+from hcmr_app.values.kinds import SCALARS, Unsupported
 from phy.plugins.files import is_own
 from phy.plugins.shipping import UNPICKLABLE, pickled
 

@@ -18,14 +18,14 @@ import numpy as np
 
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.inputs.formats import FORMATS
-from hcmr_app.jobs import JOB_NAMES
-from hcmr_app.mapreduce.codec import Pair
+from hcmr_app.mapreduce import JOB_NAMES
 from hcmr_app.mapreduce.fingerprint import fingerprint, reached_code
-from hcmr_app.mapreduce.job_errors import JobError, blame, brief
-from hcmr_app.mapreduce.parameters import Binder
 from hcmr_app.mapreduce.stages import HOOK_ARGUMENTS, HOOKS, SHARED, AnyStage, Stage
 from hcmr_app.mapreduce.user_code import note_used
 from hcmr_app.storage.ownership import is_free_name
+from hcmr_app.values.codec import Pair
+from hcmr_app.values.job_errors import JobError, blame, brief
+from hcmr_app.values.parameters import Binder
 from phy.errors import BadInput, unknown_name
 from phy.plugins.files import importing_from, is_own, run_file
 from phy.plugins.shipping import sent_whole

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from hcmr_app.mapreduce.codec import Buffer
-from hcmr_app.mapreduce.job_errors import JobError, brief
-from hcmr_app.mapreduce.keys import joined_pairs
-from hcmr_app.mapreduce.values import SCALARS, Boxed, unbox
+from hcmr_app.values.codec import Buffer
+from hcmr_app.values.job_errors import JobError, brief
+from hcmr_app.values.keys import joined_pairs
+from hcmr_app.values.kinds import SCALARS, Boxed, unbox
 
 
 class Shared(Mapping[Any, Any]):

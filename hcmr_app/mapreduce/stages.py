@@ -15,7 +15,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hcmr_app.inputs.datasets import Chunk, Dataset, Lines, Pairs, RowChunk
-from hcmr_app.mapreduce.codec import (
+from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
+from hcmr_app.mapreduce.unseeded import unseeded
+from hcmr_app.mapreduce.user_code import reached
+from hcmr_app.storage.parts import render_pairs
+from hcmr_app.values.codec import (
     ORDERED_KINDS,
     Buffer,
     Pair,
@@ -24,8 +28,8 @@ from hcmr_app.mapreduce.codec import (
     encode_columns,
     sort_canonically,
 )
-from hcmr_app.mapreduce.job_errors import JobError, blame, brief
-from hcmr_app.mapreduce.keys import (
+from hcmr_app.values.job_errors import JobError, blame, brief
+from hcmr_app.values.keys import (
     Groups,
     add_pairs,
     as_pair,
@@ -39,12 +43,8 @@ from hcmr_app.mapreduce.keys import (
     sort_values,
     with_one_nan,
 )
-from hcmr_app.mapreduce.parameters import further_arguments
-from hcmr_app.mapreduce.parts import render_pairs
-from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
-from hcmr_app.mapreduce.unseeded import unseeded
-from hcmr_app.mapreduce.user_code import reached
-from hcmr_app.mapreduce.values import SCALARS, Boxed, introduce, is_named_tuple, snapshot, unbox
+from hcmr_app.values.kinds import SCALARS, Boxed, introduce, is_named_tuple, snapshot, unbox
+from hcmr_app.values.parameters import further_arguments
 from phy.arrays import Indices
 
 type PairFunction = Callable[..., Iterable[Pair] | Mapping]

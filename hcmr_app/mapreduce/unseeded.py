@@ -11,8 +11,8 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
-from hcmr_app.mapreduce.keys import unseeded_hash
 from hcmr_app.mapreduce.user_code import names_in, reached
+from hcmr_app.values.keys import unseeded_hash
 
 _partitioning = ContextVar("partitioning", default=False)  # so other threads notice nothing
 

@@ -4,36 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from math import lcm
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from hcmr_app.settings import MAX_NUMBER, ClusterSettings
 from phy.errors import BadInput
 
 MAX_NODES = 4096
 MAX_DENOMINATOR = 10**6  # so that 0.6666666666666666 means 2/3
-MAX_NUMBER = 1e15
-
-type ByteRate = Annotated[float, Meta(ge=1, le=MAX_NUMBER)]
-
-
-class ClusterSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The paper's two groups, or else speeds and a redundancy. None is the default."""
-
-    k1: int | None = None
-    gamma1: str | float | None = None
-    k2: int | None = None
-    gamma2: str | float | None = None
-    speeds: str | tuple[float, ...] | None = None
-    redundancy: str | float | None = None
-    reduce_shares: str | tuple[str | float, ...] | None = None  # "even", "best" or weights
-    map_bytes_per_s: ByteRate | None = None  # of the fastest node; None is measured
-    reduce_bytes_per_s: ByteRate | None = None
-
-    @property
-    def fixes_t(self) -> bool:
-        return (self.gamma1, self.gamma2, self.redundancy) != (None, None, None)
 
 
 class Cluster(NamedTuple):

@@ -13,10 +13,10 @@ import numpy as np
 
 from hcmr_app.inputs.datasets import Dataset, Lines, Rows
 from hcmr_app.mapreduce.job import Job
-from hcmr_app.mapreduce.job_errors import JobError
 from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.settings import Settings
+from hcmr_app.values.job_errors import JobError
 from phy.arrays import Floats
 
 USUAL_CHUNKS = 16

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec.structs import astuple
 from threadpoolctl import ThreadpoolController
 
+from hcmr_app.resuming.accounts import MAX_LISTED, Accounts, total_airtime
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.nodes.network import Network
 from hcmr_app.runtime.timeline import COORDINATOR, Time, Timeline
 from hcmr_app.settings import RADIOS, Settings
-from hcmr_app.storage.accounts import MAX_LISTED, Accounts, total_airtime
 from mac.control import Control
 from mac.link import Airtime, SlotRecord
 from mac.planning import Planning

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import msgspec
 import numpy as np
 
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 from phy.plugins import Plugin
 from phy.radio.interface import Capture, RadioInfo, SamplesLost

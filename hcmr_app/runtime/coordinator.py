@@ -10,12 +10,12 @@ from typing import Any
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import Placement
+from hcmr_app.resuming.accounts import Event
+from hcmr_app.resuming.checkpoint import Checkpoint
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.meter import Meter
 from hcmr_app.runtime.sources import Sources
 from hcmr_app.settings import Settings
-from hcmr_app.storage.accounts import Event
-from hcmr_app.storage.checkpoint import Checkpoint
 from mac.planning import Planning
 from phy.errors import RunFailed
 

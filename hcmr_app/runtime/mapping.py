@@ -13,11 +13,11 @@ from typing import Any
 from zlib import crc32
 
 from hcmr_app.inputs.datasets import Chunk
-from hcmr_app.mapreduce.job_errors import JobError
 from hcmr_app.mapreduce.stages import AnyStage
 from hcmr_app.runtime.nodes.network import Call, Network
 from hcmr_app.runtime.nodes.worker import Mapped, Silent
 from hcmr_app.runtime.sources import Source
+from hcmr_app.values.job_errors import JobError
 
 STRAGGLER_FACTOR = 3  # times what the slowest node that has finished would take for the same share
 POLL_S = 0.1

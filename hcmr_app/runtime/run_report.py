@@ -12,15 +12,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict
 
-from hcmr_app.mapreduce.job_errors import brief
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.planner import compare
+from hcmr_app.resuming.accounts import MAX_LISTED, Accounts, total_airtime
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.coordinator import Coordinator
 from hcmr_app.runtime.provenance import parts, source_digest
 from hcmr_app.settings import AUTO, PARAMETER_TABLES, Settings
-from hcmr_app.storage.accounts import MAX_LISTED, Accounts, total_airtime
 from hcmr_app.storage.report import FORMAT, Chosen, Report
+from hcmr_app.values.job_errors import brief
 from mac.link import SlotRecord
 from phy.radio.settings import changes_from_preset
 

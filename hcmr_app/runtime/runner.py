@@ -13,12 +13,14 @@ from hcmr_app.inputs.files import PathLike, find_inputs
 from hcmr_app.inputs.formats import open_reader, read_dataset
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.mapreduce import user_code
-from hcmr_app.mapreduce.codec import Pair
 from hcmr_app.mapreduce.fingerprint import reached_code
 from hcmr_app.mapreduce.job import Outcome, load_job
-from hcmr_app.mapreduce.parts import part_name
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import Placement, place
+from hcmr_app.resuming.accounts import MAX_LISTED
+from hcmr_app.resuming.checkpoint import Checkpoint
+from hcmr_app.resuming.identity import Choices, Identity
+from hcmr_app.resuming.results import ResultsFolder
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.backend import Backend
 from hcmr_app.runtime.coordinator import Coordinator
@@ -28,12 +30,10 @@ from hcmr_app.runtime.provenance import users_parts
 from hcmr_app.runtime.run_report import build_report, settings_as_data
 from hcmr_app.runtime.stage_run import run_stage
 from hcmr_app.settings import AUTO, SEAMS, Settings, settings_from
-from hcmr_app.storage.accounts import MAX_LISTED
-from hcmr_app.storage.checkpoint import Checkpoint
-from hcmr_app.storage.identity import Choices, Identity
 from hcmr_app.storage.ownership import RECORDINGS, Digests
+from hcmr_app.storage.parts import part_name
 from hcmr_app.storage.report import Report
-from hcmr_app.storage.results import ResultsFolder
+from hcmr_app.values.codec import Pair
 from phy.errors import BadInput
 from phy.plugins import Plugin
 from phy.plugins.files import importing_from

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hcmr_app.resuming.accounts import MAX_LISTED, Accounts, Interval
 from hcmr_app.runtime.nodes.network import Call
-from hcmr_app.storage.accounts import MAX_LISTED, Accounts, Interval
 
 COORDINATOR = 0  # the lane of planning and of the air
 

@@ -1,1 +1,1 @@
-"""What a run keeps on disk: results, checkpoints and the report."""
+"""Files on disk: whole writes, locks, what hcmr owns, part files and the report."""

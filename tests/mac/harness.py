@@ -7,8 +7,9 @@ from itertools import product
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from hcmr_app.planning.cluster import Cluster, ClusterSettings
+from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
+from hcmr_app.settings import ClusterSettings
 from mac.control import Control
 from mac.planning import Planning
 from mac.settings import LinkSettings

@@ -13,7 +13,7 @@ from hcmr_app.inputs.edges.columns import (
 from hcmr_app.inputs.edges.reading import Reading, fields_of
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.inputs.table import ASK_FOR_HEADING, Line, is_number
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 _WORDS = re.compile(r"[^\W\d][\w ()-]*")

@@ -9,7 +9,7 @@ from hcmr_app.inputs.edges.columns import names_columns
 from hcmr_app.inputs.edges.reading import Edge, Reading, fields_of, read
 from hcmr_app.inputs.remarks import Remarks
 from hcmr_app.inputs.table import SEPARATORS, SPACES, Line
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 
 SAMPLED_LINES = 1000  # which settle the separator

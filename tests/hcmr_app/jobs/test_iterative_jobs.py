@@ -20,7 +20,7 @@ from hcmr_app.runtime.stage_run import StageRun
 CLUSTER = {"scheme": "packed", "speeds": [2, 1, 1], "redundancy": 2}
 KILLED_IN_STAGE_5 = """
 import os, signal, hcmr_app
-from hcmr_app.storage.checkpoint import Checkpoint
+from hcmr_app.resuming.checkpoint import Checkpoint
 
 def save_output(self, stage, function, data, save=Checkpoint.save_output):
     save(self, stage, function, data)

@@ -8,9 +8,9 @@ import pytest
 
 from hcmr_app import RunFailed, Stage
 from hcmr_app.inputs.datasets import Rows
-from hcmr_app.mapreduce.codec import encode_pairs
 from hcmr_app.mapreduce.job import load_job
 from hcmr_app.mapreduce.shared import Shared
+from hcmr_app.values.codec import encode_pairs
 
 ROWS = np.arange(60.0).reshape(20, 3)
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcmr_app.planning.cluster import Cluster, ClusterSettings
+from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import outline
 from hcmr_app.planning.planner import compare
+from hcmr_app.settings import ClusterSettings
 from mac.schemes import SCHEME_NAMES
 from mac.schemes.validator import validate
 from phy.errors import BadInput

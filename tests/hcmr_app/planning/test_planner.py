@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcmr_app.planning.cluster import Cluster, ClusterSettings
+from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import outline
 from hcmr_app.planning.planner import Costs, best_cluster, compare, estimate
+from hcmr_app.settings import ClusterSettings
 
 
 def test_totals_follow_the_papers_equations():

@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.mapreduce.stages import AnyStage, is_seeded, places_keys_as_first_release
 from hcmr_app.mapreduce.user_code import Code
-from hcmr_app.storage.accounts import Accounts, StageAccount
+from hcmr_app.resuming.accounts import Accounts, StageAccount
+from hcmr_app.resuming.identity import Choices, Identity
 from hcmr_app.storage.files import read_checked, write_checked
-from hcmr_app.storage.identity import Choices, Identity
 from hcmr_app.storage.ownership import PART, Digests
 from phy.errors import BadInput
 

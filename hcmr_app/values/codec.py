@@ -17,7 +17,7 @@ import numpy as np
 from msgpack import unpackb
 from msgspec import Raw, msgpack
 
-from hcmr_app.mapreduce.values import (
+from hcmr_app.values.kinds import (
     SCALARS,
     Boxed,
     Unsupported,

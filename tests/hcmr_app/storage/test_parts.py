@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcmr_app.mapreduce.parts import render_pairs
+from hcmr_app.storage.parts import render_pairs
 
 TEXT = st.text("a\\\t\r\ntn é")
 

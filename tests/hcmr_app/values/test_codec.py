@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hcmr_app.mapreduce.codec import (
+from hcmr_app.values.codec import (
     canonical,
     decode,
     decode_columns,
     encode,
     encode_columns,
 )
-from hcmr_app.mapreduce.values import Unsupported
+from hcmr_app.values.kinds import Unsupported
 
 SCALARS = (
     st.none()

@@ -14,11 +14,11 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from hcmr_app.jobs import REWRITTEN
 from hcmr_app.mapreduce.user_code import Code, changed
 from hcmr_app.settings import Settings, flatten
 from hcmr_app.storage.ownership import Digests
 
+REWRITTEN = ("pagerank", "url-frequency")  # since a release whose checkpoints do not name their job
 type Values = dict[str, Any]  # by dotted name, as JSON has them
 
 # These change neither results nor airtime unless nodes fail. The job's digest covers `params`.

@@ -4,7 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from hcmr_app.mapreduce.keys import (
+from hcmr_app.values.keys import (
     canonical_order,
     hash_keys,
     hash_partition,

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hcmr_app import RunFailed, Stage
-from hcmr_app.mapreduce.keys import hash_keys
-from hcmr_app.mapreduce.values import Boxed
 from hcmr_app.runtime.nodes import local
+from hcmr_app.values.keys import hash_keys
+from hcmr_app.values.kinds import Boxed
 
 CASES = Path(__file__).parents[2] / "stored/cases"
 MOMENT = np.datetime64

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import msgspec
 
-from hcmr_app.mapreduce.job_errors import JobError
+from hcmr_app.resuming.checkpoint import Checkpoint
+from hcmr_app.resuming.identity import Identity
 from hcmr_app.storage import ownership
-from hcmr_app.storage.checkpoint import Checkpoint
 from hcmr_app.storage.files import NO_ROOM
-from hcmr_app.storage.identity import Identity
 from hcmr_app.storage.lock import locked
 from hcmr_app.storage.ownership import CHECKPOINT, PART, RECORDINGS, Digests
 from hcmr_app.storage.report import REPORT, Report, read_report
+from hcmr_app.values.job_errors import JobError
 from phy.errors import BadInput, RunFailed
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from hcmr_app import BadInput, RunFailed, Stage
+from hcmr_app.resuming.results import ResultsFolder
 from hcmr_app.runtime.nodes.worker import Worker
-from hcmr_app.storage.results import ResultsFolder
 from mac.wired.port import WiredPort
 
 

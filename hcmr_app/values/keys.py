@@ -14,9 +14,9 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from hcmr_app.mapreduce.codec import Pair, decode_pairs, encode
-from hcmr_app.mapreduce.job_errors import brief
-from hcmr_app.mapreduce.values import SCALARS, Boxed, snapshot
+from hcmr_app.values.codec import Pair, decode_pairs, encode
+from hcmr_app.values.job_errors import brief
+from hcmr_app.values.kinds import SCALARS, Boxed, snapshot
 from phy.arrays import Indices
 
 type Hashes = NDArray[np.uint64]  # [key]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hcmr_app.mapreduce.values import Unsupported
+from hcmr_app.values.kinds import Unsupported
 from phy.errors import BadInput, RunFailed
 from phy.plugins.files import describe, headline, source_file
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from hcmr_app.mapreduce.job_errors import brief
+from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput, unknown_name
 
 

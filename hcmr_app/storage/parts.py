@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hcmr_app.mapreduce.keys import sort_values
+from hcmr_app.values.keys import sort_values
 
 _ESCAPES = (("\\", "\\\\"), ("\t", "\\t"), ("\r", "\\r"), ("\n", "\\n"))
 

@@ -1,0 +1,1 @@
+"""What lets a run stop and go on: its identity, checkpoints, accounts and results."""

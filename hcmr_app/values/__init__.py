@@ -1,0 +1,1 @@
+"""Keys, values and parameters: what they may be, their bytes, and errors that show them."""
