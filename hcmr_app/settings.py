@@ -47,7 +47,7 @@ TABLES: dict[str, type[msgspec.Struct]] = {
     "pluto": PlutoSettings,
     "soapy": SoapySettings,
 }
-ALIASES = {"uri": "pluto.uris", "frequency": "pluto.frequency_hz"}
+ALIASES = {"uri": "pluto.uris", "frequency": "pluto.frequency_hz", "antennas": "channel.antennas"}
 _REPEATABLE = ("fail", "slow", "pluto.uris", "soapy.devices")
 MAX_NUMBER = 1e15
 

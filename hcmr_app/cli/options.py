@@ -36,6 +36,7 @@ MaxListeners = Annotated[int | None, _option("N", "The most listeners in a slot 
 Radio = Annotated[str | None, _part(RADIOS, "sim")]
 Preset = Annotated[str | None, _option("NAME", f"{', '.join(PRESETS)}. [default: indoor]")]
 Snr = Annotated[float | None, _option("DB", "SNR of the simulation. [default: the preset's]")]
+Antennas = Annotated[str | None, _option("N", "Of every node, 1 to 4, or of each: 2,2,1.")]
 Seed = Annotated[int | None, _option("N", "Seed of the simulation. [default: 0]")]
 Uri = Annotated[list[str] | None, _option("ip:ADDRESS", "A Pluto's URI, once for each node.")]
 Frequency = Annotated[float | None, _option("HZ", "The radios' carrier frequency.")]

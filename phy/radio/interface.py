@@ -1,7 +1,9 @@
 """What `phy` and `mac` may ask of a radio.
 
 Times are sample counts on the radio's own clock, which serves sending and capturing alike.
-Sent samples of unit mean power are the node's full working power. Captures have any fixed scale.
+Samples are [sample] with one antenna, and [antenna, sample] with more. A mean power of 1, summed
+over the antennas, is the node's full working power, and any one antenna may carry all of it.
+Captures have any fixed scale.
 """
 
 from typing import NamedTuple, Protocol
@@ -12,7 +14,7 @@ from phy.errors import RunFailed
 
 class Capture(NamedTuple):
     start: int
-    samples: Complex  # [sample]
+    samples: Complex  # [sample], or [antenna, sample]
 
 
 class RadioInfo(NamedTuple):
@@ -20,6 +22,7 @@ class RadioInfo(NamedTuple):
     carrier_hz: float
     lead_samples: int  # how long before its start a send must be queued
     turnaround_samples: int = 0  # how long after its own send the radio is still deaf
+    antennas: int = 1  # which share one clock and one carrier
 
 
 class SamplesLost(Exception):

@@ -10,16 +10,20 @@ from msgspec import Meta, Struct
 from phy.errors import BadInput
 
 FORMAT = 1
+MAX_ANTENNAS = 4
 
 type Node = Annotated[int, Meta(ge=1)]
+type Antenna = Annotated[int, Meta(ge=1, le=MAX_ANTENNAS)]
 type Amplitudes = list[Annotated[float, Meta(ge=-1e15, le=1e15)]]
 
 
-class MeasuredLink(Struct, frozen=True, kw_only=True):
+class MeasuredLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A frequency response, scaled so that its squared magnitude is the SNR at full power."""
 
     sender: Node
     listener: Node
+    sender_antenna: Antenna = 1
+    listener_antenna: Antenna = 1
     real: Amplitudes  # [carrier]
     imag: Amplitudes  # [carrier]
 
@@ -48,6 +52,13 @@ class MeasuredChannel(Struct, frozen=True, kw_only=True):
     @property
     def node_count(self) -> int:
         return len(self.clock_ppm)
+
+    @property
+    def antennas(self) -> tuple[int, ...]:
+        """[node]"""
+        ends = [(link.sender, link.sender_antenna) for link in self.links]
+        highest = dict(sorted(ends + [(one.listener, one.listener_antenna) for one in self.links]))
+        return tuple(highest.get(node, 1) for node in range(1, self.node_count + 1))
 
     @property
     def snr_db(self) -> float:

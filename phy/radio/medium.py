@@ -9,6 +9,7 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import compress
@@ -37,7 +38,10 @@ type Routes = Indices
 
 
 class Medium(Protocol):
-    """The radios of all nodes in one object. The methods are `Radio`'s, with the node first."""
+    """The radios of all nodes in one object. The methods are `Radio`'s, with the node first.
+
+    If nodes differ in their antennas, a method `antennas(node)` gives each one's number.
+    """
 
     def info(self) -> RadioInfo: ...
     def now(self, node: int) -> int: ...
@@ -54,6 +58,8 @@ class MediumRadio:
         self._medium = medium
         self._node = node
         self.info = medium.info()
+        with suppress(AttributeError):
+            self.info = self.info._replace(antennas=medium.antennas(node))  # type: ignore[attr-defined]
 
     def now(self) -> int:
         return self._medium.now(self._node)
@@ -117,6 +123,7 @@ class Fade(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Burst:
     node: int
+    port: int
     start: int  # on the sender's clock
     count: int
     first: int  # the span of global time, with the interpolator's tails
@@ -165,7 +172,7 @@ class SimulatedMedium(ABC):
         self._tail = scenario.interpolator_width // 2 + 2
         self._source_padding = 2 * self._tail + self._block + max(self._block, RUN)
         # [sender, listener, (the first tap's delay, how many follow it)]
-        self._spans = np.zeros((scenario.node_count + 1,) * 2 + (2,), np.int64)
+        self._spans = np.zeros((max(scenario.front_ends) + 1,) * 2 + (2,), np.int64)
         for pair, link in scenario.links.items():
             self._spans[pair] = link.first_delay, len(link.taps) - 1
         longest = int(self._spans[..., 1].max()) + 1
@@ -192,6 +199,9 @@ class SimulatedMedium(ABC):
     def info(self) -> RadioInfo:
         return self._info
 
+    def antennas(self, node: int) -> int:
+        return len(self._scenario.ports[node])
+
     def notes(self) -> list[str]:
         """How the room has so far differed from its description, for a run's report."""
         notes = list(self._scenario.notes)
@@ -207,20 +217,24 @@ class SimulatedMedium(ABC):
         return math.floor(self._scenario.clock(node, self._time) + _ROUNDING)
 
     def send(self, node: int, start: int, samples: Complex) -> bool:
-        start, count, padding = int(start), len(samples), self._source_padding
+        ports, rows = self._scenario.ports[node], np.atleast_2d(samples)
+        start, count, padding = int(start), rows.shape[-1], self._source_padding
+        if rows.shape[:-1] != (len(ports),):
+            raise ValueError(f"node {node} has {len(ports)} antennas, and cannot send {rows.shape}")
         with self._lock:
             self._check_open()
             if start < self.now(node) + self._info.lead_samples:
                 return False
-            padded = np.zeros(count + 2 * padding, np.complex64)
-            padded[padding:-padding] = samples
-            self._scenario.front_ends[node].transmit(start, padded[padding:-padding])
             first, last = _around(
                 self._scenario.time_at(node, start) - self._tail,
                 self._scenario.time_at(node, start + count) + self._tail,
                 self._block,
             )
-            self._bursts[node].append(Burst(node, start, count, first, last, padded))
+            for port, row in zip(ports, rows, strict=True):
+                padded = np.zeros(count + 2 * padding, np.complex64)
+                padded[padding:-padding] = row
+                self._scenario.front_ends[port].transmit(start, padded[padding:-padding])
+                self._bursts[node].append(Burst(node, port, start, count, first, last, padded))
             return True
 
     def capture(self, node: int, start: int, count: int) -> bool:
@@ -284,40 +298,49 @@ class SimulatedMedium(ABC):
 
     def _render(self, windows: list[_Window]) -> None:
         bursts = [burst for queue in self._bursts.values() for burst in queue]
-        sent = np.array([(b.node, b.first, b.last) for b in bursts], np.int64).reshape(-1, 3)
+        sent = np.array([(b.node, b.port, b.first, b.last) for b in bursts], int).reshape(-1, 4)
         listeners, firsts, lasts = np.array([(w.node, w.first, w.last) for w in windows]).T
-        near = sent[:, 1:2] + (self._earliest - self._tail) < lasts  # [burst, window]
-        near &= sent[:, 2:3] + (self._latest + self._tail) > firsts
+        near = sent[:, 2:3] + (self._earliest - self._tail) < lasts  # [burst, window]
+        near &= sent[:, 3:] + (self._latest + self._tail) > firsts
         if not self._hear_self:
             near &= sent[:, :1] != listeners
         self._radiate([b for b in compress(bursts, near.any(axis=1).tolist()) if not b.on_air])
 
         # What reaches each window's antenna is a stretch of `air`.
-        stretches = np.zeros((len(windows), 4), np.int64)  # listener, first and last time, place
-        tracks, outputs, results, size = [], [], [], 0
+        stretches = []  # of each: its window, port, first and last time, and place
+        tracks, outputs, size = [], [], 0
         reach = self._tail + max(RUN - self._block, 0)
         for n, (window, hears) in enumerate(zip(windows, near.any(axis=0).tolist(), strict=True)):
+            ports = self._scenario.ports[window.node]
             first, last = _around(window.start, window.start + window.count, self._block)
-            output = np.zeros(last - first, np.complex64)
-            results.append(output[window.start - first :][: window.count])
-            self._scenario.front_ends[window.node].add_noise(window.start, results[-1])
+            output = np.zeros((len(ports), last - first), np.complex64)
+            window.samples = output[:, window.start - first :][:, : window.count]
+            for port, samples in zip(ports, window.samples, strict=True):
+                self._scenario.front_ends[port].add_noise(window.start, samples)
             if hears:
                 edges = np.arange(first, last + 1, self._block, dtype=float)
                 times, turns = self._scenario.oscillators[window.node].at_readings(edges)
                 first, last = _around(times.item(0) - reach, times.item(-1) + reach, RUN)
-                stretches[n] = window.node, first, last, size
-                tracks.append((slice(size, size := size + last - first), times - first, -turns))
-                outputs.append(output)
+                for port in ports:
+                    stretches.append((n, port, first, last, size))
+                    tracks.append((slice(size, size := size + last - first), times - first, -turns))
+                outputs += list(output)
         if outputs:
             air = np.zeros(size, np.complex64)
-            self._carry(bursts, self._routes(sent, stretches, near), air)
+            table = np.array(stretches)
+            self._carry(bursts, self._routes(sent[:, 1:], table[:, 1:], near[:, table[:, 0]]), air)
             heard = [Conversion(air[at], times, turns, self._block) for at, times, turns in tracks]
             self._convert(heard, outputs)
-        for window, samples in zip(windows, results, strict=True):
-            if self._info.turnaround_samples:
-                self._deafen(window, samples)
-            self._scenario.front_ends[window.node].receive(samples)
-            window.samples = samples
+        for window in windows:
+            assert window.samples is not None
+            ports = self._scenario.ports[window.node]
+            for port, samples in zip(ports, window.samples, strict=True):
+                if self._info.turnaround_samples:
+                    self._deafen(window, port, samples)
+                self._scenario.front_ends[port].receive(samples)
+            window.samples = (
+                np.ascontiguousarray(window.samples) if ports[1:] else window.samples[0]
+            )
 
     def _routes(self, sent: Indices, stretches: Indices, near: np.ndarray) -> Routes:
         burst, window = np.nonzero(near)
@@ -334,7 +357,7 @@ class SimulatedMedium(ABC):
         """Add each route to `air`. A subclass may know a quicker way."""
         arrivals, fades = [], []
         for burst, listener, oldest, place, count, memory, time in routes.tolist():
-            link = self._scenario.links[bursts[burst].node, listener]
+            link = self._scenario.links[bursts[burst].port, listener]
             source = bursts[burst].samples[oldest : oldest + count + memory]
             target = air[place : place + count]
             if step := link.knot_step:
@@ -349,15 +372,15 @@ class SimulatedMedium(ABC):
         if fades:
             self._fade(fades)
 
-    def _deafen(self, window: _Window, samples: Complex) -> None:
+    def _deafen(self, window: _Window, port: int, samples: Complex) -> None:
         """Leave only noise wherever the window's node was sending or turning round."""
         start, stop = window.start, window.start + window.count
         deaf_from = start - self._info.turnaround_samples
         for burst in self._bursts[window.node]:
-            if burst.count and deaf_from - burst.count < burst.start < stop:
+            if burst.port == port and burst.count and deaf_from - burst.count < burst.start < stop:
                 first, last = max(burst.start - start, 0), burst.start + burst.count - deaf_from
                 samples[first:last] = 0
-                front_end = self._scenario.front_ends[window.node]
+                front_end = self._scenario.front_ends[port]
                 front_end.add_noise(window.start + first, samples[first:last])
 
     def _radiate(self, bursts: list[Burst]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,13 +37,17 @@ class Scenario:
 
     Time is in nominal samples, and nodes are numbered from 1. The noise is complex, with the power
     `noise_amplitude`² a sample, half of it in each of I and Q.
+
+    Each antenna is a port, with its own links, front end and noise, and its node's oscillator.
+    A node's first port has the node's number.
     """
 
     settings: ChannelSettings
     seed: int
-    links: dict[tuple[int, int], Link]  # by (sender, listener)
-    oscillators: dict[int, Oscillator]
-    front_ends: dict[int, FrontEnd]
+    ports: dict[int, range]  # by node
+    links: dict[tuple[int, int], Link]  # by (sender's port, listener's port)
+    oscillators: dict[int, Oscillator]  # by node
+    front_ends: dict[int, FrontEnd]  # by port
     interpolator_width: int
     notes: tuple[str, ...] = ()  # where the room is not as it was described
 
@@ -60,10 +64,12 @@ class Scenario:
 
     @property
     def info(self) -> RadioInfo:
+        """With the most antennas that any node has."""
         settings = self.settings
         lead = max(round(settings.lead_time_s * settings.sample_rate_hz), MIN_LEAD_SAMPLES)
         turnaround = math.ceil(round(settings.turnaround_s * settings.sample_rate_hz, 6))
-        return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead, turnaround)
+        antennas = max(map(len, self.ports.values()))
+        return RadioInfo(settings.sample_rate_hz, settings.carrier_hz, lead, turnaround, antennas)
 
     def without_long_flights(self) -> Scenario:
         """The room as a job uses it: if any first path is late, every link's is put at delay 0.
@@ -83,8 +89,14 @@ class Scenario:
     def frequency_response(
         self, sender: int, listener: int, frequencies: ArrayLike, time: float = 0.0
     ) -> np.ndarray:
-        """H(f) = Σ_p gain_p(time)·exp(-2πj·f·delay_p), for `frequencies` f in cycles a sample."""
-        return self.links[sender, listener].response(frequencies, time)
+        """H(f) = Σ_p gain_p(time)·exp(-2πj·f·delay_p), for `frequencies` f in cycles a sample.
+
+        If any node has several antennas, [sender's antenna, listener's antenna] come in front.
+        """
+        if len(self.front_ends) == self.node_count:
+            return self.links[sender, listener].response(frequencies, time)
+        rows = [[self.links[i, j] for j in self.ports[listener]] for i in self.ports[sender]]
+        return np.array([[link.response(frequencies, time) for link in row] for row in rows])
 
     def clock(self, node: int, time: float) -> float:
         return self.oscillators[node].clock(time)
@@ -140,23 +152,36 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
     offsets = [0.0] + [one.error * one.carrier for one in oscillators.values()]
     width = interpolator_width(max(offsets) - min(offsets))
 
-    pairs = list(permutations(nodes, 2))
+    counts = _antenna_counts(settings, measured, node_count)
+    ports = {n: range(n, n + counts[n - 1] * node_count, node_count) for n in nodes}
     links: dict[tuple[int, int], Link] = {}
-    if isinstance(measured, ChannelFile):
-        links = measured.links(settings.sample_rate_hz, width)
-    elif measured:
-        links = _measured_links(measured, pairs, settings.sample_rate_hz, width)
-    else:  # both directions share a stream, so links are reciprocal
-        model = LinkModel(settings, width)
-        for pair in pairs:
-            reverse = None if settings.path_loss_db else links.get(pair[::-1])
-            links[pair] = reverse or model.draw_link(*pair, stream(_LINK, *sorted(pair)))
+    if measured:
+        if isinstance(measured, ChannelFile):
+            given = measured.links(settings.sample_rate_hz, width)
+        else:
+            given = _measured_links(measured, settings.sample_rate_hz, width)
+    model, silent = LinkModel(settings, width), fixed_link(np.zeros(1), np.zeros(1, complex), width)
+    for i, j in permutations(nodes, 2):
+        ends = list(product(enumerate(ports[i]), enumerate(ports[j])))
+        if measured:  # a link that was not measured takes its reverse, or else is silent
+            for (a, one), (b, other) in ends:
+                links[one, other] = given.get((i, j, a, b)) or given.get((j, i, b, a), silent)
+        elif i > j and not settings.path_loss_db:  # links are reciprocal
+            links |= {(one, other): links[other, one] for (_, one), (_, other) in ends}
+        else:
+            shape = counts[i - 1], counts[j - 1]
+            drawn = model.draw_links(i, j, shape, stream(_LINK, *sorted((i, j))))
+            links |= {(one, other): drawn[a, b] for (a, one), (b, other) in ends}
     front_ends = {}
     for node in nodes:
-        heard_power = sum(links[other, node].power for other in nodes if other != node)
-        front_ends[node] = draw_front_end(settings, heard_power or 1.0, stream(_FRONT_END, node))
-        links[node, node] = fixed_link(np.zeros(1), np.ones(1, complex), width)
-    return Scenario(settings, seed, links, oscillators, front_ends, width)
+        others = [ports[other] for other in nodes if other != node]
+        for antenna, port in enumerate(ports[node]):
+            heard_power = sum(links[i, port].power / len(other) for other in others for i in other)
+            rng = stream(_FRONT_END, node, antenna) if antenna else stream(_FRONT_END, node)
+            front_ends[port] = draw_front_end(settings, heard_power or 1.0, rng)
+            links |= {(own, port): silent for own in ports[node]}
+            links[port, port] = fixed_link(np.zeros(1), np.ones(1, complex), width)
+    return Scenario(settings, seed, ports, links, oscillators, front_ends, width)
 
 
 def described_node_count(settings: ChannelSettings) -> int | None:
@@ -176,18 +201,36 @@ def _described_counts(
     counts = {
         "path_loss_db": len(settings.path_loss_db),
         "positions_m": len(settings.positions_m),
+        "antennas": 0 if isinstance(settings.antennas, int) else len(settings.antennas),
         "measured_channel": measured.node_count if measured else 0,
     }
     return {name: count for name, count in counts.items() if count}
 
 
+def _antenna_counts(
+    settings: ChannelSettings, measured: ChannelFile | MeasuredChannel | None, node_count: int
+) -> tuple[int, ...]:
+    """[node]. A measured channel brings its antennas, of which the settings may take fewer."""
+    asked = settings.antennas
+    counts = (asked,) * node_count if isinstance(asked, int) else asked
+    if not measured:
+        return counts
+    for node, (count, held) in enumerate(zip(counts, measured.antennas, strict=True), 1):
+        if count > held:
+            raise BadInput(
+                f"antennas gives node {node} {count}, but measured_channel has paths for {held}:"
+                " leave antennas out"
+            )
+    return measured.antennas if asked == 1 else counts
+
+
 def _measured_links(
-    channel: MeasuredChannel, pairs: list[tuple[int, int]], rate_hz: float, width: int
-) -> dict[tuple[int, int], Link]:
-    """A link that was not measured takes its reverse, or else is silent."""
-    fitted = {
-        (link.sender, link.listener): fit_link(channel, link, rate_hz, width)
+    channel: MeasuredChannel, rate_hz: float, width: int
+) -> dict[tuple[int, int, int, int], Link]:
+    """By sender, listener, and their antennas counted from 0."""
+    return {
+        (link.sender, link.listener, link.sender_antenna - 1, link.listener_antenna - 1): fit_link(
+            channel, link, rate_hz, width
+        )
         for link in channel.links
     }
-    silent = fixed_link(np.zeros(1), np.zeros(1, complex), width)
-    return {pair: fitted.get(pair) or fitted.get(pair[::-1], silent) for pair in pairs}

@@ -9,13 +9,14 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from phy.errors import BadInput, unknown_name
-from phy.radio.measured import MeasuredChannel, load_measured_channel
+from phy.radio.measured import MAX_ANTENNAS, MeasuredChannel, load_measured_channel
 from phy.radio.profiles import PROFILES
 
 MAX_DELAY_SAMPLES = 1000
 _STRENGTHS = ("path_loss_db", "positions_m", "near_far_db", "measured_channel")
 _PATHS = ("fading", "profile", "delay_spread_s", "delay_profile", "rice_factor_db", "doppler_hz")
 
+type Antennas = Annotated[int, Meta(ge=1, le=MAX_ANTENNAS)]
 type Degrees = Annotated[float, Meta(ge=0, le=180)]
 type Impairment = Annotated[float, Meta(ge=-200, le=0)] | None  # dB; None is off
 type Interval = Annotated[float, Meta(ge=1e-6, le=1e4)]
@@ -34,6 +35,10 @@ class ChannelSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     snr_db: Annotated[float, Meta(ge=-50, le=200)] = 30.0
     lead_time_s: Annotated[float, Meta(ge=0, le=10)] = 150e-6
     turnaround_s: Annotated[float, Meta(ge=0, le=0.1)] = 2e-6
+
+    # Antennas
+    antennas: Antennas | Annotated[tuple[Antennas, ...], Meta(min_length=1)] = 1  # or [node]
+    antenna_correlation: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
     # Multipath
     fading: Literal["rayleigh", "none"] = "rayleigh"
@@ -173,6 +178,8 @@ def channel_settings(
     for name in ("profile", "fading", "doppler_spectrum"):
         if isinstance(overrides.get(name), str):
             overrides[name] = overrides[name].lower()
+    if isinstance(listed := overrides.get("antennas"), str) and "," in listed:
+        overrides["antennas"] = [count.strip() for count in listed.strip("[]").split(",")]
     values = asdict(PRESETS[preset]) | _implied_by(overrides) | overrides
     try:
         settings = msgspec.convert(values, ChannelSettings, strict=False)
@@ -208,7 +215,8 @@ def idle_settings(settings: ChannelSettings) -> dict[str, str]:
         (settings.fading == "none", "fading is none", "rice_factor_db"),
         (table and table.unit_s, f"{settings.profile}'s delays are fixed", "delay_spread_s"),
         (settings.delay_profile, "delay_profile gives the paths", "profile delay_spread_s"),
-        (source, "measured_channel gives the paths", " ".join(_PATHS)),
+        (settings.antennas == 1, "antennas is 1", "antenna_correlation"),
+        (source, "measured_channel gives the paths", " ".join([*_PATHS, "antenna_correlation"])),
         (source and not is_channel_file(source), "the run measured the clocks", "clock_error_ppm"),
         (settings.shared_reference, "shared_reference is on", "clock_error_ppm frequency_walk_hz"),
         (not settings.positions_m, "positions_m is not set", "path_loss_exponent"),
@@ -259,7 +267,8 @@ def _implied_by(overrides: dict[str, Any]) -> dict[str, Any]:
 def _refuse_rivals(settings: ChannelSettings, changes: dict[str, Any]) -> None:
     """Two descriptions of the paths, of which one would be ignored."""
     if settings.measured_channel:
-        for name in changes.keys() & {"profile", "rice_factor_db", "moving_share"}:
+        rivals = {"profile", "rice_factor_db", "moving_share", "antenna_correlation"}
+        for name in changes.keys() & rivals:
             raise BadInput(f"measured_channel gives every path, so {name} does nothing: keep one")
     elif settings.delay_profile:
         if "profile" in changes and settings.profile in PROFILES:

@@ -34,11 +34,15 @@ class ChannelFile:
     def node_count(self) -> int:
         return self.gains.shape[1]
 
-    def links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
+    @property
+    def antennas(self) -> tuple[int, ...]:
+        return (1,) * self.node_count
+
+    def links(self, rate_hz: float, width: int) -> dict[tuple[int, int, int, int], Link]:
         """By (sender, listener), scaled so that their mean power in the signal's band is 1."""
         if (rate_hz, width) not in self._known_links:
             self._known_links[rate_hz, width] = self._links(rate_hz, width)
-        return dict(self._known_links[rate_hz, width])
+        return {(*pair, 0, 0): one for pair, one in self._known_links[rate_hz, width].items()}
 
     def _links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
         delays = self.delays_s * rate_hz

@@ -1,6 +1,7 @@
 """Where a link's paths come from: a statistical model, or a run's measurement."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -63,34 +64,55 @@ class LinkModel:
             self._sight_power = 10 ** (rice_db / 10) * self._powers[self._first_path]
         self._sight_shift = 0.0 if own_rice_db is None else TDL_SIGHT_SHIFT
 
-    def draw_link(self, sender: int, listener: int, rng: np.random.Generator) -> RayLink:
-        """Optional parts are drawn last, so that they leave the others' draws alone."""
-        settings = self._settings
+    def draw_links(
+        self, sender: int, listener: int, antennas: tuple[int, int], rng: np.random.Generator
+    ) -> dict[tuple[int, ...], RayLink]:
+        """By (sender's antenna, listener's antenna), counted from 0.
+
+        Optional parts are drawn last, and further antennas from a stream of their own, so that
+        they leave the others' draws alone. The same stream gives the reverse links transposed.
+        """
+        settings, order = self._settings, 1 if sender < listener else -1
+        shape = antennas[::order]  # the lower node's antennas come first
+        further = rng.spawn(1)[0] if max(shape) > 1 else rng
         loss, flight = self._path_loss(sender, listener, nearness=rng.random())
-        rays = self._scatter(rng)
+        rays = self._scatter(shape, rng, further)
         if settings.fading == "none":
-            rays *= np.sqrt(self._powers)[:, None] / np.abs(rays.sum(axis=1, keepdims=True))
-        shifts = _doppler_shifts(settings.doppler_spectrum, rng.random(rays.shape))
-        sight = np.zeros((len(rays), 1 if self._sight_power else 0), complex)
-        sight[self._first_path] = math.sqrt(self._sight_power) * np.exp(2j * np.pi * rng.random())
-        rays = np.hstack([rays, sight])
-        shifts = np.hstack([shifts, np.full(sight.shape, self._sight_shift)])
+            rays *= np.sqrt(self._powers)[:, None] / np.abs(rays.sum(axis=-1, keepdims=True))
+        shifts = _doppler_shifts(settings.doppler_spectrum, rng.random(rays.shape[2:]))
+        sight = np.zeros((*rays.shape[:3], 1 if self._sight_power else 0), complex)
+        turns = rng.random() + _steering_turns(shape, further)[..., None]
+        sight[:, :, self._first_path] = math.sqrt(self._sight_power) * np.exp(2j * np.pi * turns)
+        rays = np.concatenate([rays, sight], axis=-1)
+        shifts = np.hstack([shifts, np.full(sight.shape[2:], self._sight_shift)])
         if (share := settings.moving_share) < 1:
             # Mixed with an unrelated draw, each ray parts into two that are uncorrelated.
-            unrelated = np.hstack([self._scatter(rng), 1j * sight])
+            unrelated = np.concatenate([self._scatter(shape, rng, further), 1j * sight], axis=-1)
             moving = share * rays + math.sqrt(share * (1 - share)) * unrelated
-            rays = np.column_stack([moving, (rays - moving).sum(axis=1)])
-            shifts = np.column_stack([shifts * (share > 0), np.zeros(len(rays))])
-        return RayLink(
-            tuple((self._delays + flight).tolist()),
-            rays * math.sqrt(loss),
-            shifts * (settings.doppler_hz / settings.sample_rate_hz),
-            self._width,
-        )
+            rays = np.concatenate([moving, (rays - moving).sum(axis=-1, keepdims=True)], axis=-1)
+            shifts = np.column_stack([shifts * (share > 0), np.zeros(len(shifts))])
+        delays = tuple((self._delays + flight).tolist())
+        shifts = shifts * (settings.doppler_hz / settings.sample_rate_hz)
+        return {
+            (a, b)[::order]: RayLink(delays, rays[a, b] * math.sqrt(loss), shifts, self._width)
+            for a, b in product(*map(range, shape))
+        }
 
-    def _scatter(self, rng: np.random.Generator) -> np.ndarray:
-        """[path, ray] complex Gaussian amplitudes, with the profile's powers."""
-        rays = rng.standard_normal((len(self._powers), 2 * _RAYS)).view(complex)
+    def _scatter(
+        self, shape: tuple[int, ...], rng: np.random.Generator, further: np.random.Generator
+    ) -> np.ndarray:
+        """[antenna, antenna, path, ray] complex Gaussian amplitudes, with the profile's powers.
+
+        This is Kronecker's model: x[i] = ρ·x[i-1] + √(1 - ρ²)·w[i] at each end gives ρ^|i-j|.
+        """
+        rails = np.empty((math.prod(shape), len(self._powers), 2 * _RAYS))
+        rng.standard_normal(out=rails[0])
+        further.standard_normal(out=rails[1:])
+        rays = rails.view(complex).reshape(*shape, -1, _RAYS)
+        rho = self._settings.antenna_correlation
+        for end in (rays, rays.swapaxes(0, 1)):
+            for n in range(1, len(end)):
+                end[n] = rho * end[n - 1] + math.sqrt(1 - rho**2) * end[n]
         return rays * np.sqrt(self._powers / (2 * _RAYS))[:, None]
 
     def _path_loss(self, sender: int, listener: int, nearness: float) -> tuple[float, float]:
@@ -111,6 +133,12 @@ class LinkModel:
                 f" from 1 cm to {MAX_DELAY_SAMPLES} samples of flight apart"
             )
         return (settings.reference_distance_m / metres) ** settings.path_loss_exponent, flight
+
+
+def _steering_turns(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """A line of sight's phase between two rows of antennas that are half a wavelength apart."""
+    cosines = np.cos(np.pi * rng.random(2)) if max(shape) > 1 else (0, 0)
+    return np.add.outer(np.arange(shape[0]) * cosines[0], np.arange(shape[1]) * cosines[1]) / 2
 
 
 def _doppler_shifts(spectrum: str, quantiles: Floats) -> Floats:

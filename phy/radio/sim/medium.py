@@ -16,9 +16,9 @@ __all__ = ["MediumRadio", "SimMedium"]
 class SimMedium(SimulatedMedium):
     """Every node's radio in one drawn room, with y[n] as `Scenario` defines it.
 
-    Times are sample counts on the named node's own clock. Samples are [sample] complex64, and
-    unit mean power is a node's full power. Only `collect` moves time. Here node 1 sends a tone,
-    which node 2 hears with the link's gain:
+    Times are sample counts on the named node's own clock. Samples are complex64, [sample] or with
+    several antennas [antenna, sample], and unit mean power is a node's full power. Only `collect`
+    moves time. Here node 1 sends a tone, which node 2 hears with the link's gain:
 
     >>> from phy.radio.scenario import draw_scenario
     >>> from phy.radio.settings import channel_settings
@@ -48,7 +48,7 @@ class SimMedium(SimulatedMedium):
         edges = np.searchsorted(routes[:, 0], np.arange(len(bursts) + 1)).tolist()
         for burst, (first, last) in zip(bursts, pairwise(edges), strict=True):
             if first < last:
-                add_routed(burst.samples.view("f"), taps[burst.node], routes[first:last], rails)
+                add_routed(burst.samples.view("f"), taps[burst.port], routes[first:last], rails)
 
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
         for (source, places, turns, _), output in zip(conversions, outputs, strict=True):

@@ -15,7 +15,7 @@ RATE_HZ = 20e6
 
 def draw(count=1500, seed=0, preset="indoor", **overrides):
     room, rng = LinkModel(channel_settings(preset, overrides), 32), np.random.default_rng(seed)
-    return [room.draw_link(1, 2, rng) for _ in range(count)]
+    return [room.draw_links(1, 2, (1, 1), rng)[0, 0] for _ in range(count)]
 
 
 def gains(links, time_s=0.0):
