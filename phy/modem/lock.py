@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from phy.arrays import Complex, Floats
+from phy.arrays import Complex, Floats, Indices
 from phy.kernels.fourier import twiddles
 from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.pattern import Pattern, frame_pattern
 from phy.ofdm.symbols import MAX_STRETCH_ERROR, Geometry, analyze_into, geometry
 from phy.ofdm.waveform import Waveform
-from phy.receiver.equaliser import equalise, lone_stream
+from phy.receiver.equaliser import Streams, equalise, lone_stream
 from phy.receiver.estimation import Estimator
 from phy.receiver.tracking import PHASE, SLOPE, Model, start_tracking, track
 from phy.sync.acquisition import Burst
@@ -35,7 +35,7 @@ class FrameLock:
         self.waveform, self._estimator = waveform, estimator
         used = len(waveform.carriers)
         # Kernels are called much sooner with plain tuples than with named ones.
-        self._model = tuple(Model.blank(1, used))
+        self._model = tuple(Model.blank(1, np.arange(2), used))
         self._tables = *frame_pattern(waveform), *lone_stream(used), twiddles(waveform.fft_size)
         self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
         self._shape, self._row_cells = geometry(waveform), len(waveform.data_columns)
@@ -82,8 +82,8 @@ def _adopt(fitted: tuple[Any, ...], shape: Geometry, model: Model, timing: Float
     channel, error_variance, raw_variance, start, count, frequency, frequency_variance = fitted
     period, energy = shape[0] + shape[1], 0.0
     for at in range(len(channel)):
-        model.channels[0, at] = channel[at]
-        model.noise[at] = count * raw_variance[at] + error_variance
+        model.channels[0, 0, at] = channel[at]
+        model.noise[0, at] = count * raw_variance[at] + error_variance
         energy += np.float64(channel[at].real) ** 2 + np.float64(channel[at].imag) ** 2
     timing[_POSITION], timing[_STRETCH] = start + count * period, 1.0
     timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE] = frequency * count * period, frequency
@@ -100,12 +100,12 @@ def _read(
     fitted: tuple[Any, ...],
     shape: Geometry,
     tables: tuple[np.ndarray, ...],
-    held: tuple[Complex, Complex, Floats, Floats],
+    held: tuple[Complex, Complex, Floats, Floats, Indices],
     timing: Floats,
     flat_symbols: Complex,
     flat_snr: Floats,
 ) -> float:
-    pattern, streams, model = Pattern(*tables[:4]), tables[4:7], Model(*held)
+    pattern, streams, model = Pattern(*tables[:4]), Streams(*tables[4:7]), Model(*held)
     power = _adopt(fitted, shape, model, timing)
     cells = pattern.data_columns.shape[1]
     symbols, snr = flat_symbols.reshape(-1, cells), flat_snr.reshape(-1, cells)
@@ -115,11 +115,13 @@ def _read(
         times[row] = row
     for done in range(0, len(symbols), segment):
         rows, row = min(len(symbols) - done, segment), first_row + done
-        grid, turns = np.empty((rows, len(model.noise)), np.complex64), np.empty((1, rows, 2))
+        grid, turns = np.empty((1, rows, model.noise.size), np.complex64), np.empty((1, rows, 2))
         now = timing[_POSITION], timing[_STRETCH], timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE]
-        analyze_into(grid, samples, shape, now, dc, tables[7])
+        analyze_into(grid[0], samples, shape, now, dc, tables[7])
         track(grid, times, pattern, row, model, turns)
-        equalise(grid, times, tables[3], row, held, turns, streams, symbols[done:], snr[done:])
+        end = done + rows
+        out = symbols[done:end].reshape(1, -1, cells), snr[done:end].reshape(1, -1, cells)
+        equalise(grid, times, tables[3], row, model, 0.0, turns, streams, *out)
         _advance(timing, shape, rows, model.beliefs)
     return power
 

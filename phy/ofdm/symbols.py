@@ -8,6 +8,7 @@ past its end, and cross-fades there with the start of the next one's prefix.
 import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from phy.ofdm.waveform import Waveform
 
 MAX_STRETCH_ERROR = 0.001
 SPARE_SAMPLES = 32
-"""LinkModel on each side of a symbol for its taper, slips and a vector's overrun."""
+"""Room on each side of a symbol for its taper, slips and a vector's overrun."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ def _timing(alignment: Alignment) -> Timing:
 
 
 def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple[int, Complex]:
-    """Turn grid[symbol, subcarrier] into samples, and give the index of the first, ceil(start).
+    """Turn grid[..., symbol, subcarrier] into [..., sample]; give the first's index, ceil(start).
 
     With N = `fft_size` and U used subcarriers k, a row X becomes
 
@@ -78,24 +79,26 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
     (0, (806,), 1.0)
     """
     grid = np.ascontiguousarray(grid, np.complex64)
-    if grid.ndim != 2 or grid.shape[1] != len(waveform.carriers):
-        raise ValueError(f"the grid must be [symbol, {len(waveform.carriers)}], not {grid.shape}")
+    if grid.ndim < 2 or grid.shape[-1] != len(waveform.carriers):
+        raise ValueError(f"the grid must be [..., symbol, {len(waveform.carriers)}]: {grid.shape}")
     start, stretch, phase, frequency = _timing(alignment)
     first = math.ceil(start)
     lead = max(start - first, -1 + 2**-30)  # Rounding must not make it a whole sample.
-    shape = geometry(waveform)
-    end = lead + len(grid) * waveform.symbol_samples * stretch
-    length = math.ceil(end) + shape[2] if len(grid) else 0
-    samples = np.empty(length + SPARE_SAMPLES, np.complex64)
-    timing = lead, stretch, phase, frequency
-    synthesize_into(samples, grid, shape, timing, twiddles(shape[0]))
-    return first, samples[:length]
+    shape, rows = geometry(waveform), grid.shape[-2]
+    end = lead + rows * waveform.symbol_samples * stretch
+    length = math.ceil(end) + shape[2] if rows else 0
+    # Each antenna's spare samples are the start of the next one's, which is written later.
+    count, timing = math.prod(grid.shape[:-2]), (lead, stretch, phase, frequency)
+    samples = np.empty(count * length + SPARE_SAMPLES, np.complex64)
+    for at, own in enumerate(grid.reshape(count, *grid.shape[-2:])):
+        synthesize_into(samples[at * length :], own, shape, timing, twiddles(shape[0]))
+    return first, samples[: count * length].reshape(*grid.shape[:-2], length)
 
 
 def analyze(
     waveform: Waveform, samples: Complex, alignment: Alignment, symbol_count: int
 ) -> Complex:
-    """The inverse of `synthesize`: grid[symbol, subcarrier], with `start` from `samples[0]`.
+    """The inverse of `synthesize`: grid[..., symbol, subcarrier], with `start` from sample 0.
 
         Y[k] = √U / N · Σ_n y[n] · exp(-2πj·k·n/N),   for N values of n from -backoff_samples
 
@@ -109,10 +112,11 @@ def analyze(
     >>> np.allclose(analyze(waveform, echoed, Alignment(0), 10), response * grid, atol=1e-5)
     True
     """
-    samples = read_only(samples, np.complex64)
-    grid = np.empty((symbol_count, len(waveform.carriers)), np.complex64)
-    shape = geometry(waveform)
-    analyze_into(grid, samples, shape, _timing(alignment), 0j, twiddles(shape[0]))
+    samples, shape, timing = np.asarray(samples), geometry(waveform), _timing(alignment)
+    grid = np.empty((*samples.shape[:-1], symbol_count, len(waveform.carriers)), np.complex64)
+    for antenna in product(*map(range, samples.shape[:-1])):
+        own = read_only(samples[antenna], np.complex64)
+        analyze_into(grid[antenna], own, shape, timing, 0j, twiddles(shape[0]))
     return grid
 
 

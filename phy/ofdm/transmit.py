@@ -25,15 +25,17 @@ def sender_grid(
 ) -> Complex:
     """Build the [symbol, subcarrier] grid of the sender at position `sender`.
 
-    `cells` is [stream, symbol, cell], and `weights` is [stream, subcarrier].
+    `cells` is [stream, symbol, cell], and `weights` is [stream, subcarrier]. With weights[stream,
+    antenna, subcarrier], a node's antennas are the senders from there on, and each gets a grid.
     """
-    pattern = slot_pattern(waveform, sender_count)
-    training = pattern.training[sender]
-    grid = np.empty((len(training) + cells.shape[1], training.shape[1]), np.complex64)
-    grid[: len(training)] = training
-    weights = np.array(weights, np.complex64, order="C")
-    place(grid[len(training) :], cells, weights, 0, pattern.pilots[sender], *pattern[2:])
-    return grid
+    training, pilots, *columns = slot_pattern(waveform, sender_count)
+    (_, known, used), weights = training.shape, np.asarray(weights)
+    each = weights.swapaxes(0, 1) if weights.ndim == 3 else weights[None]
+    grids = np.empty((len(each), known + cells.shape[1], used), np.complex64)
+    grids[:, :known] = training[sender : sender + len(each)]
+    for at, own in enumerate(np.array(each, np.complex64, order="C")):
+        place(grids[at, known:], cells, own, 0, pilots[sender + at], *columns)
+    return grids if weights.ndim == 3 else grids[0]
 
 
 @subkernel

@@ -23,9 +23,10 @@ def decibels(ratio: float) -> float:
 
 
 def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
-    """Find the centre of the [subcarrier] channel's delay profile."""
-    half = len(channel) // 2  # the two subcarriers beside DC are not adjacent
-    turn = np.vdot(channel[:-1], channel[1:]) - channel[half - 1].conjugate() * channel[half]
+    """Find the centre of the delay profile of channel[..., subcarrier]."""
+    half = channel.shape[-1] // 2  # the two subcarriers beside DC are not adjacent
+    turn = np.vdot(channel[..., :-1], channel[..., 1:])
+    turn -= np.vdot(channel[..., half - 1], channel[..., half])
     return -cmath.phase(turn) * waveform.fft_size / math.tau
 
 

@@ -1,8 +1,8 @@
-"""Data symbols to the wanted stream's QAM symbols: subtract what is known, and equalise.
+"""Data symbols to the wanted streams' QAM symbols: subtract what is known, and equalise.
 
-Stream j arrives with the gain g[j] = Σₘ weights[j, m] · channel[m] · exp(j·turn[m]). The wanted
-symbol is (y - Σ g[j]·x[j] over known streams) / g[wanted], and nulled streams add |g[j]|² to its
-noise. A frame is the case of one sender and one stream.
+Stream j reaches the antennas with the gains g[j] = Σₘ weights[j, m] · channel[m] · exp(j·turn[m]).
+A wanted symbol is f · (y - Σ g[j]·x[j] over known streams), where the MMSE filter f rejects the
+other streams and the senders' distortion. A frame is the case of one antenna, sender and stream.
 """
 
 from functools import cache
@@ -16,7 +16,8 @@ from phy.kernels.fourier import ramp
 from phy.kernels.jit import inlined_subkernel, kernel, subkernel
 from phy.kernels.simd import LANES, load, store
 from phy.ofdm.transmit import scatter
-from phy.precoding.precoders import KNOWS, NULLED, WANTS
+from phy.precoding.precoders import KNOWS, WANTS
+from phy.receiver.mmse import design_filter
 from phy.receiver.tracking import PHASE, SLOPE, Model
 
 STALE_GAINS = 0.01
@@ -27,7 +28,7 @@ class Streams(NamedTuple):
     """What a listener knows of a burst's streams beforehand."""
 
     weights: Complex  # [stream, sender, subcarrier]
-    hears: Bytes  # [stream]: KNOWS, WANTS or NULLED
+    hears: Bytes  # [stream]: KNOWS, WANTS, or NULLED for one that is neither known nor wanted
     known: Complex  # [known stream, symbol, cell], in the streams' order
 
 
@@ -38,26 +39,27 @@ def lone_stream(subcarriers: int) -> Streams:
 
 
 @subkernel
-def _find_gains(
-    model: Model, turns: Floats, row: int, time: float, streams: Streams, work: Complex
+def _find_paths(
+    model: Model, turns: Floats, row: int, time: float, weights: Complex, paths: Complex
 ) -> None:
-    """Fill work[stream] with each stream's gains, using work[-1] for one sender's channel."""
-    (channels, drifts, _, _), (weights, hears, _) = model, streams
-    (senders, used), response = channels.shape, work.size - channels.shape[1]
-    for at in range(0, len(hears) * used, LANES):
-        store(work, at, simd.complex_zero())
+    """Fill paths[stream and then sender, antenna, subcarrier] with their gains."""
+    (antennas, senders, used), streams = model.channels.shape, len(weights)
+    for at in range(0, streams * antennas * used, LANES):
+        store(paths, at, simd.complex_zero())
     for sender in range(senders):
         apart = (turns[sender, row, PHASE] - turns[0, row, PHASE]) / (2 * np.pi)
-        turn, first = ramp(apart, 0.0)[0], sender * used
-        for at in range(0, used, LANES):
-            moved = load(channels, first + at) + load(drifts, first + at) * time
-            store(work, response + at, moved * turn)
-        for stream in range(len(hears)):
-            first = (stream * senders + sender) * used
-            if _total_power(weights, first, LANES) or _total_power(weights, first, used):
-                for at in range(0, used, LANES):
-                    path = load(work, response + at) * load(weights, first + at)
-                    store(work, stream * used + at, load(work, stream * used + at) + path)
+        turn = ramp(apart, 0.0)[0]
+        for antenna in range(antennas):
+            link, own = (antenna * senders + sender) * used, paths[streams + sender, antenna]
+            for at in range(0, used, LANES):
+                moved = load(model.channels, link + at) + load(model.drifts, link + at) * time
+                store(own, at, moved * turn)
+            for stream in range(streams):
+                first, gains = (stream * senders + sender) * used, paths[stream, antenna]
+                if _total_power(weights, first, LANES) or _total_power(weights, first, used):
+                    for at in range(0, used, LANES):
+                        path = load(own, at) * load(weights, first + at)
+                        store(gains, at, load(gains, at) + path)
 
 
 @subkernel
@@ -69,39 +71,42 @@ def _total_power(values: Complex, first: int, count: int) -> float:
 
 
 @subkernel
-def _invert(hears: Bytes, wanted: int, noise: Floats, work: Complex, sinr: Floats) -> None:
-    """Replace the wanted stream's gains by their inverses, and fill sinr[subcarrier]."""
-    used = len(noise)
-    for at in range(0, used, LANES):
-        gain, spoilt = load(work, wanted * used + at), load(noise, at)
-        for stream in range(len(hears)):
-            if hears[stream] == NULLED:
-                spoilt = spoilt + simd.power(load(work, stream * used + at))
-        power = simd.maximum(simd.power(gain), 1e-36)
-        store(work, wanted * used + at, simd.conjugate(gain) * (1 / power))
-        store(sinr, at, power / spoilt)
+def _pass_known(paths: Complex, hears: Bytes, taps: Complex) -> None:
+    """After a filter's taps[antenna], put the gain that each known stream has through it."""
+    _, antennas, used = paths.shape
+    to = antennas * used
+    for stream in range(len(hears)):
+        if hears[stream] == KNOWS:
+            for at in range(0, used, LANES):
+                gain = simd.complex_zero()
+                for tap in range(at, antennas * used, used):
+                    gain = gain + load(taps, tap) * load(paths, stream * antennas * used + tap)
+                store(taps, to + at, gain)
+            to += used
 
 
 @inlined_subkernel
 def _separate(
-    grid: Complex, row: int, turns: Floats, order: Indices, work: Complex, sent: Complex
+    grid: Complex, row: int, phase: float, slope: float, taps: Complex, sent: Complex, out: Complex
 ) -> None:
-    """Turn a row back by the first sender's phase and slope, and leave its symbols in work[-1].
-
-    `order` lists the known streams, and then the wanted one.
-    """
-    used, half = grid.shape[1], grid.shape[1] // 2
-    at_dc, tilt = turns[0, row, PHASE] / (-2 * np.pi), turns[0, row, SLOPE] / (-2 * np.pi)
+    """Filter a row, turn it back by a phase and slope, and subtract sent[known stream]."""
+    (antennas, rows, used), half = grid.shape, grid.shape[2] // 2
+    at_dc, tilt = phase / (-2 * np.pi), slope / (-2 * np.pi)
     (low, step), high = ramp(at_dc - half * tilt, tilt), ramp(at_dc + tilt, tilt)[0]
-    result, wanted = work.size - used, order[len(sent)] * used
     for at in range(0, half, LANES):
-        left, right = load(grid, row * used + at) * low, load(grid, row * used + half + at) * high
+        left = load(grid, row * used + at) * load(taps, at)
+        right = load(grid, row * used + half + at) * load(taps, half + at)
+        for antenna in range(1, antennas):
+            cell, tap = (antenna * rows + row) * used + at, antenna * used + at
+            left = left + load(grid, cell) * load(taps, tap)
+            right = right + load(grid, cell + half) * load(taps, tap + half)
+        left, right = left * low, right * high
         for known in range(len(sent)):
-            gains, values = order[known] * used + at, known * used + at
-            left = left - load(work, gains) * load(sent, values)
-            right = right - load(work, gains + half) * load(sent, values + half)
-        store(work, result + at, left * load(work, wanted + at))
-        store(work, result + half + at, right * load(work, wanted + half + at))
+            cell, tap = known * used + at, (antennas + known) * used + at
+            left = left - load(sent, cell) * load(taps, tap)
+            right = right - load(sent, cell + half) * load(taps, tap + half)
+        store(out, at, left)
+        store(out, half + at, right)
         low, high = low * step, high * step
 
 
@@ -111,59 +116,68 @@ def equalise(
     times: Floats,
     columns: Indices,
     first_row: int,
-    held: tuple[Complex, Complex, Floats, Floats],
+    model: Model,
+    distortion: float,
     turns: Floats,
-    given: tuple[Complex, Bytes, Complex],
+    streams: Streams,
     symbols: Complex,
     sinr: Floats,
 ) -> None:
-    """Fill symbols[symbol, cell], unbiased, and their linear `sinr`, from a tracked grid.
+    """Fill symbols[wanted stream, symbol, cell], unbiased, and their linear `sinr`.
 
-    `columns` are a `Pattern`'s for data. The `Model` and the `Streams` come as plain tuples, with
-    which a kernel is called much sooner. All senders share the first one's sample clock.
+    They are the last rows of a tracked grid[antenna, symbol, subcarrier], and `columns` are a
+    `Pattern`'s for data. Each sender adds `distortion` of its power, beside the model's noise.
+    All senders share the first one's sample clock.
     """
-    model, streams = Model(*held), Streams(*given)
-    (rows, used), (_, hears, known) = grid.shape, streams
-    work, order = np.empty((len(hears) + 1, used), np.complex64), np.empty(len(hears), np.int64)
-    sent, subcarrier_sinr = np.zeros((len(known), used), np.complex64), np.empty(used, np.float32)
-    (period, cells), count, fresh = columns.shape, 0, 0
-    powers, tolerance = np.empty((len(turns), 2)), 0.0  # of each sender's channel and drift
-    for sender in range(len(turns)):
-        powers[sender, 0] = _total_power(model.channels, sender * used, used)
-        powers[sender, 1] = _total_power(model.drifts, sender * used, used)
-    for noise in model.noise:
-        tolerance += STALE_GAINS * noise
-    for role in (KNOWS, WANTS):
-        for stream in range(len(hears)):
-            if hears[stream] == role:
-                order[count], count = stream, count + 1
+    (antennas, senders, used), (weights, hears, known) = model.channels.shape, streams
+    (layers, rows, cells), first = symbols.shape, grid.shape[1] - symbols.shape[1]
+    paths = np.empty((len(hears) + senders, antennas, used), np.complex64)
+    taps = np.empty((layers, antennas + len(known), used), np.complex64)
+    lower, pivots = np.empty((antennas, antennas, used), np.complex64), np.empty_like(model.noise)
+    sent, separated = np.zeros((len(known), used), np.complex64), np.empty(used, np.complex64)
+    sinrs, powers = np.empty((layers, used), np.float32), np.empty(len(paths))
+    for path in range(len(paths)):
+        powers[path] = distortion if path >= len(hears) else 1.0 * (hears[path] != KNOWS)
+    strengths, tolerance, fresh = np.zeros((2, senders)), 0.0, 0  # of the channels and drifts
+    for link in range(antennas * senders):
+        strengths[0, link % senders] += _total_power(model.channels, link * used, used)
+        strengths[1, link % senders] += _total_power(model.drifts, link * used, used)
+    for at in range(0, model.noise.size, LANES):
+        tolerance += STALE_GAINS * simd.total(load(model.noise, at))
     for row in range(rows):
-        entry = (first_row + row) % period
-        change = 0.0
-        for sender in range(len(turns)):
+        entry, time, change = (first_row + row) % len(columns), times[first + row], 0.0
+        for sender in range(senders):
             turned = turns[sender, row, PHASE] - turns[sender, fresh, PHASE]
             turned -= turns[0, row, PHASE] - turns[0, fresh, PHASE]
-            change += powers[sender, 0] * turned**2
-            change += powers[sender, 1] * (times[row] - times[fresh]) ** 2
+            change += strengths[0, sender] * turned**2
+            change += strengths[1, sender] * (time - times[first + fresh]) ** 2
         if row == 0 or change > tolerance:
-            fresh = row
-            _find_gains(model, turns, row, times[row], streams, work)
-            _invert(hears, order[len(known)], model.noise, work, subcarrier_sinr)
+            fresh, layer = row, 0
+            _find_paths(model, turns, row, time, weights, paths)
+            for stream in range(len(hears)):
+                if hears[stream] == WANTS:
+                    out = taps[layer], sinrs[layer]
+                    design_filter(paths, powers, stream, model.noise, lower, pivots, *out)
+                    _pass_known(paths, hears, taps[layer])
+                    layer += 1
         scatter(known, row, columns, entry, sent)
-        _separate(grid, row, turns, order, work, sent)
-        _gather(work, work.size - used, columns, entry, symbols, row)
-        if row == fresh or period > 1:
-            _gather(subcarrier_sinr, 0, columns, entry, sinr, row)
-        else:
-            for at in range(0, cells, LANES):
-                store(sinr, row * cells + at, load(sinr, fresh * cells + at))
+        phase, slope = turns[0, row, PHASE], turns[0, row, SLOPE]
+        for layer in range(layers):
+            to = (layer * rows + row) * cells
+            _separate(grid, first + row, phase, slope, taps[layer], sent, separated)
+            _gather(separated, 0, columns, entry, symbols, to)
+            if row == fresh or len(columns) > 1:
+                _gather(sinrs, layer * used, columns, entry, sinr, to)
+            else:
+                for at in range(to, to + cells, LANES):
+                    store(sinr, at, load(sinr, at - cells))
 
 
 @subkernel
 def _gather(
-    values: np.ndarray, first: int, columns: Indices, entry: int, cells: np.ndarray, row: int
+    values: np.ndarray, first: int, columns: Indices, entry: int, cells: np.ndarray, to: int
 ) -> None:
     for cell in range(0, columns.shape[1], LANES):
         for lane in range(LANES):
             column = columns[np.uint64(entry), np.uint64(cell + lane)]
-            cells[np.uint64(row), np.uint64(cell + lane)] = values.flat[np.uint64(first + column)]
+            cells.flat[np.uint64(to + cell + lane)] = values.flat[np.uint64(first + column)]

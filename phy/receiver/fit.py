@@ -1,7 +1,8 @@
 """Fitting the senders' channels to all the known cells of a slot's burst.
 
-Sender m's channel at time t is (channels[m] + t·drifts[m])·exp(jθₘ(t)). The three parts are fitted
-in turn to the training and pilots, until those hold nothing more. What is left is the noise.
+At each antenna, sender m's channel at time t is (channels[m] + t·drifts[m])·exp(jθₘ(t)). The three
+parts are fitted in turn to the training and pilots, until those hold nothing more. What is left is
+the noise.
 """
 
 import math
@@ -9,10 +10,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from phy.arrays import Complex, Floats
+from phy.arrays import Complex, Floats, Indices
 from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.pattern import Pattern
-from phy.receiver.residuals import Readings, Residuals, add_up, read_raw
+from phy.receiver.residuals import Residuals, add_up, read_raw
 from phy.receiver.tracking import Model, start_tracking, track
 
 CHANNEL, DRIFT = range(2)
@@ -27,76 +28,130 @@ def fit_burst(
     grid: Complex,
     times: Floats,
     tables: tuple[np.ndarray, ...],
-    held: tuple[Complex, Complex, Floats, Floats],
-    noise_power: float,
+    held: tuple[Complex, Complex, Floats, Floats, Indices],
+    noise_powers: Floats,
     cfo_variance: float,
     errors: Floats,
     turns: Floats,
+    distortions: Floats,
     levels: Floats,
-) -> Iterator[tuple[int, int, Complex, Floats]]:
+) -> Iterator[tuple[int, int, int, Complex, Floats]]:
     """Fill a blank `Model`, and `turns` as `track` does. `times` are made to count from the middle.
 
-    An estimator may be any Python function, so this yields (order, sender, raw, variance) whenever
-    it needs one, where the order is CHANNEL or DRIFT. The caller puts the estimate in the model,
-    and the variance of its error in errors[order, sender]. `levels` holds the middle's time, which
-    is filled in, and the distortion, which is corrected.
+    An estimator may be any Python function, so this yields (order, antenna, sender, raw, variance)
+    whenever it needs one, where the order is CHANNEL or DRIFT. The caller puts the estimate in the
+    model, and the variance of its error in errors[order, antenna, sender]. distortions[antenna] are
+    corrected. `levels` gets the middle's time, and the distortion that the antennas have in common.
     """
     pattern, model = Pattern(*tables), Model(*held)
-    senders, known, used = pattern.training.shape
+    (antennas, senders, used), known = model.channels.shape, pattern.training.shape[1]
     cells, levels[0], age = _centre(times, known, used, pattern.pilots.shape[2])
-    sums = np.empty((2, senders, used), np.complex64), np.empty((3, senders, used), np.float32)
-    residuals = Residuals(*sums, np.empty(used, np.float32), np.empty(used, np.float32))
-    raw, variances = np.empty_like(model.channels), np.empty((senders, used), np.float32)
-    readings = Readings(raw, variances, np.empty(senders), np.empty(senders))
-    freedom, again = np.zeros((2, senders)), np.empty(senders, np.bool_)
+    residuals = Residuals(
+        np.empty((2, antennas, senders, used), np.complex64),
+        np.empty((3, senders, used), np.float32),
+        np.empty_like(model.noise),
+        np.empty((antennas, used), np.complex64),
+        np.empty(used, np.float32),
+    )
+    raw, variance = np.empty(used, np.complex64), np.empty(used, np.float32)
+    freedom, noises = np.zeros((antennas, 2, senders)), np.empty(antennas)
 
     # The training alone gives the first channels, and the power that distortion follows.
-    add_up(grid[:known], times, pattern, model, turns, residuals)
-    read_raw(np.int64(CHANNEL), model.channels, residuals, model.noise, readings)
-    powers, received, distortion = np.zeros(used, np.float32), 1e-36, levels[1]
-    for sender in range(senders):
-        for at in range(used):
-            value = model.channels[sender, at] = raw[sender, at]
-            powers[at] += value.real**2 + value.imag**2
-            received += (value.real**2 + value.imag**2) / used
-    noise = _expect(noise_power, distortion + FIRST_CHANNEL_ERROR, received, powers, model.noise)
+    add_up(grid, times[:known], pattern, model, turns, residuals)
+    powers = np.zeros((antennas, used), np.float32)
+    for antenna in range(antennas):
+        for sender in range(senders):
+            _read(np.int64(CHANNEL), antenna, sender, model, residuals, raw, variance)
+            for at in range(used):
+                model.channels[antenna, sender, at] = raw[at]
+                powers[antenna, at] += raw[at].real ** 2 + raw[at].imag ** 2
+        doubted, noise = distortions[antenna] + FIRST_CHANNEL_ERROR, model.noise[antenna]
+        noises[antenna] = _expect(noise_powers[antenna], doubted, powers[antenna], noise)
 
     for fits in range(MAX_REFITS + 2):
         start_tracking(model, float(known), age, cfo_variance, 0.0)
-        tracked = track(grid[known:], times[known:], pattern, np.int64(0), model, turns)
-        left, assumed = add_up(grid, times, pattern, model, turns, residuals), noise
-        if fits:  # What the cells show beyond `noise_power` is put down to distortion.
-            spare = max(cells - tracked - _total(freedom[CHANNEL]) - _total(freedom[DRIFT]), 0)
-            noise = (left + NOISE_PRIOR_CELLS * noise) / (spare + NOISE_PRIOR_CELLS)
-            distortion = (np.maximum(noise, 1e-3 * noise_power) - noise_power) / received
-        noise = _expect(noise_power, distortion, received, powers, model.noise)
-        if fits > MAX_REFITS:
-            break
-
-        # Estimate again each drift, and then each channel, that the cells belie.
-        again[:] = not (fits and assumed / NOISE_TOLERANCE < noise < assumed * NOISE_TOLERANCE)
+        tracked = track(grid, times, pattern, np.int64(0), model, turns) / antennas
+        add_up(grid, times, pattern, model, turns, residuals)
         changed = False
-        for order in range(DRIFT if fits else CHANNEL, -1, -1):
-            fitted = model.drifts if order else model.channels
-            read_raw(order, fitted, residuals, model.noise, readings)
-            for sender in range(senders):
-                if readings.surprises[sender] > 1 or (order == CHANNEL and again[sender]):
-                    before = model.drifts[sender].copy()
-                    yield order, sender, raw[sender], variances[sender]
-                    worth = errors[order, sender] * readings.precisions[sender]
-                    freedom[order, sender], again[sender], changed = min(worth, used), True, True
-                    for at in range(used if order else 0):
-                        moved = (fitted[sender, at] - before[at]) * residuals.weights[1, sender, at]
-                        residuals.errors[CHANNEL, sender, at] -= moved
+        for antenna in range(antennas):
+            thermal, assumed, taken = noise_powers[antenna], noises[antenna], freedom[antenna]
+            if fits:  # What the cells show beyond the thermal noise is put down to distortion.
+                spare = max(cells - tracked - _total(taken[CHANNEL]) - _total(taken[DRIFT]), 0)
+                left = _total(residuals.energies[antenna]) + NOISE_PRIOR_CELLS * assumed
+                found = np.maximum(left / (spare + NOISE_PRIOR_CELLS), 1e-3 * thermal)
+                distortions[antenna] = (found - thermal) / (_total(powers[antenna]) / used + 1e-36)
+            found = _expect(thermal, distortions[antenna], powers[antenna], model.noise[antenna])
+            noises[antenna] = found
+
+            # Estimate again each drift, and then each channel, that the cells belie.
+            for sender in range(senders if fits <= MAX_REFITS else 0):
+                again = not (fits and assumed / NOISE_TOLERANCE < found < assumed * NOISE_TOLERANCE)
+                for order in range(DRIFT if fits else CHANNEL, -1, -1):
+                    precision, surprise = _read(
+                        order, antenna, sender, model, residuals, raw, variance
+                    )
+                    if surprise > 1 or (order == CHANNEL and again):
+                        _allow_for_drift(-order, antenna, sender, model, residuals)
+                        yield order, antenna, sender, raw, variance
+                        _allow_for_drift(order, antenna, sender, model, residuals)
+                        worth = errors[order, antenna, sender] * precision
+                        freedom[antenna, order, sender] = min(worth, used)
+                        again = changed = True
         if not changed:
             break
 
     # The data's noise includes the errors of the drifts and phases, and any narrow interferer.
-    factor, levels[1] = 1 + (_total(freedom[DRIFT]) + tracked) / cells, distortion
-    for at in range(used):
-        energy, count = residuals.energies[at], residuals.counts[at]
-        hit = energy > model.noise[at] * (count + 6 * math.sqrt(count))
-        model.noise[at] = (energy / count if hit else model.noise[at]) * factor
+    levels[1] = _common_distortion(model.channels, residuals, distortions)
+    for antenna in range(antennas):
+        factor = 1 + (_total(freedom[antenna, DRIFT]) + tracked) / cells
+        for at in range(used):
+            energy, count = residuals.energies[antenna, at], residuals.counts[at]
+            expected = model.noise[antenna, at]
+            hit = energy > expected * (count + 6 * math.sqrt(count))
+            found = (energy / count if hit else expected) * factor
+            model.noise[antenna, at] = found - levels[1] * powers[antenna, at]
+
+
+@subkernel
+def _read(
+    order: int, antenna: int, sender: int, model: Model, residuals: Residuals, raw: Complex,
+    variance: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    fitted = (model.drifts if order else model.channels)[antenna, sender]
+    sums = residuals.errors[order, antenna, sender], residuals.weights[2 * order, sender]
+    return read_raw(fitted, sums[0], sums[1], model.noise[antenna], raw, variance)
+
+
+@subkernel
+def _allow_for_drift(
+    sign: int, antenna: int, sender: int, model: Model, residuals: Residuals
+) -> None:
+    """Take what a link's drift explains out of its channel's errors, or with -1 put it back."""
+    for at in range(model.drifts.shape[2] if sign else 0):
+        moved = model.drifts[antenna, sender, at] * residuals.weights[1, sender, at]
+        residuals.errors[CHANNEL, antenna, sender, at] -= moved * np.float32(sign)
+
+
+@subkernel
+def _common_distortion(channels: Complex, residuals: Residuals, distortions: Floats) -> float:
+    """Fit D in E[e·eᴴ] = D·Σₘ hₘ·hₘᴴ to neighbouring antennas' errors.
+
+    That much arose at the senders, and so can be rejected as a stream can. The rest is white.
+    """
+    match, norm = 0.0, 1e-300
+    for antenna in range(1, len(channels)):
+        for at in range(channels.shape[2]):
+            expected = 0j
+            for sender in range(channels.shape[1]):
+                expected += channels[antenna, sender, at] * np.conj(
+                    channels[antenna - 1, sender, at]
+                )
+            match += (residuals.products[antenna, at] * np.conj(expected)).real
+            norm += residuals.counts[at] * (expected.real**2 + expected.imag**2)
+    common = match / norm
+    for distortion in distortions:
+        common = min(common, distortion)
+    return common if common > 0 else 0.0
 
 
 @subkernel
@@ -114,11 +169,9 @@ def _centre(times: Floats, known: int, used: int, pilots: int) -> tuple[int, flo
 
 
 @subkernel
-def _expect(
-    noise_power: float, distortion: float, received: float, powers: Floats, noise: Floats
-) -> float:
+def _expect(noise_power: float, distortion: float, powers: Floats, noise: Floats) -> float:
     """Fill noise[subcarrier], in which distortion follows the received `powers`; give its mean."""
-    mean = noise_power + distortion * received
+    mean = noise_power + distortion * _total(powers) / len(powers)
     for at in range(len(noise)):
         noise[at] = min(noise_power, mean) + max(distortion, 0.0) * powers[at]
     return mean

@@ -17,9 +17,10 @@ _LEAST_WEIGHT = 0.1
 class Residuals(NamedTuple):
     """Sums over cells in which x was sent at time t, and e is left."""
 
-    errors: Complex  # [n, sender, subcarrier]: Σ tⁿ e conj(x), for n = 0 and 1
+    errors: Complex  # [n, antenna, sender, subcarrier]: Σ tⁿ e conj(x), for n = 0 and 1
     weights: Floats  # float32[n, sender, subcarrier]: Σ tⁿ |x|², for n = 0, 1 and 2
-    energies: Floats  # float32[subcarrier]: Σ |e|²
+    energies: Floats  # float32[antenna, subcarrier]: Σ |e|²
+    products: Complex  # [antenna, subcarrier]: Σ e conj(e at the antenna before)
     counts: Floats  # float32[subcarrier]
 
 
@@ -31,17 +32,14 @@ def add_up(
     model: Model,
     turns: Floats,
     residuals: Residuals,
-) -> float:
-    """Fill `residuals` from a whole burst's grid[symbol, subcarrier], or from its training alone.
-
-    Returns the energy that is left in all those cells.
-    """
+) -> None:
+    """Fill `residuals` from as many rows of grid[antenna, symbol, subcarrier] as have `times`."""
     training, pilots, pilot_columns, _ = pattern
-    errors, weights, energies, counts = residuals
-    errors[:], weights[:], energies[:], counts[:] = 0, 0, 0, 0
+    errors, weights, energies, products, counts = residuals
+    errors[:], weights[:], energies[:], products[:], counts[:] = 0, 0, 0, 0, 0
     known = training.shape[1]
     for sender in range(len(training)):
-        for row in range(len(grid)):
+        for row in range(len(times)):
             time, back, entry = np.float32(times[row]), np.complex64(1), 0
             if row >= known:
                 phase, entry = turns[sender, row - known, PHASE], (row - known) % len(pilot_columns)
@@ -51,37 +49,31 @@ def add_up(
                 if sent[cell] == 0:
                     continue
                 at = np.uint64(cell if row < known else pilot_columns[entry, cell])
-                channel = model.channels[sender, at] + time * model.drifts[sender, at]
-                left = grid[row, at] * back - channel * sent[cell]
-                power = sent[cell].real ** 2 + sent[cell].imag ** 2
-                errors[0, sender, at] += left * np.conj(sent[cell])
-                errors[1, sender, at] += left * np.conj(sent[cell]) * time
+                power, before = sent[cell].real ** 2 + sent[cell].imag ** 2, np.complex64(0)
                 weights[0, sender, at] += power
                 weights[1, sender, at] += power * time
                 weights[2, sender, at] += power * time * time
-                energies[at] += left.real**2 + left.imag**2
                 counts[at] += 1
-    total = 0.0
-    for energy in energies:
-        total += energy
-    return total
-
-
-class Readings(NamedTuple):
-    """Each sender's raw channel or drift, ready for an estimator."""
-
-    raw: Complex  # [sender, subcarrier]
-    variances: Floats  # float32[sender, subcarrier]; infinite where `raw` is interpolated
-    precisions: Floats  # [sender]: the sum of their inverses
-    surprises: Floats  # [sender]: how far `raw` is from the model; noise explains up to 1
+                for antenna in range(len(grid)):
+                    link = antenna, sender, at
+                    channel = model.channels[link] + time * model.drifts[link]
+                    left = grid[antenna, row, at] * back - channel * sent[cell]
+                    errors[0, antenna, sender, at] += left * np.conj(sent[cell])
+                    errors[1, antenna, sender, at] += left * np.conj(sent[cell]) * time
+                    energies[antenna, at] += left.real**2 + left.imag**2
+                    products[antenna, at] += left * np.conj(before)
+                    before = left
 
 
 @subkernel
-def _least_squares(
-    fitted: Complex, errors: Complex, weights: Floats, noise: Floats, out: Readings, sender: int
-) -> None:
-    """raw[subcarrier] = fitted + errors / weights. An unseen one's correction is interpolated."""
-    raw, variance = out.raw[sender], out.variances[sender]
+def read_raw(
+    fitted: Complex, errors: Complex, weights: Floats, noise: Floats, raw: Complex, variance: Floats
+) -> tuple[float, float]:
+    """Correct one link's channel or drift: raw[subcarrier] = fitted + errors / weights.
+
+    An unseen subcarrier's correction is interpolated, and its `variance` is infinite. Gives the sum
+    of the variances' inverses, and how far `raw` is from `fitted`, where noise explains up to 1.
+    """
     used, total, surprise, precision, seen = len(raw), 0.0, 0.0, 0.0, 0
     for weight in weights:
         total += weight
@@ -102,15 +94,4 @@ def _least_squares(
             last, before, seen = at, change, seen + 1
     for at in range(last + 1, used):
         raw[at] += before
-    out.precisions[sender] = precision
-    out.surprises[sender] = surprise / (1.1 * seen + 3 * math.sqrt(seen) + 1)
-
-
-@subkernel
-def read_raw(
-    order: int, fitted: Complex, residuals: Residuals, noise: Floats, out: Readings
-) -> None:
-    """Correct the channels (order 0) or drifts (1), fitted[sender, subcarrier], into `out`."""
-    for sender in range(len(fitted)):
-        sums = residuals.errors[order, sender], residuals.weights[2 * order, sender]
-        _least_squares(fitted[sender], sums[0], sums[1], noise, out, sender)
+    return precision, surprise / (1.1 * seen + 3 * math.sqrt(seen) + 1)

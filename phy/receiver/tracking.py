@@ -1,9 +1,10 @@
-"""Tracking each sender's common phase error (CPE) and sampling frequency offset (SFO) by pilots.
+"""Tracking each node's common phase error (CPE) and sampling frequency offset (SFO) by pilots.
 
 Symbol m, subcarrier k is turned by θ(m) + δ(m)·(k - k₀), where k₀ is the pilots' centre of power.
 θ is the CPE, and its rate the residual CFO; δ is a timing error, and its rate the SFO. About k₀ the
 two are measured independently, so each has its own Kalman smoother of a value and its rate. The
-phase also walks at random, by the amount that explains the pilots best.
+phase also walks at random, by the amount that explains the pilots best. A node's antennas
+share an oscillator, so all the links between two nodes share one track.
 """
 
 import math
@@ -11,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phy.arrays import Complex, Floats
+from phy.arrays import Complex, Floats, Indices
 from phy.kernels import simd
 from phy.kernels.fourier import phasor
 from phy.kernels.jit import inlined_subkernel, kernel, subkernel
-from phy.kernels.simd import LANES, load, store
+from phy.kernels.simd import LANES, load
 from phy.ofdm.pattern import Pattern
 
 type Belief = tuple[float, float, float, float, float]
@@ -35,29 +36,33 @@ _MEASURED, _VARIANCE, _STEP, _VALUE, _VV, _VR = range(6)
 
 
 class Model(NamedTuple):
-    """What a listener holds of a burst's senders."""
+    """What a listener holds of a burst's senders. A sender is one antenna of a node."""
 
-    channels: Complex  # [sender, subcarrier], at time 0
-    drifts: Complex  # [sender, subcarrier], their change in a symbol
-    noise: Floats  # float32[subcarrier]
-    beliefs: Floats  # [sender, PHASE or SLOPE, Belief], at the next data symbol
+    channels: Complex  # [antenna, sender, subcarrier], at time 0
+    drifts: Complex  # [antenna, sender, subcarrier], their change in a symbol
+    noise: Floats  # float32[antenna, subcarrier]
+    beliefs: Floats  # [node, PHASE or SLOPE, Belief], at the next data symbol
+    first_senders: Indices  # [node + 1]
 
     @classmethod
-    def blank(cls, senders: int, subcarriers: int) -> Model:
-        shape, beliefs = (senders, subcarriers), np.zeros((senders, 2, 5))
-        return cls(np.zeros(shape, "c8"), np.zeros(shape, "c8"), np.zeros(shape[1], "f4"), beliefs)
+    def blank(cls, antennas: int, first_senders: Indices, subcarriers: int) -> Model:
+        links = np.zeros((2, antennas, first_senders[-1], subcarriers), np.complex64)
+        noise = np.zeros((antennas, subcarriers), np.float32)
+        return cls(
+            links[0], links[1], noise, np.zeros((len(first_senders) - 1, 2, 5)), first_senders
+        )
 
 
 @subkernel
-def _keep(beliefs: Floats, sender: int, kind: int, belief: Belief) -> None:
+def _keep(beliefs: Floats, node: int, kind: int, belief: Belief) -> None:
     for at in range(len(belief)):
-        beliefs[sender, kind, at] = belief[at]
+        beliefs[node, kind, at] = belief[at]
 
 
 @subkernel
-def _recall(beliefs: Floats, sender: int, kind: int) -> Belief:
+def _recall(beliefs: Floats, node: int, kind: int) -> Belief:
     """Values start from nothing, since whoever made the grid has taken out what was known."""
-    return 0.0, 0.0, beliefs[sender, kind, 2], beliefs[sender, kind, 3], beliefs[sender, kind, 4]
+    return 0.0, 0.0, beliefs[node, kind, 2], beliefs[node, kind, 3], beliefs[node, kind, 4]
 
 
 @subkernel
@@ -66,15 +71,19 @@ def start_tracking(model: Model, known: float, age: float, turning: float, slidi
 
     `turning` and `sliding` are the variances of their changes per symbol.
     """
-    channels, _, noise, beliefs = model
-    for sender in range(len(channels)):
+    channels, _, noise, beliefs, first_senders = model
+    antennas, senders, used = channels.shape
+    for node in range(len(beliefs)):
         snr = 0.0
-        for column, value in enumerate(channels[sender]):
-            snr += (value.real**2 + value.imag**2) / noise[column]
+        for antenna in range(antennas):
+            for sender in range(first_senders[node], first_senders[node + 1]):
+                for at in range(0, used, LANES):
+                    power = simd.power(load(channels, (antenna * senders + sender) * used + at))
+                    snr += simd.total(power / load(noise, antenna * used + at))
         error = 1 / (known * snr / 2 + 1)
-        _keep(beliefs, sender, PHASE, (0.0, 0.0, error + age**2 * turning, age * turning, turning))
-        error *= 12 / len(noise) ** 2 if sliding else 0.0
-        _keep(beliefs, sender, SLOPE, (0.0, 0.0, error + age**2 * sliding, age * sliding, sliding))
+        _keep(beliefs, node, PHASE, (0.0, 0.0, error + age**2 * turning, age * turning, turning))
+        error *= 12 / used**2 if sliding else 0.0
+        _keep(beliefs, node, SLOPE, (0.0, 0.0, error + age**2 * sliding, age * sliding, sliding))
 
 
 @subkernel
@@ -153,72 +162,67 @@ def _angle(value: complex) -> float:
 
 @inlined_subkernel
 def _match_pilots(
-    grid: Complex, row: int, time: float, pattern: Pattern, entry: int, model: Model, sender: int,
-    centre: float, work: Complex, places: Floats,
+    grid: Complex, row: int, time: float, pattern: Pattern, entry: int, model: Model, node: int,
+    centre: float, matches: Complex, places: Floats,
 ) -> tuple[float, float]:  # fmt: skip
-    """Put a symbol's pilots, matched to what was expected, in `work`, and their subcarriers less
-    `centre` in `places`. Give the sum of their SNRs, and its second moment.
+    """Fill `matches` with a node's pilots in one symbol, matched to what was expected, and `places`
+    with their subcarriers less `centre`. Give the sum of their SNRs, and its second moment.
     """
-    (_, pilots, pilot_columns, _), (channels, drifts, noise, _) = pattern, model
-    (_, period, count), half = pilots.shape, len(noise) // 2
-    placed, sent = (
-        np.uint32(entry) % np.uint32(len(pilot_columns)),
-        np.uint32(entry) % np.uint32(period),
-    )
+    (_, pilots, pilot_columns, _), (channels, drifts, noise, _, first_senders) = pattern, model
+    (_, period, count), half = pilots.shape, noise.shape[1] // 2
+    placed = np.uint32(entry) % np.uint32(len(pilot_columns))
+    sent, now = np.uint32(entry) % np.uint32(period), np.float32(time)
+    weight = leverage = np.float32(0)
     for pilot in range(count):
-        column = pilot_columns[np.uint64(placed), pilot]
-        work[pilot], work[count + pilot] = (
-            grid[np.uint64(row), column],
-            channels[np.uint64(sender), column],
-        )
-        work[2 * count + pilot], places[count + pilot] = (
-            drifts[np.uint64(sender), column],
-            noise[column],
-        )
-        places[pilot] = column - half + (column >= half) - centre
-    weights = leverages = simd.power(simd.complex_zero())
-    for at in range(0, count, LANES):
-        expected = load(work, count + at) + load(work, 2 * count + at) * time
-        expected = expected * load(pilots, (sender * period + sent) * count + at)
-        precision = 1 / load(places, count + at)
-        store(work, at, load(work, at) * (simd.conjugate(expected) * precision))
-        snr = simd.power(expected) * precision
-        weights, leverages = weights + snr, leverages + snr * load(places, at) * load(places, at)
-    weight = np.float64(simd.total(weights)) + 1e-12
-    return weight, max(np.float64(simd.total(leverages)), 1e-6 * weight)
+        column, match = pilot_columns[placed, pilot], np.complex64(0)
+        place = np.float32(column - half + (column >= half) - centre)
+        for sender in range(np.uint64(first_senders[node]), np.uint64(first_senders[node + 1])):
+            value = pilots[sender, sent, pilot].real  # All pilots are real.
+            for antenna in range(len(grid) if value else 0):
+                link = antenna, sender, column
+                real = (channels[link].real + drifts[link].real * now) * value
+                imag = (channels[link].imag + drifts[link].imag * now) * value
+                precision = np.float32(1) / noise[antenna, column]
+                back = complex(real * precision, -imag * precision)
+                match += grid[antenna, np.uint64(row), column] * back
+                snr = (real * real + imag * imag) * precision
+                weight, leverage = weight + snr, leverage + snr * place * place
+        matches[pilot], places[pilot] = match, place
+    total = float(weight) + 1e-12
+    return total, max(float(leverage), 1e-6 * total)
 
 
 @kernel
 def track(
     grid: Complex, times: Floats, pattern: Pattern, first_row: int, model: Model, turns: Floats
 ) -> float:
-    """Follow the data symbols grid[symbol, subcarrier], which came at `times`, counted in symbols.
+    """Follow the data symbols that end grid[antenna, symbol, subcarrier]. `times` count symbols.
 
-    Fills turns[sender, symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs past
-    the last symbol. Returns how many complex degrees of freedom that took from the pilots.
+    Fills turns[sender, data symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs
+    past the last symbol. Returns how many complex degrees of freedom that took from the pilots.
     """
-    channels, _, noise, beliefs = model
-    (rows, used), count = grid.shape, pattern.pilots.shape[2]
-    matches, offsets = np.empty(3 * count, np.complex64), np.empty(2 * count, np.float32)
+    channels, _, noise, beliefs, first_senders = model
+    rows, used, count = turns.shape[1], grid.shape[2], pattern.pilots.shape[2]
+    matches, offsets = np.empty(count, np.complex64), np.empty(count, np.float32)
     phases, slopes = np.empty((rows, _VR + 1)), np.empty((rows, _VR + 1))
-    freedom = 0.0
-    for sender in range(len(channels)):
-        phase, slope = _recall(beliefs, sender, PHASE), _recall(beliefs, sender, SLOPE)
+    freedom, first = 0.0, grid.shape[1] - rows
+    for node in range(len(beliefs)):
+        phase, slope = _recall(beliefs, node, PHASE), _recall(beliefs, node, SLOPE)
         clock_walk = _CLOCK_WALK if slope[4] else 0.0
         weight, moment = 1e-30, 0.0
-        for pilot in range(count):
-            column = pattern.pilot_columns[0, pilot]
-            value = channels[sender, column]
-            strength = (value.real**2 + value.imag**2) / noise[column]
-            weight += strength
-            moment += strength * (column - used // 2 + (column >= used // 2))
+        for column in pattern.pilot_columns[0]:
+            for antenna in range(len(grid)):
+                value = channels[antenna, first_senders[node], column]
+                strength = (value.real**2 + value.imag**2) / noise[antenna, column]
+                weight += strength
+                moment += strength * (column - used // 2 + (column >= used // 2))
         centre = moment / weight
 
         # A first pass turns each symbol's pilots into an unwrapped phase and slope.
         phase_guess, all_weight = _doubting(phase, _UNWRAPPING_WALK), 0.0
         for row in range(rows):
-            where = grid, row, times[row], pattern, first_row + row
-            weight, leverage = _match_pilots(*where, model, sender, centre, matches, offsets)
+            where = grid, first + row, times[first + row], pattern, first_row + row
+            weight, leverage = _match_pilots(*where, model, node, centre, matches, offsets)
             whole = phase_guess[0] / (2 * np.pi)
             common = tilted = simd.complex_zero()
             for at in range(0, count, LANES):
@@ -229,7 +233,7 @@ def track(
             phases[row, _MEASURED] = phase_guess[0] + _angle(simd.total(common))
             slopes[row, _MEASURED] = slope[0] + simd.total(tilted).imag * (1 / leverage)
             phases[row, _VARIANCE], slopes[row, _VARIANCE] = 0.5 / weight, 0.5 * (1 / leverage)
-            step = times[row + 1] - times[row] if row + 1 < rows else 1.0
+            step = times[first + row + 1] - times[first + row] if row + 1 < rows else 1.0
             phases[row, _STEP] = slopes[row, _STEP] = step
             phase_guess = _advance(phase_guess, phases, row, _UNWRAPPING_WALK)
             if clock_walk:
@@ -242,10 +246,11 @@ def track(
         _smooth(phases)
         if clock_walk:
             _smooth(slopes)
-        for row in range(rows):
-            turns[sender, row, PHASE] = phases[row, _MEASURED] - centre * slopes[row, _MEASURED]
-            turns[sender, row, SLOPE] = slopes[row, _MEASURED]
+        for sender in range(first_senders[node], first_senders[node + 1]):
+            for row in range(rows):
+                tilt = turns[sender, row, SLOPE] = slopes[row, _MEASURED]
+                turns[sender, row, PHASE] = phases[row, _MEASURED] - centre * tilt
         at_dc = phase[0] - centre * slope[0], phase[1] - centre * slope[1]
-        _keep(beliefs, sender, PHASE, (*at_dc, phase[2], phase[3], phase[4]))
-        _keep(beliefs, sender, SLOPE, slope)
+        _keep(beliefs, node, PHASE, (*at_dc, phase[2], phase[3], phase[4]))
+        _keep(beliefs, node, SLOPE, slope)
     return freedom

@@ -61,8 +61,9 @@ class SyncBurst:
         return samples
 
     def acquire(self, capture: Capture) -> FollowerClock | None:
-        """Find the burst in a capture, and lock on to it."""
-        bursts = find_bursts(self.waveform, capture.samples)
+        """Find the burst in a capture, at any antenna, and lock on to it with them all."""
+        antennas = np.atleast_2d(capture.samples)
+        bursts = [burst for samples in antennas for burst in find_bursts(self.waveform, samples)]
         for burst in sorted(bursts, key=lambda burst: -burst.score):
             if clock := self._lock(capture, burst.start, burst.rad_per_sample):
                 for symbol in self._beacons:
@@ -73,6 +74,7 @@ class SyncBurst:
 
     def examine(self, samples: Complex) -> Sighting:
         """Measure a burst that may be beyond `acquire`, by a search over all times and CFOs."""
+        samples = max(np.atleast_2d(samples), key=mean_power)
         length = self.runs[0][1] * self.waveform.symbol_samples
         powers = np.convolve(np.abs(samples) ** 2, np.full(length, 1 / length), "valid")
         first = int(powers.argmax())
@@ -97,22 +99,24 @@ class SyncBurst:
             return analyze(waveform, capture.samples, at, TRAINING_SYMBOLS)
 
         grid = read_training()
-        rad_per_sample += float(np.angle(np.vdot(grid[:-1], grid[1:]))) / waveform.symbol_samples
+        turn = np.vdot(grid[..., :-1, :], grid[..., 1:, :])
+        rad_per_sample += float(np.angle(turn)) / waveform.symbol_samples
         channel, _ = average_training(waveform, read_training())
         start += mean_delay_samples(waveform, channel) - CHANNEL_CENTRE_SAMPLES
 
-        grid = read_training()
+        grid = np.moveaxis(read_training(), -2, 0).reshape(TRAINING_SYMBOLS, -1)
         phases = np.angle((grid * grid.mean(axis=0).conj()).sum(axis=1))  # [symbol]
         steps = np.arange(TRAINING_SYMBOLS) - (TRAINING_SYMBOLS - 1) / 2
         rad_per_sample += float(steps @ phases / (steps @ steps)) / waveform.symbol_samples
 
         raw, noise_power = average_training(waveform, read_training())
-        reference, _ = smooth(waveform, raw, noise_power / TRAINING_SYMBOLS)
+        variance = noise_power / TRAINING_SYMBOLS
+        reference = np.apply_along_axis(lambda own: smooth(waveform, own, variance)[0], -1, raw)
         snr = mean_power(reference) / noise_power
         if snr < LEAST_SNR:
             return None
         symbol_s = waveform.symbol_samples / self.info.sample_rate_hz
-        symbol_variance = 1 / (2 * len(reference) * snr) + 1e-6
+        symbol_variance = 1 / (2 * reference.size * snr) + 1e-6
         phase = PhaseFilter(
             (self._training_start + TRAINING_SYMBOLS / 2) * symbol_s,
             rad_per_sample * self.info.sample_rate_hz,

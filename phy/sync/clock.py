@@ -66,7 +66,7 @@ class Clock:
         return math.ceil(time)
 
     def grid(self, capture: Capture, waveform: Waveform, time: int, symbol_count: int) -> Complex:
-        """Read [symbol, subcarrier] values out of a capture."""
+        """Read [..., symbol, subcarrier] values out of a capture's [..., sample]."""
         at = self.alignment(time)
         within = Alignment(at.start - capture.start, at.stretch, at.phase_rad, at.rad_per_sample)
         return analyze(waveform, capture.samples, within, symbol_count)
@@ -88,7 +88,7 @@ class FollowerClock(Clock):
         self.waveform = waveform  # of the beacons
         self.info = info
         self.phase = phase
-        self.reference = reference  # [subcarrier], the channel from the lead
+        self.reference = reference  # [..., subcarrier], the channel from the lead at each antenna
         self.noise_power = noise_power
         self.readings: deque[Reading] = deque(maxlen=BEACONS_KEPT)
         self._slips: deque[float] = deque(maxlen=max(SLIP_READINGS))  # rad/s, within each beacon
@@ -127,9 +127,9 @@ class FollowerClock(Clock):
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
         self._mend_slip(grid, time_s, 4 * variance)
-        self.readings.append(
-            Reading(time_s, error_rad, aligned_onto(waveform, reference, channel)[1])
-        )
+        first = (0,) * (channel.ndim - 1)  # One antenna's timing is enough for the report.
+        timing_error = aligned_onto(waveform, reference[first], channel[first])[1]
+        self.readings.append(Reading(time_s, error_rad, timing_error))
 
         # The reference averages while the channel holds still, and keeps up when it moves.
         change = channel * (abs(match) / match) - reference
@@ -145,7 +145,7 @@ class FollowerClock(Clock):
         `variance` is what noise alone gives the phase between the halves.
         """
         symbol_s = self.waveform.symbol_samples / self.info.sample_rate_hz
-        self._slips.append(cmath.phase(np.vdot(grid[0], grid[1])) / symbol_s)
+        self._slips.append(cmath.phase(np.vdot(grid[..., 0, :], grid[..., 1, :])) / symbol_s)
         for count in SLIP_READINGS:
             if len(self._slips) < count:
                 return

@@ -33,7 +33,9 @@ def both_receivers(waveform, seed, changes):
     for at, (samples, hears) in enumerate(zip(heard, ROLES.hears.T, strict=True)):
         noise, known = room.noise_amplitude**2, cells[hears == KNOWS]
         tuned = modem.demodulate(at, samples, noise, payloads)
-        plain = plain_receiver.receive(waveform, samples, weights, hears, known, noise)
+        plain = plain_receiver.receive(
+            waveform, samples[None], weights, hears, known, noise, [1, 2]
+        )
         yield sent[at], (tuned.after, tuned.sinr), [each.flat[: len(sent[at])] for each in plain]
 
 
