@@ -1,4 +1,4 @@
-"""Users' chains, one for each node, which `--radio gnuradio` runs in a helper process.
+"""Users' chains, one for each antenna, which `--radio gnuradio` runs in a helper process.
 
 It needs only GNU Radio. A flowgraph never says that it has given all that it will, so each chain
 is measured before the run: how many samples it may hold back, and by how many it delays them.
@@ -234,7 +234,7 @@ class Server:
     """The chains of one file."""
 
     def __init__(self) -> None:
-        self._chains: dict[int, _Chain] = {}
+        self._chains: dict[tuple[int, int], _Chain] = {}  # by node and antenna
         self._used: list[Any] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="hcmr-")
         _watch_python_blocks()
@@ -250,13 +250,14 @@ class Server:
             is_companion = path.lower().endswith(".grc")
             self._make = _maker(_compile(path, self._scratch.name) if is_companion else path)
 
-    def add(self, node: int, sample_rate_hz: float) -> tuple[int | None, int]:
-        """Measure and make a node's chain. Gives its delay and its least latency."""
+    def add(self, node: int, antenna: int, sample_rate_hz: float) -> tuple[int | None, int]:
+        """Measure and make an antenna's chain. Gives its delay and its least latency."""
+        key = node, antenna
 
         def run_out(samples: np.ndarray) -> np.ndarray:
             with self._blamed():
-                self._chains[node] = _Chain(self._blocks(node, sample_rate_hz), _Timing())
-                return self._chains[node].run_out(samples)
+                self._chains[key] = _Chain(self._blocks(*key, sample_rate_hz), _Timing())
+                return self._chains[key].run_out(samples)
 
         timing = _measure(lambda samples: _rehearse(lambda: run_out(samples)))
         latency = max((timing.delay or 0) + timing.hold, 0)
@@ -266,7 +267,7 @@ class Server:
                 f" {MAX_LATENCY_SAMPLES:,}."
             )
         with self._blamed():
-            self._chains[node] = _Chain(self._blocks(node, sample_rate_hz), timing)
+            self._chains[key] = _Chain(self._blocks(*key, sample_rate_hz), timing)
         return timing.delay, latency
 
     def start(self) -> None:
@@ -275,9 +276,12 @@ class Server:
             for chain in self._chains.values():
                 chain.start()
 
-    def push(self, node: int, samples: bytes, latency: int) -> bytes:
+    def push(self, node: int, rows: list[bytes], latency: int) -> bytes:
         with self._blamed():
-            return self._chains[node].push(np.frombuffer(samples, np.complex64), latency)
+            return b"".join(
+                self._chains[node, antenna].push(np.frombuffer(row, np.complex64), latency)
+                for antenna, row in enumerate(rows, 1)
+            )
 
     def close(self) -> None:
         """Let probes see the last samples and close their files, unless a block is stuck."""
@@ -286,8 +290,9 @@ class Server:
         stopping.start()
         stopping.join(_STOP_S)
 
-    def _blocks(self, node: int, sample_rate_hz: float) -> list[Any]:
-        made = self._make(node, sample_rate_hz)
+    def _blocks(self, node: int, antenna: int, sample_rate_hz: float) -> list[Any]:
+        asks = "antenna" in inspect.signature(self._make).parameters
+        made = self._make(node, sample_rate_hz, **({"antenna": antenna} if asks else {}))
         chained = list(made) if isinstance(made, list | tuple) else [made]
         for block in chained:
             if not hasattr(block, "to_basic_block"):
@@ -368,7 +373,7 @@ def _compile(path: str, folder: str) -> str:
     return generator.file_path
 
 
-def _maker(path: str) -> Callable[[int, float], Any]:
+def _maker(path: str) -> Callable[..., Any]:
     """The file's `chain`, or else one that makes the hierarchical block that Companion wrote."""
     module = sys.modules["hcmr_chain"] = ModuleType("hcmr_chain")
     module.__file__ = path
@@ -381,9 +386,9 @@ def _maker(path: str) -> Callable[[int, float], Any]:
     if made is None:
         raise RunFailed("it must define chain(node, sample_rate_hz), which returns a block.")
 
-    def chain(node: int, sample_rate_hz: float) -> Any:
+    def chain(node: int, sample_rate_hz: float, antenna: int) -> Any:
         known = {"node": node, "sample_rate_hz": sample_rate_hz, "samp_rate": sample_rate_hz}
-        given = {}
+        known["antenna"], given = antenna, {}
         for name, parameter in inspect.signature(made).parameters.items():
             if name in known:  # Companion's Int parameter has a whole number for its default
                 is_int = isinstance(parameter.default, int) and known[name] % 1 == 0

@@ -34,7 +34,7 @@ def open_medium(node_count: int, settings: Settings) -> Any:
         medium: Any = on_error.enter_context(closing(GnuRadioMedium(scenario, python=python)))
         for name, chained in zip(own_settings, (TransmitChains, ReceiveChains), strict=True):
             if file := getattr(settings, name):
-                chains = GnuRadioChains(file, scenario.oscillators, rate_hz, python)
+                chains = GnuRadioChains(file, scenario.ports, rate_hz, python)
                 medium = on_error.enter_context(closing(chained(medium, scenario, chains)))
         on_error.pop_all()
     return medium

@@ -13,10 +13,11 @@ from hcmr_app.values.job_errors import brief
 from phy.errors import BadInput
 from phy.plugins import Plugin
 from phy.radio.interface import Capture, RadioInfo, SamplesLost
+from phy.radio.measured import MAX_ANTENNAS
 
 NUMBERS = (int, float, np.integer, np.floating)
 METHODS = ("now", "send", "capture", "collect", "close")
-INFO_LIMITS = (1e3, 1e10), (1, 1e13), (0, 1e8), (0, 1e6)  # of each field
+INFO_LIMITS = (1e3, 1e10), (1, 1e13), (0, 1e8), (0, 1e6)  # of each field but the antennas
 PEAK_LIMITS = (1e-12, 1e12)  # beyond which float32 cannot hold the receiver's products
 MOST_EMPTY_WINDOWS = 4  # before a node has heard anything
 
@@ -38,6 +39,7 @@ class CheckedRadio:
             self.close()
             raise
         self.info = (lambda: info) if is_medium else info
+        self._antennas: dict[tuple[int, ...], int] = {(): info.antennas}  # by node
 
     def __getattr__(self, name: str) -> Any:
         with self._plugin.blamed():
@@ -47,6 +49,13 @@ class CheckedRadio:
     def tuning(self) -> tuple[float, ...]:
         assert isinstance(self.info, RadioInfo)
         return self.info[:2]
+
+    def antennas(self, *node: int) -> int:
+        if node not in self._antennas:
+            is_mixed = hasattr(self.device, "antennas")
+            count = self._call("antennas", *node) if is_mixed else self._antennas[()]
+            self._antennas[node] = self._checked_antennas("antennas()", count)
+        return self._antennas[node]
 
     def now(self, *node: int) -> int:
         if not _is_whole(now := self._call("now", *node)):
@@ -91,22 +100,30 @@ class CheckedRadio:
     def _checked_info(self, info: Any) -> RadioInfo:
         if not isinstance(info, RadioInfo):
             self._refuse("info", info, "a RadioInfo")
-        for name, value, (low, high) in zip(RadioInfo._fields, info, INFO_LIMITS, strict=True):
+        for name, value, (low, high) in zip(RadioInfo._fields, info, INFO_LIMITS, strict=False):
             if not (isinstance(value, NUMBERS) and low <= value <= high):
                 self._refuse(f"info.{name}", value, f"a number from {low:g} to {high:g}")
         rate_hz, carrier_hz, lead, turnaround = map(float, info[:4])
-        return RadioInfo(rate_hz, carrier_hz, math.ceil(lead), math.ceil(turnaround))
+        antennas = self._checked_antennas("info.antennas", info.antennas)
+        return RadioInfo(rate_hz, carrier_hz, math.ceil(lead), math.ceil(turnaround), antennas)
+
+    def _checked_antennas(self, member: str, count: Any) -> int:
+        if not (_is_whole(count) and 1 <= count <= MAX_ANTENNAS):
+            self._refuse(member, count, f"a whole number from 1 to {MAX_ANTENNAS}")
+        return int(count)
 
     def _checked_capture(self, node: tuple[int, ...], capture: Any) -> Capture:
         if not (isinstance(capture, Capture) and _is_whole(capture.start)):
             self._refuse("collect()", capture, "Capture(start, samples), with a whole start")
         start, samples = int(capture.start), capture.samples
-        if not (
-            isinstance(samples, np.ndarray) and samples.ndim == 1 and samples.dtype.kind == "c"
-        ):
-            self._refuse("collect()", samples, "samples as a one-dimensional complex array")
-        if not self._windows[node][window := range(start, start + len(samples))]:
-            got = _Text(f"{len(samples)} samples from {start}")
+        rows = (count,) if (count := self.antennas(*node)) > 1 else ()
+        is_complex = isinstance(samples, np.ndarray) and samples.dtype.kind == "c"
+        if not (is_complex and samples.ndim and samples.shape[:-1] == rows):
+            form = f"complex array [{count} antennas, sample]"
+            form = form if rows else "one-dimensional complex array"
+            self._refuse("collect()", samples, f"samples as a {form}")
+        if not self._windows[node][window := range(start, start + samples.shape[-1])]:
+            got = _Text(f"{len(window)} samples from {start}")
             self._refuse("collect()", got, "each window once, with the start and count as queued")
         self._windows[node][window] -= 1
         if peak := np.abs(samples).max(initial=0):
@@ -117,7 +134,7 @@ class CheckedRadio:
         self._empty_windows[node] += 1
         if self._empty_windows[node] > MOST_EMPTY_WINDOWS:
             self._refuse("collect()", _Text("nothing but zeros"), "what the other nodes sent")
-        return Capture(start, np.array(samples, np.complex64))
+        return Capture(start, np.array(samples, np.complex64, order="C"))
 
     def _refuse(self, member: str, given: Any, rule: str) -> NoReturn:
         if isinstance(given, np.ndarray):

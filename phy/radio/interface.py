@@ -24,6 +24,10 @@ class RadioInfo(NamedTuple):
     turnaround_samples: int = 0  # how long after its own send the radio is still deaf
     antennas: int = 1  # which share one clock and one carrier
 
+    def shape(self, count: int) -> tuple[int, ...]:
+        """Of an array of so many samples."""
+        return (self.antennas, count) if self.antennas > 1 else (count,)
+
 
 class SamplesLost(Exception):
     """The sample count broke. Queued work is void, and the radio runs again on a new count."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.errors import BadInput
-from phy.radio.channel.channel_file import ChannelFile, load_channel_file
+from phy.radio.channel.channel_file import ChannelFile, Links, load_channel_file
 from phy.radio.channel.frontend import FrontEnd, amplitude, draw_front_end
 from phy.radio.channel.interpolation import MAX_WIDTH, interpolator_width
 from phy.radio.channel.link import Link, fixed_link
@@ -76,10 +76,13 @@ class Scenario:
 
         Nodes have no timing advance, and this stands in for one, like Sionna's `normalize_delays`.
         """
-        longest = max(link.flight for link in self.links.values())
-        if round(longest, 6) <= MAX_FLIGHT_SAMPLES:
+        flights: dict[tuple[int, int], float] = {}  # by ports, the least between their nodes
+        for senders, listeners in product(self.ports.values(), repeat=2):
+            pairs = list(product(senders, listeners))
+            flights |= dict.fromkeys(pairs, min(self.links[pair].flight for pair in pairs))
+        if round(longest := max(flights.values()), 6) <= MAX_FLIGHT_SAMPLES:
             return self
-        links = {pair: link.advanced(link.flight) for pair, link in self.links.items()}
+        links = {pair: link.advanced(flights[pair]) for pair, link in self.links.items()}
         note = (
             "each link's time of flight, a delay of up to"
             f" {1e6 * longest / self.settings.sample_rate_hz:.3g} µs, was taken out of its paths"
@@ -224,10 +227,7 @@ def _antenna_counts(
     return measured.antennas if asked == 1 else counts
 
 
-def _measured_links(
-    channel: MeasuredChannel, rate_hz: float, width: int
-) -> dict[tuple[int, int, int, int], Link]:
-    """By sender, listener, and their antennas counted from 0."""
+def _measured_links(channel: MeasuredChannel, rate_hz: float, width: int) -> Links:
     return {
         (link.sender, link.listener, link.sender_antenna - 1, link.listener_antenna - 1): fit_link(
             channel, link, rate_hz, width

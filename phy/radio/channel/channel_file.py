@@ -3,7 +3,8 @@
 import zipfile
 import zlib
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from phy.arrays import Floats
 from phy.errors import BadInput
 from phy.radio.channel.interpolation import SIGNAL_EDGE
 from phy.radio.channel.link import Link, SeriesLink, fixed_link, path_response
+from phy.radio.measured import MAX_ANTENNAS
 from phy.radio.settings import MAX_DELAY_SAMPLES
 
 MAX_FILE_BYTES = 2 * 10**9
@@ -20,46 +22,53 @@ _NAMES = ("gains", "delays_s", "interval_s")
 _LEAST_DELAY_S, _MOST_DELAY_S = 1e-12, 1.0  # from a third of a millimetre nearly to the Moon
 _BAND = np.linspace(-SIGNAL_EDGE, SIGNAL_EDGE, 57)
 _POWER_SNAPSHOTS = 32  # at most, evenly spaced, over which drifting paths' power is averaged
+_WITHIN_PAIR = (0, 3, 4, 5)  # the axes but sender and listener
+
+type Links = dict[tuple[int, int, int, int], Link]  # by sender, listener, and antennas from 0
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelFile:
     name: str
-    gains: np.ndarray  # [snapshot, sender, listener, path] complex, with a diagonal of 0
-    delays_s: Floats  # [snapshot or 1, sender, listener, path]
+    gains: np.ndarray  # [snapshot, sender, listener, antenna, antenna, path]; the diagonal is 0
+    delays_s: Floats  # likewise, or with one snapshot
     interval_s: float  # 0 if there is one snapshot
-    _known_links: dict[tuple[float, int], dict[tuple[int, int], Link]] = field(default_factory=dict)
+    _known_links: dict[tuple[float, int], Links] = field(default_factory=dict)
 
     @property
     def node_count(self) -> int:
         return self.gains.shape[1]
 
-    @property
+    @cached_property
     def antennas(self) -> tuple[int, ...]:
-        return (1,) * self.node_count
+        """[node]. Last antennas that neither send nor hear anything are padding."""
+        used = self.gains.any(axis=(0, 2, 4, 5)) | self.gains.any(axis=(0, 1, 3, 5))
+        return tuple(int(np.flatnonzero(row).max(initial=0)) + 1 for row in used)
 
-    def links(self, rate_hz: float, width: int) -> dict[tuple[int, int, int, int], Link]:
-        """By (sender, listener), scaled so that their mean power in the signal's band is 1."""
+    def links(self, rate_hz: float, width: int) -> Links:
+        """Scaled so that the mean power in the signal's band between two nodes' antennas is 1."""
         if (rate_hz, width) not in self._known_links:
             self._known_links[rate_hz, width] = self._links(rate_hz, width)
-        return {(*pair, 0, 0): one for pair, one in self._known_links[rate_hz, width].items()}
+        return self._known_links[rate_hz, width]
 
-    def _links(self, rate_hz: float, width: int) -> dict[tuple[int, int], Link]:
-        delays = self.delays_s * rate_hz
-        if (spread := np.ptp(delays, axis=(0, 3)).max()) > MAX_DELAY_SAMPLES:
+    def _links(self, rate_hz: float, width: int) -> Links:
+        delays, counts = self.delays_s * rate_hz, self.antennas
+        if (spread := np.ptp(delays, axis=_WITHIN_PAIR).max()) > MAX_DELAY_SAMPLES:
             raise BadInput(
                 f"a link's delays_s in {self.name} lie {spread / rate_hz:g} s apart, over the limit"
                 f" of {MAX_DELAY_SAMPLES} samples: their unit is seconds, so write 50 ns as 50e-9"
             )
-        pairs = [(i, j) for i, j in np.ndindex(self.gains.shape[1:3]) if i != j]
-        power = np.mean([_band_power(delays[:, i, j], self.gains[:, i, j]) for i, j in pairs])
-        links: dict[tuple[int, int], Link] = {}
-        for i, j in pairs:
-            gains = self.gains[:, i, j] / np.sqrt(power)
-            links[i + 1, j + 1] = (
-                SeriesLink(delays[:, i, j], gains, self.interval_s * rate_hz, width)
+        pairs = permutations(range(self.node_count), 2)
+        keys = [(i, j, *ends) for i, j in pairs for ends in np.ndindex(counts[i], counts[j])]
+        powers = [_band_power(delays[:, *key], self.gains[:, *key]) for key in keys]
+        power = np.average(powers, weights=[1 / (counts[i] * counts[j]) for i, j, *_ in keys])
+        links: Links = {}
+        for i, j, a, b in keys:
+            gains = self.gains[:, i, j, a, b] / np.sqrt(power)
+            links[i + 1, j + 1, a, b] = (
+                SeriesLink(delays[:, i, j, a, b], gains, self.interval_s * rate_hz, width)
                 if self.interval_s
-                else fixed_link(delays[0, i, j], gains[0], width)
+                else fixed_link(delays[0, i, j, a, b], gains[0], width)
             )
         return links
 
@@ -152,33 +161,59 @@ def _read_hdf5_mat(file: Path) -> dict[str, np.ndarray]:
 
 
 def _shaped(gains: np.ndarray, delays_s: Floats, timed: bool) -> tuple[np.ndarray, Floats]:
-    """Give both four axes. MATLAB has no vectors, and drops a last axis of length 1."""
+    """Give both all six axes. MATLAB has no vectors, and drops a last axis of length 1."""
     given = gains.shape
-    if timed and gains.ndim == 3 and delays_s.shape == given == given[:1] * 3:
+    if timed and gains.ndim in (3, 5) and delays_s.shape == given and len({*given[:3]}) == 1:
         raise ValueError(
             f"gains of {given} could be one snapshot or one path; drop interval_s, or add a path"
             " of gain 0"
         )
-    one_path = delays_s.size == 1 or delays_s.shape == given[-2:] or given[:1] != given[1:2]
-    if gains.ndim == 2 or (timed and gains.ndim == 3 and one_path):
+    nodes = given[1:3] if timed else given[:2]
+    if _lacks_path_axis(given, delays_s.size == 1 or delays_s.shape == nodes, timed):
         gains = gains[..., None]
-        delays_s = delays_s[..., None] if delays_s.shape in (given, given[-2:]) else delays_s
-    if gains.ndim == 3:
-        gains = gains[None]
-    if gains.ndim != 4 or not 2 <= gains.shape[1] == gains.shape[2]:
+        is_each_links = delays_s.shape in (given, given[1:], given[:2], nodes)
+        delays_s = delays_s[..., None] if is_each_links else delays_s
+    gains = gains[None] if gains.ndim in (3, 5) else gains
+    stored = gains.shape  # with time in front
+    gains = gains[:, :, :, None, None] if gains.ndim == 4 else gains
+    if gains.ndim != 6 or not 2 <= gains.shape[1] == gains.shape[2]:
         raise ValueError(
-            f"gains has the shape {given}; it must be [sender, listener, path] or [time, sender,"
-            " listener, path], with every node as both a sender and a listener"
+            f"gains has the shape {given}; it must be [sender, listener, path] or [sender,"
+            " listener, sender's antenna, listener's antenna, path], with or without time in"
+            " front, and with every node as both a sender and a listener"
         )
-    paths = gains.shape[3]
+    if not gains.shape[3] == gains.shape[4] <= MAX_ANTENNAS:
+        raise ValueError(
+            f"gains of {given} has {gains.shape[3]} antennas to send and {gains.shape[4]} to hear;"
+            f" give both ends the same 1 to {MAX_ANTENNAS}, and pad a node that has fewer with 0"
+        )
+    paths, shared = stored[-1], (*stored[:3], stored[-1])  # by a pair of nodes' antennas
     if delays_s.size == paths == max(delays_s.shape, default=1):
-        delays_s = np.broadcast_to(delays_s.ravel(), gains.shape[1:])
-    if delays_s.shape not in (gains.shape, gains.shape[1:], (1, *gains.shape[1:])):
+        delays_s = delays_s.reshape(1, 1, 1, 1, 1, paths)
+    elif delays_s.shape in (shared, shared[1:], (1, *shared[1:])):
+        delays_s = delays_s.reshape(-1, *stored[1:3], 1, 1, paths)
+    elif delays_s.shape in (stored, stored[1:], (1, *stored[1:])):
+        delays_s = delays_s.reshape(-1, *stored[1:])
+    else:
         raise ValueError(
             f"delays_s has the shape {delays_s.shape}; with gains of {given}, whose last axis is"
-            f" the path, it must be ({paths},) or {gains.shape[1:]}"
+            f" the path, it must be ({paths},) or {shared[1:]}"
         )
-    return gains, delays_s.reshape(-1, *gains.shape[1:])
+    return gains, np.broadcast_to(delays_s, (len(delays_s), *gains.shape[1:]))
+
+
+def _lacks_path_axis(shape: tuple[int, ...], has_one_delay: bool, timed: bool) -> bool:
+    match shape:
+        case (_, _):
+            return True
+        case (first, second, _):
+            return timed and (has_one_delay or first != second)
+        case (senders, listeners, third, last):
+            is_no_series = third != listeners or (has_one_delay and last > 1)
+            return not timed and senders == listeners and third == last and is_no_series
+        case (_, senders, listeners, _, _):
+            return timed and senders == listeners
+    return False
 
 
 def _interval_s(stored: np.ndarray | None) -> float:
@@ -198,14 +233,14 @@ def _checked_delays(delays_s: Floats, gains: np.ndarray) -> Floats:
         raise ValueError(f"delays_s has the negative delay {least:g}; subtract it from them all")
     if most and not _LEAST_DELAY_S <= most <= _MOST_DELAY_S:
         raise ValueError(f"delays_s reaches {most:g}; its unit is seconds, as in 50e-9")
-    earliest = np.where(used, delays_s, most).min(axis=(0, 3), keepdims=True)
-    earliest = np.where(used.any(axis=(0, 3), keepdims=True), earliest, least)
+    earliest = np.where(used, delays_s, most).min(axis=_WITHIN_PAIR, keepdims=True)
+    earliest = np.where(used.any(axis=_WITHIN_PAIR, keepdims=True), earliest, least)
     return np.where(used, delays_s, earliest).astype(float)
 
 
 def _check_finite(name: str, values: np.ndarray) -> None:
     if len(places := np.argwhere(~np.isfinite(values))):
-        snapshot, sender, listener, path = places[0] + 1
+        snapshot, sender, listener, *_, path = places[0] + 1
         raise ValueError(
             f"{name} is NaN or infinite from node {sender} to node {listener}, in path {path} of"
             f" snapshot {snapshot}; give a missing path the gain 0"

@@ -25,7 +25,7 @@ _SLACK = 2  # samples by which a foreseen clock reading may be out
 
 
 class Chains(Protocol):
-    """One chain for each node."""
+    """One chain for each antenna of each node."""
 
     latency_samples: int
 
@@ -49,6 +49,9 @@ class _Chained(ABC):
     def info(self) -> RadioInfo:
         info = self.inner.info()
         return info._replace(lead_samples=info.lead_samples + self._latency)
+
+    def antennas(self, node: int) -> int:
+        return len(self._scenario.ports[node])
 
     def now(self, node: int) -> int:
         return self.inner.now(node)
@@ -74,6 +77,10 @@ class _Chained(ABC):
     @abstractmethod
     def _resume(self) -> None:
         """Take up every node's stream at the inner medium's present."""
+
+    def _silence(self, node: int, count: int) -> Complex:
+        antennas = self.antennas(node)
+        return np.zeros((antennas, count) if antennas > 1 else count, np.complex64)
 
     def _step(self, node: int, until: int) -> tuple[int, list[Capture]]:
         """Move the inner medium toward `until`. Gives how far, and the node's captures."""
@@ -129,22 +136,21 @@ class TransmitChains(_Chained):
         first, last = self._fed[node], reading + self._lead
         if last <= first:
             return
-        stream = np.zeros(last - first, np.complex64)
-        is_on = np.zeros(last - first, bool)
+        stream, is_on = self._silence(node, count := last - first), np.zeros(last - first, bool)
         first_out = first - self.chains.latency_samples
         for start, samples in self._sends[node]:
-            in_stream, in_send = _overlap(first, len(stream), start, len(samples))
-            stream[in_stream] += samples[in_send]
-            is_on[_overlap(first_out, len(stream), start, len(samples))[0]] = True
+            in_stream, in_send = _overlap(first, count, start, samples)
+            stream[..., in_stream] += samples[..., in_send]
+            is_on[_overlap(first_out, count, start, samples)[0]] = True
         shaped = self.chains.push(node, stream)
         edges = np.flatnonzero(np.diff(is_on, prepend=False, append=False))
         for on, off in edges.reshape(-1, 2).tolist():
-            self.inner.send(node, first_out + on, shaped[on:off])
+            self.inner.send(node, first_out + on, shaped[..., on:off])
         self._fed[node] = last
         self._sends[node] = [
             (start, samples)
             for start, samples in self._sends[node]
-            if start + len(samples) > first_out + len(stream)
+            if start + samples.shape[-1] > first_out + count
         ]
 
 
@@ -166,7 +172,7 @@ class ReceiveChains(_Chained):
         with self._lock:
             if start < self.now(node):
                 return False
-            self._windows[node].append(Capture(int(start), np.zeros(count, np.complex64)))
+            self._windows[node].append(Capture(int(start), self._silence(node, count)))
             return True
 
     def collect(self, node: int, until: int) -> list[Capture]:
@@ -177,17 +183,17 @@ class ReceiveChains(_Chained):
                 for each in self._nodes:
                     self._listen(each)
             windows = self._windows[node]
-            self._windows[node] = [w for w in windows if w.start + len(w.samples) > until]
-            return [w for w in windows if w.start + len(w.samples) <= until]
+            self._windows[node] = [w for w in windows if _end(w) > until]
+            return [w for w in windows if _end(w) <= until]
 
     def _due_readings(self, node: int) -> list[int]:
-        return [w.start for w in self._windows[node] if w.start + len(w.samples) > self._now[node]]
+        return [w.start for w in self._windows[node] if _end(w) > self._now[node]]
 
     def _resume(self) -> None:
         for node in self._nodes:
             self.inner.collect(node, self.inner.now(node) - 1)  # drops what came before a gap
         self._queued = {node: self.inner.now(node) for node in self._nodes}
-        self._heard = {node: [np.zeros(self._BEHIND, np.complex64)] for node in self._nodes}
+        self._heard = {node: [self._silence(node, self._BEHIND)] for node in self._nodes}
         self._now = {node: self.inner.now(node) - self._latency for node in self._nodes}
 
     def _prepare(self, node: int, reading: int) -> None:
@@ -203,16 +209,22 @@ class ReceiveChains(_Chained):
         if not (count := reading - self._latency - first):
             return
         captures = self.inner.collect(node, reading - 1)  # which moves no time
-        heard = np.concatenate(self._heard[node] + [capture.samples for capture in captures])
-        shaped = self.chains.push(node, heard[:count])
+        heard = np.concatenate(
+            self._heard[node] + [capture.samples for capture in captures], axis=-1
+        )
+        shaped = self.chains.push(node, heard[..., :count])
         for window in self._windows[node]:
-            in_stream, in_window = _overlap(first, count, window.start, len(window.samples))
-            window.samples[in_window] = shaped[in_stream]
-        self._heard[node], self._now[node] = [heard[count:]], first + count
+            in_stream, in_window = _overlap(first, count, *window)
+            window.samples[..., in_window] = shaped[..., in_stream]
+        self._heard[node], self._now[node] = [heard[..., count:]], first + count
 
 
-def _overlap(start: int, count: int, other_start: int, other_count: int) -> tuple[slice, slice]:
+def _end(window: Capture) -> int:
+    return window.start + window.samples.shape[-1]
+
+
+def _overlap(start: int, count: int, other_start: int, other: Complex) -> tuple[slice, slice]:
     """What two spans share, counted from the start of each."""
     first = max(start, other_start)
-    last = max(min(start + count, other_start + other_count), first)
+    last = max(min(start + count, other_start + other.shape[-1]), first)
     return slice(first - start, last - start), slice(first - other_start, last - other_start)

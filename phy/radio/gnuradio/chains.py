@@ -1,6 +1,6 @@
 """The blocks that a user's file gives each node, running in a GNU Radio process."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,7 +16,11 @@ class GnuRadioChains:
     """`Chains` from a .py or .grc file. What goes wrong before the run is bad input."""
 
     def __init__(
-        self, file: str, nodes: Iterable[int], sample_rate_hz: float, python: str | None = None
+        self,
+        file: str,
+        ports: Mapping[int, Sized],
+        sample_rate_hz: float,
+        python: str | None = None,
     ) -> None:
         self.file = file
         self._failure = ""
@@ -28,19 +32,24 @@ class GnuRadioChains:
         )
         try:
             self._call(None, "load", str(Path(file).expanduser().absolute()))
-            measured = {node: self._call(node, "add", node, sample_rate_hz) for node in nodes}
+            measured = [
+                self._call(node, "add", node, antenna, sample_rate_hz)
+                for node in ports
+                for antenna in range(1, len(ports[node]) + 1)
+            ]
             self._call(None, "start")
         except BaseException as error:
             self.close()
             if isinstance(error, RunFailed):
                 raise BadInput(str(error)) from None
             raise
-        self.delay_samples: list[int | None] = [delay for delay, _ in measured.values()]
-        self.latency_samples: int = max(latency for _, latency in measured.values())
+        self.delay_samples: list[int | None] = [delay for delay, _ in measured]  # [antenna of all]
+        self.latency_samples: int = max(latency for _, latency in measured)
 
     def push(self, node: int, samples: Complex) -> Complex:
-        reply = self._call(node, "push", node, samples.tobytes(), self.latency_samples)
-        shaped = np.frombuffer(reply, np.complex64)
+        rows = [row.tobytes() for row in np.atleast_2d(samples)]
+        reply = self._call(node, "push", node, rows, self.latency_samples)
+        shaped = np.frombuffer(reply, np.complex64).reshape(samples.shape)
         if not np.isfinite(shaped).all():
             self._fail(
                 node,

@@ -1,6 +1,6 @@
 """Keeps all that passes through one node's radio.
 
-node-N-rx.sigmf-{data,meta}   captures, a SigMF capture segment each
+node-N-rx.sigmf-{data,meta}   captures, a SigMF capture segment each, and a channel an antenna
 node-N-tx.sigmf-{data,meta}   sends, likewise
 node-N-calls.jsonl            a `Header`, then every call with its answer, for replay
 """
@@ -59,11 +59,11 @@ class _SigmfWriter:
         self._segments: list[dict[str, float]] = []
 
     def append(self, start: int, samples: Complex) -> None:
-        if len(samples):
-            self._file.write(np.ascontiguousarray(samples, SAMPLE_TYPE).data)
+        if samples.size:
+            self._file.write(np.ascontiguousarray(samples.T, SAMPLE_TYPE).data)
             place = {"core:sample_start": self._count, "core:global_index": int(start)}
             self._segments.append(place | {"core:frequency": float(self._info.carrier_hz)})
-            self._count += len(samples)
+            self._count += samples.shape[-1]
 
     def close(self) -> None:
         self._file.close()
@@ -75,6 +75,7 @@ class _SigmfWriter:
         about = {
             "core:datatype": "cf32_le",
             "core:sample_rate": float(self._info.sample_rate_hz),
+            "core:num_channels": self._info.antennas,
             "core:recorder": "hcmr",
             "core:description": self._description,
         }
@@ -110,7 +111,7 @@ class RecordingRadio:
         return reading
 
     def send(self, start: int, samples: Complex) -> bool:
-        with self._call("send", start, len(samples)) as call:
+        with self._call("send", start, samples.shape[-1]) as call:
             call.answer = on_time = bool(self._radio.send(start, samples))
             if on_time:
                 with self._writing():
@@ -125,7 +126,7 @@ class RecordingRadio:
     def collect(self, until: int) -> list[Capture]:
         with self._call("collect", until) as call:
             captures = self._radio.collect(until)
-            call.answer = [(int(start), len(samples)) for start, samples in captures]
+            call.answer = [(int(start), samples.shape[-1]) for start, samples in captures]
             for capture in captures:
                 with self._writing():
                     self._captures.append(*capture)

@@ -11,6 +11,7 @@ import numpy as np
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
 from phy.radio.interface import Capture, RadioGone, RadioInfo, SamplesLost
+from phy.radio.measured import MAX_ANTENNAS
 from phy.radio.recording.recorder import FORMAT, SAMPLE_TYPE, Call, Header, data_path, journal_path
 
 _SEND_TOLERANCE = 0.01  # of a send's energy; rounding on another CPU stays far below it
@@ -41,12 +42,14 @@ class ReplayRadio:
                 ) from None
             line = self._journal.readline()
             self._check_release(self._decode(line, Header))
-            fields = self._decode(line, dict)
+            fields = {"antennas": 1} | self._decode(line, dict)
             try:
                 stated = [fields[name] for name in RadioInfo._fields]
                 self.info = msgspec.convert(stated, RadioInfo)
             except (KeyError, msgspec.ValidationError) as error:
                 raise _damaged(self._path, f"line 1 lacks a good {error}") from None
+            if not 1 <= self.info.antennas <= MAX_ANTENNAS:
+                raise _damaged(self._path, f"line 1 has {self.info.antennas} antennas")
             on_error.pop_all()
 
     def _check_release(self, header: Header) -> None:
@@ -64,9 +67,9 @@ class ReplayRadio:
         return self._answer("now")
 
     def send(self, start: int, samples: Complex) -> bool:
-        if not self._answer("send", start, len(samples)):
+        if not self._answer("send", start, samples.shape[-1]):
             return False
-        recorded = self._read("tx", len(samples))
+        recorded = self._read("tx", samples.shape[-1])
         if (
             np.linalg.norm(samples - recorded) ** 2
             > _SEND_TOLERANCE * np.linalg.norm(recorded) ** 2
@@ -109,14 +112,15 @@ class ReplayRadio:
 
     def _read(self, direction: str, count: int) -> Complex:
         if not count:
-            return np.zeros(0, np.complex64)
+            return np.zeros(self.info.shape(0), np.complex64)
         path = data_path(self._path.parent, self._node, direction)
         offset = self._offsets[direction]
-        self._offsets[direction] += count * SAMPLE_TYPE.itemsize
+        self._offsets[direction] += count * self.info.antennas * SAMPLE_TYPE.itemsize
         try:
             if not offset < self._offsets[direction] <= path.stat().st_size:
                 raise _damaged(path, "it ends early")
-            return np.fromfile(path, SAMPLE_TYPE, count, offset=offset)
+            stored = np.fromfile(path, SAMPLE_TYPE, count * self.info.antennas, offset=offset)
+            return np.ascontiguousarray(stored.reshape(self.info.shape(count), order="F"))
         except OSError as error:
             raise _damaged(path, str(error.strerror)) from None
 

@@ -127,6 +127,7 @@ THREE = {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2, "processes": 
         ("carrier_hz=2.4e9", "carrier_hz=0", "info.carrier_hz gave 0"),
         ("sample_rate_hz=20e6", "sample_rate_hz='20e6'", "info.sample_rate_hz"),
         ("lead_samples=1000", "lead_samples=np.nan", "info.lead_samples"),
+        ("lead_samples=1000", "lead_samples=1000, antennas=5", "info.antennas gave 5"),
         ("return RadioInfo(", "return dict(", "a RadioInfo"),
         ("return self.time\n", "return self.time + 0.5\n", r"now\(\) gave 0.5"),
         ("samples.copy()))\n        return on_time", "samples))", r"send\(\) gave None"),

@@ -1,10 +1,13 @@
 """Files of paths, as NumPy, MATLAB, Sionna and QuaDRiGa save them."""
 
+from itertools import permutations
+
 import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy.io import savemat
 
 from phy.errors import BadInput
@@ -95,6 +98,52 @@ def test_every_shape_and_format_gives_the_files_links(tmp_path, name, paths, tim
     truth = load(tmp_path, name, gains=gains, delays_s=delays_s, **timing)
     assert described_node_count(truth.settings) == 3
     assert_same_links(truth, responses(gains, delays_s).reshape(-1, 3, 3, len(BAND)))
+
+
+@pytest.mark.parametrize("name", ["plain.npz", "V7.MAT"])
+@pytest.mark.parametrize("paths", [1, 4])
+@pytest.mark.parametrize("times", [(), (5,)])
+@pytest.mark.parametrize("delays_of", ["paths", "nodes", "antennas"])
+def test_a_file_with_antennas_sets_them_and_zeros_pad_them(tmp_path, name, paths, times, delays_of):
+    gains = random_gains(*times, 3, 3, 2, 2, paths)
+    gains[..., 2, :, 1, :, :] = gains[..., :, 2, :, 1, :] = 0  # node 3 has one
+    shape = {"paths": (), "nodes": (3, 3), "antennas": (3, 3, 2, 2)}[delays_of]
+    delays_s = np.random.default_rng(1).uniform(0, 3e-7, (*shape, paths))
+    timing = {"interval_s": 1e-3} if times else {}
+    truth = load(tmp_path, name, gains=gains, delays_s=delays_s, **timing)
+    assert [len(ports) for ports in truth.ports.values()] == [2, 2, 1]
+    delays_s = delays_s[:, :, None, None] if delays_of == "nodes" else delays_s
+    expected = responses(gains, delays_s).reshape(-1, 3, 3, 2, 2, len(BAND))
+    links = {
+        (i, j): expected[:, i, j, : 2 - i // 2, : 2 - j // 2] for i, j in permutations(range(3), 2)
+    }
+    scale = np.sqrt(np.mean([np.mean(np.abs(link) ** 2) for link in links.values()]))
+    for (i, j), link in links.items():
+        got = truth.frequency_response(i + 1, j + 1, BAND, (len(link) - 1) * 1e-3 * RATE_HZ)
+        np.testing.assert_allclose(got, link[-1] / scale, atol=1e-5)
+
+
+def test_settings_may_take_fewer_of_a_files_antennas_but_no_more(tmp_path):
+    whole = load(tmp_path, gains=random_gains(3, 3, 2, 2, 4), delays_s=DELAYS_S)
+    fewer = draw_scenario(replace(whole.settings, antennas=(2, 1, 1)), 3, seed=0)
+    assert (
+        fewer.frequency_response(1, 2, BAND) == whole.frequency_response(1, 2, BAND)[:, :1]
+    ).all()
+    with pytest.raises(BadInput, match="node 1 3, but measured_channel has paths for 2"):
+        draw_scenario(replace(whole.settings, antennas=3), 3, seed=0)
+    for antennas in ((2, 1), (5, 5)):
+        with pytest.raises(BadInput, match="same 1 to 4"):
+            load(tmp_path, gains=random_gains(3, 3, *antennas, 4), delays_s=DELAYS_S)
+
+
+def test_a_long_flight_is_taken_out_of_all_a_nodes_antennas_alike(tmp_path):
+    gains, delays_s = random_gains(3, 3, 2, 2, 4), np.tile(DELAYS_S, (3, 3, 2, 2, 1))
+    delays_s[:, :, 1] += 20e-9
+    near = load(tmp_path, gains=gains, delays_s=delays_s)
+    far = load(
+        tmp_path, "compressed.npz", gains=gains, delays_s=delays_s + 5e-6
+    ).without_long_flights()
+    assert far.frequency_response(1, 2, BAND) == pytest.approx(near.frequency_response(1, 2, BAND))
 
 
 def test_sionnas_padding_and_whatever_is_on_the_diagonal_are_ignored(tmp_path):

@@ -10,26 +10,28 @@ from phy.radio.scenario import draw_scenario
 from phy.radio.settings import channel_settings
 from phy.radio.sim.medium import SimMedium
 
-TRUTH = draw_scenario(channel_settings("indoor", {"turnaround_s": 2e-6}), 3, seed=1)
+TRUTH = draw_scenario(channel_settings("indoor", {"antennas": [1, 2, 1]}), 3, seed=1)
 BURST = np.random.default_rng(0).standard_normal(1400, np.float32).view(np.complex64)
 
 
 class DelayLines:
     def __init__(self, latency_samples, shape=lambda samples: samples):
         self.latency_samples, self._shape = latency_samples, shape
-        self.streams = {node: np.zeros(latency_samples, np.complex64) for node in (1, 2, 3)}
+        self.streams = {}
 
     def push(self, node, samples):
-        first = len(self.streams[node]) - self.latency_samples
-        self.streams[node] = np.concatenate([self.streams[node], samples])
-        return self._shape(self.streams[node][first : first + len(samples)])
+        silence = np.zeros((*samples.shape[:-1], self.latency_samples), np.complex64)
+        before = self.streams.get(node, silence)
+        self.streams[node] = stream = np.concatenate([before, samples], axis=-1)
+        first = before.shape[-1] - self.latency_samples
+        return self._shape(stream[..., first : first + samples.shape[-1]])
 
 
 def exchange(medium, pauses=(), shape=lambda samples: samples, time=8000):
     """Nodes 1 and 2 send in turn, and all listen twice over, while time moves by `pauses`."""
     start = {node: round(TRUTH.clock(node, time)) for node in (1, 2, 3)}
-    for node, offset in ((2, 900), (1, 0)):
-        assert medium.send(node, start[node] + offset, shape(BURST))
+    for node, offset, burst in ((2, 900, np.stack([BURST, BURST[::-1]])), (1, 0, BURST)):
+        assert medium.send(node, start[node] + offset, shape(burst))
     for node in start:
         assert medium.capture(node, start[node] - 50, 2000)
         assert medium.capture(node, start[node] + 300, 100)
@@ -38,7 +40,7 @@ def exchange(medium, pauses=(), shape=lambda samples: samples, time=8000):
         heard[node] += medium.collect(node, start[node] + offset)
         assert medium.now(node) >= start[node] + offset
     by_start = [sorted(heard[node], key=lambda each: each.start) for node in start]
-    return np.concatenate([each.samples for captures in by_start for each in captures])
+    return np.concatenate([each.samples.ravel() for captures in by_start for each in captures])
 
 
 @given(

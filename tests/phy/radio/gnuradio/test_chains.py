@@ -48,11 +48,24 @@ def chain_file(tmp_path):
     return write
 
 
+def ports(*nodes):
+    return {node: [node] for node in nodes}
+
+
 def through(chains, node, signal=SIGNAL):
     """The output that belongs to `signal`, which goes in as uneven pieces."""
     padded = np.pad(signal, (0, chains.latency_samples))
     pieces = np.split(padded, [1, 2, 700, 5001])
     return np.concatenate([chains.push(node, piece) for piece in pieces])[chains.latency_samples :]
+
+
+def test_each_antenna_has_a_chain_that_may_ask_which_it_is(chain_file):
+    path = Path(chain_file("[blocks.delay(8, 9 * antenna), blocks.multiply_const_cc(antenna)]"))
+    path.write_text(path.read_text().replace("sample_rate_hz):", "sample_rate_hz, antenna):"))
+    with closing(GnuRadioChains(str(path), {1: [1, 2]}, 1e6)) as chains:
+        shaped = chains.push(1, np.stack([SIGNAL, SIGNAL[::-1]]))
+    late = chains.latency_samples
+    assert np.array_equal(shaped[:, late:], [SIGNAL[:-late], 2 * SIGNAL[::-1][:-late]])
 
 
 def test_delays_and_batches_are_taken_out(chain_file):
@@ -67,7 +80,7 @@ def test_delays_and_batches_are_taken_out(chain_file):
         blocks.skiphead(8, 5),
         blocks.multiply_const_cc(0),
     ][node - 1]""")
-    with closing(GnuRadioChains(chain_file(kinds), range(1, 9), 1e6)) as chains:
+    with closing(GnuRadioChains(chain_file(kinds), ports(*range(1, 9)), 1e6)) as chains:
         assert (
             chains.delay_samples[:5] == [0, 30_000, 300, 0, 40] and chains.delay_samples[7] is None
         )
@@ -83,7 +96,7 @@ def test_delays_and_batches_are_taken_out(chain_file):
 
 def test_each_node_keeps_its_own_state(chain_file):
     counter = chain_file(work="y.real = self.seen + np.arange(len(x))")
-    with closing(GnuRadioChains(counter, (1, 2), 1e6)) as chains:
+    with closing(GnuRadioChains(counter, ports(1, 2), 1e6)) as chains:
         first, other, second = (through(chains, node).real for node in (1, 2, 1))
     assert np.array_equal(first, other)
     assert np.array_equal(np.r_[first, second], np.arange(2 * len(SIGNAL)))
@@ -94,7 +107,7 @@ def test_probes_see_the_nodes_samples_and_no_test_signal(chain_file, tmp_path):
         gr.hier_block2("probe", gr.io_signature(1, 1, 8), gr.io_signature(1, 1, 8)),
         blocks.file_sink(8, __file__ + ".sink")), Block()"""
     logging = "with open(__file__ + '.log', 'ab') as log: log.write(x.tobytes())"
-    with closing(GnuRadioChains(chain_file(probed, logging), (1,), 1e6)) as chains:
+    with closing(GnuRadioChains(chain_file(probed, logging), ports(1), 1e6)) as chains:
         through(chains, 1)
     for probe in ("sink", "log"):
         assert (tmp_path / f"my chain.py.{probe}").read_bytes() == SIGNAL.tobytes()
@@ -104,14 +117,14 @@ def test_the_manuals_chain_clips_and_records(tmp_path, monkeypatch):
     manual = (FLOWGRAPHS.parent / "docs/gnuradio.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "amplifier.py").write_text(manual.split("```python\n")[1].split("```")[0])
-    with closing(GnuRadioChains("amplifier.py", (3,), 1e6)) as chains:
+    with closing(GnuRadioChains("amplifier.py", ports(3), 1e6)) as chains:
         clipped = through(chains, 3)
     np.testing.assert_allclose(np.abs(clipped), np.minimum(np.abs(SIGNAL), 2), atol=1e-5)
     assert (tmp_path / "node-3.cf32").read_bytes() == clipped.tobytes()
 
 
 def test_the_example_amplifier_follows_rapps_formula():
-    with closing(GnuRadioChains(str(FLOWGRAPHS / "amplifier.grc"), (1,), 1e6)) as chains:
+    with closing(GnuRadioChains(str(FLOWGRAPHS / "amplifier.grc"), ports(1), 1e6)) as chains:
         expected = SIGNAL / (1 + (np.abs(SIGNAL) / 10 ** (10 / 20)) ** 4) ** (1 / 4)
         np.testing.assert_allclose(through(chains, 1), expected, atol=1e-4)
 
@@ -132,7 +145,7 @@ def test_the_example_amplifier_follows_rapps_formula():
 )
 def test_a_chain_that_cannot_work_is_refused(chain_file, options, message):
     with pytest.raises(BadInput, match=f"my chain.py.*{message}"):
-        GnuRadioChains(chain_file(**options), (1,), 1e6)
+        GnuRadioChains(chain_file(**options), ports(1), 1e6)
 
 
 @pytest.mark.parametrize(
@@ -145,7 +158,7 @@ def test_a_chain_that_cannot_work_is_refused(chain_file, options, message):
     ],
 )
 def test_a_chain_that_fails_later_ends_the_run(chain_file, work, message):
-    with closing(GnuRadioChains(chain_file(work=work), (4, 5), 1e6)) as chains:
+    with closing(GnuRadioChains(chain_file(work=work), ports(4, 5), 1e6)) as chains:
         for node in (4, 5):  # the first failure stands, so nobody waits for it again
             with pytest.raises(RunFailed, match=f"my chain.py of node 4 .*{message}"):
                 through(chains, node)
@@ -162,10 +175,12 @@ def test_a_chain_that_fails_later_ends_the_run(chain_file, work, message):
 def test_a_companion_file_that_is_no_chain_is_refused(tmp_path, old, new, message):
     (tmp_path / "bad.grc").write_text((FLOWGRAPHS / "amplifier.grc").read_text().replace(old, new))
     with pytest.raises(BadInput, match=message):
-        GnuRadioChains(str(tmp_path / "bad.grc"), (1,), 1e6)
+        GnuRadioChains(str(tmp_path / "bad.grc"), ports(1), 1e6)
 
 
 def test_an_int_parameter_is_given_a_whole_number():
     """The graph delays by `samp_rate // 1000000` samples."""
-    with closing(GnuRadioChains(str(Path(__file__).with_name("int_rate.grc")), (1,), 20e6)) as one:
+    with closing(
+        GnuRadioChains(str(Path(__file__).with_name("int_rate.grc")), ports(1), 20e6)
+    ) as one:
         assert list(one.delay_samples) == [20]

@@ -39,7 +39,8 @@ def exchange(medium, truth, symbols=50, order=(3, 4)):
         for node in (1, 2):
             for burst in range(3):
                 start = round(truth.clock(node, begin)) + burst * (length - 4)
-                assert medium.send(node, start, ofdm_like(symbols, 3 * node + burst))
+                rows = [ofdm_like(symbols, 3 * port + burst) for port in truth.ports[node]]
+                assert medium.send(node, start, np.squeeze(rows))
         ends = {}
         for node in (3, 4):
             start = round(truth.clock(node, begin)) - 100
@@ -47,7 +48,7 @@ def exchange(medium, truth, symbols=50, order=(3, 4)):
             for first, last in ((start, ends[node]), (start + 977, start + 1137)):
                 assert medium.capture(node, first, last - first)
         heard = {node: medium.collect(node, ends[node]) for node in order}
-    return np.concatenate([capture.samples for node in (3, 4) for capture in heard[node]])
+    return np.concatenate([capture.samples.ravel() for node in (3, 4) for capture in heard[node]])
 
 
 def difference_db(medium, truth, symbols=50):
@@ -66,6 +67,7 @@ def difference_db(medium, truth, symbols=50):
         ("indoor", {"profile": "tdl-a", "delay_spread_s": 1e-6}, 50),  # hundreds of taps
         ("indoor", {"clock_error_ppm": 100, "carrier_hz": 4e8}, 50),  # shorter blocks
         ("office", {"snr_db": 30}, 50),
+        ("office", {"antennas": [2, 1, 3, 1]}, 50),
         ("ideal", {}, 50),
         ("pluto-free", {}, 50),
     ],

@@ -37,11 +37,12 @@ def session(radio, tone=TONE, window=600):
         with pytest.raises(RadioGone, match="unplugged"):
             radio.collect(1)
         captures += radio.collect(now + 10_000)
-        return [*answers, radio.now()], [(start, list(samples)) for start, samples in captures]
+        return [*answers, radio.now()], [(start, samples.tolist()) for start, samples in captures]
 
 
-def radio():
-    return LosesSamples(SimMedium(draw_scenario(channel_settings(), 1, 0), hear_self=True), 1)
+def radio(antennas=1):
+    room = draw_scenario(channel_settings("indoor", {"antennas": antennas}), 1, 0)
+    return LosesSamples(SimMedium(room, hear_self=True), 1)
 
 
 @pytest.fixture
@@ -64,6 +65,20 @@ def test_the_sigmf_library_reads_what_was_captured_and_sent(recorded, tmp_path):
             (segment["core:global_index"], list(recording.read_samples_in_capture(index)))
             for index, segment in enumerate(recording.get_captures())
         ]
+
+
+def test_antennas_are_sigmfs_channels_and_replay_alike(tmp_path):
+    tones = np.stack([TONE, 0.5 * TONE.conj()])
+    answers, captures = session(RecordingRadio(radio(antennas=2), tmp_path, 1), tones)
+    assert (answers, captures) == session(ReplayRadio(tmp_path, 1), tones)
+    sent, heard = (
+        sigmf.fromfile(str(tmp_path / f"node-1-{way}.sigmf-meta")) for way in ("tx", "rx")
+    )
+    heard.validate()
+    assert np.array_equal(sent.read_samples().reshape(-1, 2).T, tones)
+    assert heard.read_samples_in_capture(1).reshape(-1, 2).T.tolist() == captures[1][1]
+    with pytest.raises(BadInput, match="sends other samples"):
+        session(ReplayRadio(tmp_path, 1), tones[::-1])
 
 
 def test_a_recording_is_never_overwritten(recorded, tmp_path):
