@@ -4,31 +4,26 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, erfc
+from scipy.special import betainc, betaincinv, erfc
 
 from phy.arrays import Complex, Floats
-from phy.coding.blocks import encode
 from phy.coding.mcs import Mcs, mcs_named
 from phy.coding.qam import half_spacing, nearest_labels
 from phy.errors import BadInput
-from phy.modem.air import propagate
-from phy.modem.frames import BODY_SEED, check_payload_size, checksum, modulate
-from phy.modem.receiver import Receiver
+from phy.modem.frames import check_payload_size
+from phy.modem.trials import Trial, trials
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
-from phy.radio.channel.channel_file import load_channel_file
 from phy.radio.channel.propagation import subcarrier_fading
-from phy.radio.scenario import described_node_count, draw_scenario
-from phy.radio.settings import PRESETS, ChannelSettings, is_channel_file
+from phy.radio.settings import PRESETS, ChannelSettings
 from phy.receiver.estimators import DEFAULT_ESTIMATOR, ESTIMATORS
 
 CONFIDENCE = 0.95
 LOWEST_SNR_DB, HIGHEST_SNR_DB = -50.0, 200.0
-_MARGIN_SAMPLES = 200
 _WATERFALL_POINTS = 16
 _CONSTELLATION_FRAMES = 20
 
@@ -51,14 +46,6 @@ class ErrorRate:
     """The 95 % interval of `raw_ber`, which allows for errors that cluster in some frames."""
     evm_db: float | None = None
     """Those frames' mean rms error after equalising, as in 802.11, against the points sent."""
-
-
-class _Trial(NamedTuple):
-    """One frame's fate."""
-
-    lost: bool
-    sent: Complex  # [QAM symbol] of the body
-    equalised: Complex | None  # the same as received, if the header was read
 
 
 def confidence_interval(
@@ -87,6 +74,7 @@ def measure_error_rate(
 
     Each frame has a newly drawn channel, clocks and delay; a seed gives the same at every SNR.
     From a channel file it draws one of the links that have any gain, and a time in the series.
+    With several antennas, a frame has as many layers as the end with fewer has antennas.
 
     >>> white = PRESETS["indoor"].without_multipath()
     >>> [measure_error_rate("16qam-1/2", snr, white, max_frames=10).errors for snr in (5, 7)]
@@ -138,8 +126,8 @@ def equalised_symbols(
 
     They lie about `phy.coding.constellation`. A frame whose header was not read gives none.
     """
-    trials = _trials(mcs_named(mcs), snr_db, channel, payload_bytes, seed, waveform, estimator)
-    read = [t.equalised for t in islice(trials, _CONSTELLATION_FRAMES) if t.equalised is not None]
+    sent = _trials(mcs_named(mcs), snr_db, channel, payload_bytes, seed, waveform, estimator)
+    read = [t.equalised for t in islice(sent, _CONSTELLATION_FRAMES) if t.equalised is not None]
     return np.array(read, np.complex64).ravel("F")[:count]
 
 
@@ -156,10 +144,19 @@ def textbook_raw_ber(
     distance d with the probability ½·erfc(√(γd²)), or ½·(1 - √(γd²/(1 + γd²))) in fading.
     There a measured rate can be lower, since the worst frames lose their headers.
 
+    With L layers and A listening antennas the curve is zero-forcing's, which MMSE beats a little.
+    Each layer then has n = A - L + 1 independent branches of SNR γ/L, which turn that probability
+    p into the regularised incomplete beta function I_p(n, n).
+
     >>> round(float(textbook_raw_ber("bpsk-1/2", 9, PRESETS["indoor"].without_multipath())), 6)
     1e-05
     """
-    if not (fading := subcarrier_fading(channel)):
+    fading = subcarrier_fading(channel)
+    sending, listening = np.resize(channel.antennas, 2).tolist()
+    layers = min(sending, listening)
+    if not fading or (
+        layers > 1 if fading == "none" else listening > 1 and channel.antenna_correlation
+    ):
         return None
     bits = mcs_named(mcs).bits_per_symbol
     axis_bits = (bits + 1) // 2
@@ -170,9 +167,12 @@ def textbook_raw_ber(
     weights = [steps.diagonal(beyond).sum() for beyond in range(len(gray) - 1)]
     distances = half_spacing(bits) * np.arange(1, 2 * len(weights), 2)
     snr = 10 ** (np.asarray(snr_db) / 10) * waveform.fft_size / len(waveform.carriers)
-    margins = np.multiply.outer(snr, distances**2)
-    twice = erfc(np.sqrt(margins)) if fading == "none" else 1 - np.sqrt(margins / (1 + margins))
-    return twice @ weights / (len(gray) * axis_bits)
+    margins, branches = np.multiply.outer(snr / layers, distances**2), listening - layers + 1
+    if fading == "none":
+        crossings = erfc(np.sqrt(branches * margins)) / 2
+    else:
+        crossings = betainc(branches, branches, (1 - np.sqrt(margins / (1 + margins))) / 2)
+    return 2 * crossings @ weights / (len(gray) * axis_bits)
 
 
 def waterfall(mcs: str, channel: ChannelSettings, **options: Any) -> Iterator[ErrorRate]:
@@ -195,7 +195,7 @@ def _trials(
     seed: int,
     waveform: Waveform,
     estimator: Any,
-) -> Iterator[_Trial]:
+) -> Iterator[Trial]:
     check_payload_size(payload_bytes)
     if not LOWEST_SNR_DB <= snr_db <= HIGHEST_SNR_DB:
         raise BadInput(
@@ -204,26 +204,4 @@ def _trials(
     if seed < 0:
         raise BadInput(f"the seed must be 0 or more, not {seed}")
     channel, estimator = replace(channel, snr_db=float(snr_db)), ESTIMATORS.load(estimator)
-    random = np.random.default_rng(seed)
-    while True:
-        payload, receiver = random.bytes(payload_bytes), Receiver(waveform, estimator=estimator)
-        capture = _send(modulate(payload, mcs, waveform), channel, int(random.integers(2**62)))
-        found = receiver.receptions(capture) + receiver.receptions(None)
-        lost = [each.frame.payload for each in found if each.frame] != [payload]
-        equalised = next((each.symbols for each in found if each.layout), None)
-        yield _Trial(lost, encode(payload + checksum(payload), mcs, BODY_SEED), equalised)
-
-
-def _send(samples: Complex, channel: ChannelSettings, seed: int) -> Complex:
-    room = draw_scenario(channel, described_node_count(channel) or 2, seed).without_long_flights()
-    # Both clocks are read at one instant, and then drift apart by at most this.
-    span = room.info.lead_samples + len(samples)
-    margin = _MARGIN_SAMPLES + math.ceil(2e-6 * channel.clock_error_ppm * span)
-    sender, listener, time = 1, 2, 0.0
-    if is_channel_file(channel.measured_channel):
-        random, file = np.random.default_rng(seed), load_channel_file(channel.measured_channel)
-        links = np.argwhere(file.gains.any(axis=(0, 3)))
-        sender, listener = (links[random.choice(len(links))] + 1).tolist()
-        step = file.interval_s * channel.sample_rate_hz
-        time = random.random() * max((len(file.gains) - 1) * step - span - 4 * margin, 0)
-    return propagate(room, {sender: samples}, [listener], margin, time)[0]
+    return trials(mcs, channel, payload_bytes, seed, waveform, estimator)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from typer import Option
 
-from hcmr_app.cli.options import Config, Preset, Seed, Set, settings_from_options
+from hcmr_app.cli.options import Antennas, Config, Preset, Seed, Set, settings_from_options
 from hcmr_app.settings import CODE_FILES
 from hcmr_app.storage.files import write_whole
 from hcmr_app.storage.ownership import PLOT_FORMATS
@@ -37,6 +37,7 @@ def command(
     errors: Annotated[int, Option(metavar="N", help="End a point at this many losses.")] = 50,
     frames: Annotated[int, Option(metavar="N", help="The most frames for a point.")] = 1000,
     preset: Preset = None,
+    antennas: Antennas = None,
     seed: Seed = None,
     config: Config = None,
     assignments: Set = None,
@@ -49,7 +50,9 @@ def command(
     ending = plot.suffix[1:].lower() if plot else ""
     if plot and (ending not in PLOT_FORMATS or plot.is_dir()):
         raise BadInput(f"cannot draw in {plot}: name a file that ends in .pdf, .svg or .png")
-    settings = settings_from_options(config, assignments, preset=preset, seed=seed)
+    settings = settings_from_options(
+        config, assignments, preset=preset, antennas=antennas, seed=seed
+    )
     if any(getattr(settings, name) for name in CODE_FILES):
         raise BadInput(
             "GNU Radio chains run only in whole jobs: use hcmr run, or put your blocks between "

@@ -15,32 +15,34 @@ from phy.ofdm.symbols import Alignment, analyze, synthesize
 from phy.ofdm.transmit import lay_out, sender_grid
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, Waveform
 from phy.precoding import KNOWS, WANTS, Roles
+from phy.radio.measured import MAX_ANTENNAS
 from phy.receiver.equaliser import Streams
 from phy.receiver.estimation import load_estimator
 from phy.receiver.estimators import DEFAULT_ESTIMATOR
-from phy.receiver.slot import Heard, SlotReceiver
+from phy.receiver.slot import SlotReceiver
 
 type Payloads = Sequence[bytes] | Mapping[int, bytes]
+_ON_TIME = Alignment(0)
 
 
 @dataclass(frozen=True)
 class SlotReception:
-    """What one listener made of a slot."""
+    """What one listener made of a slot. Several wanted streams follow one another."""
 
     payload: bytes | None = field(repr=False)
     """The wanted stream, or None if any of its blocks failed its CRC."""
     before: Complex = field(repr=False)
-    """[QAM symbol]: what arrived, over the wanted stream's gain."""
+    """[QAM symbol]: what arrived at the first antenna, over the wanted stream's gain."""
     after: Complex = field(repr=False)
     """[QAM symbol]: the same, once the known streams are subtracted."""
     sinr: Floats = field(repr=False)
     """[QAM symbol]: the linear SINR that the decoder was given."""
-    heard: Heard = field(repr=False)
-    """The listener's estimate of its channel from each sender."""
+    heard: Any = field(repr=False)
+    """A `Heard`: the estimate of each sender's channel. With several antennas, one for each."""
 
 
 class SlotModem:
-    """Senders share out several streams at once, and each listener decodes one of them.
+    """Senders share out several streams at once, and each listener decodes those that it wants.
 
     On each subcarrier, listener k receives
 
@@ -56,6 +58,8 @@ class SlotModem:
             sender has unit power when the band's mean of Σ_j |w|² is 1; nothing limits it here.
         byte_counts: each stream's length, or one for all.
         mcs: each stream's MCS, or one for all.
+        antennas: each sender's number, or one for all. `weights` then has a column for each
+            antenna, sender by sender, and a sender's power is shared among its antennas.
 
     Here two senders each have a listener, who knows the other's stream:
 
@@ -65,6 +69,14 @@ class SlotModem:
     >>> heard += np.random.default_rng(0).normal(0, 0.1, (len(heard), 2)) @ [1, 1j]
     >>> modem.demodulate(0, heard, noise_power=0.02, known={1: b"fox"}).payload
     b'red'
+
+    And here one sender with two antennas sends two layers to a listener with two:
+
+    >>> layers = Roles(sends=[[1], [1]], hears=[[WANTS], [WANTS]])
+    >>> modem = SlotModem(layers, np.eye(2)[:, :, None], byte_counts=3, antennas=2)
+    >>> heard = [[1, 0.5], [0.5j, 1]] @ modem.modulate(0, payloads)
+    >>> modem.demodulate(0, heard, noise_power=0.001).payload
+    b'redfox'
     """
 
     def __init__(
@@ -75,17 +87,24 @@ class SlotModem:
         mcs: str | Sequence[str] = "qpsk-1/2",
         waveform: Waveform = DEFAULT_WAVEFORM,
         estimator: Any = DEFAULT_ESTIMATOR,
+        antennas: int | Sequence[int] = 1,
     ) -> None:
         self.waveform, self._estimator = waveform, load_estimator(estimator)
         self._sends, self._hears = (np.array(table, np.uint8, ndmin=2) for table in roles)
         count = len(self._sends)
-        if len(self._hears) != count or ((self._hears == WANTS).sum(axis=0) != 1).any():
+        if len(self._hears) != count or not (self._hears == WANTS).any(axis=0).all():
             raise BadInput(
                 f"roles.hears must be [{count} streams, listener], and each listener must want "
-                f"exactly one stream, but it is {self._hears.tolist()}"
+                f"at least one stream, but it is {self._hears.tolist()}"
             )
-        given = _spread("weights", weights, (*self._sends.shape, len(waveform.carriers)))
-        self._weights = np.ascontiguousarray(given * self._sends[:, :, None], np.complex64)
+        counts = _spread("antennas", antennas, self._sends.shape[1:]).tolist()
+        if not all(isinstance(each, int) and 1 <= each <= MAX_ANTENNAS for each in counts):
+            raise BadInput(
+                f"antennas must be whole numbers from 1 to {MAX_ANTENNAS}, not {antennas}"
+            )
+        self._nodes = np.repeat(range(len(counts)), counts).tolist()  # of each sending antenna
+        given = _spread("weights", weights, (count, len(self._nodes), len(waveform.carriers)))
+        self._weights = np.ascontiguousarray(given * self._sends[:, self._nodes, None], "c8")
         self._sizes = _spread("byte_counts", byte_counts, (count,)).tolist()
         if not all(isinstance(size, int) and size > 0 for size in self._sizes):
             raise BadInput(f"byte_counts must be whole numbers above 0, not {byte_counts}")
@@ -94,42 +113,74 @@ class SlotModem:
         self._data_symbols = -(-max(self._lengths) // len(waveform.data_columns))
 
     def modulate(self, sender: int, payloads: Payloads) -> Complex:
-        """Give one sender's complex64[sample]. It reads `payloads[stream]` of its own streams."""
+        """Give one sender's complex64[sample], or [antenna, sample] if it has several.
+
+        It reads `payloads[stream]` only of its own streams.
+        """
         sender = _position("sender", sender, self._sends)
         streams = np.flatnonzero(self._sends[:, sender]).tolist()
-        cells, weights = self._cells(streams, payloads), self._weights[streams, sender]
-        grid = sender_grid(self.waveform, sender, self._sends.shape[1], cells, weights)
-        return synthesize(self.waveform, grid, Alignment(0))[1]
+        first, antennas = self._nodes.index(sender), self._nodes.count(sender)
+        cells, weights = (
+            self._cells(streams, payloads),
+            self._weights[streams, first : first + antennas],
+        )
+        grids = sender_grid(self.waveform, first, len(self._nodes), cells, weights) / antennas**0.5
+        return synthesize(self.waveform, grids if antennas > 1 else grids[0], _ON_TIME)[1]
 
     def demodulate(
-        self, listener: int, samples: ArrayLike, noise_power: float, known: Payloads = ()
+        self,
+        listener: int,
+        samples: ArrayLike,
+        noise_power: float,
+        known: Payloads = (),
+        alignment: Alignment = _ON_TIME,
     ) -> SlotReception:
-        """Decode complex[sample], which starts with the slot and has `noise_power` a sample.
+        """Decode complex[sample] or [antenna, sample], which has `noise_power` a sample.
 
-        The listener reads `known[stream]` only of the streams that `roles` says it knows.
+        The slot starts at the first sample, unless an `alignment` says otherwise. The listener
+        reads `known[stream]` only of the streams that `roles` says it knows.
         """
-        waveform, senders = self.waveform, range(self._sends.shape[1])
+        waveform, senders = self.waveform, range(len(self._nodes))
         hears = self._hears[:, _position("listener", listener, self._hears)].copy()
         samples, rows = np.asarray(samples), waveform.training_symbols(len(senders))
         rows += self._data_symbols
-        if samples.ndim != 1 or len(samples) < rows * waveform.symbol_samples:
-            needed = rows * waveform.symbol_samples
-            raise BadInput(f"this slot takes {needed} samples in a row, not {samples.shape}")
+        needed, antennas = rows * waveform.symbol_samples, np.atleast_2d(samples)
+        if (
+            antennas.ndim != 2
+            or antennas.shape[1] < needed
+            or not 0 < len(antennas) <= MAX_ANTENNAS
+        ):
+            raise BadInput(
+                f"this slot takes {needed} samples in a row, at each of 1 to {MAX_ANTENNAS} "
+                f"antennas, not {samples.shape}"
+            )
         if not 0 < noise_power < np.inf:
             raise BadInput(f"noise_power must be above 0, not {noise_power}")
         cells = self._cells(np.flatnonzero(hears == KNOWS).tolist(), known)
-        streams = Streams(self._weights, hears, cells)
-        grid = analyze(waveform, samples, Alignment(0), rows)
+        streams, grid = (
+            Streams(self._weights, hears, cells),
+            analyze(waveform, antennas, alignment, rows),
+        )
         cell_noise = noise_power * len(waveform.carriers) / waveform.fft_size
-        receiver, times = SlotReceiver(waveform, self._estimator), np.arange(float(rows))
-        after, sinr, heard = receiver.receive(grid, times, senders, streams, cell_noise)
+        symbols, sinrs, heard = SlotReceiver(waveform, self._estimator).receive(
+            grid, np.arange(float(rows)), senders, streams, cell_noise, self._nodes
+        )
 
-        stream = hears.tolist().index(WANTS)
-        data, passed = coding.decode(after, sinr, self._sizes[stream], self._mcs[stream], stream)
-        received, gains = heard.wanted_cells(waveform, grid, streams, self._data_symbols)
-        before = np.divide(received, gains, np.zeros_like(gains), where=gains != 0)
-        payload, end = data.tobytes() if passed.all() else None, self._lengths[stream]
-        return SlotReception(payload, before.flat[:end], after.flat[:end], sinr.flat[:end], heard)
+        payload, passed, points = b"", True, []
+        for stream, after, sinr in zip(
+            np.flatnonzero(hears == WANTS).tolist(), symbols, sinrs, strict=True
+        ):
+            data, blocks = coding.decode(
+                after, sinr, self._sizes[stream], self._mcs[stream], stream
+            )
+            payload, passed = payload + data.tobytes(), passed and bool(blocks.all())
+            alone = streams._replace(hears=WANTS * (np.arange(len(hears)) == stream))
+            received, gains = heard[0].wanted_cells(waveform, grid[0], alone, self._data_symbols)
+            before = np.divide(received, gains, np.zeros_like(gains), where=gains != 0)
+            points.append([each.flat[: self._lengths[stream]] for each in (before, after, sinr)])
+        before, after, sinr = map(np.concatenate, zip(*points, strict=True))
+        estimates = heard if samples.ndim == 2 else heard[0]
+        return SlotReception(payload if passed else None, before, after, sinr, estimates)
 
     def _cells(self, streams: list[int], payloads: Payloads) -> Complex:
         held = payloads if isinstance(payloads, Mapping) else dict(enumerate(payloads))

@@ -115,6 +115,23 @@ def test_other_rooms_have_no_textbook_curve(change):
     assert textbook_raw_ber("qpsk-1/2", 10, channel_settings("indoor", change)) is None
 
 
+@pytest.mark.parametrize(("antennas", "snr_db"), [([1, 2], 10), ([2, 2], 18), ([2, 3], 10)])
+def test_the_textbook_curve_with_antennas_is_that_of_zero_forcing(antennas, snr_db):
+    gains = np.random.default_rng(0).normal(0, 0.5**0.5, (100_000, *antennas[::-1], 2)) @ [1, 1j]
+    snrs = 1 / np.linalg.inv(gains.conj().mT @ gains)[:, 0, 0].real / antennas[0]
+    expected = textbook_raw_ber("16qam-1/2", snr_db + 10 * np.log10(snrs), WHITE).mean()
+    channel = channel_settings("indoor", {"antennas": antennas})
+    assert textbook_raw_ber("16qam-1/2", snr_db, channel) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(("antennas", "snr_db"), [([1, 2], 14), ([2, 2], 22)])
+def test_raw_errors_with_two_antennas_follow_the_textbook(antennas, snr_db):
+    channel = channel_settings("indoor", {"antennas": antennas, "delay_spread_s": 70e-9})
+    point = measure_error_rate("16qam-1/2", snr_db, channel, max_frames=200, target_errors=200)
+    worst, best = textbook_raw_ber("16qam-1/2", [snr_db - 0.8, snr_db + 0.8], channel)
+    assert best < point.raw_ber < worst
+
+
 def test_the_raw_interval_holds_the_textbook_value_though_errors_cluster_in_faded_frames():
     options = {"payload_bytes": 200, "max_frames": 30}
     points = [measure_error_rate("16qam-1/2", 18, seed=seed, **options) for seed in range(10)]

@@ -57,10 +57,26 @@ def test_inverting_the_channel_nulls_each_stream_at_the_other_listener():
         assert (got == payloads) == works
 
 
+def test_nodes_may_differ_in_their_antennas_and_each_sends_unit_power():
+    scenario, payloads = room(snr_db=40, antennas=[2, 1, 3, 1]), [b"one", b"two", b"three"]
+    roles = Roles([[1, 0], [1, 0], [0, 1]], [[WANTS, KNOWS], [WANTS, KNOWS], [NULLED, WANTS]])
+    modem = phy.SlotModem(roles, np.eye(3)[:, :, None], [3, 3, 5], antennas=[2, 1])
+    sent = {at + 1: modem.modulate(at, payloads) for at in range(2)}
+    training = [abs(samples[..., 16:80]) ** 2 for samples in sent.values()]
+    assert [each.sum() / 64 for each in training] == pytest.approx([1, 1], abs=0.05)
+    heard = phy.propagate(scenario, sent, [3, 4])
+    got = [modem.demodulate(at, heard[at], 1e-4, payloads) for at in range(2)]
+    assert [each.payload for each in got] == [b"onetwo", b"three"]
+    assert [each.channels.shape for each in got[0].heard] == [(3, 56)] * 3
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda _: phy.SlotModem(Roles([[1]], [[KNOWS]]), 1, 3), "exactly one"),
+        (lambda _: phy.SlotModem(Roles([[1]], [[KNOWS]]), 1, 3), "at least one"),
+        (lambda _: phy.SlotModem(CROSSED, 1, 3, antennas=5), "1 to 4"),
+        (lambda _: phy.SlotModem(CROSSED, np.ones((2, 2, 1)), 3, antennas=2), r"\(2, 4, 56\)"),
+        (lambda _: phy.propagate(room(antennas=2), {1: [1j]}, [2]), "2 rows"),
         (lambda _: phy.SlotModem(CROSSED, np.ones((2, 2, 64)), 3), r"\(2, 2, 56\)"),
         (lambda _: phy.SlotModem(CROSSED, 1, [3, 0]), "above 0"),
         (lambda modem: modem.modulate(2, [b"abc"] * 2), "from 0 to 1"),

@@ -70,3 +70,46 @@ def test_the_tuned_receiver_is_as_good_as_the_plain_one(waveform, snr_db, antenn
     assert apart < -7
     assert our_error < plain_error + 0.15
     assert -0.6 < boast < 0.3
+
+
+def errors_db(sent, symbols, sinr):
+    """The mean of the subcarriers' errors in dB, and how far the reported SINRs are too high."""
+    errors = abs(symbols - sent) ** 2
+    return db(errors).mean(), db(np.mean(errors * sinr))
+
+
+def test_the_senders_distortion_is_not_enhanced_as_noise_would_be():
+    waveform, nodes = phy.Waveform(256, 24), [0, 0]
+    sent, samples, streams = slot(waveform, 2, nodes, [WANTS] * 2, 1e-4, 0, distortion=0.003)
+    symbols, sinr, _ = tuned(waveform, samples, streams, 1e-4, nodes)
+    assert abs(errors_db(sent, symbols, sinr)[1]) < 0.5
+    assert db(sinr).mean() > 24  # Taken for white noise, it gives about 22.
+
+
+def test_one_phase_track_for_a_nodes_antennas_beats_one_for_each():
+    waveform, found = phy.Waveform(), []
+    sent, samples, streams = slot(waveform, 2, [0, 0], [WANTS] * 2, 1e-3, 0, 200, walk_rad=0.4)
+    for nodes in [0, 0], [0, 1]:
+        found.append(errors_db(sent, *tuned(waveform, samples, streams, 1e-3, nodes)[:2])[0])
+    assert found[0] < found[1] - 0.2
+
+
+def test_a_users_estimator_gets_one_link_at_a_time():
+    waveform, shapes = phy.Waveform(), []
+    sent, samples, streams = slot(waveform, 3, [0, 0], [WANTS] * 2, 1e-3, 0)
+
+    def estimate(raw, variance, waveform):
+        shapes.append((raw.shape, variance.shape))
+        return 2 * raw
+
+    symbols, _, _ = tuned(waveform, samples, streams, 1e-3, [0, 0], estimate)
+    assert len(shapes) >= 6 and set(shapes) == {((56,), (56,))}
+    assert np.vdot(sent, symbols).real / sent.size == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_dead_antenna_costs_only_its_diversity():
+    waveform = phy.Waveform()
+    sent, samples, streams = slot(waveform, 2, [0], [WANTS], 1e-3, 0)
+    samples[0] = 0.03 * normal(np.random.default_rng(1), samples.shape[1])
+    both, one = (tuned(waveform, own, streams, 1e-3, [0])[:2] for own in (samples, samples[1:]))
+    assert errors_db(sent, *both) == pytest.approx(errors_db(sent, *one), abs=0.1)
