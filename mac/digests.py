@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from mac.control import Command, Control
 from mac.station import Station
-from phy.arrays import Bytes
 
 DIGEST_BYTES = 4
 
@@ -31,9 +30,9 @@ class Fingerprint(NamedTuple):
     digest: bytes
 
 
-def fingerprint(data: Bytes) -> Fingerprint:
+def fingerprint(data: bytes | bytearray) -> Fingerprint:
     # Not a CRC: an error that slipped through a block's CRC would slip through that too.
-    return Fingerprint(len(data), sha256(data.data).digest()[:DIGEST_BYTES] if len(data) else b"")
+    return Fingerprint(len(data), sha256(data).digest()[:DIGEST_BYTES] if data else b"")
 
 
 def summary(fingerprints: Mapping[int, Fingerprint]) -> bytes:
@@ -46,6 +45,7 @@ class Describe(Command[Listing], frozen=True):
     held: bool  # or else arriving
 
     def run(self, station: Station) -> Listing:
+        values: Mapping[int, bytes | bytearray]
         values = station.store.held if self.held else station.store.arriving
         found = [fingerprint(values[value]) for value in accumulate(self.steps)]
         return [size for size, _ in found], b"".join(digest for _, digest in found)

@@ -19,7 +19,7 @@ class Hold(Command[None], frozen=True):
 
     def run(self, station: Station) -> None:
         for value in self.values:
-            station.store.held[value] = station.store.arriving.pop(value)
+            station.store.hold(value, bytes(station.store.arriving.pop(value)))
 
 
 def badly_served(numbers: Iterable[int], values: Values, weak: Set[Pair]) -> Values:

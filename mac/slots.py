@@ -41,8 +41,8 @@ class Piece(Struct, frozen=True, array_like=True, gc=False):
             size += stop - start
         return size
 
-    def cut(self, start: int, stop: int) -> Piece:
-        """Return bytes start..stop of this piece, as far as it reaches."""
+    def within(self, start: int, stop: int) -> list[Span]:
+        """Give the spans of this piece's bytes start..stop, as far as it reaches."""
         spans = []
         for first, last in self.spans:
             low = first + start if start > 0 else first
@@ -51,7 +51,10 @@ class Piece(Struct, frozen=True, array_like=True, gc=False):
                 spans.append((low, high))
             start -= last - first
             stop -= last - first
-        return Piece(self.value, self.to, tuple(spans))
+        return spans
+
+    def cut(self, start: int, stop: int) -> Piece:
+        return Piece(self.value, self.to, tuple(self.within(start, stop)))
 
 
 class StreamShape(NamedTuple):

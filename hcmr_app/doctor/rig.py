@@ -31,7 +31,7 @@ class CountIntact(Command[int], frozen=True):
         intact = 0
         for piece in self.pieces:
             sent, arrived = _made_up(piece.value, self.size), station.store.arriving[piece.value]
-            intact += sum(b - a for a, b in piece.spans if sent[a:b] == arrived[a:b].tobytes())
+            intact += sum(b - a for a, b in piece.spans if sent[a:b] == arrived[a:b])
         return intact
 
 

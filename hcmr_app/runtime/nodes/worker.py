@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-import numpy as np
 from msgspec import msgpack
 
 from hcmr_app.inputs.datasets import Chunk
@@ -161,9 +160,8 @@ class Worker:
 
     def save(self, saved: Path) -> None:
         """Write what has arrived so far to this node's own disk."""
-        arrived = {value: data.data for value, data in self.store.arriving.items()}
         with suppress(OSError):  # on another host the path may be barred; then all is sent again
-            write_checked(self._own_file(saved), msgpack.encode(arrived))
+            write_checked(self._own_file(saved), msgpack.encode(self.store.arriving))
 
     def restore(self, saved: Path, wanted: Sequence[int]) -> list[int]:
         """Take back saved values, and list them. The shuffle checks each against its digest."""
@@ -173,7 +171,7 @@ class Worker:
                 arrived = msgpack.decode(data)
         found = [value for value in wanted if value in arrived]
         for value in found:
-            self.store.arriving[value] = np.frombuffer(arrived[value], np.uint8).copy()
+            self.store.arriving[value] = bytearray(arrived[value])
         return found
 
     def _own_file(self, saved: Path) -> Path:

@@ -74,7 +74,7 @@ class Receiver:
         self._lost.append(~passed)
         stream = segment.slot.streams[share.stream]
         for first, last in decoded_spans(share, self._lost[-1]):
-            store.accept(stream, share.offset + first, decoded[first:last])
+            store.unmix([(stream, share.offset + first, share.offset + last)], decoded[first:last])
 
         if self.log.wants(hears):
             own = feedback.csi

@@ -105,7 +105,7 @@ class Segment:
         """Modulate the chosen streams from a node's own values: [stream, symbol, cell]."""
         symbols = [
             coding.encode(
-                store.stream_bytes(self.slot.streams[at], self.offsets[at], self.after.offsets[at]),
+                store.mix([(self.slot.streams[at], self.offsets[at], self.after.offsets[at])]),
                 MCS_TABLE[self.burst.mcs[at]],
                 seed=at,
             )

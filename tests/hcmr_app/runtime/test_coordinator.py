@@ -43,7 +43,7 @@ def test_a_node_maps_and_holds_only_its_own_chunks(wired, prose, monkeypatch):
         assert arrived == {7 * chunk + node - 1 for chunk in set(range(18)) - own}
         assert len(lines_seen[node]) / 600 == pytest.approx(2 / 3 if node <= 3 else 1 / 2, abs=0.02)
     for (a, _), (b, _) in combinations(stores.values(), 2):
-        assert not any(a[value].base is b[value].base for value in a.keys() & b.keys())
+        assert not any(a[value] is b[value] for value in a.keys() & b.keys())
 
 
 @pytest.mark.parametrize("phase", PHASES)

@@ -48,7 +48,6 @@ class Bench:
     def piece(self, to, holders, size):
         value = len(self.data)
         self.data.append(self.rng.integers(0, 256, size, np.uint8))
-        self.stations[to].store.expect(value, size)
         for node in holders:
             self.stations[node].store.hold(value, self.data[value].tobytes())
         return Piece(value, to, ((0, size),))
