@@ -11,6 +11,8 @@ from mac.schemes.work import metered
 from mac.settings import LinkSettings
 from mac.slots import Slot, SlotShape, Values
 
+RECUT_WORTH = 20  # a newer plan takes over slots that will last so many times as long as a cut
+
 
 class _Noting:
     """A link that notes whether it was asked for rates."""
@@ -34,11 +36,13 @@ class Planning:
         self.intervals_s: list[tuple[float, float]] = []  # of work, until a reader empties it
         self.has_begun = False  # whether it has been told what to expect
         self.is_later_stage = False
-        self.has_opened = False  # whether a user's `opening` has had its turn
+        self._has_opened = False
         self.ready_s = 0.0  # when the latest slow plan is, or was, finished
         self._begun_s: float | None = None  # when it was begun
         self._expected: Values = {}
         self._cut_s = 0.0  # when the latest slots were made
+        self._sent_from_s = 0.0  # when they went on the air
+        self._cutting_s = 0.0  # how long that took
         self._cut_by_latest = True  # whether they follow the latest slow plan
 
     def expect(self, values: Values, within_s: float = inf) -> None:
@@ -59,8 +63,25 @@ class Planning:
         slots = make(link, self._cut_by_latest)
         earliest_s = max(known_s, self._cut_s, self.ready_s * self._cut_by_latest)
         start_s = now_s if link.was_asked else min(earliest_s, now_s)
-        self._work(start_s, self.scheme.planning_s - before_s)
+        self._cutting_s = self.scheme.planning_s - before_s
+        self._work(start_s, self._cutting_s)
         return slots
+
+    def opening(self, values: Values, known_s: float) -> Sequence[Slot]:
+        """Give a user's `opening` its one turn."""
+        if self._has_opened or not self.scheme.plugin.get("opening"):
+            return ()
+        self._has_opened = True
+        return self.slots(lambda link, _: self.scheme.opening(values, link), known_s)
+
+    def meanwhile(
+        self, make: Callable[[Predictor], Sequence[Slot]]
+    ) -> tuple[Sequence[Slot], float]:
+        """Make slots while the air is busy with others, and say when they are ready."""
+        now_s, before_s = self.link.now_s, self.scheme.planning_s
+        slots = make(self.link)
+        self.intervals_s.append((now_s, ready_s := now_s + self.scheme.planning_s - before_s))
+        return slots, ready_s
 
     def counted[Result](self, decide: Callable[[Predictor], Result]) -> Result:
         """Wait for a decision that is not the scheme's."""
@@ -74,16 +95,22 @@ class Planning:
         self._cut_s = start_s + duration_s
         self.intervals_s.append((start_s, self._cut_s))
         self.link.wait_until(self._cut_s)
+        self._sent_from_s = self.link.now_s
 
     def await_sizes(self, mapped_s: float) -> None:
         """Let values' sizes come in, and their slots go out, where control has a latency."""
         latency_s = min(self.link.wait_s, self.settings.control_round_trip_s)
         self._work(max(mapped_s, self._cut_s), latency_s)
 
-    def is_outdated(self) -> bool:
-        """Whether a newer plan is ready than the latest slots follow."""
+    def is_outdated(self, slots: Sequence[Slot], waiting: Sequence[Slot]) -> bool:
+        """Whether a newer plan is ready, and enough of the latest slots are waiting to use it."""
         self._refresh()
-        return not self._cut_by_latest and self.link.now_s >= self.ready_s
+        now_s = self.link.now_s
+        if self._cut_by_latest or now_s < self.ready_s:
+            return False
+        whole, left = (sum(slot.size for slot in some) for some in (slots, waiting))
+        sending_s = now_s - self._sent_from_s
+        return sending_s * left > RECUT_WORTH * self._cutting_s * (whole - left)
 
     def _refresh(self, within_s: float = inf) -> None:
         now_s, begun_s = self.link.now_s, self._begun_s

@@ -1,6 +1,6 @@
 """The shuffle: passes of slots over a link, until every receiver has every value."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import partial
 from math import inf
 
@@ -11,12 +11,13 @@ from mac.digests import Fingerprint, Route, damaged, describe_held
 from mac.ledger import Ledger, whole
 from mac.planning import Planning
 from mac.relays import Hold, badly_served, choose_relays
-from mac.slots import Piece, Slot, Value
+from mac.slots import Piece, Slot, Value, Values
 from mac.undeliverable import undeliverable
 
 __all__ = ["Route", "Shuffle"]
 
 MAX_EMPTY_PASSES = 3  # in a row, with no slot that the link can serve
+GAP_WAITS = 5  # of the link: a repair takes longer than a shorter gap between waves
 PROGRESS_STEPS = 10_000
 
 
@@ -65,7 +66,8 @@ class Shuffle:
             if number in self._fingerprints and self.values[number].to == to:
                 self.values[number] = replace(self.values[number], holders=holders)
                 continue
-            self.drop([number])
+            if number in self.values:
+                self.drop([number])
             now = found.get(number)
             self.values[number] = Value(chunk, to, holders, now.size if now else 0)
             self._wave[number] = self.values[number]
@@ -91,9 +93,11 @@ class Shuffle:
         If another wave is due, everything is tried once, and losses are repaired until then.
         """
         more, attempt, empty_passes = next_wave_s < inf, 0, 0
+        if not more:
+            self.link.settle()  # so that all losses so far are known
         while True:
             if not self._deliverable(self._untried):
-                if self.link.now_s >= next_wave_s:
+                if self.link.now_s + GAP_WAITS * self.link.wait_s >= next_wave_s:
                     return
                 self.link.settle()
                 if not self._deliverable(self._missing) and (more or not self._reopen_damaged()):
@@ -110,28 +114,46 @@ class Shuffle:
 
     def _first_attempt(self, untried: Sequence[Piece], more: bool) -> int:
         """The scheme's own slots go first, unless nodes that it counts on have gone."""
-        scheme, planning, alive = self.scheme, self.planning, self.control.alive
+        scheme, planning = self.scheme, self.planning
         wave, self._wave = self._wave, {}
-        own = len(alive) == scheme.setup.nodes and self._untried.spans == whole(wave).spans
-        if own and not planning.has_opened:
-            planning.has_opened = True
-            if slots := planning.slots(lambda link, _: scheme.opening(wave, link), self._mapped_s):
-                return self._send(slots, 0, more)
+        is_whole = self._has_all_nodes and self._untried.spans == whole(wave).spans
+        if is_whole and (slots := planning.opening(wave, self._mapped_s)):
+            return self._send(slots, 0, more)
         relayed = self._relay(untried)
-        if own:
-            wave = {number: value for number, value in wave.items() if number not in relayed}
-            planning.expect(wave)
-            slots = planning.slots(partial(scheme.schedule, wave), self._mapped_s)
-        else:
-            relayed, untried = set(), self._deliverable(self._untried)
-            slots = planning.slots(partial(scheme.replan, untried, self.values))
+        if is_whole:
+            return self._send_wave(wave, relayed, more)
+        slots = planning.slots(
+            partial(scheme.replan, self._deliverable(self._untried), self.values)
+        )
         self._untried = Ledger()  # what the scheme left out has no workable rate
-        sent_bytes = self._send(slots, 0, more)
-        if own and not scheme.adapts and len(alive) == scheme.setup.nodes:
-            self.rescheduled_bytes += self._untried.byte_count()
+        return self._send(slots, 0, more)
+
+    def _send_wave(self, wave: Values, relayed: Set[int], more: bool) -> int:
+        """The repair of earlier waves is planned while the last is on the air, and follows it."""
+        scheme, planning = self.scheme, self.planning
+        own = {number: value for number, value in wave.items() if number not in relayed}
+        planning.expect(own)
+        slots = planning.slots(partial(scheme.schedule, own), self._mapped_s)
+        self._untried = Ledger()
+        repairs, ready_s = ((), 0.0) if more else self._repairs_before(wave)
+        sent_bytes = self._send(slots, 0, more or bool(repairs))
+        if self._has_all_nodes:
+            self.rescheduled_bytes += self._untried.byte_count() * (not scheme.adapts)
+            self.link.wait_until(ready_s)
+            self.retransmitted_bytes += self._send(repairs, 1, more=False)
         for number in relayed & self.values.keys():
             self._untried.open(number, self.values[number].size)
         return sent_bytes
+
+    def _repairs_before(self, wave: Values) -> tuple[Sequence[Slot], float]:
+        if not (numbers := self._missing.spans.keys() - wave.keys()):
+            return (), 0.0
+        lost = [piece for piece in self._deliverable(self._missing) if piece.value in numbers]
+        return self.planning.meanwhile(partial(self.scheme.leftovers, lost, self.values, attempt=1))
+
+    @property
+    def _has_all_nodes(self) -> bool:
+        return len(self.control.alive) == self.scheme.setup.nodes
 
     def _relay(self, pieces: Sequence[Piece]) -> set[int]:
         """Give a relay those values that need one, which makes it one of their holders."""
@@ -178,12 +200,12 @@ class Shuffle:
             return 0
         self.passes += 1
         watches = self.scheme.adapts and not attempt
-        is_stale = (lambda waiting: self.planning.is_outdated()) if watches else None
+        is_stale = partial(self.planning.is_outdated, slots) if watches else None
         unsent = self.link.send(slots, self._on_delivered, attempt, is_stale, more)
         for piece in _pieces(slots) if self._untried.spans else ():
             self._untried.strike(piece)
         self._untried = Ledger([*self._untried.pieces(self.values), *_pieces(unsent)])
-        return sum(p.size for p in _pieces(slots)) - sum(p.size for p in _pieces(unsent))
+        return _byte_count(slots) - _byte_count(unsent)
 
     def _on_delivered(self, piece: Piece) -> None:
         if piece.value not in self.values or self.values[piece.value].to != piece.to:
@@ -240,6 +262,10 @@ class _FirstHop(Shuffle):
 
     def _relay(self, pieces: Sequence[Piece]) -> set[int]:
         return set()
+
+
+def _byte_count(slots: Iterable[Slot]) -> int:
+    return sum([stop - start for piece in _pieces(slots) for start, stop in piece.spans])
 
 
 def _pieces(slots: Iterable[Slot]) -> Iterator[Piece]:

@@ -26,7 +26,7 @@ from mac.schemes.work import charge
 from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
-SHORT_S = 1e-3  # a shorter slot takes longer to improve than to send
+SHORT_S = 2.5e-3  # a shorter slot takes longer to improve than to send
 TRY_S = 25e-6  # counted work, for each slot that is gathered or weighed
 
 

@@ -129,7 +129,7 @@ class Scheme:
 
     def opening(self, values: Values, link: Predictor) -> list[Slot]:
         """Make the slots, if any, that a user's scheme sends before its first `schedule`."""
-        if not (self.adapts and self.plugin.get("opening")):
+        if not self.adapts:
             return []
         with self._working(link) as watched:
             return self._slots("opening", self._bound("opening"), values, watched)

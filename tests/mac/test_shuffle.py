@@ -1,5 +1,5 @@
 import random
-from itertools import compress
+from itertools import batched, compress
 from math import inf
 from operator import not_
 
@@ -241,10 +241,9 @@ def test_resuming_sends_only_what_is_absent_or_damaged():
     saved = list(bench.routes)[:40]
     for number in saved[1:]:
         store = bench.stations[bench.routes[number].to].store
-        store.expect(number, 1000)
-        store.arriving[number][:] = list(bench.data[number])
+        store.arriving[number][:] = bench.data[number]
     store.arriving[number][0] ^= 1
-    bench.stations[bench.routes[saved[1]].to].store.expect(saved[1], 1001)
+    bench.stations[bench.routes[saved[1]].to].store.arriving[saved[1]].append(0)
     bench.shuffle.add(bench.routes, arrived=saved)
     bench.shuffle.run()
     assert not bench.wrong_values()
@@ -271,3 +270,18 @@ def test_slots_are_made_while_the_air_is_busy_unless_they_need_the_latest_rates(
     assert stop_s - start_s == pytest.approx(
         USERS_PIECE_S * len(bench.routes) + USERS_SHAPE_S * asks
     )
+
+
+def test_earlier_waves_losses_are_planned_for_while_the_last_wave_is_on_the_air():
+    bench = paper_bench("packed", Lossy, wired_rate_bps=1e7)
+    first, last = (dict(part) for part in batched(bench.routes.items(), 6, strict=True))
+    bench.shuffle.add(first)
+    bench.shuffle.run(next_wave_s=0.0)
+    assert not bench.shuffle.retransmitted_bytes
+    bench.link.loss, sent = 0, len(bench.link.timeline)
+    bench.shuffle.add(last)
+    bench.shuffle.run()
+    assert not bench.wrong_values()
+    wave, repair = (next(r for r in bench.link.timeline[sent:] if r.attempt == n) for n in (0, 1))
+    start_s, stop_s = bench.planning.intervals_s[-1]
+    assert start_s <= wave.start_s < stop_s < repair.start_s
