@@ -79,15 +79,15 @@ class Witness:
         self.sends.append((node, self.room.time_at(node, start), getattr(self, "alignment", None)))
 
     def _collected(self, captures, medium, node, until):
-        self.starts |= {id(capture.samples): (node, capture.start) for capture in captures}
+        self.starts |= {samples.ctypes.data: (node, start) for start, samples in captures}
 
     def _analyzed(self, grid, waveform, samples, at, symbol_count):
-        node, start = self.starts.get(id(samples), (None, 0))
+        node, start = self.starts.get(samples.ctypes.data, (None, 0))
         self.readings[id(grid)] = node, replace(at, start=at.start + start), symbol_count
 
     def _received(self, _, listener, arrival, feedback):
         segment, cast = arrival.segment, arrival.segment.cast
-        nulled = cast.roles.hears[:, cast.listeners.index(listener.node)] == NULLED
+        nulled = cast.hears[:, cast.listeners.index(listener.node)] == NULLED
         if nulled.any():
             weights = segment.weights(listener.precoder, arrival.csi)[nulled]
             runs = [self.readings[id(grid)] for grid in arrival.grids]

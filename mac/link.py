@@ -59,7 +59,7 @@ class SlotRecord(Struct):
     start_s: float
     duration_s: float
     shape: SlotShape
-    rates: tuple[str, ...]  # a name for each stream's rate, such as its MCS
+    rates: tuple[str, ...]  # a name for each stream's rate, such as its layers' MCSs
     attempt: int
     lost_bytes: int
 
@@ -89,6 +89,10 @@ class Link(Predictor, Protocol):
 
     @property
     def sample_rate_hz(self) -> float: ...
+
+    @property
+    def antennas(self) -> Sequence[int]:
+        """Of each [node - 1]."""
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]: ...
 

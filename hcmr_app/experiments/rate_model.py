@@ -8,6 +8,7 @@ to its worst listener. Its results are never to be shown as measurements.
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,13 +16,14 @@ from msgspec.structs import replace
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.placement import place
 from hcmr_app.settings import Settings
-from mac.ofdm.protocol.channels import Precoder, cast_of
+from mac.ofdm.protocol.cast import Cast, cast_of, most_layers
+from mac.ofdm.protocol.channels import Precoder
 from mac.schemes.forecast import durations_s
 from mac.slots import SlotShape
 from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import RunFailed
-from phy.precoding.precoders import NULLED, WANTS
+from phy.precoding.sinr import predict_sinr
 from phy.radio.scenario import draw_scenario
 
 INTERMEDIATE_BYTES = 1_000_000  # the airtime is given for so many
@@ -45,25 +47,34 @@ class IdealLink:
         self.cells_per_s = len(frequencies) * symbol_rate_hz
         # Noise fills the whole band, and signal only the used carriers.
         scale = math.sqrt(waveform.fft_size / len(waveform.carriers)) / scenario.noise_amplitude
-        self.responses = {
-            link: (scale * scenario.frequency_response(*link, frequencies)).astype(np.complex64)
-            for link in scenario.links
-        }
+        self.antennas = tuple(map(len, scenario.ports.values()))
+        self.responses = {}  # [listener's antenna, port, subcarrier]
+        for m, k in permutations(scenario.ports, 2):
+            sizes = self.antennas[m - 1], self.antennas[k - 1], -1
+            paths = scenario.frequency_response(m, k, frequencies).reshape(sizes).swapaxes(0, 1)
+            self.responses[m, k] = (scale / math.sqrt(sizes[0]) * paths).astype(np.complex64)
         self._known_rates = cache(self._rates)
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         return [self._known_rates(shape) for shape in shapes]
 
     def _rates(self, shape: SlotShape) -> Floats:
-        cast = cast_of(shape)
-        channel = np.array([[self.responses[m, k] for m in cast.senders] for k in cast.listeners])
-        weights = self.precoder.weights(cast, channel)  # [stream, sender, carrier]
-        powers = np.abs(np.einsum("kmc,jmc->jkc", channel, weights), dtype=float) ** 2
-        # Known streams cancel perfectly, but a null is only as deep as the precoder makes it.
-        leaks = powers.sum(axis=0, where=(cast.roles.hears == NULLED)[:, :, None])
-        bits = np.log2(1 + powers / (1 + leaks) / self.gap).mean(axis=2)  # [stream, listener]
-        worst = np.where(cast.roles.hears == WANTS, bits, np.inf).min(axis=1)
-        return np.minimum(worst, self.most_bits) * self.cells_per_s / 8
+        widest = most_layers(shape, self.antennas)
+        counts = (tuple(min(n, most) for n in widest) for most in range(1, max(widest) + 1))
+        return max(
+            (self._cast_rates(cast_of(shape, self.antennas, n)) for n in counts), key=np.prod
+        )
+
+    def _cast_rates(self, cast: Cast) -> Floats:
+        """Known layers cancel perfectly, but a null is only as deep as the precoder makes it."""
+        rows = [np.hstack([self.responses[m, k] for m in cast.senders]) for k in cast.listeners]
+        channel = np.ascontiguousarray(np.vstack(rows))
+        roles = self.precoder.weights(cast, channel), cast.roles.hears, cast.hears, cast.links
+        sinr = predict_sinr(channel, *roles, np.zeros(channel.shape[:2]), (0.0, 0.0, 0.0))
+        bits = np.full(len(cast.hears), self.most_bits)  # [layer], at its worst listener
+        np.minimum.at(bits, cast.wanted, np.log2(1 + sinr / self.gap).mean(axis=1))
+        firsts = np.cumsum([0, *cast.layer_counts[:-1]])
+        return np.add.reduceat(bits, firsts) * self.cells_per_s / 8
 
 
 def model_airtime_s(settings: Settings, gap_db: float, capped: bool) -> float:

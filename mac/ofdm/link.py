@@ -67,6 +67,10 @@ class OfdmLink:
         return self._air.info.sample_rate_hz
 
     @property
+    def antennas(self) -> Sequence[int]:
+        return self._air.antennas
+
+    @property
     def coherent(self) -> bool:
         return self._estimates.coherent
 
@@ -85,11 +89,11 @@ class OfdmLink:
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         waveform, paces = self._numerology.waveform, list(map(self._numerology.pace, (False, True)))
-        rates = self._adaptation.bytes_per_cell(shapes, waveform, paces[True].csi_error)
+        self._adaptation.fresh_csi_error = paces[True].csi_error
         cells_per_s = len(waveform.data_columns) * self.sample_rate_hz / waveform.symbol_samples
         return [
-            rate * (cells_per_s * paces[any(stream.nulled for stream in shape)].busy_share)
-            for shape, rate in zip(shapes, rates, strict=True)
+            np.multiply(rates, cells_per_s * paces[cast.has_nulls].busy_share * all(rates))
+            for cast, rates in self._adaptation.best(shapes, waveform)
         ]
 
     def dead_links(self) -> list[tuple[int, int]]:
@@ -163,7 +167,7 @@ class OfdmLink:
 
     def _view_is_due(self) -> bool:
         """All links are requested now and then in a moving room, so that a scheme can replan."""
-        cost_s = self.settings.control_s(VIEW_BYTES_A_LINK * len(self._air.synchronised) ** 2)
+        cost_s = self.settings.control_s(VIEW_BYTES_A_LINK * sum(self.antennas) ** 2)
         interval_s = max(self.steady_s / VIEWS_WHILE_STEADY, cost_s / MOST_VIEWING_SHARE)
         if is_due := self.now_s - self._viewed_s >= interval_s:
             self._viewed_s = self.now_s

@@ -41,6 +41,7 @@ class WiredLink:
         self.redraws = 0
         self._seed = seed
         self._nodes = max(control.alive)
+        self.antennas = (1,) * self._nodes
         self._batches = count()
         self._energy_s = 0.0
         self._log = AirtimeLog()

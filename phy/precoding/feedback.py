@@ -83,14 +83,14 @@ def fitter(fft_size: int, first: int = 0, stride: int = 1) -> Fitter:
 
 
 def quantise(channel: Complex, known: Indices, error: float, bits: int) -> Indices:
-    """Give the [I or Q] change that takes `known` to a channel's coefficients, in `UNIT`s.
+    """Give the [path, I or Q] change that takes `known` to a channel's coefficients, in `UNIT`s.
 
     Its step is a power of two that leaves about so much `error` power, but is no finer than gives
     the channel's largest coefficient `bits` for each of I and Q.
     """
     parts = channel.view(np.float32) / UNIT
     peak = float(np.abs(parts).max())
-    used = np.count_nonzero(parts * parts * UNIT**2 > error / 24) + 4
+    used = np.count_nonzero(parts * parts * UNIT**2 > error / 24 / len(parts)) + 4 * len(parts)
     step = max(math.sqrt(12 * error / used) / UNIT, peak / 2 ** (bits - 1), 1)
     shift = round(math.log2(step))
     return np.rint((parts - known) * 0.5**shift).astype(np.int64) << shift

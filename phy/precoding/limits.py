@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phy.arrays import Complex
+from phy.arrays import Complex, Floats
 from phy.errors import BadInput
 from phy.plugins import Plugin
 from phy.precoding.precoders import Roles
@@ -30,15 +30,15 @@ def weights_from(precoder: Plugin, channel: Complex, roles: Roles) -> Complex:
     raise BadInput(f"The precoder {precoder} gave {wrong}.")
 
 
-def within_limit(weights: Complex, total: bool = False) -> Complex:
+def within_limit(weights: Complex, shares: Floats | None = None) -> Complex:
     """Scale [stream, sender, carrier] weights down together, if they exceed the power limit.
 
     A sender's power is Σ over streams of the mean over carriers of |weights|². The limit is 1 for
-    each sender or, with `total`, for their sum.
+    each sender or, given each [sender]'s share of a node's power, for all together.
 
-    >>> within_limit(np.full((1, 2, 1), 2 + 0j), total=True).real.round(3).ravel().tolist()
+    >>> within_limit(np.full((1, 2, 1), 2 + 0j), np.ones(2)).real.round(3).ravel().tolist()
     [0.707, 0.707]
     """
     powers = np.square(np.abs(weights), dtype=float).sum(axis=(0, 2)) / weights.shape[2]
-    peak = float(powers.sum() if total else powers.max())
+    peak = float(powers.max() if shares is None else powers @ shares)
     return weights * peak**-0.5 if peak > 1 else weights

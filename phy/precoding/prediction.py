@@ -18,13 +18,13 @@ SAME_CHANNEL = 3e-5  # of the power: two ways of reading a still channel may dif
 CLEAR_CHANGE = 20  # times the readings' errors
 SMOOTH, MODE_FLOOR, TURN_SHARE = (0.25, 0.5, 0.25), 1e-5, 0.4
 WILD_TURN = 25  # times the expected variance
-UNTURNED_SHARE = 0.5  # of the mean change, that the median link shows without its common phase
+TURNED_SHARE = 0.5  # of the mean change, that the median path hides in its common phase
 
 
 class Reading(NamedTuple):
     time: float
-    channel: Complex  # [mode]
-    error: float  # its power
+    channel: Complex  # [path, mode], with a path for each pair of antennas
+    error: float  # its power, in all
 
 
 def energy(values: Complex) -> float:
@@ -69,7 +69,7 @@ class History:
             self._anchor = reading
         if power < 10 * doubt:
             return None
-        moved = max(change - 1.2 * doubt, 0) / power / UNTURNED_SHARE
+        moved = max(change - 1.2 * doubt, 0) / power / (1 - TURNED_SHARE / len(reading.channel))
         return math.sqrt(moved) / (reading.time - anchor.time)
 
     def predict(self, time: float, doppler: float, phase_variance: float) -> tuple[Complex, float]:
@@ -77,7 +77,7 @@ class History:
 
         `phase_variance` is what the oscillators add to each reading.
 
-        >>> history, turning = History(), lambda time: np.exp([1e-5j * time, -1e-5j * time])
+        >>> history, turning = History(), lambda time: np.exp([[1e-5j * time, -1e-5j * time]])
         >>> for time in 0, 10_000, 20_000:
         ...     _ = history.add(Reading(time, turning(time), 1e-6))
         >>> channel, _ = history.predict(30_000, 1e-5, 0)
@@ -86,15 +86,16 @@ class History:
         True
         """
         times, channels, errors = (np.array(column) for column in zip(*self.readings, strict=True))
-        counts = np.count_nonzero(channels, axis=1).clip(1)
-        turns = np.angle(channels @ channels[-1].conj())
-        shapes = channels[:, : counts.max()] * np.exp(-1j * turns)[:, None]  # [reading, mode]
-        powers = np.convolve(np.square(np.abs(shapes)).mean(axis=0), SMOOTH)[1:-1] + 1e-30
-        power = float(powers.sum())
+        counts, paths = np.count_nonzero(channels, axis=2).clip(1), channels.shape[1]
+        shapes, errors = channels[:, :, : counts.max()], errors / counts.sum(axis=1)
+        turns = np.angle(np.tensordot(shapes, shapes[-1].conj()))
+        shapes = shapes * np.exp(-1j * turns)[:, None, None]  # [reading, path, mode]
+        powers = np.convolve(np.square(np.abs(shapes)).mean(axis=(0, 1)), SMOOTH)[1:-1] + 1e-30
+        power, turn_share = float(powers.sum()) * paths, TURN_SHARE / paths
         noise = np.vstack(
             [
-                errors / counts / powers[:, None] + MODE_FLOOR,
-                (phase_variance + errors / counts / power) / TURN_SHARE,
+                errors / powers[:, None] + MODE_FLOOR,
+                (phase_variance + errors / power) / turn_share,
             ]
         )
         weights, left = wiener(times, time, doppler, noise)
@@ -102,5 +103,5 @@ class History:
         expected = (doppler * (times - times[-1])) ** 2 + phase_variance + 1e-3
         turn = 0 if (turns**2 > WILD_TURN * expected).any() else weights[-1] @ turns
         channel = np.zeros_like(channels[0])
-        channel[: len(powers)] = (weights[:-1] * shapes.T).sum(axis=1) * np.exp(1j * turn)
-        return channel, float(left[:-1] @ powers + left[-1] * TURN_SHARE * power)
+        channel[:, : len(powers)] = (weights[:-1].T[:, None] * shapes).sum(0) * np.exp(1j * turn)
+        return channel, float(left[:-1] @ powers * paths + left[-1] * turn_share * power)

@@ -4,21 +4,22 @@
    effective SINR by mean mutual information (`phy.coding.quality`).
 2. Take off an offset, which an outer loop holds at a target block error rate (BLER).
 
-A stream's **headroom** at an MCS is what then remains above that MCS's threshold.
+A layer's **headroom** at an MCS is what then remains above that MCS's threshold.
 """
 
 import math
 from collections import deque
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, islice, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from mac.ofdm.coordinator.csi import Csi
-from mac.ofdm.protocol.channels import Cast, Precoder, cast_of, responses
+from mac.ofdm.protocol.cast import Cast, cast_of, most_layers
+from mac.ofdm.protocol.channels import Precoder
 from mac.ofdm.protocol.messages import Burst
-from mac.ofdm.protocol.segment import BLOCK_CELLS, fitting_bytes
+from mac.ofdm.protocol.segment import BLOCK_CELLS, fitting_bytes, split
 from mac.settings import LinkSettings
 from mac.slots import SlotShape
 from phy import coding
@@ -28,8 +29,8 @@ from phy.coding.quality import headroom_db
 from phy.errors import BadInput
 from phy.ofdm.waveform import Waveform
 from phy.precoding import PRECODERS
-from phy.precoding.feedback import coefficients_of
-from phy.precoding.precoders import predict_sinr
+from phy.precoding.precoders import WANTS
+from phy.precoding.sinr import predict_sinr
 
 BYTES_PER_CELL = np.array([mcs.block_bytes for mcs in MCS_TABLE]) / BLOCK_CELLS
 
@@ -42,9 +43,7 @@ OFFSET_RANGE_DB = (-0.5, 12.0)
 HOPELESS_HEADROOM_DB = -1.0  # at the slowest MCS
 EDGE = 0.15
 BLIND = True
-LEAK_QUANTILE = 1.0  # a burst fails with its worst CSI errors, so so many times the mean count
 FADE_DB = 2.0  # by which a link may have faded, times its CSI's relative error in amplitude
-FORECAST_FFT_SIZE = 64  # whose subcarriers are enough to judge any waveform's
 CLEAR_HEADROOM_DB = 3.0
 
 
@@ -69,8 +68,8 @@ class OuterLoop:
 
 
 class Forecast(NamedTuple):
-    headroom_db: Floats  # [stream, MCS]
-    powers: list[float]  # [stream], summed over its senders
+    headroom_db: Floats  # [layer, MCS]
+    powers: list[float]  # [layer], over one node's full power
     hopeless: bool  # by the prediction alone
     offset_db: float | None
 
@@ -80,13 +79,52 @@ class LinkAdaptation:
         self.csi, self.estimates, self.margin_db = csi, csi.estimates, settings.rate_margin_db
         self.precoder = Precoder.of(settings)
         self.outer_loops = OuterLoop(), OuterLoop()  # without and with nulls
+        self.fresh_csi_error = 0.0  # over the power: what a null suffers at the present pace
         self._barred_db = barred_db(settings)
         self._precoder_works = self.precoder.plugin.built_in
         self._failed_casts: deque[Cast] = deque(maxlen=16)  # until the precoder has once worked
 
     def can_try(self, cast: Cast) -> bool:
-        is_allowed = self.estimates.coherent or not cast.precoded
+        is_allowed = self.estimates.coherent or not cast.joint
         return is_allowed and bool(self.csi.known[cast.links].all())
+
+    def widest(self, shape: SlotShape) -> Cast:
+        antennas = self.csi.air.antennas
+        return cast_of(shape, antennas, most_layers(shape, antennas))
+
+    def choose(self, shape: SlotShape, waveform: Waveform) -> Cast:
+        """Give a slot the layers that carry most."""
+        cast = self.widest(shape)
+        return cast if max(cast.layer_counts) == 1 else self.best([shape], waveform)[0][0]
+
+    def best(
+        self, shapes: Sequence[SlotShape], waveform: Waveform
+    ) -> list[tuple[Cast, list[float]]]:
+        """Give each shape's best layers, and then each [stream]'s bytes in a cell. It is quick.
+
+        Each limit on the layers is tried, and then each stream with the count that suited it.
+        """
+        antennas, casts = self.csi.air.antennas, list(map(self.widest, shapes))
+        tried = [[pair] for pair in zip(casts, self._rates(casts, waveform), strict=True)]
+
+        def also_try(counts: dict[int, tuple[int, ...]]) -> None:
+            new = {
+                at: cast_of(shapes[at], antennas, some)
+                for at, some in counts.items()
+                if all(cast.layer_counts != some for cast, _ in tried[at])
+            }
+            for at, rates in zip(new, self._rates(list(new.values()), waveform), strict=True):
+                tried[at].append((new[at], rates))
+
+        for most in range(max(antennas) - 1, 0, -1):
+            fewer = {
+                at: tuple(min(count, most) for count in cast.layer_counts)
+                for at, cast in enumerate(casts)
+                if min(tried[at][0][1]) < most * BYTES_PER_CELL[-1]
+            }
+            also_try(fewer)
+        also_try({at: _best_of_each(pairs) for at, pairs in enumerate(tried) if pairs[1:]})
+        return [max(pairs, key=lambda pair: math.prod(pair[1])) for pairs in tried]
 
     def forecast(
         self, cast: Cast, waveform: Waveform, time: float, duration: float
@@ -95,69 +133,64 @@ class LinkAdaptation:
         if not self.can_try(cast):
             return None
         csi, estimates = self.csi, self.estimates
-        channel = responses(coefficients_of(csi.table[cast.links]), FORECAST_FFT_SIZE)
-        errors, powers = (
-            csi.errors_until(cast.links, time + EDGE * duration),
-            csi.powers[cast.links],
-        )
+        channel, powers = csi.path_sketches[cast.paths], csi.path_powers[cast.paths]
+        errors = csi.errors_until(cast.links, time + EDGE * duration)
         errors = np.maximum(errors, csi.errors_until(cast.links, time - EDGE * duration))
         weights = self.precoder.weights(cast, channel)
         walked = estimates.phase_walk * duration / 2
         sinr_db = self._sinr_db(cast, channel, weights, (errors + walked) * powers, waveform)
-        headroom = headroom_db(sinr_db) - self._barred_db  # [listener, MCS]
+        headroom = headroom_db(sinr_db) - self._barred_db  # [listener's layer, MCS]
         hopeless = bool(headroom.max(axis=1).min() < HOPELESS_HEADROOM_DB)
         self._note(cast, not hopeless)
 
+        aimed = (cast.roles.hears == WANTS).any(axis=0)  # the antennas, one for each wanted layer
         fade_db = FADE_DB * np.sqrt((errors * powers).sum(axis=1) / (powers.sum(axis=1) + 1e-9))
         offset_db = self.outer_loops[cast.has_nulls].offset_db
-        headroom -= (fade_db + offset_db + self.margin_db)[:, None]
-        by_stream = np.array([headroom[wanting].min(axis=0) for wanting in cast.wanted])
-        sent = np.square(np.abs(weights)).sum(axis=(1, 2)) / weights.shape[2]
-        return Forecast(
-            by_stream,
-            sent.tolist(),
-            hopeless,
-            None if estimates.medians.fading is None and BLIND else offset_db,
-        )
+        headroom -= (fade_db[aimed] + offset_db + self.margin_db)[:, None]
+        by_layer = np.full((len(weights), len(MCS_TABLE)), np.inf)
+        np.minimum.at(by_layer, cast.wanted, headroom)
+        sent = np.square(np.abs(weights)).sum(axis=2) @ cast.power_shares / weights.shape[2]
+        is_blind = estimates.medians.fading is None and BLIND
+        return Forecast(by_layer, sent.tolist(), hopeless, None if is_blind else offset_db)
 
-    def bytes_per_cell(
-        self, shapes: Sequence[SlotShape], waveform: Waveform, csi_error: float
-    ) -> list[Floats]:
-        """Predict each shape's [stream] rates quickly, if fresh CSI will be out by `csi_error`."""
-        if not (casts := [cast_of(shape) for shape in shapes]):
+    def _rates(self, casts: Sequence[Cast], waveform: Waveform) -> list[list[float]]:
+        """Predict each [stream]'s bytes in a cell from half of the sketch, once CSI is fresh."""
+        if not casts:
             return []
         csi = self.csi
-        errors = (np.minimum(csi.errors, 2 * csi.first_error) + csi_error) * csi.powers
+        errors = np.minimum(csi.errors, 2 * csi.first_error) + self.fresh_csi_error
         offsets_db: list[float] = []
-        sinrs_db, firsts, wanting = [], [0], []
+        sinrs_db, layers, first = [], [], 0
         for cast in casts:
-            channel = csi.sketches[cast.links]
+            layers += [first + layer for layer in cast.wanted]
+            first += len(cast.hears)
+            channel = csi.path_sketches[*cast.paths, ::2]
             if self.can_try(cast):
                 weights = self.precoder.weights(cast, channel)
-                sinrs_db.append(self._sinr_db(cast, channel, weights, errors[cast.links], waveform))
+                missed = errors[cast.links] * csi.path_powers[cast.paths]
+                sinrs_db.append(self._sinr_db(cast, channel, weights, missed, waveform))
             else:
-                sinrs_db.append(np.full(channel.shape[::2], -100.0))
-            wanting += [[len(offsets_db) + at for at in some] for some in cast.wanted]
-            offsets_db += [self.outer_loops[cast.has_nulls].offset_db] * len(cast.listeners)
-            firsts.append(len(wanting))
-        headroom = headroom_db(np.concatenate(sinrs_db)) - self._barred_db  # [listener, MCS]
+                sinrs_db.append(np.full((len(cast.wanted), channel.shape[2]), -100.0))
+            offsets_db += [self.outer_loops[cast.has_nulls].offset_db] * len(cast.wanted)
+        headroom = headroom_db(np.concatenate(sinrs_db)) - self._barred_db
         works = headroom.max(axis=1) >= HOPELESS_HEADROOM_DB
         headroom -= (np.array(offsets_db) + self.margin_db)[:, None]
         mcs = fastest_mcs(headroom)
         # Between equal rates, the one with more in hand loses fewer blocks.
-        in_hand = headroom[np.arange(len(mcs)), mcs]
-        listeners = (BYTES_PER_CELL[mcs] * (1 + 1e-4 * in_hand) * works).tolist()
-        rates = np.array([min(listeners[at] for at in some) for some in wanting])
-        usable = np.minimum.reduceat(rates, firsts[:-1]) > 0
-        for cast, is_usable in () if self._precoder_works else zip(casts, usable, strict=True):
-            self._note(cast, is_usable)
-        rates *= np.repeat(usable, np.diff(firsts))
-        return [rates[first:last] for first, last in pairwise(firsts)]
+        in_hand, by_layer = headroom[np.arange(len(mcs)), mcs], np.full(first, np.inf)
+        wanted = BYTES_PER_CELL[mcs] * (1 + 1e-4 * np.where(works, in_hand, 0)) * works
+        np.minimum.at(by_layer, layers, wanted)
+        found, rates = [], iter(by_layer.tolist())
+        for cast in casts:
+            streams = [list(islice(rates, count)) for count in cast.layer_counts]
+            found.append([sum(stream) * all(stream) for stream in streams])
+            self._note(cast, all(found[-1]))
+        return found
 
     def check_precoder(self, waveform: Waveform) -> None:
         """Refuse a user's precoder that has served no slot, where zero-forcing would have."""
         for cast in () if self._precoder_works else self._failed_casts:
-            channel, powers = self.csi.sketches[cast.links], self.csi.powers[cast.links]
+            channel, powers = self.csi.path_sketches[cast.paths], self.csi.path_powers[cast.paths]
             weights = self.precoder._replace(plugin=PRECODERS.load("zf")).weights(cast, channel)
             sinr_db = self._sinr_db(cast, channel, weights, 0 * powers, waveform)
             if (headroom_db(sinr_db) - self._barred_db).max(axis=1).min() > CLEAR_HEADROOM_DB:
@@ -176,15 +209,20 @@ class LinkAdaptation:
         self, cast: Cast, channel: Complex, weights: Complex, errors: Floats, waveform: Waveform
     ) -> Floats:
         estimates = self.estimates
-        impairments = estimates.phase_error, estimates.distortion + estimates.isi(waveform)
-        sinr = predict_sinr(
-            channel, weights, cast.roles.hears, LEAK_QUANTILE * errors, *impairments
-        )
+        impairments = float(estimates.phase_error), estimates.distortion, estimates.isi(waveform)
+        roles = cast.roles.hears, cast.hears, cast.links
+        sinr = predict_sinr(np.ascontiguousarray(channel), weights, *roles, errors, impairments)
         return 10 / math.log(10) * np.log(sinr + 1e-3)
 
 
+def _best_of_each(tried: list[tuple[Cast, list[float]]]) -> tuple[int, ...]:
+    """Give each stream the count of layers with which it was fastest."""
+    options = (zip(rates, cast.layer_counts, strict=True) for cast, rates in tried)
+    return tuple(max(stream)[1] for stream in zip(*options, strict=True))
+
+
 def fastest_mcs(headroom_db: Floats) -> Indices:
-    """Pick, for each row of [stream, MCS] headroom, the fastest that has some; else the safest."""
+    """Pick, for each row of [layer, MCS] headroom, the fastest that has some; else the safest."""
     within = headroom_db.clip(-1e3, 1e3)
     return ((within >= 0) * BYTES_PER_CELL + 1e-9 * within).argmax(axis=1)
 
@@ -200,16 +238,25 @@ def barred_db(settings: LinkSettings) -> Floats:
 
 
 def plan_burst(
-    remaining: list[int], headroom_db: Floats, room: int, play: int, width: int
+    remaining: list[int],
+    layer_counts: tuple[int, ...],
+    headroom_db: Floats,
+    room: int,
+    play: int,
+    width: int,
 ) -> Burst | None:
     """Fit each stream's `remaining` bytes into `room` ± `play` symbols of `width` data cells.
 
-    The slowest stream sets the pace. The others spend their spare time on a safer MCS.
+    The slowest layer sets the pace. The others spend their spare time on a safer MCS.
     """
     fastest = fastest_mcs(headroom_db).tolist()
+    streams = [slice(*ends) for ends in pairwise(accumulate(layer_counts, initial=0))]
+    parts = [
+        n for size, at in zip(remaining, streams, strict=True) for n in split(size, fastest[at])
+    ]
     needed, slowest = max(
         (coding.symbol_count(size, MCS_TABLE[mcs]), mcs)
-        for size, mcs in zip(remaining, fastest, strict=True)
+        for size, mcs in zip(parts, fastest, strict=True)
     )
     cells = needed
     if cells > (room + play) * width:
@@ -220,9 +267,15 @@ def plan_burst(
     cells = data_symbols * width
 
     chosen = []
-    for size, best, margins_db in zip(remaining, fastest, headroom_db, strict=True):
+    for size, best, margins_db in zip(parts, fastest, headroom_db, strict=True):
         keeps_up = (progress * size / cells <= BYTES_PER_CELL) & (margins_db > margins_db[best])
         safest_first = sorted(keeps_up.nonzero()[0].tolist(), key=margins_db.item, reverse=True)
         fitting = (at for at in safest_first if fitting_bytes(size, at, cells) >= progress * size)
         chosen.append(next(fitting, best))
-    return Burst(data_symbols, tuple(chosen))
+    for size, at in zip(remaining, streams, strict=True):  # other rates split a stream otherwise
+        if (
+            sum(map(fitting_bytes, split(size, chosen[at]), chosen[at], repeat(cells)))
+            < progress * size
+        ):
+            chosen[at] = fastest[at]
+    return Burst(data_symbols, layer_counts, tuple(chosen))

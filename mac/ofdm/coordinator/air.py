@@ -9,6 +9,7 @@ from mac.control import Control
 from mac.link import Interval
 from mac.ofdm.coordinator.airtime import Bookings, Use
 from mac.ofdm.protocol import commands
+from mac.ofdm.protocol.cast import Antennas
 from mac.ofdm.protocol.layout import (
     BEACON_SAMPLES,
     BEACON_WAVEFORM,
@@ -65,11 +66,22 @@ class Air:
         self._drained = False  # so that the air is empty until the next command has arrived
 
     @cached_property
-    def info(self) -> RadioInfo:
-        """Of the slowest radio. It is not asked for until the radios are needed."""
+    def _infos(self) -> dict[int, RadioInfo]:
+        """They are not asked for until the radios are needed."""
         asked = dict.fromkeys(sorted(self.control.alive), commands.Describe())
-        if not (infos := [RadioInfo(*info) for info in self.control.network.call(asked).values()]):
+        if not (answers := self.control.network.call(asked)):
             raise RunFailed("no node answers, so there is no radio to shuffle with")
+        return {node: RadioInfo(*info) for node, info in answers.items()}
+
+    @cached_property
+    def antennas(self) -> Antennas:
+        infos, nodes = self._infos, range(1, self.node_count + 1)
+        return tuple(infos[node].antennas if node in infos else 1 for node in nodes)
+
+    @cached_property
+    def info(self) -> RadioInfo:
+        """Of the slowest radio."""
+        infos = self._infos.values()
         slowest = max(infos, key=lambda info: info.lead_samples)
         return slowest._replace(turnaround_samples=max(info.turnaround_samples for info in infos))
 
@@ -118,7 +130,7 @@ class Air:
     @property
     def rules(self) -> Rules:
         sizes = self.waveform.fft_size, self.waveform.prefix_samples, self.waveform.pilot_spacing
-        return Rules(self.lead, self.node_count, self.info.turnaround_samples, self.slack, sizes)
+        return Rules(self.lead, self.antennas, self.info.turnaround_samples, self.slack, sizes)
 
     def control_samples(self, byte_count: float, message_count: float = 0) -> int:
         time_s = self.settings.control_s(byte_count, message_count)

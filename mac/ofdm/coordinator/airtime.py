@@ -22,22 +22,24 @@ class Use(NamedTuple):
     def of(
         cls, segment: Segment, fastest: list[int], powers: list[float], gain: float, is_retry: bool
     ) -> Use:
-        """Take each stream's best MCS and its power, and the `gain` of training and pilots.
+        """Take each layer's best MCS and its power, and the `gain` of training and pilots.
 
         Payload is the mean time that the listeners' own bytes need at their streams' best rates.
         The rest of the data symbols, spent waiting for a longer or slower piece, is padding.
         """
-        (data, chosen, _), cast, waveform = segment.burst, segment.cast, segment.waveform
+        data, cast, waveform = segment.burst.data_symbols, segment.cast, segment.waveform
         training, known = segment.symbol_count - data, len(cast.senders) * gain**2
         energy = known * data * len(waveform.pilot_columns)
-        for power, size, mcs in zip(powers, segment.sizes, chosen, strict=True):
-            energy += power * coding.symbol_count(size, MCS_TABLE[mcs])
+        for power, layer in zip(powers, segment.layers, strict=True):
+            energy += power * coding.symbol_count(layer.size, layer.mcs)
         energy = known * training + energy / len(waveform.carriers)
         if is_retry:
             return cls({"retransmission": segment.symbol_count}, energy)
         cells = sum(
-            coding.symbol_count(share.wanted_bytes, MCS_TABLE[fastest[share.stream]])
-            for share in segment.shares.values()
+            coding.symbol_count(share.wanted_bytes, MCS_TABLE[fastest[share.layer]])
+            / cast.layer_counts[share.stream]
+            for shares in segment.shares.values()
+            for share in shares
         )
         payload = min(cells / len(waveform.data_columns) / len(cast.listeners), data)
         return cls({"training": training, "payload": payload, "padding": data - payload}, energy)

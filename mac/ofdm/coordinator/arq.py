@@ -12,7 +12,7 @@ import numpy as np
 from mac.link import SlotRecord
 from mac.ofdm.coordinator.adaptation import LinkAdaptation
 from mac.ofdm.protocol.messages import Report, Statistics, losses_of
-from mac.ofdm.protocol.segment import Segment, decoded_spans
+from mac.ofdm.protocol.segment import Segment, Share, decoded_spans
 from mac.slots import Piece
 
 
@@ -53,17 +53,17 @@ class Arq:
         for message in report.csi:
             self.csi.learn(node, message)
         bursts = [self._in_flight[node].popleft() for _ in range(report.burst_count)]
-        counts = [sent.segment.shares[node].block_count for sent in bursts]
-        lost, first = losses_of(report.lost, sum(counts)), 0
-        for sent, count in zip(bursts, counts, strict=True):
-            self._acknowledge(node, sent, lost[first : first + count])
-            first += count
+        shares = [(sent, share) for sent in bursts for share in sent.segment.shares[node]]
+        lost, first = losses_of(report.lost, sum(share.block_count for _, share in shares)), 0
+        for sent, share in shares:
+            self._acknowledge(sent, share, lost[first : first + share.block_count])
+            first += share.block_count
         if not any(sent.round_start in self.air.late_starts for sent in bursts):
             waveform = bursts[-1].segment.waveform if bursts else self.air.waveform
             self.estimates.learn(Statistics.decode(report.statistics), waveform)
 
-    def _acknowledge(self, node: int, sent: InFlight, lost: np.ndarray) -> None:
-        share, lost_blocks = sent.segment.shares[node], int(np.count_nonzero(lost))
+    def _acknowledge(self, sent: InFlight, share: Share, lost: np.ndarray) -> None:
+        lost_blocks = int(np.count_nonzero(lost))
         sent.record.lost_bytes += share.wanted_bytes
         for start, stop in decoded_spans(share, lost):
             piece = share.piece.cut(share.offset + start, share.offset + stop)

@@ -8,7 +8,8 @@ import numpy as np
 
 from mac.ofdm.coordinator.air import Air
 from mac.ofdm.coordinator.estimators import Estimates
-from mac.ofdm.protocol.channels import Cast
+from mac.ofdm.protocol.cast import Antennas, Cast, ports_of
+from mac.ofdm.protocol.channels import responses
 from mac.ofdm.protocol.layout import RoundLayout
 from mac.ofdm.protocol.messages import (
     AHEAD_STEP_SAMPLES,
@@ -18,16 +19,21 @@ from mac.ofdm.protocol.messages import (
     Sounding,
     ratio_of,
 )
+from mac.slots import SlotShape
+from phy.arrays import Indices
 from phy.ofdm.waveform import senders_in_a_symbol
-from phy.precoding.feedback import BAND, MODES, coefficients_of, modes_at, unpack
+from phy.precoding.feedback import MODES, coefficients_of, unpack
 
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the change for which a null's CSI is renewed
 RATE_TOLERANCE = 0.006  # of a link's power: the change for which its strength is renewed
-SKETCH_SUBCARRIERS = 28
+SKETCH_FFT_SIZE = 64  # whose subcarriers are enough to judge any waveform's
 GROW = 2
 UNKNOWN_LIFETIME = 10_000
 
-_SKETCH = modes_at(BAND * ((np.arange(SKETCH_SUBCARRIERS) + 0.5) / SKETCH_SUBCARRIERS - 0.5))
+
+def needs_fine_csi(shape: SlotShape) -> bool:
+    """Say whether senders null together. A lone one's listeners mostly reject for themselves."""
+    return any(stream.nulled and stream.senders[1:] for stream in shape)
 
 
 class Needs:
@@ -50,17 +56,22 @@ class Needs:
 
 
 class Csi:
-    """The feedback since a synchronisation. Tables are [listener, sender], by node number."""
+    """The feedback since a synchronisation. Tables are [listener, sender], by node number.
+
+    Those of paths are by port number instead.
+    """
 
     def __init__(self, air: Air, estimates: Estimates) -> None:
         self.air, self.estimates = air, estimates
         self.renewal_samples = 0  # spent on probes and feedback, after each first sounding
-        self.restart()
+        self.restart((1,) * air.node_count)
 
-    def restart(self) -> None:
-        square = (self.air.node_count + 1,) * 2
-        self.table = np.zeros((*square, 2 * MODES), np.int64)  # I and Q of each mode
-        self.sketches = np.zeros((*square, SKETCH_SUBCARRIERS), np.complex64)
+    def restart(self, antennas: Antennas) -> None:
+        square, paths = (len(antennas) + 1,) * 2, (sum(antennas) + 1,) * 2
+        self.ports = ports_of(antennas)
+        self.paths = np.zeros((*paths, 2 * MODES), np.int64)  # I and Q of each mode
+        self.path_sketches = responses(coefficients_of(self.paths), SKETCH_FFT_SIZE)
+        self.path_powers = np.zeros(paths)
         self.known = np.zeros(square, bool)
         self.powers = np.zeros(square)  # over the noise
         self.errors = np.zeros(square)  # over the power, at the time that each was predicted for
@@ -146,7 +157,8 @@ class Csi:
         for sender in np.flatnonzero(links.any(axis=0)).tolist():
             wanted = set(np.flatnonzero(links[:, sender]).tolist())
             for senders, listeners in probes:
-                if len(senders) < most and sender not in listeners and not wanted & senders:
+                has_room = sum(len(self.ports[node]) for node in (*senders, sender)) <= most
+                if has_room and sender not in listeners and not wanted & senders:
                     senders.add(sender)
                     listeners |= wanted
                     break
@@ -167,10 +179,14 @@ class Csi:
     def learn(self, listener: int, message: bytes) -> None:
         start, request = self._requests[listener].popleft()
         links = listener, list(request.senders)
-        self.table[links] += unpack(message[1:], len(request.senders))
-        channels = coefficients_of(self.table[links])
-        self.sketches[links] = channels @ _SKETCH
-        self.powers[links] = np.square(np.abs(channels)).sum(axis=1)
+        antennas = self.ports[listener]
+        triples = [(m, a, b) for m in request.senders for a in antennas for b in self.ports[m]]
+        senders, rows, columns = np.array(triples).T
+        self.paths[rows, columns] += unpack(message[1:], len(rows))
+        channels = coefficients_of(self.paths[rows, columns])
+        self.path_sketches[rows, columns] = responses(channels, SKETCH_FFT_SIZE)
+        self.path_powers[rows, columns] = powers = np.square(np.abs(channels)).sum(axis=1)
+        self.powers[links] = np.bincount(senders, powers)[links[1]] / len(antennas)
         self.errors[links] = ratio_of(message[0])
         self.times[links] = start + request.ahead_steps * AHEAD_STEP_SAMPLES
         if self.known[links].any():  # fine CSI is passed on as well
@@ -181,4 +197,9 @@ class Csi:
     def of(self, casts: Iterable[Cast]) -> dict[Link, bytes]:
         """Give the CSI that these slots' precoders need."""
         links = {(m, k) for c in casts if c.precoded for m in c.senders for k in c.listeners}
-        return {(m, k): bytes(self.table[k, m]) for m, k in links}
+        return {link: self.link(*link).tobytes() for link in links}
+
+    def link(self, sender: int, listener: int) -> Indices:
+        """Give its [listener's antenna, port, I or Q] CSI."""
+        rows, columns = self.ports[listener], self.ports[sender]
+        return self.paths[rows.start : rows.stop, columns.start : columns.stop]

@@ -98,10 +98,10 @@ class Estimates:
     def isi(self, waveform: Waveform) -> float:
         return self.profile.isi(waveform) if self.profile else 0.0
 
-    def take_sounding(self, channels: Complex) -> None:
-        """Take the [link, mode] channels of all links."""
+    def take_sounding(self, channels: Complex, powers: Floats) -> None:
+        """Take the [path, mode] channels, and each [link]'s power."""
         self.profile = DelayProfile(channels)
-        self.snr = max(float(np.square(np.abs(channels)).sum()) / len(channels), 0.1)
+        self.snr = max(float(powers.mean()), 0.1)
 
     def learn(self, found: Statistics, waveform: Waveform) -> None:
         if found.distortion is not None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.coordinator.adaptation import LEAK_QUANTILE
 from mac.ofdm.coordinator.air import LONGEST_ROUND_SAMPLES
 from mac.ofdm.coordinator.csi import Csi
 from mac.ofdm.protocol.layout import BEACON_SAMPLES, waveform_of
@@ -50,7 +49,8 @@ class Numerology:
     def __init__(self, csi: Csi) -> None:
         self.csi, self.air, self.estimates = csi, csi.air, csi.estimates
         self.carried: Counter[Waveform] = Counter()  # bytes
-        self._senders = 2
+        self._senders = self._ports = 2  # in a typical slot
+        self._layers = 1.0  # in a typical stream
         self._sizes = self._best_sizes(LONGEST_ROUND_SAMPLES / 3)
         self._paces: dict[bool, tuple[object, Pace]] = {}
 
@@ -58,7 +58,7 @@ class Numerology:
     def waveform(self) -> Waveform:
         """The FFT and prefix last for a pass. Pilots are as few as can follow channel and phase."""
         estimates, (dense, middle, sparse) = self.estimates, PILOT_SPACINGS
-        change = (estimates.doppler * self._senders * SPAN_SAMPLES) ** 2 / estimates.floor
+        change = (estimates.doppler * self._ports * SPAN_SAMPLES) ** 2 / estimates.floor
         is_steady = estimates.phase_walk * SPAN_SAMPLES < estimates.floor
         spacing = middle if change < FEWER_PILOTS_BELOW else dense
         if is_steady and estimates.medians.fading is not None and change < FEWEST_PILOTS_BELOW:
@@ -71,12 +71,12 @@ class Numerology:
     def samples_per_byte(self) -> float:
         """Guess a stream's pace before any has been sent."""
         bits, waveform = max(float(capacity(0.3 / self.estimates.floor)), 0.3), self.waveform
-        return 8 / bits * waveform.symbol_samples / len(waveform.data_columns)
+        return 8 / bits / self._layers * waveform.symbol_samples / len(waveform.data_columns)
 
     @property
     def burst_overhead(self) -> float:
         """Training, half a symbol of rounding, and a turnaround."""
-        symbols = self._sizes.training_symbols(self._senders) + 0.5
+        symbols = self._sizes.training_symbols(self._ports) + 0.5
         return symbols * self._sizes.symbol_samples + self.air.info.turnaround_samples
 
     @property
@@ -87,9 +87,14 @@ class Numerology:
         """Suit the waveform to the slots of a pass."""
         some = slots[:: len(slots) // SLOTS_JUDGED + 1]
         has_nulls = any(stream.nulled for slot in some for stream in slot.streams)
+        senders = [self.air.antennas[node - 1] for slot in some for node in slot.senders]
+        self._senders, self._ports = (
+            round(len(senders) / len(some)),
+            round(sum(senders) / len(some)),
+        )
+        self._layers = sum(senders) / len(senders)
         longest = min(self.pace(has_nulls).superframe_samples, self._longest_round)
         mean = sum(slot.size for slot in some) / len(some) * self.samples_per_byte
-        self._senders = round(sum(len(slot.senders) for slot in some) / len(some))
         self._sizes = self._best_sizes(mean / (1 + mean / longest) + 1)
         return self.waveform
 
@@ -106,7 +111,7 @@ class Numerology:
             ici = (estimates.doppler * size) ** 2 / 12 + estimates.phase_walk * size / 6
             spoilt = estimates.distortion + estimates.isi(waveform) + ici
             sinr = 0.5 / (1 / estimates.snr + self._senders * spoilt)
-            extra = (waveform.training_symbols(self._senders) + 0.5) * period
+            extra = (waveform.training_symbols(self._ports) + 0.5) * period
             return float(capacity(sinr)) / (burst_samples * period / size + extra)
 
         sizes = FFT_SIZES if settings.fft_size is None else [settings.fft_size]
@@ -128,12 +133,12 @@ class Numerology:
         # Any slot's training and one block at any rate must fit.
         block_symbols = math.ceil(max(BLOCK_CELLS) / len(waveform.data_columns))
         least = (
-            waveform.training_symbols(air.node_count) + block_symbols + 1
+            waveform.training_symbols(sum(air.antennas)) + block_symbols + 1
         ) * waveform.symbol_samples
         return [round(max(n, least)) for n in [(total - sum(last)) / count] * count + last]
 
     def pace(self, has_nulls: bool) -> Pace:
-        key = self.estimates.medians, self.estimates.snr, self._sizes, self._senders
+        key = self.estimates.medians, self.estimates.snr, self._sizes, self._ports, self._layers
         if has_nulls not in self._paces or self._paces[has_nulls][0] != key:
             self._paces[has_nulls] = key, self._best_pace(has_nulls)
         return self._paces[has_nulls][1]
@@ -160,8 +165,9 @@ class Numerology:
         short, feedback = self._has_short_round(has_nulls, lengths), self._feedback_samples
         rounds = np.ceil((lengths - short * feedback) / self._longest_round) + short
         renewals = np.minimum(lengths / self.csi.lifetime(has_nulls), 1)
-        gaps = air.control_samples(SUPERFRAME_BYTES, 2)
-        gaps += renewals * (PROBE_SAMPLES + air.control_samples(RENEWAL_BYTES[has_nulls]))
+        feedback_bytes = RENEWAL_BYTES[has_nulls] * self._layers**2
+        gaps = renewals * (PROBE_SAMPLES * self._layers + air.control_samples(feedback_bytes))
+        gaps += air.control_samples(SUPERFRAME_BYTES, 2)
         per_round = self.burst_overhead + BEACON_SAMPLES + 2 * air.info.turnaround_samples
         periods = lengths + gaps + rounds * per_round
         # From the probes to the middle of the superframe that relies on them.
@@ -174,9 +180,9 @@ class Numerology:
             errors += wiener(times, ages, estimates.doppler, noise)[1]
             errors += (estimates.doppler * lengths) ** 2 / 12
         if has_nulls:
-            bits = capacity(1 / (estimates.floor + estimates.phase_error + LEAK_QUANTILE * errors))
+            bits = capacity(1 / (estimates.floor + estimates.phase_error + errors))
         else:
-            bits = max(capacity(1 / estimates.floor), 3) - FADE_COST * estimates.doppler * ages
+            bits = capacity(1 / estimates.floor).clip(3) - FADE_COST * estimates.doppler * ages
         rates = bits * lengths / periods
         best = int(np.argmax(rates >= rates.max() - (1 - NEAR_BEST) * abs(rates.max())))
         return Pace(round(lengths[best]), lengths[best] / periods[best], errors[best])

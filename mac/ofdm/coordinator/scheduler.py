@@ -3,7 +3,8 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,15 +12,13 @@ from mac.link import SlotRecord
 from mac.ofdm.coordinator.adaptation import Forecast, fastest_mcs, plan_burst
 from mac.ofdm.coordinator.airtime import Use
 from mac.ofdm.coordinator.arq import InFlight
-from mac.ofdm.coordinator.csi import Needs
+from mac.ofdm.coordinator.csi import Needs, needs_fine_csi
 from mac.ofdm.coordinator.numerology import STRETCH, Numerology
 from mac.ofdm.coordinator.upkeep import Upkeep
-from mac.ofdm.protocol.channels import cast_of
 from mac.ofdm.protocol.layout import Part
 from mac.ofdm.protocol.messages import SPAN_SAMPLES, Round, Sounding
 from mac.ofdm.protocol.segment import Progress, Segment
 from mac.slots import Piece, Slot
-from phy.coding.mcs import MCS_TABLE
 
 MARGIN_PER_ATTEMPT_DB = 0.8
 HASTE_DB, MOST_HASTE_DB = 6.0, 2.0  # times the latency over a pass's length, and at most
@@ -102,7 +101,7 @@ class Scheduler:
         """End a superframe without nulls where nulls begin, so that it can sound for them."""
         start = 0.0
         for slot, samples in self._coming():
-            if start > sum(lengths) or cast_of(slot.shape).has_nulls:
+            if start > sum(lengths) or needs_fine_csi(slot.shape):
                 break
             start += samples
         else:
@@ -122,14 +121,14 @@ class Scheduler:
 
         Those within `play` of its length after it count too, but hardly sway the mean times.
         """
-        needs, last = Needs(self.air.node_count), first + length
+        needs, last, adaptation = Needs(self.air.node_count), first + length, self.arq.adaptation
         for slot, samples in self._coming():
             if start >= last + play * length:
                 break
-            cast = cast_of(slot.shape)
-            if start + samples > first and (self.csi.estimates.coherent or not cast.precoded):
+            cast = adaptation.widest(shape := slot.shape)
+            if start + samples > first and (self.csi.estimates.coherent or not cast.joint):
                 begin, end = min(max(start, first), last - 1), min(start + samples, last)
-                needs.add(cast.links, cast.has_nulls, (begin + end) / 2, end - begin)
+                needs.add(cast.links, needs_fine_csi(shape), (begin + end) / 2, end - begin)
             start += samples
         return needs
 
@@ -185,8 +184,8 @@ class Scheduler:
         period, used = waveform.symbol_samples, 0
         while (self._current or self.waiting) and not self.air.broken:
             progress = self._current or Progress.start(self.waiting[0])
-            cast, remaining = cast_of(progress.slot.shape), progress.remaining()
-            room = length // period - used - waveform.training_symbols(len(cast.senders))
+            cast, remaining = adaptation.choose(progress.slot.shape, waveform), progress.remaining()
+            room = length // period - used - waveform.training_symbols(cast.port_count)
             guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
             forecast = adaptation.forecast(cast, waveform, start + used * period + guess / 2, guess)
             # A retry was planned from `rates`, and would only be planned the same way again.
@@ -198,12 +197,14 @@ class Scheduler:
                 continue
             forecast.headroom_db[:] -= self._margin_db
             play, width = int(STRETCH * length / period), len(waveform.data_columns)
-            burst = plan_burst(remaining, forecast.headroom_db, room, play, width)
+            burst = plan_burst(
+                remaining, cast.layer_counts, forecast.headroom_db, room, play, width
+            )
             if burst is None:
                 return
             if self._current is None:
                 burst = burst._replace(slot=self.waiting.popleft())
-            segment = Segment(progress, burst, waveform)
+            segment = Segment(progress, burst, waveform, self.air.antennas)
             self._current = segment.after if any(segment.after.remaining()) else None
             used += segment.symbol_count
             if burst.data_symbols > 4:
@@ -220,7 +221,8 @@ class Scheduler:
         """Enter a burst of the round from `start` in its slot's record, and await its answer."""
         start_s, end_s = (self.air.log.seconds(start + at) for at in (part.start, part.end))
         if segment.burst.slot:
-            names = tuple(MCS_TABLE[mcs].name for mcs in segment.burst.mcs)
+            layers = groupby(segment.layers, attrgetter("stream"))
+            names = tuple("+".join([one.mcs.name for one in some]) for _, some in layers)
             self.records.append(SlotRecord(start_s, 0.0, segment.shape, names, self.attempt, 0))
         record = self.records[-1]
         record.duration_s = end_s - record.start_s

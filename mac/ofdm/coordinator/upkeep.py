@@ -89,7 +89,7 @@ class Upkeep:
         air, csi = self.air, self.csi
         self.arq.settle()
         air.synchronise(lead)
-        csi.restart()
+        csi.restart(air.antennas)
         if air.broken:
             return
         air.catch_up()
@@ -97,8 +97,9 @@ class Upkeep:
         self.sound(csi.plan_full_sounding(began, began, fine=True))
         air.broken |= csi.void
         self._set_up_samples, self._sounding_samples = air.now, air.now - began
-        if csi.known.any() and not air.broken:
-            self.estimates.take_sounding(coefficients_of(csi.table[csi.known]))
+        if csi.powers.any() and not air.broken:
+            channels = coefficients_of(csi.paths[csi.path_powers > 0])
+            self.estimates.take_sounding(channels, csi.powers[csi.known])
             csi.first_error = median(csi.errors[csi.known].tolist())
 
     def _catch_up(self) -> bool:

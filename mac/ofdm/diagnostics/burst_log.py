@@ -1,15 +1,16 @@
 """What a listener notes of its bursts for the report. Nothing here steers the link."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mac.ofdm.protocol.channels import csi_table, responses
-from mac.ofdm.protocol.segment import Share
+from mac.ofdm.protocol.segment import Segment, Share
 from phy import coding
 from phy.arrays import Bytes, Complex, Floats
 from phy.ofdm.pattern import slot_pattern
-from phy.ofdm.waveform import Waveform
 from phy.precoding.feedback import coefficients_of
 from phy.precoding.precoders import KNOWS, NULLED
 from phy.receiver.arrivals import arrivals
@@ -30,33 +31,42 @@ ALWAYS_MEASURED = 6  # after so many of a kind, every third noted burst has its 
 class Evidence(NamedTuple):
     """One burst at each stage of a listener."""
 
-    waveform: Waveform
+    segment: Segment
     csi: list[bytes]  # [sender], on which the burst relied
-    grid: Complex  # [symbol, subcarrier]
+    grid: Complex  # [antenna, symbol, subcarrier]
     streams: Streams
-    heard: Heard
-    symbols: Complex  # [data symbol, cell]
+    heard: Sequence[Heard]  # [antenna]
+    symbols: Complex  # [data symbol, cell], of one layer
     sinr: Floats  # [data symbol, cell]
     decoded: Bytes
     passed: np.ndarray  # [block]
-    noise_power: float  # in a cell, while nobody sends
+    noise_powers: Floats  # [antenna], in a cell while nobody sends
 
 
-def _arrivals(burst: Evidence) -> dict[str, Any]:
-    """What the tracked channels say of each kind of stream. Powers are over the noise."""
-    (weights, hears, _), heard, noise = burst.streams, burst.heard, burst.noise_power
-    sounded = responses(coefficients_of(csi_table(burst.csi)), burst.waveform.fft_size)
-    together, apart, sent, links, turns = arrivals(heard, weights, sounded)
-    by_role, links, nulled = np.bincount(hears, together, 3) / noise, links / noise, hears == NULLED
+def _arrivals(burst: Evidence, node: int) -> dict[str, Any]:
+    """What the first antenna's channels say of each kind of layer. Powers are over the noise."""
+    (weights, hears, _), heard, noise = burst.streams, burst.heard[0], float(burst.noise_powers[0])
+    cast, first_antenna = (
+        burst.segment.cast,
+        [one[: len(one) // len(burst.heard)] for one in burst.csi],
+    )
+    sounded = responses(coefficients_of(csi_table(first_antenna)), burst.segment.waveform.fft_size)
+    together, apart, sent, ports, turns = arrivals(heard, weights, sounded)
+    # What the listener was left to reject is no leak.
+    nulled = (cast.roles.hears[:, cast.links[0].ravel().tolist().index(node)] & hears) == NULLED
+    by_role = np.bincount(hears, together * (nulled | (hears != NULLED)), 3) / noise
+    owners = cast.links[1] == np.array(cast.senders)[:, None]  # [sender, port]
     # Distortion follows each sender's whole power, and no null removes it.
-    nulled_sent, turns = nulled @ sent, turns[links > 1]
+    nulled_sent, ports = nulled @ sent, ports / noise
+    links = owners @ ports
+    turns = (owners @ turns)[links > 1]
     return {
         **dict(zip(("known", "wanted", "leak"), by_role.tolist(), strict=True)),
         "links": links.tolist(),
         "to_null": float(nulled @ apart) / noise,
         "leak_bias": float(nulled_sent @ heard.error_variances) / noise,
         "distortion": heard.distortion * float(links.sum()),
-        "nulled_share": float(nulled_sent @ links / (sent.sum(axis=0) @ links + 1e-30)),
+        "nulled_share": float(nulled_sent @ ports / (sent.sum(axis=0) @ ports + 1e-30)),
         "phase_errors_deg": abs(np.angle(turns[1:] * turns[:-1].conj(), deg=True)).ravel().tolist(),
     }
 
@@ -117,25 +127,27 @@ class BurstLog:
             "listener": self.node,
             "mcs": share.mcs.name,
             "sinr_db": 10 * float(np.log10(burst.sinr[len(burst.sinr) // 2] + 1e-3).mean()),
-            "samples": len(burst.grid) * burst.waveform.symbol_samples,
+            "samples": burst.grid.shape[1] * burst.segment.waveform.symbol_samples,
         }
         if sample.taken < ALWAYS_MEASURED or sample.taken % 3 == 1:
             noted |= self._errors(share, burst)
-        sample.keep(noted | _arrivals(burst))
+        sample.keep(noted | _arrivals(burst, self.node))
 
     @np.errstate(divide="ignore", invalid="ignore")  # A precoder may leave a subcarrier empty.
     def _errors(self, share: Share, burst: Evidence) -> dict[str, Any]:
         """Measure the error against the symbols that the first blocks must have been."""
-        mcs, waveform, width = share.mcs, burst.waveform, burst.symbols.shape[1]
+        mcs, waveform, width = share.mcs, burst.segment.waveform, burst.symbols.shape[1]
+        heard, noise = burst.heard[0], float(burst.noise_powers[0])
         blocks = -(-MEASURED_CELLS // coding.symbol_count(mcs.block_bytes, mcs))
         if not burst.passed[:blocks].all():
             return {}
-        sent = coding.encode(burst.decoded[: blocks * mcs.block_bytes], mcs, seed=share.stream)
+        sent = coding.encode(burst.decoded[: blocks * mcs.block_bytes], mcs, seed=share.layer)
         rows, after = -(-len(sent) // width), burst.symbols.ravel()[: len(sent)]
-        cells = burst.heard.wanted_cells(waveform, burst.grid, burst.streams, rows)
+        cells = heard.wanted_cells(waveform, burst.grid[0], burst.streams, rows)
         received, gains = (each.ravel()[: len(sent)] for each in cells)
         errors = (after - sent) * gains
-        found: dict[str, Any] = {"error": mean_power(errors) / burst.noise_power}
+        found: dict[str, Any] = {"error": mean_power(errors) / noise}
+        found["evm"] = mean_power(errors) / (mean_power(gains) or math.nan)
 
         hears, count = burst.streams.hears.tolist(), min(CONSTELLATION_POINTS, len(sent))
         kind = "nulled" if NULLED in hears else "cancelled" if KNOWS in hears else "plain"
@@ -144,14 +156,14 @@ class BurstLog:
             about = {"listener": self.node, "mcs": mcs.name, "kind": kind}
             self.constellations[kind] = about | {"count": count, "points": points}
 
+        if burst.heard[1:]:  # combining antennas reshapes the noise, so only the EVM has a meaning
+            return {"evm": found["evm"]}
         if self._measured % SPLIT_EVERY == 0 and (rows := len(sent) // width):
-            pattern = slot_pattern(waveform, len(burst.heard.channels))
+            pattern = slot_pattern(waveform, len(heard.channels))
             columns = pattern.data_columns.take(range(rows), axis=0, mode="wrap")
-            arrived = burst.grid[pattern.training.shape[1] :][:rows]
+            arrived = burst.grid[0, pattern.training.shape[1] :][:rows]
             grid = np.zeros_like(arrived)
             grid[np.arange(rows)[:, None], columns] = errors[: columns.size].reshape(rows, width)
-            found["evm_parts"] = [
-                x / burst.noise_power for x in split_error(waveform, arrived, grid)
-            ]
+            found["evm_parts"] = [x / noise for x in split_error(waveform, arrived, grid)]
         self._measured += 1
         return found

@@ -94,10 +94,19 @@ def _channel(csi: Csi, cfos_hz: dict[int, int]) -> MeasuredChannel:
     info, spread = csi.air.info, csi.estimates.delay_spread
     waveform, links = Waveform(64 if spread < 2 else 128 if spread < 5 else 256), []
     for sender, listener in np.argwhere(csi.known.T).tolist():
-        channel = responses(coefficients_of(csi.table[listener, sender]), waveform.fft_size)
-        scaled = (math.sqrt(BAND) * channel.astype(complex)).round(3)
-        real, imag = scaled.real.tolist(), scaled.imag.tolist()
-        links.append(MeasuredLink(sender=sender, listener=listener, real=real, imag=imag))
+        paths = responses(coefficients_of(csi.link(sender, listener)), waveform.fft_size)
+        scaled = (math.sqrt(BAND * paths.shape[1]) * paths.astype(complex)).round(3)
+        links += [
+            MeasuredLink(
+                sender=sender,
+                listener=listener,
+                sender_antenna=port + 1,
+                listener_antenna=antenna + 1,
+                real=scaled[antenna, port].real.tolist(),
+                imag=scaled[antenna, port].imag.tolist(),
+            )
+            for antenna, port in np.ndindex(paths.shape[:2])
+        ]
     nodes = range(1, csi.air.node_count + 1)
     return MeasuredChannel(
         sample_rate_hz=info.sample_rate_hz,
@@ -144,7 +153,7 @@ def _row(burst: dict[str, Any], csi: Csi, senders_share: float) -> dict[str, Any
         "sinr_db": round(burst["sinr_db"], 2),
         "null_depth_db": _ratio_db(burst["to_null"], leak),
         "known_over_wanted_db": _ratio_db(burst["known"], burst["wanted"]),
-        "evm_db": _ratio_db(error, burst["wanted"]),
+        "evm_db": _ratio_db(burst.get("evm"), 1),
         "noise_rise_db": _ratio_db(error, 1),
         "cancellation_depth_db": _ratio_db(burst["known"], error),
         "phase_error_deg": round(mean_power(errors_deg) ** 0.5, 4) if errors_deg.size else None,

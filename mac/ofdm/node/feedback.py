@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
 
-from mac.ofdm.protocol.channels import NO_CSI, csi_table
+from mac.ofdm.protocol.cast import Antennas
+from mac.ofdm.protocol.channels import csi_table, no_csi
 from mac.ofdm.protocol.messages import (
     AHEAD_STEP_SAMPLES,
     SPAN_SAMPLES,
@@ -38,10 +40,10 @@ class Feedback:
     and N₀ is the noise while nobody sends.
     """
 
-    def __init__(self, feedback_bits: int) -> None:
-        self.feedback_bits = feedback_bits
-        self.noise_power = 1e-30
-        self.csi: dict[int, bytes] = defaultdict(lambda: NO_CSI)  # as fed back, by sender
+    def __init__(self, node: int, antennas: Antennas, feedback_bits: int) -> None:
+        self.node, self.antennas, self.feedback_bits = node, antennas, feedback_bits
+        self.noise_powers = np.full(antennas[node - 1], 1e-30)  # [antenna]
+        self._csi: dict[int, bytes] = {}  # as fed back, by sender
         self._histories: dict[int, History] = defaultdict(History)
         self._requests: deque[tuple[int, int, CsiRequest, Statistics]] = deque()
         self._valid_from = 0  # the time before which readings are not to be trusted
@@ -50,46 +52,62 @@ class Feedback:
         self._probed_distortions: list[float] = []  # until a burst has been heard
         self._dopplers: list[float] = []  # mean squares, since the last report
 
-    def expect(self, node: int, start: int, sounding: Sounding, probes_end: int) -> None:
+    def csi(self, sender: int) -> bytes:
+        return self._csi.get(sender) or no_csi(self.antennas, sender, self.node)
+
+    def expect(self, start: int, sounding: Sounding, probes_end: int) -> None:
         """Note what a round that has just been queued asks of this node."""
         if sounding.forget:
             self._histories.clear()
             self._dopplers.clear()
             self._valid_from = start
         for request in sounding.requests:
-            if request.listener == node:
+            if request.listener == self.node:
                 time = start + request.ahead_steps * AHEAD_STEP_SAMPLES
                 statistics = Statistics.decode(sounding.statistics)
                 self._requests.append((probes_end, time, request, statistics))
 
     def hear_quiet(self, grid: Complex) -> None:
-        """Measure the noise, by a median over subcarriers that a spur cannot sway."""
-        power = float(np.median(np.square(np.abs(grid)).mean(axis=0)))
-        self.noise_power = max(power / (1 - 1 / (3 * len(grid))), 1e-30)
+        """Measure the noise in [antenna, symbol, subcarrier], by a median that no spur sways."""
+        powers = np.median(np.square(np.abs(grid)).mean(axis=1), axis=1).astype(float)
+        self.noise_powers = np.maximum(powers / (1 - 1 / (3 * grid.shape[1])), 1e-30)
 
     def hear_probe(self, probe: Probe, waveform: Waveform, time: float, symbol: Complex) -> None:
-        count, received, noise = len(probe.senders), 0.0, 0.0
-        readings = symbol * waveform.training.conj() / np.float32(math.sqrt(count))
-        for at, sender in enumerate(probe.senders):
-            channel, error, left = fitter(waveform.fft_size, at, count).fit(readings[at::count])
-            self._add(sender, Reading(time, channel, error))
-            self._modes = max(self._modes, int(np.count_nonzero(channel)))
-            received, noise = received + energy(channel), noise + left
-        if not self.csi:
-            self.noise_power = max(self.noise_power, received / MOST_SNR)
-            if received > CLEAR_SNR * self.noise_power:
-                self._probed_distortions.append((noise - self.noise_power) / received)
+        """Learn from a probe's [antenna, subcarrier]."""
+        counts = [self.antennas[sender - 1] for sender in probe.senders]
+        step, first, received, noise = sum(counts), 0, 0.0, 0.0
+        readings = symbol * waveform.training.conj() / np.float32(math.sqrt(step))
+        for sender, count in zip(probe.senders, counts, strict=True):
+            fits = [
+                fitter(waveform.fft_size, port, step).fit(antenna[port::step])
+                for antenna in readings
+                for port in range(first, first + count)
+            ]
+            paths, errors, lefts = zip(*fits, strict=True)
+            self._add(sender, Reading(time, channel := np.array(paths), sum(errors)))
+            self._modes = max(self._modes, int(np.count_nonzero(channel, axis=1).max()))
+            received, noise, first = received + energy(channel), noise + sum(lefts), first + count
+        if not self._csi:
+            self.noise_powers = np.maximum(self.noise_powers, received / len(symbol) / MOST_SNR)
+            if received > CLEAR_SNR * (quiet := float(self.noise_powers.sum())):
+                self._probed_distortions.append((noise - quiet) / received)
                 self._distortion = median(self._probed_distortions)
 
-    def hear_burst(self, segment: Segment, heard: Heard, gain: float) -> None:
-        """Learn from a burst, whose known cells had a `gain`."""
+    def hear_burst(self, segment: Segment, heard: Sequence[Heard], gain: float) -> None:
+        """Learn from what each antenna heard of a burst, whose known cells had a `gain`."""
         waveform, count = segment.waveform, self._modes + SPARE_MODES
-        channels = fitter(waveform.fft_size).project(heard.channels, count) / gain
-        errors = (heard.error_variances / gain**2).tolist()
-        for sender, channel, error in zip(segment.cast.senders, channels, errors, strict=True):
-            self._add(sender, Reading(heard.time * waveform.symbol_samples, channel, error))
-        if energy(channels) > CLEAR_SNR * self.noise_power and math.isfinite(heard.distortion):
-            self._distortion = heard.distortion
+        channels = np.array([one.channels for one in heard])
+        channels = fitter(waveform.fft_size).project(channels, count) / gain
+        errors = (np.sum([one.error_variances for one in heard], axis=0) / gain**2).tolist()
+        time = heard[0].time * waveform.symbol_samples
+        for sender in segment.cast.senders:
+            ports = segment.cast.ports(sender)
+            self._add(
+                sender, Reading(time, channels[:, ports].reshape(-1, MODES), sum(errors[ports]))
+            )
+        distortion = sum(one.distortion for one in heard) / len(heard)
+        if energy(channels) > CLEAR_SNR * self.noise_powers.sum() and math.isfinite(distortion):
+            self._distortion = distortion
 
     def take_statistics(self) -> Statistics:
         dopplers, self._dopplers = self._dopplers, []
@@ -110,23 +128,28 @@ class Feedback:
         phase_error = min(statistics.phase_error or 0, 1e-3)
         distortion = max(self._distortion or 0, 0)
         changes, errors, powers = [], 0.0, 1e-30
+        amplitudes = np.sqrt(self.noise_powers).astype(np.float32)
+        noise_power = float(self.noise_powers.mean())
         for sender in request.senders:
-            history, (known,) = self._histories[sender], csi_table([self.csi[sender]])
-            channel, error = np.zeros(MODES, np.complex64), 0.0
+            history, known = self._histories[sender], csi_table([self.csi(sender)])
+            channel, error = np.zeros((len(known), MODES), np.complex64), 0.0
             if history.readings:
                 channel, error = history.predict(time, doppler, phase_error)
-            channel, error = channel / math.sqrt(self.noise_power), error / self.noise_power
+            channel = channel / amplitudes.repeat(self.antennas[sender - 1])[:, None]
+            error /= noise_power
             # What cannot be predicted will still arrive, and rates must count on its power.
             power = energy(channel) + error
             channel *= math.sqrt(power / (energy(channel) + 1e-30))
-            allowed = max(FINE_ERROR * (1 + distortion * power), PREDICTION_SHARE * error)
+            allowed = max(
+                FINE_ERROR * (len(amplitudes) + distortion * power), PREDICTION_SHARE * error
+            )
             allowed = allowed if request.fine else max(allowed, COARSE_ERROR * power)
             allowed = min(allowed, 4 * COARSE_ERROR * power)  # a weak link still needs its shape
             changes.append(quantise(channel, known, allowed, self.feedback_bits))
-            self.csi[sender] = bytes(known + changes[-1])
+            self._csi[sender] = (known + changes[-1]).tobytes()
             errors += error + energy(coefficients_of(known + changes[-1]) - channel)
             powers += power
-        return bytes([level_of(errors / powers)]) + pack(np.array(changes))
+        return bytes([level_of(errors / powers)]) + pack(np.concatenate(changes))
 
     def _add(self, sender: int, reading: Reading) -> None:
         is_valid = math.isfinite(reading.error + energy(reading.channel))

@@ -4,6 +4,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from mac.ofdm.diagnostics.burst_log import NodeNotes
 from mac.ofdm.node.feedback import Feedback
 from mac.ofdm.node.receiver import Arrival, Receiver
@@ -70,8 +72,8 @@ class RadioPort:
 
     def queue_sync(self, rules: Rules, wait_samples: int) -> None:
         """Start afresh. The lead queues its synchronisation burst, and the others a window."""
-        self.transmitter = Transmitter(self.node, self.radio, self.settings)
-        self.feedback = Feedback(self.settings.feedback_bits)
+        self.transmitter = Transmitter(self.node, rules.antennas, self.radio, self.settings)
+        self.feedback = Feedback(self.node, rules.antennas, self.settings.feedback_bits)
         self.receiver.restart()
         self._rules, self._superframe, self._sync_capture = rules, FIRST, None
         self._rounds: deque[RoundLayout] = deque()  # of the superframe, not yet queued
@@ -84,7 +86,9 @@ class RadioPort:
         self.clock = Clock(origin)  # a node that misses the lead still keeps pace by this guess
         doubt = sync_doubt_samples(info.lead_samples)
         self._sync_stop = origin + len(samples) + doubt
-        self._leads = rules.lead == self.node and self.radio.send(origin, samples)
+        self._leads = rules.lead == self.node and self.transmitter.send_samples(
+            origin, samples[None]
+        )
         if rules.lead != self.node:
             self.radio.capture(origin - doubt, self._sync_stop - origin + doubt)
         quiet = self._sync_stop + info.turnaround_samples
@@ -94,11 +98,11 @@ class RadioPort:
     def acquire(self) -> Report | None:
         """Take time, CFO and SFO from the synchronisation burst. Success needs no answer."""
         try:
-            captures = self.radio.collect(self._sync_stop)
+            captures = self._captures_until(self._sync_stop)
         except SamplesLost:
             return Report(samples_lost=True)
         for capture in captures:
-            if capture.start + len(capture.samples) == self._sync_stop:
+            if capture.start + capture.samples.shape[1] == self._sync_stop:
                 self._sync_capture = capture
                 self.clock = self._sync.acquire(capture) or self.clock
         is_locked = self._leads or isinstance(self.clock, FollowerClock)
@@ -132,7 +136,7 @@ class RadioPort:
                     self.transmitter.hold_phase(self.clock, start + part.start)
         late_at = None if on_time else self.now()
         self._receive(until)
-        self.feedback.expect(self.node, start, layout.sounding, start + layout.probes_end)
+        self.feedback.expect(start, layout.sounding, start + layout.probes_end)
         return None if on_time else Report(late_at=late_at)
 
     def answer(self, time: int) -> Report | None:
@@ -140,8 +144,8 @@ class RadioPort:
         if (until := self._collect(time)) is None:
             return Report(samples_lost=True)
         self._receive(until)
-        lost, csi = self.receiver.take_losses(), self.feedback.take_csi(time)
-        if not (lost or csi):
+        bursts, csi = self.receiver.take_losses(), self.feedback.take_csi(time)
+        if not (bursts or csi):
             return None
         statistics = self.feedback.take_statistics()
         if isinstance(self.clock, FollowerClock):
@@ -151,7 +155,7 @@ class RadioPort:
                 phase_walk=phase.walk_variance(SPAN_SAMPLES / rate_hz),
                 phase_error=phase.error_variance(horizon / rate_hz),
             )
-        return Report(len(lost), statistics.encode(), csi, runs_of(lost))
+        return Report(len(bursts), statistics.encode(), csi, runs_of(bursts))
 
     def diagnostics(self) -> NodeNotes:
         return self.receiver.log.notes(self.clock)
@@ -172,15 +176,19 @@ class RadioPort:
         self._beacons[start, stop] = time
         return self.radio.capture(start, stop - start)
 
+    def _captures_until(self, sample: int) -> list[Capture]:
+        """Give their samples as [antenna, sample], even from one antenna."""
+        return [Capture(at, np.atleast_2d(samples)) for at, samples in self.radio.collect(sample)]
+
     def _collect(self, time: int) -> int | None:
         """Wait for a time; give it on the radio's clock, or None if samples were lost."""
         until = self.clock.sample_at(time) + 2 * WINDOW_MARGIN_SAMPLES
         try:
-            captures = self.radio.collect(until)
+            captures = self._captures_until(until)
         except SamplesLost:
             return None
         for capture in captures:
-            window = capture.start, capture.start + len(capture.samples)
+            window = capture.start, capture.start + capture.samples.shape[1]
             if window == self._quiet:
                 quiet = Clock(capture.start).grid(capture, BEACON_WAVEFORM, 0, QUIET_SYMBOLS)
                 self.feedback.hear_quiet(quiet)
@@ -206,6 +214,6 @@ class RadioPort:
                 arrivals.append(Arrival(what, start, runs, grids, superframe.csi, store))
             elif grids:
                 middle = start + math.floor((part.start + part.end) / 2)
-                self.feedback.hear_probe(what, waveform, middle, grids[0][0])
+                self.feedback.hear_probe(what, waveform, middle, grids[0][:, 0])
         if arrivals:
             self.receiver.receive(arrivals, self.feedback)

@@ -16,7 +16,7 @@ from mac.settings import LinkSettings
 from mac.store import Store
 from phy import coding
 from phy.arrays import Complex
-from phy.precoding.precoders import KNOWS
+from phy.precoding.precoders import KNOWS, WANTS
 from phy.receiver.equaliser import Streams
 from phy.receiver.estimation import load_estimator
 from phy.receiver.slot import Heard, SlotReceiver
@@ -28,7 +28,7 @@ class Arrival(NamedTuple):
     segment: Segment
     round_start: int
     runs: list[Run]
-    grids: list[Complex]  # [run][symbol, subcarrier]; none if its window was missed
+    grids: list[Complex]  # [run][antenna, symbol, subcarrier]; none if its window was missed
     csi: Mapping[Link, bytes]  # that the senders had
     store: Store
 
@@ -55,30 +55,42 @@ class Receiver:
         if senders:
             feedback.hear_burst(segment, senders, self.precoder.known_gain(segment.cast))
 
-    def _decode(self, arrival: Arrival, feedback: Feedback) -> Heard | None:
+    def _decode(self, arrival: Arrival, feedback: Feedback) -> Sequence[Heard]:
         segment, start, runs, grids, csi, store = arrival
-        waveform, cast, share = segment.waveform, segment.cast, segment.shares[self.node]
+        waveform, cast, shares = segment.waveform, segment.cast, segment.shares[self.node]
         if not grids:
-            self._lost.append(np.ones(share.block_count, bool))
-            return None
-        period, noise_power = waveform.symbol_samples, feedback.noise_power
+            self._lost.append(np.ones(sum(share.block_count for share in shares), bool))
+            return ()
+        period, noise_powers = waveform.symbol_samples, feedback.noise_powers
         times = [np.arange(count) + (0.5 + (start + at) / period) for at, count in runs]
-        grid = np.concatenate(grids) if grids[1:] else grids[0]
-        hears = cast.roles.hears[:, cast.listeners.index(self.node)].copy()
+        grid = np.concatenate(grids, axis=1) if grids[1:] else grids[0]
+        hears = cast.hears[:, cast.listeners.index(self.node)].copy()
         known = segment.cells(store, [at for at, role in enumerate(hears) if role == KNOWS])
         streams = Streams(segment.weights(self.precoder, csi), hears, known)
         symbols, sinr, heard = self._receiver(waveform).receive(
-            grid, np.concatenate(times), cast.senders, streams, noise_power
+            grid,
+            np.concatenate(times),
+            cast.paths[1].tolist(),
+            streams,
+            noise_powers,
+            cast.links[1].tolist(),
         )
-        decoded, passed = coding.decode(symbols, sinr, share.size, share.mcs, seed=share.stream)
-        self._lost.append(~passed)
-        stream = segment.slot.streams[share.stream]
-        for first, last in decoded_spans(share, self._lost[-1]):
-            store.unmix([(stream, share.offset + first, share.offset + last)], decoded[first:last])
-
-        if self.log.wants(hears):
-            own = feedback.csi
-            assumed = [csi[m, self.node] if cast.precoded else own[m] for m in cast.senders]
-            found = grid, streams, heard, symbols, sinr, decoded, passed, noise_power
-            self.log.add(start + runs[0].start, share, Evidence(waveform, assumed, *found))
+        lost, first_layer = [], hears.tolist().index(WANTS)
+        for share in shares:
+            at, stream = share.layer - first_layer, segment.slot.streams[share.stream]
+            decoded, passed = coding.decode(
+                symbols[at], sinr[at], share.size, share.mcs, share.layer
+            )
+            lost.append(~passed)
+            for first, last in decoded_spans(share, lost[-1]):
+                store.unmix(
+                    [(stream, share.offset + first, share.offset + last)], decoded[first:last]
+                )
+            if share is shares[0] and self.log.wants(hears):
+                assumed = [
+                    csi[m, self.node] if cast.precoded else feedback.csi(m) for m in cast.senders
+                ]
+                found = grid, streams, heard, symbols[at], sinr[at], decoded, passed, noise_powers
+                self.log.add(start + runs[0].start, share, Evidence(segment, assumed, *found))
+        self._lost.append(np.concatenate(lost))
         return heard

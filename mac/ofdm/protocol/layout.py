@@ -35,14 +35,12 @@ def sync_delay_samples(lead_samples: int) -> int:
     return lead_samples + sync_doubt_samples(lead_samples) + SYNC_GUARD_SAMPLES
 
 
-def probe_waveform(sender_count: int, prefix_samples: int) -> Waveform:
+def probe_waveform(port_count: int, prefix_samples: int) -> Waveform:
     least = max(SHORTEST_PROBE_FFT, 2 * prefix_samples)
     sizes = (
-        n
-        for n in FFT_SIZES
-        if n >= least and senders_in_a_symbol(prefix_samples, n) >= sender_count
+        n for n in FFT_SIZES if n >= least and senders_in_a_symbol(prefix_samples, n) >= port_count
     )
-    return waveform_of(next(sizes), prefix_samples)
+    return waveform_of(next(sizes, FFT_SIZES[-1]), prefix_samples)
 
 
 class Run(NamedTuple):
@@ -127,11 +125,12 @@ class RoundLayout:
         self.parts: list[Part] = []
         self.parts_of: dict[int, list[Part]] = defaultdict(list)  # by node
         self.beacon = -1
-        followers = [node for node in range(1, rules.node_count + 1) if node != rules.lead]
+        followers = [node for node in range(1, len(rules.antennas) + 1) if node != rules.lead]
         length = sum(one.symbol_count * one.waveform.symbol_samples for one in segments)
 
         for probe in self.sounding.probes:
-            waveform = probe_waveform(len(probe.senders), rules.waveform[1])
+            port_count = sum(rules.antennas[sender - 1] for sender in probe.senders)
+            waveform = probe_waveform(port_count, rules.waveform[1])
             self._add(probe, waveform, [self.duplex.take(*probe, waveform, 1)], *probe)
         self.probes_end = self.duplex.end
         due = min(

@@ -22,14 +22,14 @@ class Rules(NamedTuple):
     """What a node needs in order to lay out a round."""
 
     lead: int
-    node_count: int
+    antennas: tuple[int, ...]  # [node - 1]
     turnaround_samples: int
     slack_samples: int  # how long before a round's start its nodes queue it
     waveform: tuple[int, int, int]  # FFT size, prefix and pilot spacing
 
 
 class Probe(NamedTuple):
-    """One known symbol, in which the senders take turns along the subcarriers."""
+    """One known symbol, in which the senders' ports take turns along the subcarriers."""
 
     senders: tuple[int, ...]
     listeners: tuple[int, ...]
@@ -55,7 +55,8 @@ class Burst(NamedTuple):
     """The next stretch of a slot. `slot` comes with its first burst only."""
 
     data_symbols: int
-    mcs: tuple[int, ...]  # [stream], places in MCS_TABLE
+    layer_counts: tuple[int, ...]  # [stream]
+    mcs: tuple[int, ...]  # [layer], places in MCS_TABLE
     slot: Slot | None = None
 
 

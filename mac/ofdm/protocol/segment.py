@@ -1,11 +1,12 @@
 """One burst of a slot, as a node that takes part sees it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.protocol.channels import Precoder, burst_weights, cast_of
+from mac.ofdm.protocol.cast import Antennas, cast_of
+from mac.ofdm.protocol.channels import Precoder, burst_weights
 from mac.ofdm.protocol.messages import Burst, Link
 from mac.slots import Piece, Slot, Span, Stream
 from mac.store import Store
@@ -16,11 +17,22 @@ from phy.ofdm.transmit import lay_out
 from phy.ofdm.waveform import Waveform
 
 BLOCK_CELLS = [coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE]
+_SPEEDS = [int(12 * mcs.bits_per_symbol * mcs.code_rate) for mcs in MCS_TABLE]
+
+
+class Layer(NamedTuple):
+    """The bytes of a stream that one layer carries in a burst."""
+
+    stream: int
+    mcs: Mcs
+    offset: int
+    size: int
 
 
 class Share(NamedTuple):
-    """The part of a burst that one listener wants."""
+    """The part of a layer that one listener wants."""
 
+    layer: int
     stream: int
     piece: Piece
     mcs: Mcs
@@ -48,6 +60,15 @@ def fitting_bytes(size: int, mcs: int, cells: int) -> int:
     return cells // BLOCK_CELLS[mcs] * MCS_TABLE[mcs].block_bytes
 
 
+def split(size: int, mcs: Sequence[int]) -> list[int]:
+    """Share bytes out among a stream's layers, so that they all end together."""
+    parts, speed = [], sum([_SPEEDS[each] for each in mcs])
+    for each in mcs:
+        parts.append(size * _SPEEDS[each] // speed)
+        size, speed = size - parts[-1], speed - _SPEEDS[each]
+    return parts
+
+
 class Progress(NamedTuple):
     """A slot on its way out."""
 
@@ -71,44 +92,55 @@ class Progress(NamedTuple):
 
 
 class Segment:
-    """Each stream fills the burst as far as it can. A listener whose piece has ended rests."""
+    """Each layer fills the burst as far as it can. A listener whose piece has ended rests."""
 
-    def __init__(self, progress: Progress, burst: Burst, waveform: Waveform) -> None:
+    def __init__(
+        self, progress: Progress, burst: Burst, waveform: Waveform, antennas: Antennas
+    ) -> None:
         self.slot, self.offsets = progress
-        self.burst, self.waveform = burst, waveform
-        self.shape = self.slot.shape
-        self.cast = cast_of(self.shape)
-        self.symbol_count = waveform.training_symbols(len(self.cast.senders)) + burst.data_symbols
+        self.burst, self.waveform, self.shape = burst, waveform, self.slot.shape
+        self._casting = self.shape, antennas, burst.layer_counts
+        self.cast = cast_of(*self._casting)
+        self.symbol_count = waveform.training_symbols(self.cast.port_count) + burst.data_symbols
         cells = burst.data_symbols * len(waveform.data_columns)
-        self.sizes: list[int] = []  # [stream]
-        self.shares: dict[int, Share] = {}  # by listener
+        self.layers: list[Layer] = []
+        self.shares: dict[int, list[Share]] = {}  # by listener
+        ends = []
         for index, stream in enumerate(self.slot.streams):
-            mcs, offset = MCS_TABLE[burst.mcs[index]], self.offsets[index]
-            self.sizes.append(fitting_bytes(stream.size - offset, mcs.index, cells))
-            for piece in stream.pieces:
-                wanted = min(self.sizes[index], piece.size - offset)
-                if wanted > 0:
-                    blocks = -(-wanted // mcs.block_bytes)
-                    size = min(self.sizes[index], blocks * mcs.block_bytes)
-                    self.shares[piece.to] = Share(index, piece, mcs, offset, size, wanted, blocks)
-        self.after = Progress(
-            self.slot, tuple(map(int.__add__, self.offsets, self.sizes, strict=True))
-        )
+            offset, first = self.offsets[index], len(self.layers)
+            chosen = burst.mcs[first : first + burst.layer_counts[index]]
+            for part, at in zip(split(stream.size - offset, chosen), chosen, strict=True):
+                self._add(Layer(index, MCS_TABLE[at], offset, fitting_bytes(part, at, cells)))
+                offset += self.layers[-1].size
+            ends.append(offset)
+        self.after = Progress(self.slot, tuple(ends))
+
+    def _add(self, layer: Layer) -> None:
+        stream, mcs, offset, size = layer
+        for piece in self.slot.streams[stream].pieces:
+            if (wanted := min(size, piece.size - offset)) > 0:
+                blocks = -(-wanted // mcs.block_bytes)
+                sizes = min(size, blocks * mcs.block_bytes), wanted, blocks
+                share = Share(len(self.layers), stream, piece, mcs, offset, *sizes)
+                self.shares.setdefault(piece.to, []).append(share)
+        self.layers.append(layer)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The bytes of each [stream] that it carries."""
+        return list(map(int.__sub__, self.after.offsets, self.offsets, strict=True))
 
     def weights(self, precoder: Precoder, csi: Mapping[Link, bytes]) -> Complex:
-        """Give the [stream, sender, subcarrier] weights, which senders and listeners both need."""
+        """Give the [layer, port, subcarrier] weights, which senders and listeners both need."""
         listeners = self.cast.listeners if self.cast.precoded else ()
         links = tuple([csi[m, k] for k in listeners for m in self.cast.senders])
-        return burst_weights(precoder, self.shape, self.waveform.fft_size, links)
+        return burst_weights(precoder, self._casting, self.waveform.fft_size, links)
 
-    def cells(self, store: Store, streams: list[int]) -> Complex:
-        """Modulate the chosen streams from a node's own values: [stream, symbol, cell]."""
-        symbols = [
-            coding.encode(
-                store.mix([(self.slot.streams[at], self.offsets[at], self.after.offsets[at])]),
-                MCS_TABLE[self.burst.mcs[at]],
-                seed=at,
-            )
-            for at in streams
-        ]
+    def cells(self, store: Store, layers: list[int]) -> Complex:
+        """Modulate the chosen layers from a node's own values: [layer, symbol, cell]."""
+        symbols = []
+        for at in layers:
+            stream, mcs, offset, size = self.layers[at]
+            data = store.mix([(self.slot.streams[stream], offset, offset + size)])
+            symbols.append(coding.encode(data, mcs, seed=at))
         return lay_out(self.waveform, symbols, self.burst.data_symbols)

@@ -9,12 +9,13 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from io import BytesIO
 from itertools import batched
 from typing import NamedTuple
 
 from msgspec import msgpack
 
-from mac.ofdm.protocol.channels import NO_CSI, csi_table
+from mac.ofdm.protocol.channels import csi_table, no_csi
 from mac.ofdm.protocol.layout import RoundLayout, waveform_of
 from mac.ofdm.protocol.messages import Burst, Link, Round, Rules, Sounding
 from mac.ofdm.protocol.segment import Progress, Segment
@@ -46,6 +47,7 @@ class _Description(NamedTuple):
     rounds: list[tuple[int, Sounding | None]]  # each one's count of bursts
     links: list[Link]  # whose CSI has changed
     shapes: list[SlotShape]  # [burst]; empty where a slot goes on
+    layer_counts: list[tuple[int, ...]]  # [burst]
     mcs: list[tuple[int, ...]]  # [burst]
     data_symbols: list[int]  # [burst]
     values: list[int]  # [piece], each less the one before
@@ -58,10 +60,11 @@ def encode(
     links = sorted(link for link in csi if csi[link] != before.csi.get(link))
     bursts = [burst for one in rounds for burst in one.bursts]
     counts = [(len(one.bursts), one.sounding) for one in rounds]
-    told = _Description(rules, counts, links, [], [], [], [], [])
+    told = _Description(rules, counts, links, [], [], [], [], [], [])
     last_spans, last_value = before.last_spans.copy(), 0
-    for data_symbols, mcs, slot in bursts:
+    for data_symbols, layer_counts, mcs, slot in bursts:
         told.shapes.append(slot.shape if slot else ())
+        told.layer_counts.append(layer_counts)
         told.mcs.append(mcs)
         told.data_symbols.append(data_symbols)
         for piece in (p for stream in slot.streams for p in stream.pieces) if slot else ():
@@ -74,8 +77,12 @@ def encode(
                 last_spans[piece.value] = stop, stop - start
     deflater = zlib.compressobj(9, wbits=_RAW, zdict=before.descriptions)
     deflated = deflater.compress(msgpack.encode(told)) + deflater.flush()
-    old = csi_table([before.csi.get(link, NO_CSI) for link in links])
+    old = csi_table(_earlier_csi(before, rules, links))
     return deflated, pack(csi_table([csi[link] for link in links]) - old)
+
+
+def _earlier_csi(before: Superframe, rules: Rules, links: list[Link]) -> list[bytes]:
+    return [before.csi.get(link) or no_csi(rules.antennas, *link) for link in links]
 
 
 @lru_cache(maxsize=2)  # nodes in one process read each command once
@@ -95,20 +102,22 @@ def decode(before: Superframe, deflated: bytes, changes: bytes) -> Superframe:
         return Piece(value, to, tuple(spans))
 
     waveform, progress, segments = waveform_of(*told.rules.waveform), before.progress, []
-    for shape, mcs, data_symbols in zip(told.shapes, told.mcs, told.data_symbols, strict=True):
+    bursts = zip(told.data_symbols, told.layer_counts, told.mcs, strict=True)
+    for shape, burst in zip(told.shapes, bursts, strict=True):
         streams = [Stream(s.senders, tuple(map(read_piece, s.wanted_by)), s.nulled) for s in shape]
         slot = Slot(tuple(streams)) if streams else None
         progress = Progress.start(slot) if slot else progress
         assert progress
-        segments.append(Segment(progress, Burst(data_symbols, mcs, slot), waveform))
+        segments.append(Segment(progress, Burst(*burst, slot), waveform, told.rules.antennas))
         progress = segments[-1].after
     rounds = []
     for count, sounding in told.rounds:
         rounds.append(RoundLayout(told.rules, segments[:count], sounding))
         del segments[:count]
 
-    table = csi_table([before.csi.get(link, NO_CSI) for link in told.links])
-    table = table + unpack(changes, len(told.links))
-    csi = before.csi | dict(zip(told.links, map(bytes, table), strict=True))
+    old = _earlier_csi(before, told.rules, told.links)
+    table = csi_table(old)
+    new = BytesIO((table + unpack(changes, len(table))).tobytes())
+    csi = before.csi | {link: new.read(len(was)) for link, was in zip(told.links, old, strict=True)}
     descriptions = (before.descriptions + text)[-REMEMBERED_BYTES:]
     return Superframe(rounds, csi, progress, last_spans, descriptions)

@@ -28,7 +28,7 @@ def test_a_broadcast_precoded_for_another_channel_fails(bench):
     other.link.prepare()
     air = bench(7, seed=0)
     air.link.prepare()
-    air.link._csi.table = other.link._csi.table
+    air.link._csi.paths = other.link._csi.paths
     assert max(air.send([air.broadcast(5000)]).values()) == 0
 
 

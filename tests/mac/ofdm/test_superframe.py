@@ -10,7 +10,7 @@ from mac.slots import Piece, Slot, Stream
 from phy.precoding.feedback import MODES
 from tests.mac.harness import placed, values_of
 
-RULES = Rules(1, 300, 40, 3000, (128, 12, 14))
+RULES = Rules(1, (1, 2, 1, 3) + (1,) * 296, 40, 3000, (128, 12, 14))
 numbers = st.integers(0, 5) | st.integers(0, 2**40)
 spans = st.tuples(numbers, numbers).map(lambda two: (two[0], sum(two) + 1))
 node = st.integers(1, 300)
@@ -38,8 +38,15 @@ soundings = st.builds(
 def test_superframes_arrive_as_they_were(commands):
     read, rng = FIRST, np.random.default_rng(0)
     for slots, sounding in commands:
-        bursts = [Burst(300, (27,) * len(s.streams), first) for s in slots for first in (s, None)]
-        csi = {(2, to): bytes(rng.integers(-999, 999, 2 * MODES)) for to in (1, len(slots) + 2)}
+        bursts = [
+            Burst(300, (1,) * len(s.streams), (27,) * len(s.streams), first)
+            for s in slots
+            for first in (s, None)
+        ]
+        csi = {
+            (2, to): bytes(rng.integers(-999, 999, 2 * RULES.antennas[to - 1] * 2 * MODES))
+            for to in (1, len(slots) + 2)
+        }
         rounds = [Round(tuple(bursts[:1])), Round(tuple(bursts[1:]), sounding)]
         read = decode(read, *encode(read, RULES, rounds, csi))
         assert [segment.burst for one in read.rounds for segment in one.segments] == bursts
@@ -61,7 +68,9 @@ def test_the_papers_slots_take_few_bytes_and_fewer_when_they_come_again():
         values = values_of(placement, lambda chunk: int(rng.integers(5000, 6000)))
         values = {number + 1000 * wave: value for number, value in values.items()}
         slots = placement.scheme.schedule(values, HighSnr())
-        bursts = tuple(Burst(9, (20,) * len(slot.streams), slot) for slot in slots)
+        bursts = tuple(
+            Burst(9, (1,) * len(slot.streams), (20,) * len(slot.streams), slot) for slot in slots
+        )
         message = encode(read, RULES, [Round(bursts)], {})
         read = decode(read, *message)
         sizes.append(len(message[0]) / len(slots))

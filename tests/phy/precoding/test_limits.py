@@ -39,5 +39,5 @@ def test_a_precoder_cannot_spoil_its_arguments():
 def test_strong_weights_are_scaled_together_and_weak_ones_stay():
     weights = np.array([[[3, 3], [1, 1]], [[4j, 4j], [0, 0]]], np.complex64)
     assert np.allclose(within_limit(weights), weights / 5)
-    assert np.allclose(within_limit(weights, total=True), weights / 26**0.5)
+    assert np.allclose(within_limit(weights, np.ones(2)), weights / 26**0.5)
     assert np.array_equal(within_limit(weights / 10), weights / 10)

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from scipy.linalg import null_space
 
 from phy.precoding import PRECODERS
-from phy.precoding.precoders import KNOWS, NULLED, WANTS, Roles, precode, predict_sinr
+from phy.precoding.precoders import KNOWS, NULLED, WANTS, Roles, precode
+from phy.precoding.sinr import predict_sinr
 
 
 def rayleigh(seed, listeners, senders, snr=1000):
@@ -38,10 +39,32 @@ def test_direction_is_scipys_null_space():
         assert np.isclose(abs(np.vdot(expected, found)), np.linalg.norm(found), rtol=1e-4)
 
 
+def forecast_sinr(channel, weights, hears, impairments=(0.0, 0.0, 0.0), antennas=1):
+    rows, ports, _ = channel.shape
+    nodes = np.arange(rows)[:, None] // antennas, np.arange(ports)
+    nulls, errors = hears.repeat(antennas, axis=1), np.zeros((rows, ports))
+    return predict_sinr(channel, weights, nulls, hears, nodes, errors, impairments)
+
+
+@given(st.integers(0, 100), st.integers(1, 4), st.lists(st.integers(0, 2), max_size=4))
+def test_the_forecast_is_the_textbooks_mmse_sinr(seed, antennas, others):
+    hears = np.uint8([WANTS, *others])[:, None]
+    channel, weights = rayleigh(seed, antennas, 3), rayleigh(seed + 1, len(hears), 3, snr=1)
+    found = forecast_sinr(channel, weights, hears, (0.0, 0.01, 0.0), antennas)
+    paths, beams = channel[:, :, 7].astype(complex), weights[:, :, 7].T.astype(complex)
+    noise = np.eye(antennas) + 0.01 * paths * (abs(beams) ** 2).sum(axis=1) @ paths.conj().T
+    unknown = (paths @ beams)[:, hears[:, 0] != KNOWS]
+    mse = np.linalg.inv(
+        np.eye(unknown.shape[1]) + unknown.conj().T @ np.linalg.solve(noise, unknown)
+    )
+    expected = 1 / mse.diagonal().real[hears[hears != KNOWS] == WANTS] - 1
+    assert np.allclose(found[:, 7], expected, rtol=2e-3)
+
+
 def test_four_equal_senders_beamform_with_sixteen_times_the_power():
     channel = np.exp(1j * np.angle(rayleigh(2, 1, 4))).astype(np.complex64)
     roles = all_nulled(1, 4)
-    sinr = predict_sinr(channel, precode(channel, roles), roles.hears, np.zeros((1, 4)), 0.0, 0.0)
+    sinr = forecast_sinr(channel, precode(channel, roles), roles.hears)
     assert np.allclose(sinr, 16, rtol=0.01)
 
 
@@ -61,7 +84,7 @@ def test_forecast_of_phase_error_matches_a_monte_carlo():
     turns = np.exp(1j * sigma_rad * np.random.default_rng(0).normal(size=(4000, 2)))
     power = np.abs(np.einsum("mc,jmc,nm->njc", channel[0], weights, turns)) ** 2
     signal, leak = power.mean(axis=0)
-    forecast = predict_sinr(channel, weights, roles.hears, np.zeros((2, 2)), sigma_rad**2, 0.0)[0]
+    forecast = forecast_sinr(channel, weights, roles.hears, (sigma_rad**2, 0.0, 0.0))[0]
     assert np.median(np.abs(10 * np.log10(forecast * (1 + leak) / signal))) < 0.3
 
 

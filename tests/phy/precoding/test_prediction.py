@@ -15,7 +15,7 @@ def clarke(seed, doppler_hz):
 
     def read(time, noise=0.0):
         error = rng.normal(size=12).view(complex) * np.sqrt(noise / 12)
-        return (rays * np.exp(2j * np.pi * shifts * time)).sum(axis=1) + error
+        return (rays * np.exp(2j * np.pi * shifts * time)).sum(axis=1)[None] + error
 
     return read
 
