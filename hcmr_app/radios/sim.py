@@ -1,8 +1,11 @@
 """`sim`: the embedded channel."""
 
+import os
 from typing import Any
 
 from hcmr_app.settings import Settings
+
+MOST_THREADS = 8  # a round's samples are too few for more
 
 simulated = True
 
@@ -12,7 +15,8 @@ def open_medium(node_count: int, settings: Settings) -> Any:
     from phy.radio.sim.medium import SimMedium
 
     scenario = draw_scenario(settings.channel_settings(), node_count, settings.seed)
-    return SimMedium(scenario.without_long_flights())
+    threads = min(settings.processes or MOST_THREADS, os.process_cpu_count() or 1, MOST_THREADS)
+    return SimMedium(scenario.without_long_flights(), threads=threads)
 
 
 def describe(medium: Any, ask: Any) -> dict[str, Any]:

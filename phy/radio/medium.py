@@ -1,40 +1,26 @@
-"""What every simulated medium shares: time, queues, and which burst reaches which window.
-
-A signal takes three steps, which a subclass computes: `_convert` from its sender's clock and
-carrier to the global grid ("the air"), `_propagate` through each link, and `_convert` again to its
-listener's clock and carrier.
-"""
+"""What every simulated medium shares: time, and the queues of sends and windows."""
 
 import math
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import compress
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import Protocol
 
 import numpy as np
 
-from phy.arrays import Complex, Floats, Indices
+from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
-from phy.radio.channel.interpolation import RUN
+from phy.radio.channel.steps import Arrival, Conversion
 from phy.radio.interface import Capture, RadioInfo
 from phy.radio.scenario import Scenario
+from phy.radio.signal_path import Burst, SignalPath
 
-_MAX_BLOCK = 64
-_MAX_SLIP = 1.6e-3  # samples that a clock may gain within a block
-_HOLDS = 32  # at least, from knot to knot: held taps then err by under -62 dB
-_MAX_HOLD = 256
+__all__ = ["Arrival", "Conversion", "Medium", "MediumRadio", "SimulatedMedium"]
+
 _FORGET_SAMPLES = 1000  # between searches for bursts that no window can still hear
 _ROUNDING = 1e-3  # samples; covers rounding between a reading and its time
 _LAST_TIME = 2.0**44  # samples; up to here a float64 time errs by under -50 dB at the band's edge
-
-# A row for each burst that reaches a window, in the order of the bursts: the burst, the listener,
-# the oldest sample read, the first written in the air, how many, the link's taps less one, and the
-# time of the first.
-type Routes = Indices
 
 
 class Medium(Protocol):
@@ -77,124 +63,39 @@ class MediumRadio:
         """Other nodes still use the medium, so whoever opened it closes it."""
 
 
-class Conversion(NamedTuple):
-    """Read `source` at `places` and rotate by `turns`. Both are straight between block edges."""
-
-    source: Complex  # padded for the interpolator
-    places: Floats  # [edge]
-    turns: Floats  # [edge]
-    block: int  # samples out between edges
-
-
-class Arrival(NamedTuple):
-    """Add convolve(source, taps, "valid") to `target`."""
-
-    source: Complex
-    taps: Complex
-    target: Complex
-
-
-class Fade(NamedTuple):
-    """An arrival whose taps go from each row of `knots` to the next, in equal stairs."""
-
-    source: Complex
-    knots: Complex  # [knot, tap]
-    target: Complex
-    time: int  # of target[0]
-    origin: float  # the time of knots[0]
-    step: float  # between knots
-    hold: int  # taps change at multiples of this time
-
-    def parts(self) -> Iterator[tuple[Arrival, Floats, Complex]]:
-        """For each knot: an arrival with its taps, that one's weights, and where it belongs."""
-        source, knots, target, time, origin, step, hold = self
-        starts = np.arange(-(time % hold), len(target), hold)
-        places = (starts + (time + (hold - 1) / 2 - origin)) / step
-        edges = np.searchsorted(places, np.arange(-1, len(knots) + 1)).tolist()
-        for knot, (taps, low, high) in enumerate(zip(knots, edges, edges[2:], strict=False)):
-            if low < high:
-                start = starts.item(low)
-                first, last = max(start, 0), min(start + (high - low) * hold, len(target))
-                stairs = (1 - np.abs(places[low:high] - knot)).astype(np.float32).repeat(hold)
-                piece, own = source[first : last + len(taps) - 1], target[first:last]
-                yield Arrival(piece, taps, np.zeros_like(own)), stairs[first - start :], own
-
-
-@dataclass(slots=True, eq=False)
-class Burst:
-    node: int
-    port: int
-    start: int  # on the sender's clock
-    count: int
-    first: int  # the span of global time, with the interpolator's tails
-    last: int
-    samples: Complex  # padded; as sent until `on_air`, then from global time `first` - padding
-    on_air: bool = False
-
-
 @dataclass(slots=True, eq=False)
 class _Window:
     node: int
     start: int
     count: int
-    first: float  # the span of global time
-    last: float
+    last: float  # in global time
     samples: Complex | None = None
 
 
-class SimulatedMedium(ABC):
+class SimulatedMedium(SignalPath):
     """A window is computed as soon as time passes its end, whoever moved time there.
 
     So a node that stops collecting holds on to nothing but the windows that it queued.
 
     A node is half duplex: while it sends, and for the turnaround after, it captures only its own
     noise. With `hear_self` it is never deaf, and hears its own sends over a link of gain 1.
+
+    A subclass supplies `_convert(conversions, outputs)`, which adds each `Conversion` to its
+    output, and `_propagate(arrivals)`, which adds each `Arrival` to its target.
     """
 
-    def __init__(self, scenario: Scenario, hear_self: bool = False) -> None:
-        self._scenario = scenario
-        self._hear_self = hear_self
-        self._info = scenario.info._replace(turnaround_samples=0) if hear_self else scenario.info
+    def __init__(self, scenario: Scenario, hear_self: bool = False, threads: int = 1) -> None:
+        super().__init__(scenario, hear_self, threads)
         self._time = self._forgot_at = 0.0
-        self._lock = threading.Lock()
+        self._readings: dict[int, int] = {}  # of the clocks that have been read at this time
+        self._lock = threading.RLock()
         self._closed = False
-        self._bursts: dict[int, list[Burst]] = {node: [] for node in scenario.oscillators}
+        self._queued: list[Burst] = []  # and not yet on the air
         self._windows: dict[int, list[_Window]] = {node: [] for node in scenario.oscillators}
         self._open_windows: list[_Window] = []
         self._next_end = math.inf  # of an open window
         self._series_duration = min(link.duration for link in scenario.links.values())
         self._busy_samples = self._busy_until = 0.0  # of the bursts that were heard
-
-        worst_error = max(abs(one.error) for one in scenario.oscillators.values())
-        self._block = _MAX_BLOCK
-        while self._block * worst_error > _MAX_SLIP:
-            self._block //= 2
-        self._tail = scenario.interpolator_width // 2 + 2
-        self._source_padding = 2 * self._tail + self._block + max(self._block, RUN)
-        # [sender, listener, (the first tap's delay, how many follow it)]
-        self._spans = np.zeros((max(scenario.front_ends) + 1,) * 2 + (2,), np.int64)
-        for pair, link in scenario.links.items():
-            self._spans[pair] = link.first_delay, len(link.taps) - 1
-        longest = int(self._spans[..., 1].max()) + 1
-        self._air_padding = longest + RUN
-        delays = self._spans[..., 0]
-        self._earliest, self._latest = int(delays.min()), int(delays.max()) + longest
-        self._knot_taps = lru_cache(4 * len(scenario.links))(lambda link, time: link.taps_at(time))
-
-    @abstractmethod
-    def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
-        """Add each conversion to its output."""
-
-    @abstractmethod
-    def _propagate(self, arrivals: list[Arrival]) -> None:
-        """Add each arrival to its target, in order."""
-
-    def _fade(self, fades: list[Fade]) -> None:
-        """Add each fade to its target. A subclass may know a quicker way."""
-        parts = [part for fade in fades for part in fade.parts()]
-        self._propagate([arrival for arrival, _, _ in parts])
-        for arrival, weights, target in parts:
-            target += arrival.target * weights[: len(target)]
 
     def info(self) -> RadioInfo:
         return self._info
@@ -214,28 +115,32 @@ class SimulatedMedium(ABC):
         return notes
 
     def now(self, node: int) -> int:
-        return math.floor(self._scenario.clock(node, self._time) + _ROUNDING)
+        with self._lock:
+            if node not in self._readings:
+                clock = self._scenario.clock(node, self._time)
+                self._readings[node] = math.floor(clock + _ROUNDING)
+            return self._readings[node]
 
     def send(self, node: int, start: int, samples: Complex) -> bool:
-        ports, rows = self._scenario.ports[node], np.atleast_2d(samples)
-        start, count, padding = int(start), rows.shape[-1], self._source_padding
+        ports, rows = (
+            self._scenario.ports[node],
+            np.array(samples, np.complex64, order="C", ndmin=2),
+        )
         if rows.shape[:-1] != (len(ports),):
             raise ValueError(f"node {node} has {len(ports)} antennas, and cannot send {rows.shape}")
+        start, count, block = int(start), rows.shape[1], self._block
+        time_at = self._scenario.oscillators[node].time_at
+        first = math.floor((time_at(start) - self._tail) / block) * block
+        last = math.floor((time_at(start + count) + self._tail) / block + 1) * block
+        bursts = []
+        for antenna, port in enumerate(ports):
+            bursts.append(Burst(node, port, start, count, first, last, rows[antenna]))
+            self._scenario.front_ends[port].transmit(start, bursts[-1].samples)
         with self._lock:
             self._check_open()
-            if start < self.now(node) + self._info.lead_samples:
-                return False
-            first, last = _around(
-                self._scenario.time_at(node, start) - self._tail,
-                self._scenario.time_at(node, start + count) + self._tail,
-                self._block,
-            )
-            for port, row in zip(ports, rows, strict=True):
-                padded = np.zeros(count + 2 * padding, np.complex64)
-                padded[padding:-padding] = row
-                self._scenario.front_ends[port].transmit(start, padded[padding:-padding])
-                self._bursts[node].append(Burst(node, port, start, count, first, last, padded))
-            return True
+            if on_time := start >= self.now(node) + self._info.lead_samples:
+                self._queued += bursts
+            return on_time
 
     def capture(self, node: int, start: int, count: int) -> bool:
         start, count = int(start), int(count)
@@ -245,9 +150,8 @@ class SimulatedMedium(ABC):
             self._check_open()
             if start < self.now(node):
                 return False
-            first, last = (self._scenario.time_at(node, edge) for edge in (start, start + count))
-            window = _Window(node, start, count, first, last)
-            self._windows[node].append(window)
+            last = self._scenario.oscillators[node].time_at(start + count)
+            self._windows[node].append(window := _Window(node, start, count, last))
             self._open_windows.append(window)
             self._next_end = min(self._next_end, last)
             return True
@@ -257,6 +161,7 @@ class SimulatedMedium(ABC):
             self._check_open()
             if until >= self.now(node):
                 self._time = max(self._time, self._scenario.time_at(node, until))
+                self._readings.clear()
             if self._time > _LAST_TIME:
                 raise BadInput(
                     f"the simulated clock runs for {_LAST_TIME / self._info.sample_rate_hz:.3g} s,"
@@ -265,7 +170,8 @@ class SimulatedMedium(ABC):
             if self._next_end <= self._time + _ROUNDING:
                 self._finish_windows()
             if self._time > self._forgot_at + _FORGET_SAMPLES:
-                self._forget_bursts()
+                self._forgot_at = self._time
+                self._forget_bursts(min(map(_earliest_time, self._open_windows), default=math.inf))
             captures, waiting = [], []
             for window in self._windows[node]:
                 if window.samples is not None and window.start + window.count <= until:
@@ -277,6 +183,7 @@ class SimulatedMedium(ABC):
 
     def close(self) -> None:
         self._closed = True
+        self._pool.shutdown()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -284,124 +191,31 @@ class SimulatedMedium(ABC):
 
     def _finish_windows(self) -> None:
         ended = [w for w in self._open_windows if w.last <= self._time + _ROUNDING]
-        self._render(ended)
+        ended.sort(key=attrgetter("node", "start"))
+        reach = max(window.last for window in ended) + self._tail + 1 - self._earliest
+        if due := [burst for burst in self._queued if burst.first < reach]:
+            if self._series_duration < math.inf:
+                self._count_airtime(due)
+            self._radiate(sorted(due, key=attrgetter("node")))
+            self._queued = [burst for burst in self._queued if burst.first >= reach]
+        heard = self._hear(np.array([(w.node, w.start, w.count) for w in ended]))
+        for window, samples in zip(ended, heard, strict=True):
+            window.samples = samples
         self._open_windows = [w for w in self._open_windows if w.samples is None]
         self._next_end = min((window.last for window in self._open_windows), default=math.inf)
 
-    def _forget_bursts(self) -> None:
-        self._forgot_at = self._time
-        needed = min([self._time] + [window.first for window in self._open_windows])
-        needed -= self._latest + self._tail + 2 * self._block + 2 * self._info.turnaround_samples
-        for node, bursts in self._bursts.items():
-            if bursts:
-                self._bursts[node] = [burst for burst in bursts if burst.last > needed]
-
-    def _render(self, windows: list[_Window]) -> None:
-        bursts = [burst for queue in self._bursts.values() for burst in queue]
-        sent = np.array([(b.node, b.port, b.first, b.last) for b in bursts], int).reshape(-1, 4)
-        listeners, firsts, lasts = np.array([(w.node, w.first, w.last) for w in windows]).T
-        near = sent[:, 2:3] + (self._earliest - self._tail) < lasts  # [burst, window]
-        near &= sent[:, 3:] + (self._latest + self._tail) > firsts
-        if not self._hear_self:
-            near &= sent[:, :1] != listeners
-        self._radiate([b for b in compress(bursts, near.any(axis=1).tolist()) if not b.on_air])
-
-        # What reaches each window's antenna is a stretch of `air`.
-        stretches = []  # of each: its window, port, first and last time, and place
-        tracks, outputs, size = [], [], 0
-        reach = self._tail + max(RUN - self._block, 0)
-        for n, (window, hears) in enumerate(zip(windows, near.any(axis=0).tolist(), strict=True)):
-            ports = self._scenario.ports[window.node]
-            first, last = _around(window.start, window.start + window.count, self._block)
-            output = np.zeros((len(ports), last - first), np.complex64)
-            window.samples = output[:, window.start - first :][:, : window.count]
-            for port, samples in zip(ports, window.samples, strict=True):
-                self._scenario.front_ends[port].add_noise(window.start, samples)
-            if hears:
-                edges = np.arange(first, last + 1, self._block, dtype=float)
-                times, turns = self._scenario.oscillators[window.node].at_readings(edges)
-                first, last = _around(times.item(0) - reach, times.item(-1) + reach, RUN)
-                for port in ports:
-                    stretches.append((n, port, first, last, size))
-                    tracks.append((slice(size, size := size + last - first), times - first, -turns))
-                outputs += list(output)
-        if outputs:
-            air = np.zeros(size, np.complex64)
-            table = np.array(stretches)
-            self._carry(bursts, self._routes(sent[:, 1:], table[:, 1:], near[:, table[:, 0]]), air)
-            heard = [Conversion(air[at], times, turns, self._block) for at, times, turns in tracks]
-            self._convert(heard, outputs)
-        for window in windows:
-            assert window.samples is not None
-            ports = self._scenario.ports[window.node]
-            for port, samples in zip(ports, window.samples, strict=True):
-                if self._info.turnaround_samples:
-                    self._deafen(window, port, samples)
-                self._scenario.front_ends[port].receive(samples)
-            window.samples = (
-                np.ascontiguousarray(window.samples) if ports[1:] else window.samples[0]
-            )
-
-    def _routes(self, sent: Indices, stretches: Indices, near: np.ndarray) -> Routes:
-        burst, window = np.nonzero(near)
-        senders, sent_first, sent_last = sent[burst].T
-        listeners, air_first, air_last, place = stretches[window].T
-        delays, memory = self._spans[senders, listeners].T
-        first = np.maximum((sent_first + delays) // RUN * RUN, air_first)
-        last = np.minimum(((sent_last + delays + memory - 1) // RUN + 1) * RUN, air_last)
-        oldest = first - delays - memory - sent_first + self._air_padding
-        rows = [burst, listeners, oldest, first - air_first + place, last - first, memory, first]
-        return np.column_stack(rows)[first < last]
-
-    def _carry(self, bursts: list[Burst], routes: Routes, air: Complex) -> None:
-        """Add each route to `air`. A subclass may know a quicker way."""
-        arrivals, fades = [], []
-        for burst, listener, oldest, place, count, memory, time in routes.tolist():
-            link = self._scenario.links[bursts[burst].port, listener]
-            source = bursts[burst].samples[oldest : oldest + count + memory]
-            target = air[place : place + count]
-            if step := link.knot_step:
-                hold = min(int(step / _HOLDS) // RUN * RUN, _MAX_HOLD) or 1
-                first = math.floor((time - hold / 2) / step)
-                last = math.ceil((time + count + hold / 2) / step)
-                knots = np.array([self._knot_taps(link, n * step) for n in range(first, last + 1)])
-                fades.append(Fade(source, knots, target, time, first * step, step, hold))
-            else:
-                arrivals.append(Arrival(source, link.taps, target))
-        self._propagate(arrivals)
-        if fades:
-            self._fade(fades)
-
-    def _deafen(self, window: _Window, port: int, samples: Complex) -> None:
-        """Leave only noise wherever the window's node was sending or turning round."""
-        start, stop = window.start, window.start + window.count
-        deaf_from = start - self._info.turnaround_samples
-        for burst in self._bursts[window.node]:
-            if burst.port == port and burst.count and deaf_from - burst.count < burst.start < stop:
-                first, last = max(burst.start - start, 0), burst.start + burst.count - deaf_from
-                samples[first:last] = 0
-                front_end = self._scenario.front_ends[port]
-                front_end.add_noise(window.start + first, samples[first:last])
-
-    def _radiate(self, bursts: list[Burst]) -> None:
-        if self._series_duration < math.inf:
-            self._count_airtime(bursts)
-        conversions, airs, padding = [], [], self._air_padding
-        for burst in bursts:
-            edges = np.arange(burst.first, burst.last + 1, self._block, dtype=float)
-            readings, turns = self._scenario.oscillators[burst.node].at_times(edges)
-            readings -= burst.start - self._source_padding
-            conversions.append(Conversion(burst.samples, readings, turns, self._block))
-            airs.append(np.zeros(burst.last - burst.first + 2 * padding, np.complex64))
-        self._convert(conversions, [air[padding:-padding] for air in airs])
-        for burst, air in zip(bursts, airs, strict=True):
-            burst.samples, burst.on_air = air, True
+    def _forget_bursts(self, needed_from: float) -> None:
+        """Drop those that no window from then on can hear, nor any that is yet to be queued."""
+        time = min(needed_from, self._time) - self._latest - self._tail - 2 * self._block
+        time -= 2 * self._info.turnaround_samples
+        self._queued = [burst for burst in self._queued if burst.last > time]
+        self._forget(time)
 
     def _count_airtime(self, bursts: list[Burst]) -> None:
         """A series may repeat for the sake of the gaps between bursts, but not of the bursts."""
         for burst in sorted(bursts, key=lambda burst: burst.first):
             start = self._scenario.time_at(burst.node, burst.start)
-            end = start + burst.count
+            end = start + burst.length
             self._busy_samples += max(end - max(start, self._busy_until), 0)
             self._busy_until = max(self._busy_until, end)
         if self._busy_samples > self._series_duration:
@@ -415,6 +229,5 @@ class SimulatedMedium(ABC):
         return f"the series in {file} ends after {self._series_duration / rate_hz:g} s"
 
 
-def _around(first: float, last: float, block: int) -> tuple[int, int]:
-    """Blocks lie on a fixed grid, so a sample is the same in every window that holds it."""
-    return math.floor(first / block) * block, (math.floor(last / block) + 1) * block
+def _earliest_time(window: _Window) -> float:
+    return window.last - 1.01 * window.count  # no clock is that slow

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba import float32, int32, uint32, uint64
 
-from phy.arrays import Floats
+from phy.arrays import Floats, Indices
 from phy.kernels.jit import kernel, subkernel
 
 WALK_STEP = 64  # samples between the knots of a walk
@@ -67,6 +67,14 @@ def add_noise(rails: Floats, key: int, first: int, amplitude: float) -> None:
             at = uint64(2) * (uint64(done) + n)
             rails[at] += radius * cosine
             rails[at + uint64(1)] += radius * sine
+
+
+@kernel
+def add_noises(chosen: Indices, rows: Indices, amplitudes: Floats, rails: Floats) -> None:
+    """`add_noise` for the chosen of [row, (place in `rails` in samples, count, key, first)]."""
+    for n in chosen:
+        place, count, key, first = rows[n]
+        add_noise(rails[2 * place : 2 * (place + count)], key, first, amplitudes[n])
 
 
 @subkernel

@@ -47,8 +47,6 @@ class GnuRadioMedium(SimulatedMedium):
 
     def _convert(self, conversions: list[Conversion], outputs: list[Complex]) -> None:
         """A row gives one block, within which the fractional delay is held."""
-        if not conversions:
-            return
         sources, places, turns, _ = zip(*conversions, strict=True)
         counts = [len(edges) - 1 for edges in places]
         origins = np.cumsum([0, *map(len, sources)])

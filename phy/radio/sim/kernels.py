@@ -18,17 +18,40 @@ _load_samples = loader(complex64, RUN)
 
 
 @kernel
-def resample_and_mix(
-    source: Floats, places: Floats, turns: Floats, table: Floats, out: Floats
+def convert(
+    chosen: Indices,
+    rows: Indices,
+    source: Floats,
+    places: Floats,
+    turns: Floats,
+    table: Floats,
+    step: int,
+    out: Floats,
+) -> None:
+    """Do the chosen rows of `Conversions`, whose block is `step`. `table` is [fraction, weight]."""
+    total = np.empty(2 * max(step, RUN), np.float32)
+    for n in chosen:
+        first, _, low, high, at = rows[n]
+        edges = places[low:high], turns[low:high]
+        _resample_and_mix(source[2 * first :], *edges, table, step, out[2 * at :], total)
+
+
+@subkernel
+def _resample_and_mix(
+    source: Floats,
+    places: Floats,
+    turns: Floats,
+    table: Floats,
+    step: int,
+    out: Floats,
+    total: Floats,
 ) -> None:
     """Add `source` to `out`, read at `places` and rotated by `turns` (both at block edges).
 
-    The fractional delay is held within a block. `table` is [fraction, weight], and the caller pads
-    `source` by more than half of its width, and at the end by what a block lacks of a run.
+    The fractional delay is held within a block. The caller pads `source` by more than half of the
+    table's width, and at the end by what a block lacks of a run.
     """
     width = table.shape[1]
-    step = out.size // (2 * (places.size - 1))
-    total = np.empty(2 * max(step, RUN), np.float32)
     for block in range(places.size - 1):
         advance = places[block + 1] - places[block]
         place = places[block] + (advance / step - 1) * (step - 1) / 2
@@ -81,28 +104,33 @@ def add_filtered(source: Floats, taps: Floats, out: Floats) -> None:
 
 
 @kernel
-def add_routed(source: Floats, taps: Floats, routes: Indices, air: Floats) -> None:
-    """`add_filtered` for each of one burst's `medium.Routes`. `taps` is [listener, rail]."""
-    work = np.empty(4 * RUN, np.float32)
-    for n in range(routes.shape[0]):
-        listener, oldest, place, count, memory = routes[n, 1:6]
-        own = taps[listener, : 2 * memory + 2]
-        _filter(source[2 * oldest :], own, air[2 * place :], count * 0, 2 * count, work)
-
-
-@kernel
-def add_faded(
-    source: Floats, knots: Floats, origin: float, step: float, time: int, hold: int, out: Floats
+def carry(
+    chosen: Indices,
+    routes: Indices,
+    knots: Indices,
+    steps: Floats,
+    holds: Indices,
+    taps: Floats,
+    source: Floats,
+    air: Floats,
 ) -> None:
-    """`add_filtered` with taps that go straight from row to row of `knots`.
+    """`add_filtered` for the chosen `Routes`.
 
-    Row n is at the time origin + n·step, and out[0] at `time`. Taps change at multiples of `hold`.
+    `knots` is [route, (first row of `taps`, last, first knot)]. From row to row the taps go
+    straight, in stairs that change at multiples of the link's hold. A hold of 0 keeps them still.
     """
-    taps, work = np.empty(knots.shape[1], np.float32), np.empty(4 * RUN, np.float32)
-    for first in range(-(time % hold), out.size // 2, hold):
-        place = max((time + first + (hold - 1) / 2 - origin) / step, 0.0)
-        row = min(int(place), knots.shape[0] - 2)
-        part = float32(place - row)
-        for k in range(uint64(taps.size)):
-            taps[k] = knots[row, k] + part * (knots[row + 1, k] - knots[row, k])
-        _filter(source, taps, out, 2 * max(first, 0), min(2 * (first + hold), out.size), work)
+    now, work = np.empty(taps.shape[1], np.float32), np.empty(4 * RUN, np.float32)
+    for n in chosen:
+        i, j, oldest, place, count, memory, time = routes[n]
+        low, high, knot = knots[n]
+        read, out, size, hold = source[2 * oldest :], air[2 * place :], 2 * memory + 2, holds[i, j]
+        if not hold:
+            _filter(read, taps[low, :size], out, count * 0, 2 * count, work)
+            continue
+        for first in range(-(time % hold), count, hold):
+            since = max((time + first + (hold - 1) / 2) / steps[i, j] - knot, 0.0)
+            whole = min(int(since), high - low - 1)
+            before, after, part = taps[low + whole], taps[low + whole + 1], float32(since - whole)
+            for k in range(uint64(size)):
+                now[k] = before[k] + part * (after[k] - before[k])
+            _filter(read, now[:size], out, 2 * max(first, 0), 2 * min(first + hold, count), work)

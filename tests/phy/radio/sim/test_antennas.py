@@ -100,3 +100,26 @@ def test_antennas_are_given_as_a_number_or_a_list():
 def test_bad_antennas_are_refused_by_name(antennas):
     with pytest.raises(BadInput, match="antennas"):
         room(antennas=antennas)
+
+
+@pytest.mark.parametrize("preset", ["indoor", "office"])
+def test_threads_and_the_order_of_calls_change_no_sample(preset):
+    truth = room(preset, nodes=4, antennas=[2, 1, 3, 2])
+    noise = np.random.default_rng(0).standard_normal((3, 2 * COUNT), np.float32).view(np.complex64)
+
+    def play(threads, nodes):
+        medium, heard = SimMedium(truth, threads=threads), {}
+        for time in (5000, 45_000):
+            for node in nodes:
+                start = round(truth.clock(node, time))
+                for turn in range(4):
+                    at = start + 7000 * turn
+                    medium.send(node, at + 900 * node, noise[: medium.antennas(node)].squeeze())
+                    medium.capture(node, at, 6500)
+            for node in nodes:
+                heard[time, node] = medium.collect(node, round(truth.clock(node, time + 30_000)))
+        medium.close()
+        return [one.samples.tobytes() for key in sorted(heard) for one in heard[key]]
+
+    alone = play(1, (1, 2, 3, 4))
+    assert len(alone) == 32 and alone == play(3, (4, 2, 1, 3))
