@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -207,22 +208,25 @@ def _from_report(report: Report, settings: Settings) -> Measured:
 
     air = report["measurements"]
     sending_s = report["airtime_s"] - parts_s["control"] - parts_s["idle"]
+    at_mcs_s, top_mcs = mcs_times_s(report["timeline"]), settings.link.top_mcs or MCS_TABLE[-1].name
     return measured | {
         "bits_per_sample": report["bits_per_sample"],
         "mean_power": _ratio(report["transmit_energy"], sending_s),
-        "top_mcs_share": _time_share(
-            report["timeline"], settings.link.top_mcs or MCS_TABLE[-1].name
-        ),
+        "top_mcs_share": _ratio(at_mcs_s.get(top_mcs, 0), sum(at_mcs_s.values())),
         "block_loss": _ratio(air.get("blocks_lost", 0), air.get("blocks_sent", 0)),
         **{name: air[name]["median"] for name in MEDIANS if air.get(name)},
         **(report["waveform"] or {}),
     }
 
 
-def _time_share(timeline: list[Slot], mcs: str) -> float | None:
-    streams = [(s["rate"], slot["duration_s"]) for slot in timeline for s in slot["streams"]]
-    top_s = sum(time_s for rate, time_s in streams if rate == mcs)
-    return _ratio(top_s, sum(time_s for _, time_s in streams))
+def mcs_times_s(timeline: list[Slot]) -> dict[str, float]:
+    """Add up the time of every layer by its MCS. A stream's rate joins its layers' with +."""
+    times_s = defaultdict[str, float](float)
+    for slot in timeline:
+        for stream in slot["streams"]:
+            for mcs in stream["rate"].split("+"):
+                times_s[mcs] += slot["duration_s"]
+    return times_s
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -32,7 +32,12 @@ def snapshot(item: Any) -> Any:
     try:
         hash(item)
     except TypeError:
-        return tuple(map(snapshot, item)) if type(item) is tuple else deepcopy(item)
+        if type(item) is tuple:
+            return tuple(map(snapshot, item))
+        try:
+            return deepcopy(item)
+        except TypeError:  # such as a dict's keys()
+            raise Unsupported.of(item) from None
     return item
 
 

@@ -27,19 +27,27 @@ WIDE_RATIO = 20  # values that span more get a logarithmic axis
 def draw_all(table: Table) -> Iterator[Drawing]:
     """Give a figure that the sweep names as one drawing, and otherwise each panel on its own."""
     found = list(islice(charts(table), MAX_CHARTS))
-    panels = [
-        (chart, metric)
+    numbered = [
+        (_comparable(chart, metric), metric, f"-{number}" if len(found) > 1 else "")
         for metric in table.plotted
-        for chart in found
+        for number, chart in enumerate(found, 1)
         if any(cell.samples(metric) for cell in chart.cells)
     ]
+    panels = [(chart, metric) for chart, metric, _ in numbered]
     if table.sweep.figure and panels:
         columns = min(len(found), 4) if len(found) > 1 else 3
         yield _draw(table, table.sweep.figure, panels, columns)
         return
-    for chart, metric in panels:
-        number = f"-{found.index(chart) + 1}" if len(found) > 1 else ""
+    for chart, metric, number in numbered:
         yield _draw(table, metric + number, [(chart, metric)], 1)
+
+
+def _comparable(chart: Chart, metric: str) -> Chart:
+    """The model's airtime is for a size of its own, so it is not set beside that of runs."""
+    if metric != "airtime_s" or all(cell["kind"] != "run" for cell in chart.cells):
+        return chart
+    runs = {name: [c for c in own if c["kind"] == "run"] for name, own in chart.curves.items()}
+    return chart._replace(curves=runs)
 
 
 def _draw(table: Table, name: str, panels: list[tuple[Chart, str]], columns: int) -> Drawing:
@@ -73,7 +81,7 @@ def _draw(table: Table, name: str, panels: list[tuple[Chart, str]], columns: int
         panel.label(x_label if plot.x_label is None else plot.x_label, y_label, title or "")
         if metric in GAINS:
             panel.mark_level(1)
-        if any(cell["kind"] == "model" for cell in chart.cells):
+        if any(row["source"] == "model" for own, row in drawing.rows if own is panel):
             drawing.keys["no markers: rate model"] = Pen(GUIDE)
             drawing.say(
                 "The rate model has no overhead and perfect knowledge, and is no measurement."

@@ -81,7 +81,7 @@ def value_label(setting: str, value: Any) -> str:
         number = Fraction(value).limit_denominator(1000) if setting in FRACTIONS else None
         text = f"{quantity.scaled(value):g}" if number is None else number
         return f"{quantity.name} {text} {unit}" if unit else f"{quantity.name} = {text}"
-    return f"{quantity.name} {short(shown(value))}"
+    return f"{quantity.name} = {short(shown(value))}"
 
 
 def label_of(named: Named, labels: Mapping[str, str] | None = None) -> str:

@@ -1,13 +1,13 @@
 """What a run's page says in words: where the time went, and why its gain is less than theory's."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
 
 from hcmr_app.experiments.cases import Model
+from hcmr_app.experiments.points import mcs_times_s
 from hcmr_app.experiments.reports.page import FLATTERY, NOTABLE_SHARE, duration
 from hcmr_app.storage.report import Report
 from mac.schemes import packed
@@ -18,7 +18,7 @@ ADVICE = {
     "padding": "A slot lasts as long as its longest stream; adaptive sizes streams by their rates.",
     "training": "Beacons, sounding and each burst's training weigh less in a larger job.",
     "control": "Schedules, feedback and acknowledgements weigh less in a larger job, or with "
-    "a scheme of fewer slots, such as packed.",
+    "fewer slots.",
     "retransmission": "A higher link.rate_margin_db trades rate for fewer lost blocks.",
     "idle": "The air waited for the radios' lead time, or for feedback.",
 }
@@ -41,7 +41,7 @@ def findings(report: Report) -> Iterator[str]:
         if part in ADVICE and time_s > NOTABLE_SHARE * total_s:
             yield f"{part.title()} took {time_s / total_s:.0%} of the airtime. {ADVICE[part]}"
     if air.get("blocks_sent"):
-        rates = _times_at_rates_s(report)
+        rates = mcs_times_s(report["timeline"])
         most = sorted(rates, key=rates.__getitem__, reverse=True)[:3]
         used = ", ".join(f"{rate} ({rates[rate] / sum(rates.values()):.0%})" for rate in most)
         yield (
@@ -87,12 +87,20 @@ def shortfalls(report: Report) -> dict[str, float]:
     if report["measured_load"] and parts_s["payload"]:
         filled = parts_s["payload"] / (parts_s["payload"] + parts_s["padding"])
         factors[LISTENERS] = report["measured_load"] * filled / float(Fraction(report["load"]))
-    times_s = _times_at_rates_s(report)
-    if (snrs_db := report["measurements"].get("link_snr_db")) and times_s.keys() <= BITS.keys():
-        lone = np.log2(1 + 10 ** ((np.array(snrs_db, float) - Model().gap_db) / 10))  # each link's
-        bits = sum(BITS[rate] * time_s for rate, time_s in times_s.items()) / sum(times_s.values())
-        factors[RATES] = float(np.nanmean(np.minimum(lone, max(BITS.values())))) / bits
+    times_s = mcs_times_s(report["timeline"])
+    if report["measurements"].get("link_snr_db") and times_s and times_s.keys() <= BITS.keys():
+        streams_s = sum(slot["duration_s"] * len(slot["streams"]) for slot in report["timeline"])
+        bits = sum(BITS[mcs] * time_s for mcs, time_s in times_s.items()) / streams_s
+        factors[RATES] = _lone_senders_bits(report) / bits
     return factors | {COMBINER: _combiner_factor(report)}
+
+
+def _lone_senders_bits(report: Report) -> float:
+    """A link of L layers carries about L·log2(1 + SNR/(L·gap)) bits a cell. Give their mean."""
+    snrs = 10 ** ((np.array(report["measurements"]["link_snr_db"], float) - Model().gap_db) / 10)
+    antennas = np.resize((report["channel"] or {}).get("antennas", 1), len(snrs))
+    layers = np.minimum.outer(antennas, antennas)
+    return float(np.nanmean(layers * np.minimum(np.log2(1 + snrs / layers), max(BITS.values()))))
 
 
 def _combiner_factor(report: Report) -> float:
@@ -111,11 +119,3 @@ def _combiner_factor(report: Report) -> float:
         for size, stage in sizes
     )
     return sum(size for size, _ in sizes) / (in_few_bytes or 1)
-
-
-def _times_at_rates_s(report: Report) -> dict[str, float]:
-    times_s = defaultdict[str, float](float)
-    for slot in report["timeline"]:
-        for stream in slot["streams"]:
-            times_s[stream["rate"]] += slot["duration_s"]
-    return times_s

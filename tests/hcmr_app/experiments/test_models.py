@@ -63,3 +63,10 @@ def test_the_model_runs_the_users_precoder_and_counts_what_its_nulls_leak(write)
     )
     assert 1.2 * airtime_s("packed", 50) < with_weak <= 1.001 * airtime_s("packed", 30)
     assert with_blind > 3 * airtime_s("packed", 50)
+
+
+@pytest.mark.parametrize("scheme", ["uncoded", "zf"])
+def test_at_a_high_snr_the_models_airtime_falls_with_the_antennas(scheme):
+    """A link of A antennas at each end has A degrees of freedom."""
+    one, two, three = (airtime_s(scheme, 80, antennas=antennas) for antennas in (1, 2, 3))
+    assert [one / two, one / three] == pytest.approx([2, 3], rel=0.15)

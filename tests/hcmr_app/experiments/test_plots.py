@@ -201,7 +201,7 @@ def test_a_runs_page_has_the_jobs_numbers_and_what_was_shared(write, tmp_path):
 def test_a_parameter_that_is_no_number_names_its_schemes_bars(sweep):
     (drawing,) = draw_all(sweep("plot.y = 'load'\n" + STUDY.replace("[2, 3, 5]", "['2', '3']")))
     ticks = [tick.get_text() for tick in drawing.panels[0].axes.get_yticklabels()]
-    assert ticks == ["uncoded", "zf", "ring.py, width 2", "ring.py, width 3"]
+    assert ticks == ["uncoded", "zf", "ring.py, width = 2", "ring.py, width = 3"]
 
 
 def test_two_schemes_never_share_a_curve_along_the_nodes(sweep):
@@ -212,3 +212,14 @@ def test_two_schemes_never_share_a_curve_along_the_nodes(sweep):
     """
     (drawing,) = draw_all(sweep(text))
     assert {name: [*at] for name, at in drawn(drawing).items()} == {"zf": [7], "packed": [10]}
+
+
+def test_the_model_is_drawn_and_keyed_only_where_it_compares_with_runs(sweep):
+    table = sweep("""
+        settings = { megabytes = 0.002, speeds = [1, 1], redundancy = 1, scheme = "uncoded" }
+        grid = { snr = [20, 30], kind = ["run", "model"] }
+        plot.y = ["gain", "airtime_s", "bits_per_sample"]
+    """)
+    for drawing in draw_all(table):
+        drawn = any(row["source"] == "model" for _, row in drawing.rows)
+        assert drawn == ("no markers: rate model" in drawing.keys) == (drawing.name == "gain")

@@ -268,9 +268,10 @@ def test_a_combiner_is_named_when_it_costs_most_of_the_gain(write, tmp_path):
     )
 
 
-def test_low_rates_are_named_in_a_noisy_room(tmp_path):
+@pytest.mark.parametrize("antennas", [1, 2])
+def test_low_rates_are_named_in_a_noisy_room(tmp_path, antennas):
     records = write_sort_records(tmp_path / "records.txt", 400_000)
-    cause, factor, coded, uncoded = shortfall(tmp_path, "sort", records, snr=14)
+    cause, factor, coded, uncoded = shortfall(tmp_path, "sort", records, snr=14, antennas=antennas)
     payloads_s = [report["airtime_parts_s"]["payload"] for report in (coded, uncoded)]
     assert "rates" in cause and factor == pytest.approx(4 * payloads_s[0] / payloads_s[1], rel=0.3)
 

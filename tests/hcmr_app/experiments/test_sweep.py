@@ -259,3 +259,21 @@ def test_a_tuned_scheme_is_quicker_than_any_t_in_one_wave(sweep):
     """).cells
     assert tuned.mean("total_time_s") < 0.9 * min(c.mean("total_time_s") for c in searched)
     assert tuned.mean("chosen.waves") > 1
+
+
+def test_antennas_are_an_axis_of_runs_and_their_layers_count_singly(sweep):
+    one, two = sweep("""
+        settings = { megabytes = 0.1, scheme = "mr", speeds = [1, 1], redundancy = 1, snr = 40 }
+        grid = { channel.antennas = [1, 2], link.top_mcs = "qpsk-1/2" }
+    """).cells
+    assert one.mean("payload_s") == pytest.approx(2 * two.mean("payload_s"), rel=0.05)
+    assert one.mean("top_mcs_share") == two.mean("top_mcs_share") == 1
+
+
+def test_antennas_are_an_axis_of_links(sweep):
+    one, two = sweep("""
+        settings = { kind = "link", snr = 14, max_frames = 10, payload_bytes = 200 }
+        grid.channel.antennas = [1, [1, 2]]
+    """).cells
+    assert two.mean("raw_ber") < one.mean("raw_ber") / 2
+    assert two.mean("textbook_ber") < one.mean("textbook_ber") / 2

@@ -148,3 +148,8 @@ def test_a_partitions_hash_leaves_the_jobs_dicts_whole(wired, job_file, write):
             return PARTS[Word(word)] + hash(word) % 1
     """)
     assert wired(job, write("in.txt", "a\n" * 30)).pairs() == [("a", False)]
+
+
+def test_what_cannot_even_be_copied_is_named(wired, write):
+    with pytest.raises(RunFailed, match="map gave an object of type dict_keys"):
+        wired(Stage(lambda key, line: [(line, {}.keys())]), write("in.txt", "x"))
