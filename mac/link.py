@@ -90,10 +90,6 @@ class Link(Predictor, Protocol):
     @property
     def sample_rate_hz(self) -> float: ...
 
-    @property
-    def antennas(self) -> Sequence[int]:
-        """Of each [node - 1]."""
-
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]: ...
 
     def prepare(self) -> None:

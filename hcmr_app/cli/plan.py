@@ -35,6 +35,7 @@ def command(
     radio: options.Radio = None,
     preset: options.Preset = None,
     snr: options.Snr = None,
+    antennas: options.Antennas = None,
     seed: options.Seed = None,
     job: Annotated[
         str | None, typer.Option(metavar="NAME", help="Measure the costs on a sample of this job.")
@@ -81,6 +82,7 @@ def command(
         radio=radio,
         preset=preset,
         snr=snr,
+        antennas=antennas,
         seed=seed,
     )
     times_s = {"map": map_time, "shuffle": shuffle_time, "reduce": reduce_time}

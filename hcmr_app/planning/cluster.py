@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from hcmr_app.settings import MAX_NUMBER, ClusterSettings
+from hcmr_app.settings import MAX_NUMBER, ClusterSettings, Settings
 from phy.errors import BadInput
 
 MAX_NODES = 4096
@@ -22,6 +22,7 @@ class Cluster(NamedTuple):
     speeds: tuple[Fraction, ...]  # the fastest is 1
     strong: tuple[int, ...] | None  # the paper's first group; None if two groups will not do
     reduce_shares: tuple[Fraction, ...] | Literal["even", "best"] = "even"  # adding up to 1
+    antennas: tuple[int, ...] = ()  # where the settings give them
 
     @property
     def nodes(self) -> int:
@@ -43,7 +44,8 @@ class Cluster(NamedTuple):
         return tuple(speed or slowest for speed in self.speeds)
 
     def with_redundancy(self, redundancy: Fraction) -> Cluster:
-        return self.of_speeds(self.speeds, redundancy)._replace(reduce_shares=self.reduce_shares)
+        shares, _, strong, *_ = self.of_speeds(self.speeds, redundancy)
+        return self._replace(shares=shares, strong=strong)
 
     @classmethod
     def from_settings(cls, settings: ClusterSettings, least_if_open: bool = False) -> Cluster:
@@ -51,6 +53,10 @@ class Cluster(NamedTuple):
         if least_if_open and settings.speeds is not None and settings.redundancy is None:
             settings = replace(settings, redundancy=1)
         cluster = cls._of_mappers(settings)
+        if isinstance(settings, Settings) and "antennas" in settings.channel:
+            counts = settings.channel_settings().antennas
+            antennas = (counts,) * cluster.nodes if isinstance(counts, int) else counts
+            cluster = cluster._replace(antennas=antennas)
         given = "even" if settings.reduce_shares is None else settings.reduce_shares
         word = given.strip().lower() if isinstance(given, str) else ""
         if word in ("even", "best"):

@@ -148,7 +148,12 @@ def outline(scheme: Any, cluster: Cluster, max_listeners: int | None = None) -> 
     """Place a job of any size, even one whose chunks are too many to list."""
     plugin = SCHEMES.load(scheme)
     placements = (
-        Placement(Scheme(plugin, Setup(cluster.shares, shares, cluster.strong, max_listeners)))
+        Placement(
+            Scheme(
+                plugin,
+                Setup(cluster.shares, shares, cluster.strong, max_listeners, cluster.antennas),
+            )
+        )
         for shares in _reduce_shares(cluster, max_listeners)
     )
     return min(placements, key=lambda placement: placement.load)

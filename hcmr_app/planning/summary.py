@@ -23,6 +23,7 @@ def summarise(placement: Placement, cluster: Cluster, slots: bool) -> Summary:
     summary: Summary = {
         "scheme": placement.scheme.name,
         "nodes": placement.nodes,
+        "antennas": cluster.antennas or [1] * placement.nodes,
         "load": str(placement.load),
         "redundancy": str(placement.redundancy),
         "shares": list(map(str, placement.shares)),
@@ -117,6 +118,8 @@ def _options(way: Way) -> Iterator[str]:
     if not placement.scheme.setup.even:
         best = cluster.reduce_shares == "best"
         yield from ("--reduce-shares", "best" if best else as_weights(placement.reduce_shares))
+    if max(cluster.antennas, default=1) > 1:
+        yield from ("--antennas", _nodes(cluster.antennas))
     if way.waves > 1:
         yield from ("--waves", str(way.waves))
 
@@ -126,6 +129,8 @@ def text_lines(summary: Summary) -> Iterator[str]:
     yield f"Shares   {_shares(summary['shares'], 'map')}"
     if uneven := len(set(summary["reduce_shares"])) > 1:
         yield f"         {_shares(summary['reduce_shares'], 'reduce')}"
+    if max(summary["antennas"]) > 1:
+        yield f"Antennas {_nodes(summary['antennas'])}, which shorten T_shuf and not the load"
     too_large = "" if summary["can_run"] else " (too large to run; try --scheme packed)"
     yield f"Chunks   {count(summary['chunk_count'])}{too_large}"
     if summary["sub_phase_slots"]:

@@ -29,6 +29,7 @@ class Setup(NamedTuple):
     reduce_shares: tuple[Fraction, ...]  # w: the fraction of the keys that each node reduces
     strong: tuple[int, ...] | None = None  # the paper's first group; None if two will not do
     max_listeners: int | None = None
+    antennas: tuple[int, ...] = ()  # where the settings give them
 
     @property
     def nodes(self) -> int:

@@ -50,7 +50,9 @@ def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
 
 def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
     price = PRICE_IN_MOTION if link.steady_s < inf else 1.0
-    limits = Limits(setup.width, precoding_price=price)
+    # Among equal nodes that can hold nulls, an antenna does as much for a layer as for a listener.
+    spends_antennas = len(set(link.antennas)) > 1 or not link.coherent
+    limits = Limits(setup.width, precoding_price=price, spends_antennas=spends_antennas)
     return KeptPlan.quickest(values, link, limits, _plans(values, setup))
 
 

@@ -43,7 +43,9 @@ class Candidates:
         self.random = np.random.default_rng(0)
         self.to = np.array([demand.to for demand in demands])
         most = max(len(demand.holders) for demand in demands)
-        self.width = min(limits.listeners, most, len(set(self.to)))
+        self.antennas = np.array([0, *forecast.link.antennas])  # [node], as far as they are spent
+        self.antennas = self.antennas if limits.spends_antennas else self.antennas.clip(max=1)
+        self.width = min(limits.listeners, most * int(self.antennas.max()), len(set(self.to)))
         # [demand, holder], padded with node 0, which never listens and reaches nobody
         self.holders = np.array([[*d.holders, *[0] * (most - len(d.holders))] for d in demands])
         self.lone_rates = np.array(
@@ -113,10 +115,14 @@ class Candidates:
         senders = sends.sum(axis=1)
         nulls = sizes[which] - 1 - knows.sum(axis=1) * self.limits.codes
         base = (self.lone_rates[demand] * sends).max(axis=1)
-        able = senders > nulls
-        lone, joint = np.flatnonzero(able & (nulls == 0) & (base > 0)), np.flatnonzero(able)
-        options = np.concatenate([lone, joint]) if self.forecast.coherent else lone
-        is_joint = (np.arange(len(options)) >= len(lone)).astype(int)
+        # The senders' antennas make the nulls, or else the listeners' reject the other streams.
+        ports = self.antennas[self.holders[demand]] * sends
+        fewest = np.where(listens, self.antennas[: listens.shape[1]], 99).min(axis=1)[which]
+        room = np.maximum([ports.max(axis=1), ports.sum(axis=1)], fewest) * (senders > 0)
+        able = (room > nulls) & [base > 0, np.full(len(base), self.forecast.coherent)]
+        is_joint, options = np.nonzero(able)  # `room` and `able` are [(lone, joint), option]
+        layer_share = np.minimum(room / (nulls + 1) / self.antennas[self.to[demand]], 1)
+        base = np.maximum(base, 0.2) * np.where(nulls, layer_share, 1)
 
         lane = (2 * which[options] + is_joint) * listens.shape[1] + self.to[demand[options]]
         order = np.argsort(lane, kind="stable")
@@ -126,7 +132,7 @@ class Candidates:
         self.lanes = np.append(starts, len(options))
         self.slots = np.column_stack([firsts, firsts + counts])[counts == sizes[slots // 2]]
         self.demand = np.append(demand[options], 0)  # the last stands for no option
-        self.base, self.joint = np.maximum(base[options], 0.2), is_joint.tolist()
+        self.base, self.joint = base[is_joint, options], is_joint.tolist()
         sort = is_joint, sizes[which[options]], senders[options], nulls[options]
         self.sort = np.ravel_multi_index(sort, self.sorts)
         self.known = np.full(len(options), np.nan)

@@ -14,7 +14,7 @@ type IsStale = Callable[[Sequence[Slot]], bool]
 PRECODING_PRICE = 1.05
 ASK_S = 130e-6  # counted work, for each call of the link's `rates`,
 SHAPE_S = 27e-6  # for each shape in it,
-PRECODING_S = 10e-6  # and for each of their streams that has several senders
+PRECODING_S = 10e-6  # and for each of their streams that has several senders; with one antenna
 LAYOUT_S = 6e-6  # for each layout or pair of nodes that is rated
 
 
@@ -24,6 +24,10 @@ class Predictor(Protocol):
     @property
     def coherent(self) -> bool:
         """False once measurements rule out streams with several senders."""
+
+    @property
+    def antennas(self) -> Sequence[int]:
+        """Of each [node - 1]."""
 
     @property
     def slot_overhead_s(self) -> float:
@@ -48,6 +52,9 @@ class HighSnr:
     slot_overhead_s = wait_s = 0.0
     steady_s = inf
 
+    def __init__(self, antennas: Sequence[int] = ()) -> None:
+        self.antennas = antennas
+
     def rates(self, shapes: Sequence[SlotShape]) -> Sequence[Iterable[float]]:
         from numpy import ones  # as a real link gives them
 
@@ -60,7 +67,7 @@ class Watched:
     def __init__(self, link: Predictor) -> None:
         self._link = link
         self.coherent, self.slot_overhead_s = link.coherent, link.slot_overhead_s
-        self.wait_s, self.steady_s = link.wait_s, link.steady_s
+        self.wait_s, self.steady_s, self.antennas = link.wait_s, link.steady_s, link.antennas
         self.answers: dict[SlotShape, Iterable[float]] = {}
         self.asked = 0
 
@@ -68,7 +75,9 @@ class Watched:
         self.asked += len(shapes)
         if new := list({shape: None for shape in shapes if shape not in self.answers}):
             precoded = sum(len(stream.senders) > 1 for shape in new for stream in shape)
-            charge(ASK_S + SHAPE_S * len(new) + PRECODING_S * precoded)
+            antennas = self.antennas or [1]
+            paths = sum(antennas) / len(antennas) * max(antennas)
+            charge(ASK_S * max(antennas) + paths * (SHAPE_S * len(new) + PRECODING_S * precoded))
             self.answers.update(zip(new, self._link.rates(new), strict=True))
         return [self.answers[shape] for shape in shapes]
 

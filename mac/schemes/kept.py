@@ -99,7 +99,7 @@ class KeptPlan:
             self.mix = programme.refitted(backlog.bytes)
         slots = backlog.share_out(self.mix)
         if backlog.bytes:
-            slots += drain(backlog.pieces(), values, link, self.limits)
+            slots += drain(backlog.pieces(), values, link, self.limits, hasty=True)
         return slots
 
     def airtime_s(self, sizes: Sizes, forecast: Forecast) -> float:

@@ -35,6 +35,7 @@ class Limits(NamedTuple):
     beamforms: bool = True  # a stream may have several senders
     codes: bool = True  # listeners may use what they hold
     precoding_price: float = 1.0  # by which such streams must be quicker, to be chosen
+    spends_antennas: bool = False  # on more listeners, and on doing without joint senders
 
 
 class Plan(NamedTuple):
@@ -80,8 +81,8 @@ def lay_out(
 ) -> Layout:
     """Serve demands at once, each from all its holders that are not listening.
 
-    `pick_sender` keeps one of them, for demands that need no nulls.
-    Demands that come from the same lone sender share an XOR.
+    `pick_sender` keeps one of them, so any nulls must come from spare antennas.
+    Demands that come from the same lone sender, and need no null, share an XOR.
     Without `codes`, even the listeners that hold a stream are nulled.
     """
     charge(LAY_OUT_S * len(demands))
@@ -91,13 +92,13 @@ def lay_out(
     for demand in demands:
         to, holders = demand
         senders = sorted(holders - listeners)
-        if pick_sender or len(senders) == 1:
-            sender = pick_sender(to, senders) if pick_sender else senders[0]
-            xors.setdefault(sender, []).append(demand)
-        else:
-            nulled = sorted(listeners - holders if codes else listeners)
-            nulled.remove(to)
+        senders = [pick_sender(to, senders)] if pick_sender else senders
+        nulled = sorted(listeners - holders if codes else listeners)
+        nulled.remove(to)
+        if nulled or len(senders) > 1:
             beams.append(Beam(tuple(senders), (demand,), tuple(nulled)))
+        else:
+            xors.setdefault(senders[0], []).append(demand)
     return (*beams, *(Beam((sender,), tuple(mixed), ()) for sender, mixed in xors.items()))
 
 

@@ -31,8 +31,7 @@ PATIENCE = (3, 100)
 OUTGROWN = 4  # a plan for so many times fewer bytes spares slots at too high a price
 
 # The attempts from which slots become simpler.
-TWO_LISTENERS_FROM = 3
-ONE_LISTENER_FROM = 5
+ONE_LISTENER_FROM = 3
 ONE_SENDER_FROM = 7
 
 type Schedule = Callable[[Values, Predictor], Iterable[Slot]]
@@ -125,7 +124,9 @@ class Scheme:
     def ideal_schedule(self, values: Values) -> list[Slot]:
         """Make the slots of the paper's model, which has no channel to plan for and no clock."""
         with metered():
-            return self._own_slots(None, values, HighSnr())
+            return self._own_slots(
+                None, values, HighSnr(self.setup.antennas or (1,) * self.setup.nodes)
+            )
 
     def opening(self, values: Values, link: Predictor) -> list[Slot]:
         """Make the slots, if any, that a user's scheme sends before its first `schedule`."""
@@ -162,12 +163,10 @@ class Scheme:
         """Schedule any pieces with the general scheduler."""
         with self._working(link) as watched:
             charge(CALL_S)
-            return drain(pieces, values, watched, self._limits(attempt), attempt < 2)
+            return drain(pieces, values, watched, self._limits(attempt), hasty=True)
 
     def _limits(self, attempt: int) -> Limits:
-        width = self.setup.width
-        if attempt >= TWO_LISTENERS_FROM:
-            width = 1 if attempt >= ONE_LISTENER_FROM else min(2, width)
+        width = 1 if attempt >= ONE_LISTENER_FROM else self.setup.width
         # Late attempts take turns, since a link may need beamforming or be spoilt by it.
         beamforms = self.beamforms and not (attempt >= ONE_SENDER_FROM and attempt % 2)
         return Limits(width, beamforms, self.codes)
@@ -197,7 +196,7 @@ class Scheme:
         with metered():  # only the stated costs count, whichever of our helpers it calls
             given = self._listed(name, function, dict(values), watched := Watched(link))
         try:
-            slots = checked_slots(given, values, complete=name != "opening")
+            slots = checked_slots(given, values, name != "opening", link.antennas)
         except InvalidSchedule as error:
             raise BadInput(f"The {name} of {self.name} is impossible: {error}.") from None
         pieces = sum(len(slot.listeners) for slot in slots)

@@ -1,6 +1,6 @@
 """The rules that every placement and schedule obeys, whichever scheme made it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from operator import index
 from reprlib import repr as brief
@@ -37,7 +37,9 @@ def checked_chunks(placed: Iterable[Any], nodes: int) -> tuple[Chunk, ...]:
     return tuple(chunks)
 
 
-def checked_slots(scheduled: Iterable[Any], values: Values, complete: bool) -> list[Slot]:
+def checked_slots(
+    scheduled: Iterable[Any], values: Values, complete: bool, antennas: Sequence[int]
+) -> list[Slot]:
     """Validate what `schedule` gave, in plain types and without pieces that have no bytes."""
     slots = []
     for number, slot in enumerate(scheduled):
@@ -48,7 +50,7 @@ def checked_slots(scheduled: Iterable[Any], values: Values, complete: bool) -> l
                 f"slot {number} is no Slot of Streams of Pieces with whole numbers ({error})"
             ) from None
     slots = [slot for slot in slots if slot.streams]
-    validate(slots, values, complete=complete)
+    validate(slots, values, complete=complete, antennas=antennas)
     return slots
 
 
@@ -62,16 +64,20 @@ def _plain(stream: Stream) -> Stream:
 
 
 def validate(
-    slots: Iterable[Slot], values: Values, missing: Ledger | None = None, complete: bool = True
+    slots: Iterable[Slot],
+    values: Values,
+    missing: Ledger | None = None,
+    complete: bool = True,
+    antennas: Sequence[int] = (),
 ) -> None:
     """Check each slot, and that the slots deliver each missing byte exactly once.
 
     All bytes are missing unless a ledger is given, which is then used up. Slots that need not be
-    `complete` may leave bytes out.
+    `complete` may leave bytes out. Nodes have one antenna, unless each [node - 1]'s are given.
     """
     missing = whole(values) if missing is None else missing
     for number, slot in enumerate(slots):
-        fault = slot_fault(slot, values)
+        fault = slot_fault(slot, values, antennas)
         if fault:
             raise InvalidSchedule(f"slot {number}: {fault}")
         for stream in slot.streams:
@@ -86,7 +92,7 @@ def validate(
         raise InvalidSchedule(f"bytes {spans} of value {value} are never sent")
 
 
-def slot_fault(slot: Slot, values: Values) -> str | None:
+def slot_fault(slot: Slot, values: Values, antennas: Sequence[int] = ()) -> str | None:
     """Name the first rule that a slot breaks."""
     if not slot.streams or not all(stream.pieces for stream in slot.streams):
         return "it is empty or has an empty stream"
@@ -96,13 +102,24 @@ def slot_fault(slot: Slot, values: Values) -> str | None:
     if both := listeners.intersection(slot.senders):
         return f"node {min(both)} both sends and listens"
     faults = (_stream_fault(stream, listeners, values) for stream in slot.streams)
-    return next(filter(None, faults), None)
+    return next(filter(None, faults), None) or _null_fault(slot, antennas)
+
+
+def _null_fault(slot: Slot, antennas: Sequence[int]) -> str | None:
+    """A listener with an antenna for each stream that it does not know needs no null."""
+    count = dict(enumerate(antennas, 1))
+    unknown = [node for stream in slot.streams for node in stream.nulled]
+    for stream in slot.streams:
+        nulls = sum(unknown.count(node) >= count.get(node, 1) for node in stream.nulled)
+        if nulls >= (ports := sum(count.get(node, 1) for node in stream.senders)):
+            return f"{nulls} nulls need {nulls + 1} senders or antennas, not {ports}"
+    return None
 
 
 def _stream_fault(stream: Stream, listeners: set[int], values: Values) -> str | None:
     senders, nulled = set(stream.senders), set(stream.nulled)
-    if len(senders) <= len(nulled):
-        return f"{len(nulled)} nulls need {len(nulled) + 1} senders, not {len(senders)}"
+    if not senders:
+        return "a stream has no sender"
     if nulled - listeners.difference(piece.to for piece in stream.pieces):
         return "a null falls on a node that wants the stream or is not listening"
     for piece in stream.pieces:

@@ -104,7 +104,7 @@ class Fading:
         draw = random.Random(seed)
         pairs = product(range(1, nodes + 1), repeat=2)
         self.power = {pair: snr * draw.expovariate(1) for pair in pairs}
-        self.coherent = coherent
+        self.coherent, self.antennas = coherent, (1,) * 64
 
     def rates(self, shapes):
         return [[self._rate(stream) for stream in shape] for shape in shapes]

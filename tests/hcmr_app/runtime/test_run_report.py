@@ -22,7 +22,9 @@ def test_declared_speeds_replace_the_hosts_in_the_total_time(wired, tmp_path):
     assert times_s["map"] == pytest.approx(0.7 * 2 / 3)
     assert times_s["reduce"] == pytest.approx(0.7 / 7 / (2 * 3 / 4), rel=0.1)
     assert times_s["plan"] > 0
-    assert times_s["total"] == pytest.approx(sum(times_s.values()) - times_s["total"])
+    parts_s = sum(times_s[name] for name in ("map", "plan", "shuffle", "reduce"))
+    assert times_s["total"] == pytest.approx(parts_s - times_s["overlap"])
+    assert times_s["overlap"] <= times_s["plan"]
 
 
 def test_each_change_from_the_preset_is_named(prose):

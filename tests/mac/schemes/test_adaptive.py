@@ -75,3 +75,23 @@ def test_it_beats_packed_on_16_nodes_and_can_be_held_to_one_listener():
         times_s.append(sum(durations_s(slots, link)))
     assert times_s == sorted(times_s)
     assert {len(slot.listeners) for slot in slots} == {1}
+
+
+@pytest.mark.parametrize(
+    ("constant", "off", "size", "least_gain"),
+    [
+        ("kept.ROUNDS", 3, 1e6, 1.05),
+        ("candidates.PRIOR_ANSWERS", 1e9, 1e6, 1.02),
+        ("programme.THINNING_ROUNDS", 0, 3e4, 1.02),
+        ("kept.MIN_OVERHEADS", 0, 2e3, 1.02),
+    ],
+)
+def test_each_part_of_the_search_pays(constant, off, size, least_gain, monkeypatch):
+    def airtime_s():
+        placement, links = placed("adaptive"), [Fading(seed, snr=100) for seed in range(3)]
+        values = values_of(placement, lambda chunk: int(chunk.size * size))
+        return sum(sum(durations_s(placement.scheme.schedule(values, one), one)) for one in links)
+
+    with_s = airtime_s()
+    monkeypatch.setattr(f"mac.schemes.{constant}", off)
+    assert airtime_s() > least_gain * with_s

@@ -47,7 +47,8 @@ def test_uneven_values_need_no_padding(cluster, seed, extra_functions):
 def test_many_uneven_values_go_whole_where_slots_cost_time():
     placement, draw = placed("packed", speeds=(1,) * 32, redundancy=4), random.Random(0)
     values = values_of(placement, lambda chunk: round(draw.gauss(5000, 500)))
-    exact, few = (placement.scheme.schedule(values, link) for link in (HighSnr(), Fading(0)))
+    exact = placement.scheme.ideal_schedule(values)
+    few = placement.scheme.schedule(values, Fading(0))
     validate(few, values)
     assert len(few) < len(exact) / 3
     assert sum(slot.size for slot in few) < 1.03 * sum(slot.size for slot in exact)

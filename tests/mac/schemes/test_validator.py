@@ -1,6 +1,6 @@
 import pytest
 
-from mac.schemes.validator import InvalidSchedule, validate
+from mac.schemes.validator import InvalidSchedule, slot_fault, validate
 from mac.slots import Piece, Slot, Stream, Value
 
 VALUES = {0: Value(0, 3, frozenset({1, 2, 4}), 10), 1: Value(1, 4, frozenset({1, 2}), 10)}
@@ -33,3 +33,13 @@ def test_a_known_stream_beside_a_nulled_one_is_valid():
 def test_each_rule_is_enforced(slots, message):
     with pytest.raises(InvalidSchedule, match=message):
         validate([Slot(tuple(streams)) for streams in slots], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("antennas", "works"),
+    [((2, 1, 1, 1), True), ((1, 1, 2, 1), True), ((1, 2, 1, 2), False)],
+    ids=["the sender nulls", "the listener rejects", "neither can"],
+)
+def test_a_spare_antenna_stands_in_for_a_sender(antennas, works):
+    slot = Slot((KNOWN, Stream((1,), (FOR_4,), (3,))))
+    assert (slot_fault(slot, VALUES, antennas) is None) == works
