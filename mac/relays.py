@@ -28,23 +28,20 @@ def badly_served(numbers: Iterable[int], values: Values, weak: Set[Pair]) -> Val
     return {n: v for n, v in found.items() if all((node, v.to) in weak for node in v.holders)}
 
 
-def choose_relays(
-    values: Values, nodes: Set[int], beamforms: bool, link: Predictor
-) -> dict[int, int]:
+def choose_relays(values: Values, nodes: Set[int], link: Predictor) -> dict[int, int]:
     """Give the quickest relay for each value that two hops deliver much sooner than one."""
-    demands = sorted({(tuple(sorted(value.holders)), value.to) for value in values.values()})
-    pairs = set(demands if beamforms and link.coherent else ())
-    pairs |= {((node,), other) for holders, _ in demands for node in holders for other in nodes}
-    pairs |= {((other,), to) for _, to in demands for other in nodes}
-    asked = sorted((senders, to) for senders, to in pairs if to not in senders)
-    answers = link.rates([(StreamShape(senders, (to,), ()),) for senders, to in asked])
+    demands = {(value.holders, value.to) for value in values.values()}
+    pairs = {(node, other) for holders, _ in demands for node in holders for other in nodes}
+    pairs |= {(other, to) for _, to in demands for other in nodes}
+    asked = sorted((sender, to) for sender, to in pairs if sender != to)
+    answers = link.rates([(StreamShape((sender,), (to,), ()),) for sender, to in asked])
     rates = {pair: float(rate) for pair, (rate,) in zip(asked, answers, strict=True)}
 
-    def best_rate(holders: tuple[int, ...], to: int) -> float:
-        return max(rates.get((holders, to), 0.0), *(rates[(node,), to] for node in holders))
+    def best_rate(holders: Set[int], to: int) -> float:
+        return max(rates[node, to] for node in holders)
 
-    def two_hop_rate(holders: tuple[int, ...], relay: int, to: int) -> float:
-        first, second = best_rate(holders, relay), rates[(relay,), to]
+    def two_hop_rate(holders: Set[int], relay: int, to: int) -> float:
+        first, second = best_rate(holders, relay), rates[relay, to]
         return first * second / (first + second) if first and second else 0.0
 
     chosen = {}
@@ -52,5 +49,5 @@ def choose_relays(
         ways = ((two_hop_rate(holders, node, to), node) for node in nodes - {to, *holders})
         rate, relay = max(ways, default=(0.0, 0))
         if rate > LEAST_GAIN * best_rate(holders, to):
-            chosen[frozenset(holders), to] = relay
+            chosen[holders, to] = relay
     return {n: node for n, v in values.items() if (node := chosen.get((v.holders, v.to)))}

@@ -12,7 +12,7 @@ from mac.ledger import Ledger, whole
 from mac.planning import Planning
 from mac.relays import Hold, badly_served, choose_relays
 from mac.slots import Piece, Slot, Value, Values
-from mac.undeliverable import undeliverable
+from mac.undeliverable import Undeliverable, undeliverable
 
 __all__ = ["Route", "Shuffle"]
 
@@ -160,13 +160,16 @@ class Shuffle:
         weak = badly_served((p.value for p in pieces), self.values, self.link.weak_links())
         if not weak:
             return set()
-        choose = partial(choose_relays, weak, self.control.alive, self.scheme.beamforms)
+        choose = partial(choose_relays, weak, self.control.alive)
         hop = _FirstHop(self.control, self.planning)
         for number, relay in self.planning.counted(choose).items():
             hop.values[number] = replace(weak[number], to=relay)
             hop._fingerprints[number] = self._fingerprints[number]
             hop._expect(number)
-        hop.run()
+        try:
+            hop.run()
+        except Undeliverable:  # the next attempt may find a better relay
+            hop._check_arrivals()
         by_relay: dict[int, list[int]] = {}
         for number in sorted(hop.arrived):
             value, relay = self.values[number], hop.values[number].to

@@ -6,7 +6,7 @@ comes out for as long as that makes the slot do more work in a second.
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from math import ceil
+from math import ceil, inf
 from typing import NamedTuple
 
 from mac.schemes.forecast import Forecast, Predictor, Rates
@@ -27,6 +27,7 @@ from mac.slots import Piece, Slot, Values
 
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
 SHORT_S = 2.5e-3  # a shorter slot takes longer to improve than to send
+SEARCH_S = 1e-3  # about what the search costs for each demand
 TRY_S = 25e-6  # counted work, for each slot that is gathered or weighed
 
 
@@ -35,17 +36,19 @@ def drain(
 ) -> list[Slot]:
     """Schedule the pieces, except those that the link cannot carry even on their own.
 
-    If `hasty`, the air is waiting, and any short slot that works will do.
+    If `hasty`, the air is waiting, so no slot is searched for longer than it could save.
     """
-    backlog = Backlog(pieces, values)
-    slots = _short_slots(backlog, link, limits) if hasty else []
-    return slots + _chosen_slots(backlog, link, limits) if backlog.bytes else slots
+    backlog, slots = Backlog(pieces, values), []
+    if not (limits.codes or (limits.beamforms and link.coherent)):
+        limits = limits._replace(listeners=1)
+    if hasty and limits.listeners > 1:
+        slots = _short_slots(backlog, link, limits)
+    return slots + _chosen_slots(backlog, link, limits, hasty) if backlog.bytes else slots
 
 
 def _short_slots(backlog: Backlog, link: Predictor, limits: Limits) -> list[Slot]:
     """Group whole demands blindly, ask the link once, and serve the groups that are soon sent."""
     nulling = limits.beamforms and link.coherent
-    limits = limits if nulling or limits.codes else limits._replace(listeners=1)
     waiting, layouts = _by_receiver(sorted(backlog.bytes, key=backlog.bytes.__getitem__)), []
     while queues := sorted(filter(None, waiting.values()), key=len, reverse=True):
         group = _gather(queues, limits, nulling)
@@ -68,20 +71,17 @@ def _by_receiver(demands: Iterable[Demand]) -> dict[int, dict[Demand, None]]:
     return waiting
 
 
-def _chosen_slots(backlog: Backlog, link: Predictor, limits: Limits) -> list[Slot]:
+def _chosen_slots(backlog: Backlog, link: Predictor, limits: Limits, hasty: bool) -> list[Slot]:
     forecast = Forecast(link, backlog.bytes, limits.beamforms)
-    if limits.listeners == 1 or not (forecast.coherent or limits.codes):
-        return [
-            slot
-            for demand, layout in sorted(
-                forecast.alone.items(), key=lambda item: item[1][0].senders
-            )
-            if forecast.rate_alone[demand] > 0
-            for slot in backlog.serve(layout, {demand: backlog.bytes[demand]})
-        ]
+    alone_below_s = inf if limits.listeners == 1 else SEARCH_S * hasty
+    slots = [
+        slot
+        for demand, layout in sorted(forecast.alone.items(), key=lambda item: item[1][0].senders)
+        if (rate := forecast.rate_alone[demand]) and backlog.bytes[demand] / rate < alone_below_s
+        for slot in backlog.serve(layout, {demand: backlog.bytes[demand]})
+    ]
     waiting = _by_receiver(demand for demand in backlog.bytes if forecast.rate_alone[demand] > 0)
     lacking = {to: sum(map(backlog.bytes.__getitem__, queue)) for to, queue in waiting.items()}
-    slots = []
     while waiting:
         receivers = sorted(waiting, key=lacking.__getitem__, reverse=True)
         queues = [waiting[receiver] for receiver in receivers]

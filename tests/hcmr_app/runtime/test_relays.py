@@ -61,3 +61,11 @@ def test_waves_and_a_relay_that_fails(sort_in):
 def test_nodes_that_are_cut_off_are_named(sort_in):
     with pytest.raises(RunFailed, match="Nodes 6, 7 are cut off"):
         sort_in([(a, b) for a in range(1, 6) for b in (6, 7)], scheme="packed")
+
+
+def test_a_node_that_nobody_hears_is_cut_off_too(tmp_path, prose):
+    gains = np.ones((7, 7, 1), complex)
+    gains[2] = 0
+    np.savez(room := tmp_path / "room.npz", gains=gains, delays_s=[0.0])
+    with pytest.raises(RunFailed, match="Node 3 is cut off"):
+        hcmr_app.run("wordcount", prose, scheme="mr", channel={"measured_channel": room})

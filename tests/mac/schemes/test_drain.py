@@ -41,10 +41,10 @@ def test_any_leftovers_with_any_holders_are_drained(name, seed, attempt, coheren
 def test_lost_blocks_share_few_slots_that_grow_simpler():
     values = values_of(placed("hcmr"), lambda chunk: 2000)
     pieces, link = scattered(values, 0).pieces(values), Fading(0, snr=1000)
-    passes = [placed("hcmr").scheme.leftovers(pieces, values, link, n) for n in (1, 3, 5, 7)]
+    passes = [placed("hcmr").scheme.leftovers(pieces, values, link, n) for n in (1, 3, 7)]
     assert len(passes[0]) < len(values) / 2
-    assert [max(len(slot.listeners) for slot in slots) for slots in passes] == [4, 2, 1, 1]
-    assert [max(len(slot.senders) for slot in slots) for slots in passes[2:]] == [4, 1]
+    assert [max(len(slot.listeners) for slot in slots) for slots in passes] == [4, 1, 1]
+    assert [max(len(slot.senders) for slot in slots) for slots in passes[1:]] == [4, 1]
 
 
 def test_without_coherence_most_of_the_gain_is_kept():
