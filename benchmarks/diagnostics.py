@@ -16,11 +16,10 @@ import numpy as np
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
-from mac.ofdm.node import receiver, transmitter
+from mac.ofdm.node.port import RadioPort
 from phy.ofdm.symbols import analyze, synthesize
 from phy.precoding import NULLED
 from phy.radio.sim.medium import SimMedium
-from phy.sync import clock
 
 ROOMS = {  # the changes to `indoor`, and the causes that are right
     "still": ({}, [None]),
@@ -49,49 +48,35 @@ class Witness:
     """Watches a run on `sim`, and keeps the timing and weights of each burst with nulls."""
 
     def __init__(self):
-        self.sends, self.readings, self.bursts, self.starts = [], {}, [], {}
+        self.sent, self.bursts = {}, []  # the first are alignments, by sender and run
 
     @contextmanager
     def watching(self):
-        def watch(owner, name, note):
-            def watched(*arguments):
-                result = function(*arguments)
-                note(result, *arguments)
-                return result
+        play_round = RadioPort.play_round
 
-            function = getattr(owner, name)
-            return patch.object(owner, name, watched)
+        def watched(port, start, *arguments):
+            report = play_round(port, start, *arguments)
+            self._played(port, start)
+            return report
 
-        with (
-            watch(transmitter, "synthesize", self._synthesized),
-            watch(clock, "analyze", self._analyzed),
-            watch(SimMedium, "send", self._sent),
-            watch(SimMedium, "collect", self._collected),
-            watch(receiver.Receiver, "_decode", self._received),
-        ):
+        with patch.object(RadioPort, "play_round", watched):
             yield self
 
-    def _synthesized(self, _, waveform, grid, alignment):
-        self.alignment = alignment
-
-    def _sent(self, _, medium, node, start, samples):
-        self.room = medium._scenario
-        self.sends.append((node, self.room.time_at(node, start), getattr(self, "alignment", None)))
-
-    def _collected(self, captures, medium, node, until):
-        self.starts |= {samples.ctypes.data: (node, start) for start, samples in captures}
-
-    def _analyzed(self, grid, waveform, samples, at, symbol_count):
-        node, start = self.starts.get(samples.ctypes.data, (None, 0))
-        self.readings[id(grid)] = node, replace(at, start=at.start + start), symbol_count
-
-    def _received(self, _, listener, arrival, feedback):
-        segment, cast = arrival.segment, arrival.segment.cast
-        nulled = cast.hears[:, cast.listeners.index(listener.node)] == NULLED
-        if nulled.any():
-            weights = segment.weights(listener.precoder, arrival.csi)[nulled]
-            runs = [self.readings[id(grid)] for grid in arrival.grids]
-            self.bursts.append([(*run, segment.waveform, cast.senders, weights) for run in runs])
+    def _played(self, port, start):
+        self.room, node = port.radio._medium._scenario, port.node
+        for part in port.layout.sent_by.get(node, ()):
+            for run in part.runs:
+                at = port.transmitter.alignment(port.clock, start + run.start)
+                self.sent[node, port.receiver.log.synchronisation, start + run.start] = at
+        for segment, waveform, runs in port.layout.heard_by.get(node, ()):
+            cast = segment.cast
+            if (nulled := cast.hears[:, cast.listeners.index(node)] == NULLED).any():
+                weights = segment.weights(port.receiver.precoder, port._superframe.csi)[nulled]
+                self.bursts.append([])
+                for first, count in runs:
+                    when = port.receiver.log.synchronisation, start + first
+                    heard = node, port.clock.alignment(start + first), count
+                    self.bursts[-1].append((*heard, when, waveform, cast.senders, weights))
 
     def true_null_depth_db(self, count):
         """The median over about `count` bursts, evenly spread."""
@@ -101,14 +86,13 @@ class Witness:
         powers = np.array([sum(self._energies(*run) for run in runs) for runs in some])
         return float(np.median(10 * np.log10(powers[:, 0] / powers[:, 1])))
 
-    def _energies(self, listener, at, symbol_count, waveform, senders, weights):
+    def _energies(self, listener, at, symbol_count, when, waveform, senders, weights):
         """What the senders bring one by one, and together."""
-        began, sent = self.room.time_at(listener, at.start), {}
+        sent = {}
         shape = len(weights), symbol_count, weights.shape[2], 2
         symbols = np.random.default_rng(0).normal(0, 0.5**0.5, shape) @ [1, 1j]
         for sender, own in zip(senders, weights.swapaxes(0, 1), strict=True):
-            mine = (send for send in self.sends if send[0] == sender)
-            alignment = min(mine, key=lambda send: abs(send[1] - began))[2]
+            alignment = self.sent[sender, *when]
             sent[sender] = synthesize(waveform, (symbols * own[:, None]).sum(axis=0), alignment)
 
         def energy(nodes):

@@ -67,16 +67,14 @@ def thresholds_db(name, gains_db, start_db, count, losses):
         return None
     data, symbols, noise = _sent(name, count)
     gains = np.resize(10 ** (np.array(gains_db, np.float32) / 10), symbols.shape)
-    received, snr, decoded = np.empty_like(symbols), np.empty_like(gains), np.empty_like(data)
+    received, snr = np.empty_like(symbols), np.empty_like(gains)
     passed, lost = np.zeros(count, bool), []
     while not lost or lost[-1] > min(losses):
         again = ~passed
         snr[again] = gains[again] * 10 ** ((start_db + _STEP_DB * len(lost)) / 10)
         received[again] = symbols[again] + noise[again] / np.sqrt(snr[again])
-        failures = blocks.decode_blocks(
-            received.ravel(), snr.ravel(), _MCS[name].index, 0, decoded, passed
-        )
-        lost.append(max(failures, 0.5) / count)
+        passed = blocks.decode(received, snr, len(data), _MCS[name])[1]
+        lost.append(max(count - passed.sum(), 0.5) / count)
     steps = np.interp(-np.log(losses), -np.log(lost), np.arange(len(lost)), left=np.nan)
     return (start_db + _STEP_DB * steps).tolist()
 

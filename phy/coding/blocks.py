@@ -14,7 +14,7 @@ from phy.coding.checksum import crc32, scramble
 from phy.coding.mapper import demap, map_packed
 from phy.coding.mcs import CODE_RATES, CRC_BYTES, MCS_TABLE, Mcs
 from phy.kernels import simd
-from phy.kernels.jit import kernel, read_only, subkernel
+from phy.kernels.jit import kernel, kernel_part, read_only, subkernel
 
 _SEED_MASK = 2**63 - 1
 _TRUST_STEP, _LEAST_TRUST = 0.7, 1e-7
@@ -70,7 +70,9 @@ def encode(data: Bytes | bytes | bytearray, mcs: Mcs, seed: int = 0) -> Complex:
     """
     data = np.frombuffer(data, np.uint8) if isinstance(data, bytes | bytearray) else data
     symbols = np.empty(symbol_count(len(data), mcs), np.complex64)
-    encode_blocks(read_only(data, np.uint8), mcs.index, seed & _SEED_MASK, symbols)
+    encode_layers(
+        read_only(data, np.uint8), layer_table(len(data), mcs, seed, len(symbols)), symbols
+    )
     return symbols
 
 
@@ -101,17 +103,49 @@ def decode(
             f"but there are {len(symbols)} symbols and {len(snr)} SNRs"
         )
     data = np.empty(byte_count, np.uint8)
-    passed = np.zeros(-(-byte_count // mcs.block_bytes), np.bool_)
-    decode_blocks(symbols, snr, mcs.index, seed & _SEED_MASK, data, passed)
+    passed = np.empty(-(-byte_count // mcs.block_bytes), np.bool_)
+    decode_layers(symbols, snr, layer_table(byte_count, mcs, seed, needed), data, passed)
     return data, passed
 
 
+def layer_table(byte_count: int, mcs: Mcs, seed: int, cells: int) -> Indices:
+    """Describe one layer, which has room for so many symbols. Several stack into [layer, 4]."""
+    return np.array([[byte_count, mcs.index, seed & _SEED_MASK, cells]])
+
+
 @kernel
-def encode_blocks(data: Bytes, mcs: int, seed: int, symbols: Complex) -> None:
-    """`encode` for kernels: `mcs` is an index, and `symbols` has room for the result."""
+def encode_layers(data: Bytes, layers: Indices, symbols: Complex) -> None:
+    """`encode` each of a `layer_table`, whose bytes and cells lie end to end. Spare cells get 0."""
+    byte = cell = 0
+    for layer in layers:
+        count, mcs, seed, cells = layer[0], layer[1], layer[2], layer[3]
+        end = _encode_blocks(data[byte : byte + count], mcs, seed, symbols[cell : cell + cells])
+        for at in range(cell + end, cell + cells):
+            symbols[np.uint64(at)] = 0
+        byte, cell = byte + count, cell + cells
+
+
+@kernel
+def decode_layers(
+    symbols: Complex, snr: Floats, layers: Indices, data: Bytes, passed: NDArray[np.bool_]
+) -> int:
+    """`decode` each of a `layer_table`, into bytes and blocks end to end; count the failures."""
+    byte = block = cell = failures = 0
+    for layer in layers:
+        count, mcs, seed, cells = layer[0], layer[1], layer[2], layer[3]
+        blocks = (count + BLOCK_BYTES[mcs] - 1) // BLOCK_BYTES[mcs]
+        own, passes = data[byte : byte + count], passed[block : block + blocks]
+        failures += _decode_blocks(symbols[cell:], snr[cell:], mcs, seed, own, passes)
+        byte, block, cell = byte + count, block + blocks, cell + cells
+    return failures
+
+
+@kernel_part
+def _encode_blocks(data: Bytes, mcs: int, seed: int, symbols: Complex) -> int:
+    """Give the number of symbols."""
     codeword = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
     scratch = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
-    size = BLOCK_BYTES[mcs]
+    size, first, length = BLOCK_BYTES[mcs], 0, np.int64(0)
     for block in range((len(data) + size - 1) // size):
         count = min(size, len(data) - block * size)
         for at in range(ldpc.CODEWORD_ROOM):
@@ -129,6 +163,7 @@ def encode_blocks(data: Bytes, mcs: int, seed: int, symbols: Complex) -> None:
         codeword[(end >> 3) + 1] = filler >> (8 - (end & 7))
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
         map_packed(codeword, BITS_PER_SYMBOL[mcs], symbols, first, length)
+    return int(first + length)
 
 
 @subkernel
@@ -144,19 +179,16 @@ def _passes(llrs: Indices, count: int, seed: int, block: int, guess: Bytes) -> b
     return check == crc32(guess, count)
 
 
-@kernel
-def decode_blocks(
+@kernel_part
+def _decode_blocks(
     symbols: Complex, snr: Floats, mcs: int, seed: int, data: Bytes, passed: NDArray[np.bool_]
 ) -> int:
-    """`decode` for kernels: fill in the blocks that have not yet `passed`; count those left."""
     llrs = np.empty(decoder.LLR_ROOM, np.int8)
     state = np.empty(decoder.STATE_SIZE, np.int8)
     progress = np.empty(decoder.PROGRESS_SIZE, np.int64)
     guess = np.empty(ldpc.CODEWORD_ROOM, np.uint8)
     size, bits, failures = BLOCK_BYTES[mcs], BITS_PER_SYMBOL[mcs], 0
     for block in range(len(passed)):
-        if passed[block]:
-            continue
         count = min(size, len(data) - block * size)
         first, length = block * BLOCK_SYMBOLS[mcs, size], np.int64(BLOCK_SYMBOLS[mcs, count])
         code, sent, trust = np.int64(_CODES[mcs, count]), 8 * (count + CRC_BYTES), 1.0

@@ -58,6 +58,8 @@ It is quicker to compile and to call, since it has no Python entry and counts no
 """
 inlined_subkernel = partial(subkernel, forceinline=True)
 """A subkernel that is copied into every caller, however long it is."""
+kernel_part = partial(kernel, cache=False, inline="always")
+"""A part of one kernel that stands in a function of its own. It is not compiled apart."""
 exact_subkernel = partial(subkernel, fastmath=False)
 """A subkernel that rounds every float operation as written, and so alike on every CPU."""
 

@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from phy.arrays import Bytes, Complex
-from phy.coding.blocks import encode_blocks, symbol_count
+from phy.coding.blocks import encode_layers, layer_table, symbol_count
 from phy.coding.mcs import CRC_BYTES, MCS_TABLE, Mcs, mcs_named
 from phy.errors import BadInput
 from phy.kernels import simd
@@ -127,7 +127,8 @@ def _fill(
     filler, tables = _filling(waveform)
     cells = np.empty((1, len(grid), len(filler)), np.complex64)
     cells[0, -1] = filler
-    encode_blocks(np.frombuffer(data, np.uint8), mcs.index, seed, cells.ravel())
+    layer = layer_table(len(data), mcs, seed, symbol_count(len(data), mcs))
+    encode_layers(np.frombuffer(data, np.uint8), layer, cells.ravel())
     place(grid, cells, _UNWEIGHTED, first_row, *tables)
 
 

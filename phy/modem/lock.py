@@ -35,7 +35,8 @@ class FrameLock:
         self.waveform, self._estimator = waveform, estimator
         used = len(waveform.carriers)
         # Kernels are called much sooner with plain tuples than with named ones.
-        self._model = tuple(Model.blank(1, np.arange(2), used))
+        channels, drifts = np.zeros((2, 1, 1, used), np.complex64)
+        self._model = channels, drifts, np.empty((1, used), "f4"), np.empty((1, 2, 5)), np.arange(2)
         self._tables = *frame_pattern(waveform), *lone_stream(used), twiddles(waveform.fft_size)
         self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
         self._shape, self._row_cells = geometry(waveform), len(waveform.data_columns)
@@ -115,9 +116,9 @@ def _read(
         times[row] = row
     for done in range(0, len(symbols), segment):
         rows, row = min(len(symbols) - done, segment), first_row + done
-        grid, turns = np.empty((1, rows, model.noise.size), np.complex64), np.empty((1, rows, 2))
+        grid, turns = np.empty((rows, 1, model.noise.size), np.complex64), np.empty((1, rows, 2))
         now = timing[_POSITION], timing[_STRETCH], timing[_PHASE_RAD], timing[_RAD_PER_SAMPLE]
-        analyze_into(grid[0], samples, shape, now, dc, tables[7])
+        analyze_into(grid.reshape(rows, -1), samples, shape, now, dc, tables[7])
         track(grid, times, pattern, row, model, turns)
         end = done + rows
         out = symbols[done:end].reshape(1, -1, cells), snr[done:end].reshape(1, -1, cells)

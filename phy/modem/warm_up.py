@@ -6,7 +6,7 @@ import numpy as np
 
 from phy import coding
 from phy.coding.mcs import MCS_TABLE
-from phy.ofdm.transmit import lay_out, sender_grid
+from phy.ofdm.transmit import lay_out, sender_grids
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Capture, RadioInfo
 from phy.receiver.arrivals import arrivals
@@ -23,9 +23,9 @@ def warm_up(waveform: Waveform) -> None:
 
     mcs, streams = MCS_TABLE[0], lone_stream(len(waveform.carriers))
     cells = lay_out(waveform, [coding.encode(np.zeros(1, np.uint8), mcs)], 8)
-    grid = sender_grid(waveform, 0, 1, cells, streams.weights[0])
-    receiver, times = SlotReceiver(waveform, estimate), np.arange(float(len(grid)))
-    for _ in range(2):  # The second burst is averaged with the first.
-        symbols, sinr, heard = receiver.receive(grid, times, [1], streams, 1.0)
+    counts, own = np.array([[waveform.training_symbols(1), 8]]), np.array([[0]])
+    grid = sender_grids(waveform, counts, own, streams.weights[None], own == 0, cells.ravel())[0]
+    receiver = SlotReceiver(waveform, estimate)
+    symbols, sinr, heard = receiver.receive(grid, np.arange(float(len(grid))), [1], streams, 1.0)
     coding.decode(symbols, sinr, 1, mcs)
     arrivals(heard, streams.weights, heard.channels)

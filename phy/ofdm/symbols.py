@@ -78,7 +78,7 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
     >>> first, samples.shape, round(float(np.mean(abs(samples[16:80]) ** 2)), 3)
     (0, (806,), 1.0)
     """
-    grid = np.ascontiguousarray(grid, np.complex64)
+    grid = np.asarray(grid, np.complex64)
     if grid.ndim < 2 or grid.shape[-1] != len(waveform.carriers):
         raise ValueError(f"the grid must be [..., symbol, {len(waveform.carriers)}]: {grid.shape}")
     start, stretch, phase, frequency = _timing(alignment)
@@ -91,6 +91,7 @@ def synthesize(waveform: Waveform, grid: Complex, alignment: Alignment) -> tuple
     count, timing = math.prod(grid.shape[:-2]), (lead, stretch, phase, frequency)
     samples = np.empty(count * length + SPARE_SAMPLES, np.complex64)
     for at, own in enumerate(grid.reshape(count, *grid.shape[-2:])):
+        own = np.ascontiguousarray(own)
         synthesize_into(samples[at * length :], own, shape, timing, twiddles(shape[0]))
     return first, samples[: count * length].reshape(*grid.shape[:-2], length)
 

@@ -38,6 +38,64 @@ def sender_grid(
     return grids if weights.ndim == 3 else grids[0]
 
 
+def sender_grids(
+    waveform: Waveform,
+    symbol_counts: Indices,
+    own: Indices,
+    weights: Complex,
+    sends: np.ndarray,
+    cells: Complex,
+) -> Complex:
+    """`sender_grid`, in one compiled call: a node's [antenna, symbol, subcarrier] of some bursts.
+
+    They have symbol_counts[burst, training or data], and weights[burst, stream, sender,
+    subcarrier]. The node's antennas are the senders own[burst, antenna]. It sends[burst, stream],
+    and each burst's [such stream, symbol, cell] lie end to end in `cells`.
+    """
+    grid = np.empty((own.shape[1], symbol_counts.sum(), weights.shape[3]), np.complex64)
+    pattern = slot_pattern(waveform, weights.shape[2])
+    _place_bursts(grid, symbol_counts, own, weights, sends, cells, *pattern)
+    return grid
+
+
+@kernel
+def _place_bursts(
+    grid: Complex,
+    symbol_counts: Indices,
+    own: Indices,
+    weights: Complex,
+    sends: np.ndarray,
+    cells: Complex,
+    training: Complex,
+    pilots: Complex,
+    pilot_columns: Indices,
+    data_columns: Indices,
+) -> None:
+    (_, streams, _, used), width = weights.shape, data_columns.shape[1]
+    sent, row, cell = np.empty((streams, used), np.complex64), 0, 0
+    for burst in range(len(own)):
+        known, rows, count = symbol_counts[burst, 0], symbol_counts[burst, 1], 0
+        for antenna, sender in enumerate(own[burst]):
+            symbols, count = grid[antenna, row : row + known + rows], 0
+            for at in range(0, known * used, LANES):
+                store(symbols, at, load(training[sender], at))
+            for stream in range(streams):
+                for at in range(0, used * sends[burst, stream], LANES):
+                    store(sent[count], at, load(weights[burst, stream, sender], at))
+                count += sends[burst, stream]
+            data = cells[cell : cell + count * rows * width].reshape(count, rows, width)
+            place(
+                symbols[known:],
+                data,
+                sent[:count],
+                np.int64(0),
+                pilots[sender],
+                pilot_columns,
+                data_columns,
+            )
+        row, cell = row + known + rows, cell + count * rows * width
+
+
 @subkernel
 def scatter(cells: Complex, row: int, columns: Indices, entry: int, subcarriers: Complex) -> None:
     """Put each stream's cells[stream, row] in the columns[entry] of subcarriers[stream]."""

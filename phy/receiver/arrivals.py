@@ -6,7 +6,7 @@ import numpy as np
 
 from phy.arrays import Complex, Floats
 from phy.kernels.jit import kernel, subkernel
-from phy.receiver.slot import Heard
+from phy.receiver.heard import Heard
 
 READINGS = 4  # evenly through the burst
 READ_SUBCARRIERS = 56  # at least, across the band

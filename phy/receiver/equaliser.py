@@ -90,16 +90,16 @@ def _separate(
     grid: Complex, row: int, phase: float, slope: float, taps: Complex, sent: Complex, out: Complex
 ) -> None:
     """Filter a row, turn it back by a phase and slope, and subtract sent[known stream]."""
-    (antennas, rows, used), half = grid.shape, grid.shape[2] // 2
+    (_, antennas, used), half = grid.shape, grid.shape[2] // 2
+    first = row * antennas * used
     at_dc, tilt = phase / (-2 * np.pi), slope / (-2 * np.pi)
     (low, step), high = ramp(at_dc - half * tilt, tilt), ramp(at_dc + tilt, tilt)[0]
     for at in range(0, half, LANES):
-        left = load(grid, row * used + at) * load(taps, at)
-        right = load(grid, row * used + half + at) * load(taps, half + at)
-        for antenna in range(1, antennas):
-            cell, tap = (antenna * rows + row) * used + at, antenna * used + at
-            left = left + load(grid, cell) * load(taps, tap)
-            right = right + load(grid, cell + half) * load(taps, tap + half)
+        left = load(grid, first + at) * load(taps, at)
+        right = load(grid, first + half + at) * load(taps, half + at)
+        for tap in range(used + at, antennas * used, used):
+            left = left + load(grid, first + tap) * load(taps, tap)
+            right = right + load(grid, first + tap + half) * load(taps, tap + half)
         left, right = left * low, right * high
         for known in range(len(sent)):
             cell, tap = known * used + at, (antennas + known) * used + at
@@ -125,12 +125,12 @@ def equalise(
 ) -> None:
     """Fill symbols[wanted stream, symbol, cell], unbiased, and their linear `sinr`.
 
-    They are the last rows of a tracked grid[antenna, symbol, subcarrier], and `columns` are a
+    They are the last rows of a tracked grid[symbol, antenna, subcarrier], and `columns` are a
     `Pattern`'s for data. Each sender adds `distortion` of its power, beside the model's noise.
     All senders share the first one's sample clock.
     """
     (antennas, senders, used), (weights, hears, known) = model.channels.shape, streams
-    (layers, rows, cells), first = symbols.shape, grid.shape[1] - symbols.shape[1]
+    (layers, rows, cells), first = symbols.shape, len(grid) - symbols.shape[1]
     paths = np.empty((len(hears) + senders, antennas, used), np.complex64)
     taps = np.empty((layers, antennas + len(known), used), np.complex64)
     lower, pivots = np.empty((antennas, antennas, used), np.complex64), np.empty_like(model.noise)

@@ -6,15 +6,20 @@ the noise.
 """
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from phy.arrays import Complex, Floats, Indices
-from phy.kernels.jit import kernel, subkernel
+from phy.kernels import simd
+from phy.kernels.callback import call
+from phy.kernels.jit import kernel_part, subkernel
+from phy.kernels.simd import LANES, load, store
 from phy.ofdm.pattern import Pattern
+from phy.receiver.memory import Memory
 from phy.receiver.residuals import Residuals, add_up, read_raw
-from phy.receiver.tracking import Model, start_tracking, track
+from phy.receiver.smoothing import smooth_in_place
+from phy.receiver.tracking import PHASE, Model, start_tracking, track
 
 CHANNEL, DRIFT = range(2)
 NOISE_PRIOR_CELLS = 48  # the weight of the expected noise against a burst's own pilots
@@ -23,29 +28,32 @@ MAX_REFITS = 3
 NOISE_TOLERANCE = 1.6  # an estimate made for noise that was out by more than this is made again
 
 
-@kernel
-def fit_burst(
-    grid: Complex,
-    times: Floats,
-    tables: tuple[np.ndarray, ...],
-    held: tuple[Complex, Complex, Floats, Floats, Indices],
-    noise_powers: Floats,
-    cfo_variance: float,
-    errors: Floats,
-    turns: Floats,
-    distortions: Floats,
-    levels: Floats,
-) -> Iterator[tuple[int, int, int, Complex, Floats]]:
-    """Fill a blank `Model`, and `turns` as `track` does. `times` are made to count from the middle.
+class Estimating(NamedTuple):
+    """The estimator of channels. That of drifts is always the built-in one."""
 
-    An estimator may be any Python function, so this yields (order, antenna, sender, raw, variance)
-    whenever it needs one, where the order is CHANNEL or DRIFT. The caller puts the estimate in the
-    model, and the variance of its error in errors[order, antenna, sender]. distortions[antenna] are
-    corrected. `levels` gets the middle's time, and the distortion that the antennas have in common.
+    address: int  # of a `Callback` that replaces `raw` by its estimate, or 0 for the built-in one
+    raw: Complex  # [subcarrier]
+    variance: Floats
+    modes: Floats  # from here on, a `smoothing.Bank`
+    eigenvalues: Floats
+    first_modes: Indices
+    table: Complex
+
+
+@kernel_part
+def fit_burst(
+    grid: Complex, times: Floats, pattern: Pattern, model: Model, turns: Floats,
+    noise_powers: Floats, cfo_variance: float, estimating: Estimating, errors: Floats,
+    distortions: Floats,
+) -> tuple[float, float]:  # fmt: skip
+    """Fill a blank `Model`, `turns` as `track` does, and the channels' errors[antenna, sender].
+
+    distortions[antenna] are corrected, and `times` are made to count from the burst's middle. Gives
+    the time of that, and the distortion that the antennas have in common.
     """
-    pattern, model = Pattern(*tables), Model(*held)
     (antennas, senders, used), known = model.channels.shape, pattern.training.shape[1]
-    cells, levels[0], age = _centre(times, known, used, pattern.pilots.shape[2])
+    address, raw, variance, modes, eigenvalues, first_modes, table = estimating
+    cells, middle, age = _centre(times, known, used, pattern.pilots.shape[2])
     residuals = Residuals(
         np.empty((2, antennas, senders, used), np.complex64),
         np.empty((3, senders, used), np.float32),
@@ -53,7 +61,6 @@ def fit_burst(
         np.empty((antennas, used), np.complex64),
         np.empty(used, np.float32),
     )
-    raw, variance = np.empty(used, np.complex64), np.empty(used, np.float32)
     freedom, noises = np.zeros((antennas, 2, senders)), np.empty(antennas)
 
     # The training alone gives the first channels, and the power that distortion follows.
@@ -91,17 +98,21 @@ def fit_burst(
                         order, antenna, sender, model, residuals, raw, variance
                     )
                     if surprise > 1 or (order == CHANNEL and again):
-                        _allow_for_drift(-order, antenna, sender, model, residuals)
-                        yield order, antenna, sender, raw, variance
-                        _allow_for_drift(order, antenna, sender, model, residuals)
-                        worth = errors[order, antenna, sender] * precision
-                        freedom[antenna, order, sender] = min(worth, used)
+                        if address and order == CHANNEL:
+                            error = call(address)
+                        else:
+                            error = smooth_in_place(
+                                raw, variance, modes, eigenvalues, first_modes, table
+                            )
+                        _adopt(order, antenna, sender, raw, model, residuals)
+                        errors[antenna, sender] = error  # A drift is followed by its channel.
+                        freedom[antenna, order, sender] = min(error * precision, used)
                         again = changed = True
         if not changed:
             break
 
     # The data's noise includes the errors of the drifts and phases, and any narrow interferer.
-    levels[1] = _common_distortion(model.channels, residuals, distortions)
+    common = _common_distortion(model.channels, residuals, distortions)
     for antenna in range(antennas):
         factor = 1 + (_total(freedom[antenna, DRIFT]) + tracked) / cells
         for at in range(used):
@@ -109,7 +120,44 @@ def fit_burst(
             expected = model.noise[antenna, at]
             hit = energy > expected * (count + 6 * math.sqrt(count))
             found = (energy / count if hit else expected) * factor
-            model.noise[antenna, at] = found - levels[1] * powers[antenna, at]
+            model.noise[antenna, at] = found - common * powers[antenna, at]
+    return middle, common
+
+
+@kernel_part
+def fit_phases(
+    grid: Complex, times: Floats, pattern: Pattern, model: Model, turns: Floats,
+    noise_powers: Floats, cfo_variance: float, memory: Memory, senders: Indices, errors: Floats,
+) -> float:  # fmt: skip
+    """`fit_burst` with no training: channels are recalled, and pilots give only their phases."""
+    (antennas, _, used), common = model.channels.shape, memory.distortions[-1]
+    middle = _centre(times, np.int64(0), used, pattern.pilots.shape[2])[1]
+    for antenna in range(antennas):
+        noise = model.noise[antenna]
+        for at in range(used):
+            noise[at] = noise_powers[antenna]
+        for at, sender in enumerate(senders):
+            channel, errors[antenna, at] = (
+                model.channels[antenna, at],
+                memory.variances[sender, antenna],
+            )
+            for column in range(used):
+                channel[column] = memory.channels[sender, antenna, column]
+            _add_noise(noise, errors[antenna, at], memory.distortions[antenna], channel)
+    start_tracking(model, 0.0, 0.0, cfo_variance, 0.0)
+    track(grid, times, pattern, np.int64(0), model, turns)
+    for node in range(len(model.beliefs)):
+        share = model.beliefs[node, PHASE, 2] - common
+        for antenna in range(antennas):
+            for at in range(model.first_senders[node], model.first_senders[node + 1]):
+                _add_noise(model.noise[antenna], 0.0, share, model.channels[antenna, at])
+    return middle
+
+
+@subkernel
+def _add_noise(noise: Floats, power: float, share: float, channel: Complex) -> None:
+    for at in range(0, len(noise), LANES):
+        store(noise, at, load(noise, at) + simd.power(load(channel, at)) * share + power)
 
 
 @subkernel
@@ -123,13 +171,17 @@ def _read(
 
 
 @subkernel
-def _allow_for_drift(
-    sign: int, antenna: int, sender: int, model: Model, residuals: Residuals
+def _adopt(
+    order: int, antenna: int, sender: int, estimate: Complex, model: Model, residuals: Residuals
 ) -> None:
-    """Take what a link's drift explains out of its channel's errors, or with -1 put it back."""
-    for at in range(model.drifts.shape[2] if sign else 0):
-        moved = model.drifts[antenna, sender, at] * residuals.weights[1, sender, at]
-        residuals.errors[CHANNEL, antenna, sender, at] -= moved * np.float32(sign)
+    """Take a link's new channel or drift. A drift explains some of its channel's errors."""
+    fitted = (model.drifts if order else model.channels)[antenna, sender]
+    errors, moments = residuals.errors[CHANNEL, antenna, sender], residuals.weights[1, sender]
+    for at in range(0, len(fitted), LANES):
+        if order:
+            moved = (load(estimate, at) - load(fitted, at)) * load(moments, at)
+            store(errors, at, load(errors, at) - moved)
+        store(fitted, at, load(estimate, at))
 
 
 @subkernel
@@ -162,7 +214,7 @@ def _centre(times: Floats, known: int, used: int, pilots: int) -> tuple[int, flo
     """
     cells, trained = known * used + (len(times) - known) * pilots, _total(times[:known])
     middle = (trained * used + _total(times[known:]) * pilots) / cells
-    age = times[known] - trained / known
+    age = times[known] - trained / max(known, 1)
     for row in range(len(times)):
         times[row] -= middle
     return cells, middle, age

@@ -1,32 +1,39 @@
-"""A listener's running estimate of its channel from each sender."""
+"""A listener's running estimate of its channel from each sender.
 
-from collections.abc import Hashable, Sequence
+It averages bursts while a channel holds still, and forgets them when it moves.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from phy.arrays import Complex, Floats, Indices
+from phy.arrays import Complex, Floats
 from phy.kernels.jit import subkernel
 from phy.receiver.compare import align
 
 CHANGE_THRESHOLD = 1.4  # a difference this many times the expected one means the channel moved
 LEAST_GAIN = 0.15
+UNHEARD = 1e30  # the variance of a channel of which nothing is known
+FIRST_DISTORTION = 1e-4  # of the received power, until a burst has been heard
 
 
-class ChannelMemory:
-    """Averages estimates while the channel holds still, and forgets them when it moves."""
+class Memory(NamedTuple):
+    channels: Complex  # [sender, antenna, subcarrier]
+    variances: Floats  # [sender, antenna], of their errors
+    distortions: Floats  # [antenna], and then the part that the antennas have in common
 
-    def __init__(self, antennas: int, subcarriers: int) -> None:
-        self._rows: dict[Hashable, int] = {}
-        self._channels = np.zeros((0, antennas, subcarriers), np.complex64)
-        self._variances = np.zeros((0, antennas))
+    @classmethod
+    def blank(cls, antennas: int, subcarriers: int) -> Memory:
+        distortions = np.array([FIRST_DISTORTION] * antennas + [0])
+        return cls(np.zeros((0, antennas, subcarriers), "c8"), np.zeros((0, antennas)), distortions)
 
-    def of(self, senders: Sequence[Hashable]) -> tuple[Indices, Complex, Floats]:
-        """Give the senders' rows, in channels[row, antenna, subcarrier] and their variances."""
-        rows = np.array([self._rows.setdefault(sender, len(self._rows)) for sender in senders])
-        if new := len(self._rows) - len(self._channels):
-            self._channels = np.pad(self._channels, ((0, new), (0, 0), (0, 0)))
-            self._variances = np.pad(self._variances, ((0, new), (0, 0)), constant_values=np.inf)
-        return rows, self._channels, self._variances
+    def with_room_for(self, sender: int) -> Memory:
+        if (new := sender + 1 - len(self.channels)) <= 0:
+            return self
+        return self._replace(
+            channels=np.pad(self.channels, ((0, new), (0, 0), (0, 0))),
+            variances=np.pad(self.variances, ((0, new), (0, 0)), constant_values=UNHEARD),
+        )
 
 
 @subkernel
@@ -35,7 +42,7 @@ def blend(channel: Complex, variance: float, kept: Complex, kept_variance: float
 
     Gives its variance.
     """
-    if variance and kept_variance < np.inf:
+    if variance and kept_variance < UNHEARD:
         align(channel, kept)
         variance = _average(channel, variance, kept, kept_variance)
     for at in range(len(channel)):

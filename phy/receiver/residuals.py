@@ -33,7 +33,7 @@ def add_up(
     turns: Floats,
     residuals: Residuals,
 ) -> None:
-    """Fill `residuals` from as many rows of grid[antenna, symbol, subcarrier] as have `times`."""
+    """Fill `residuals` from as many rows of grid[symbol, antenna, subcarrier] as have `times`."""
     training, pilots, pilot_columns, _ = pattern
     errors, weights, energies, products, counts = residuals
     errors[:], weights[:], energies[:], products[:], counts[:] = 0, 0, 0, 0, 0
@@ -42,7 +42,8 @@ def add_up(
         for row in range(len(times)):
             time, back, entry = np.float32(times[row]), np.complex64(1), 0
             if row >= known:
-                phase, entry = turns[sender, row - known, PHASE], (row - known) % len(pilot_columns)
+                phase = np.float32(turns[sender, row - known, PHASE])
+                entry = (row - known) % len(pilot_columns)
                 back = np.complex64(complex(math.cos(phase), -math.sin(phase)))
             sent = training[sender, row] if row < known else pilots[sender, entry]
             for cell in range(len(sent)):
@@ -54,10 +55,10 @@ def add_up(
                 weights[1, sender, at] += power * time
                 weights[2, sender, at] += power * time * time
                 counts[at] += 1
-                for antenna in range(len(grid)):
+                for antenna in range(grid.shape[1]):
                     link = antenna, sender, at
                     channel = model.channels[link] + time * model.drifts[link]
-                    left = grid[antenna, row, at] * back - channel * sent[cell]
+                    left = grid[row, antenna, at] * back - channel * sent[cell]
                     errors[0, antenna, sender, at] += left * np.conj(sent[cell])
                     errors[1, antenna, sender, at] += left * np.conj(sent[cell]) * time
                     energies[antenna, at] += left.real**2 + left.imag**2

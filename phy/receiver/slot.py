@@ -1,54 +1,37 @@
-"""A listener's work on a slot's burst: fit each sender's channel, and then equalise."""
+"""A listener's work on slots' bursts: fit each sender's channel, and then equalise."""
 
-import math
-from collections.abc import Hashable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phy.arrays import Complex, Floats, Indices
-from phy.kernels.jit import kernel
-from phy.ofdm.pattern import slot_pattern
+from phy.arrays import Bytes, Complex, Floats, Indices
+from phy.kernels.callback import Callback
+from phy.kernels.jit import kernel, kernel_part
+from phy.ofdm.pattern import Pattern, slot_pattern
 from phy.ofdm.waveform import Waveform
-from phy.precoding.precoders import WANTS
+from phy.precoding.precoders import KNOWS, WANTS
 from phy.receiver import smoothing
 from phy.receiver.equaliser import Streams, equalise
 from phy.receiver.estimation import Estimator
-from phy.receiver.fit import CHANNEL, FIRST_CHANNEL_ERROR, fit_burst
-from phy.receiver.memory import ChannelMemory, blend
-from phy.receiver.tracking import PHASE, Model
+from phy.receiver.fit import FIRST_CHANNEL_ERROR, Estimating, fit_burst, fit_phases
+from phy.receiver.heard import Fits, note_fit
+from phy.receiver.memory import Memory, blend
+from phy.receiver.tracking import Model
 
 CFO_RAD_PER_SAMPLE = 2e-5  # rms: what synchronisation may leave of a sender's frequency
-FIRST_DISTORTION = 1e-4  # of the received power, until a burst has been heard
 
 
-class Heard(NamedTuple):
-    """What a burst's training and pilots say of its senders, at one antenna."""
+class Bursts(NamedTuple):
+    """What a listener knows beforehand of bursts with equally many senders and streams."""
 
-    channels: Complex  # [sender, subcarrier], at `time`
-    drifts: Complex  # [sender, subcarrier], the change in a symbol, apart from the phase's
-    time: float  # the middle of the burst, in symbols
-    error_variances: Floats  # [sender], of the channels
-    distortion: float  # the noise beyond what was expected, over the senders' received power
-    offsets: Floats  # [data symbol]: its time less `time`
-    phases_rad: Floats  # [sender, data symbol]: each one's turn from `channels`
-
-    def responses(self, symbols: Indices | slice) -> Complex:
-        """Give the [symbol, sender, subcarrier] channels during some of the data symbols."""
-        moved = self.channels + self.offsets[symbols, None, None].astype("f4") * self.drifts
-        return moved * np.exp(1j * self.phases_rad.T[symbols, :, None]).astype("c8")
-
-    def wanted_cells(
-        self, waveform: Waveform, grid: Complex, streams: Streams, symbol_count: int
-    ) -> tuple[Complex, Complex]:
-        """Give the first [data symbol, cell] of a grid, and the first wanted stream's gains."""
-        rows, pattern = np.arange(symbol_count), slot_pattern(waveform, len(self.channels))
-        columns = pattern.data_columns.take(rows, axis=0, mode="wrap")
-        gains = (self.responses(rows) * streams.weights[streams.hears == WANTS][0]).sum(axis=1)
-        cells = rows[:, None], columns
-        return grid[pattern.training.shape[1] :][cells], gains[cells]
+    symbol_counts: Indices  # [burst, training or data]; with no training, channels are recalled
+    senders: Indices  # [burst, sender], the numbers under which their channels are remembered
+    nodes: Indices  # [burst, sender]; neighbours that have the same share an oscillator
+    weights: Complex  # [burst, stream, sender, subcarrier]
+    hears: Bytes  # [burst, stream]
+    known: Complex  # each burst's [known stream, symbol, cell], end to end
 
 
 class SlotReceiver:
@@ -77,18 +60,23 @@ class SlotReceiver:
     """
 
     def __init__(self, waveform: Waveform, estimator: Estimator) -> None:
-        self.waveform, self._estimators = waveform, (estimator, smoothing.estimate)
+        self.waveform, self._estimator = waveform, estimator
         self._cfo_variance = (CFO_RAD_PER_SAMPLE * waveform.symbol_samples) ** 2
-        self._memory: ChannelMemory | None = None  # The first burst tells how many antennas.
+        self._memory: Memory | None = None  # The first burst tells how many antennas.
+        used, self._callback = len(waveform.carriers), Callback(self._estimate)
+        self._raw, self._variance = np.empty(used, np.complex64), np.empty(used, np.float32)
+        address = 0 if estimator is smoothing.estimate else self._callback.address
+        bank = smoothing.bank(waveform.fft_size, waveform.prefix_samples)
+        self._estimating = address, self._raw, self._variance, *bank
 
     def receive(
         self,
         grid: Complex,
         times: Floats,
-        senders: Sequence[Hashable],
+        senders: Sequence[int],
         streams: Streams,
         noise_power: ArrayLike,
-        nodes: Sequence[Hashable] | None = None,
+        nodes: Sequence[int] | None = None,
     ) -> tuple[Complex, Floats, Any]:
         """Give symbols and SINRs, each [wanted stream, symbol, cell], and each antenna's `Heard`.
 
@@ -98,94 +86,135 @@ class SlotReceiver:
 
         For a grid[symbol, subcarrier], the results are those of the first stream and antenna.
         """
-        if grid.ndim == 2:
-            symbols, sinr, heard = self.receive(
-                grid[None], times, senders, streams, noise_power, nodes
-            )
-            return symbols[0], sinr[0], heard[0]
-        waveform, count, (antennas, rows, used) = self.waveform, len(senders), grid.shape
-        if self._memory is None:
-            self._memory = ChannelMemory(antennas, used)
-            self._distortions = np.full(antennas, FIRST_DISTORTION)
-        if (antennas, used) != (len(self._distortions), len(waveform.carriers)):
-            expected = f"[{len(self._distortions)}, symbol, {len(waveform.carriers)}]"
-            raise ValueError(f"this receiver's grids must be {expected}, not {grid.shape}")
-        grid, pattern = np.ascontiguousarray(grid, np.complex64), slot_pattern(waveform, count)
-        model = tuple(
-            Model.blank(
-                antennas, _first_senders(tuple(range(count) if nodes is None else nodes)), used
-            )
+        known, (weights, hears, cells) = self.waveform.training_symbols(len(senders)), streams
+        rows, nodes = grid.shape[-2] - known, senders if nodes is None else nodes
+        burst = Bursts._make([
+            *(np.array([each], np.int64) for each in ((known, rows), senders, nodes)),
+            np.array([weights], np.complex64, order="C"),
+            np.array([hears], np.uint8),
+            np.array(cells, np.complex64, order="C").ravel(),
+        ])  # fmt: skip
+        antennas = grid if grid.ndim == 3 else grid[None]
+        symbols, sinr, fits = self.receive_bursts(antennas, times, burst, noise_power)
+        shape = -1, rows, len(self.waveform.data_columns)
+        symbols, sinr = symbols.reshape(shape), sinr.reshape(shape)
+        if grid.ndim == 3:
+            return symbols, sinr, fits.heard(0)
+        return symbols[0], sinr[0], fits.heard(0)[0]
+
+    def receive_bursts(
+        self, grid: Complex, times: Floats, bursts: Bursts, noise_power: ArrayLike
+    ) -> tuple[Complex, Floats, Fits]:
+        """`receive`, in one compiled call, bursts whose symbols follow one another in the grid.
+
+        Each one's symbols and SINRs, [wanted stream, symbol, cell], lie end to end.
+        """
+        (count, _, senders, _), data_symbols = bursts.weights.shape, bursts.symbol_counts[:, 1]
+        used, width = len(self.waveform.carriers), len(self.waveform.data_columns)
+        memory = self._memory or Memory.blank(len(grid), used)
+        shape = memory.channels.shape[1], int(bursts.symbol_counts.sum()), used
+        known, wanted = (data_symbols @ (bursts.hears == role) for role in (KNOWS, WANTS))
+        given = grid.shape, len(times), bursts.weights.shape, len(bursts.known)
+        needed = (
+            shape,
+            shape[1],
+            (*bursts.hears.shape, bursts.senders.shape[1], used),
+            width * int(known.sum()),
         )
-        known, times = pattern.training.shape[1], np.array(times, float)
-        errors, turns = np.zeros((2, antennas, count)), np.empty((count, rows - known, 2))
-        noises, levels = (np.full(antennas, noise_power, float), self._cfo_variance), np.empty(2)
-        found = errors, turns, self._distortions, levels
-        for order, antenna, sender, raw, variance in fit_burst(
-            grid, times, tuple(pattern), model, *noises, *found
-        ):
-            estimate = self._estimators[order](raw, variance, waveform)
-            model[order][antenna, sender], errors[order, antenna, sender] = estimate
-
-        (middle, common), distortions = levels.tolist(), self._distortions.tolist()
-        self._distortions[:] = [min(x, FIRST_CHANNEL_ERROR) if x > 0 else 0 for x in distortions]
-        channels, drifts, phases = _at_middle(model[0], model[1], times[known:], turns)
-        heard = tuple(
-            Heard(
-                channels[at], drifts[at], middle, errors[CHANNEL, at], level, times[known:], phases
+        if given != needed or bursts.senders.min() < 0:
+            raise ValueError(
+                f"grid, times, weights and known cells must have the sizes {needed}, not {given}, "
+                "and senders count from 0"
             )
-            for at, level in enumerate(distortions)
-        )
+        self._memory = memory.with_room_for(int(bursts.senders.max()))
+        size, fits = width * wanted.sum(), Fits.blank((count, len(grid), senders), used, times)
+        cells = np.empty(size, np.complex64), np.empty(size, np.float32)
+        # Kernels are called much sooner with plain tuples than with named ones.
+        tables = bursts, slot_pattern(self.waveform, senders), self._estimating, self._memory, fits
+        by_symbol = np.ascontiguousarray(grid.swapaxes(0, 1), np.complex64)
+        noise_powers = np.full(len(grid), noise_power, float)
+        _receive(by_symbol, noise_powers, self._cfo_variance, tuple(map(tuple, tables)), *cells)
+        self._callback.check()
+        return *cells, fits
 
-        shape = streams.hears.tolist().count(WANTS), rows - known, pattern.data_columns.shape[1]
-        cells = np.empty(shape, np.complex64), np.empty(shape, np.float32)
-        fit = model, errors[CHANNEL], common, turns, self._memory.of(senders)
-        _blend_and_equalise(grid, times, pattern.data_columns, *fit, (*streams,), *cells)
-        return *cells, heard
+    def _estimate(self) -> float:
+        self._raw[:], error = self._estimator(self._raw, self._variance, self.waveform)
+        return error
 
 
-@cache
-def _first_senders(nodes: tuple[Hashable, ...]) -> Indices:
-    later = [at for at in range(1, len(nodes)) if nodes[at] != nodes[at - 1]]
-    return np.array([0, *later, len(nodes)])
+@kernel_part
+def _blank_model(antennas: int, nodes: Indices, used: int) -> Model:
+    first_senders, count = np.zeros(len(nodes) + 1, np.int64), 0
+    for sender in range(1, len(nodes) + 1):
+        if sender == len(nodes) or nodes[sender] != nodes[sender - 1]:
+            count += 1
+            first_senders[count] = sender
+    links, noise = (antennas, len(nodes), used), np.empty((antennas, used), np.float32)
+    channels, drifts = np.zeros(links, np.complex64), np.zeros(links, np.complex64)
+    return Model(channels, drifts, noise, np.empty((count, 2, 5)), first_senders)
 
 
 @kernel
-def _blend_and_equalise(
-    grid: Complex, times: Floats, columns: Indices, held: tuple[Any, ...], errors: Floats,
-    distortion: float, turns: Floats, memory: tuple[Indices, Complex, Floats],
-    streams: tuple[Any, ...], symbols: Complex, sinr: Floats,
-) -> None:  # fmt: skip
-    """The `Model` and `Streams` come as plain tuples, with which a kernel is called much sooner."""
-    model, (rows, kept, variances) = Model(*held), memory
-    for antenna in range(len(grid)):
-        for sender, row in enumerate(rows):
-            channel, error = model.channels[antenna, sender], errors[antenna, sender]
-            error = blend(channel, error, kept[row, antenna], variances[row, antenna])
-            variances[row, antenna] = error
-            for at in range(len(channel)):
-                model.noise[antenna, at] += error
-    first = np.int64(0)
-    equalise(
-        grid, times, columns, first, model, distortion, turns, Streams(*streams), symbols, sinr
-    )
+def _receive(
+    grid: Complex,
+    noise_powers: Floats,
+    cfo_variance: float,
+    tables: tuple[Any, ...],
+    symbols: Complex,
+    sinr: Floats,
+) -> None:
+    bursts, pattern, estimating = Bursts(*tables[0]), Pattern(*tables[1]), Estimating(*tables[2])
+    memory, fits = Memory(*tables[3]), Fits(*tables[4])
+    (_, antennas, used), width = grid.shape, pattern.data_columns.shape[1]
+    end = known_end = wanted_end = 0
+    for burst in range(len(bursts.hears)):
+        training, rows = bursts.symbol_counts[burst, 0], bursts.symbol_counts[burst, 1]
+        start, end = end, end + training + rows
+        own, times, senders = grid[start:end], fits.offsets[start:end], bursts.senders[burst]
+        model, turns = (
+            _blank_model(antennas, bursts.nodes[burst], used),
+            np.empty((len(senders), rows, 2)),
+        )
+        errors, distortions = fits.error_variances[burst], fits.distortions[burst]
+        for antenna in range(antennas):
+            distortions[antenna] = memory.distortions[antenna]
+        if training:
+            fits.times[burst], memory.distortions[antennas] = fit_burst(
+                own, times, pattern, model, turns, noise_powers, cfo_variance, estimating, errors,
+                distortions,
+            )  # fmt: skip
+        else:
+            fits.times[burst] = fit_phases(
+                own,
+                times,
+                pattern,
+                model,
+                turns,
+                noise_powers,
+                cfo_variance,
+                memory,
+                senders,
+                errors,
+            )
+        note_fit(model, turns, fits, burst, start + training)
+        for antenna in range(antennas if training else 0):
+            level = distortions[antenna]
+            memory.distortions[antenna] = min(level, FIRST_CHANNEL_ERROR) if level > 0 else 0.0
+            for at, sender in enumerate(senders):
+                kept, variance = memory.channels[sender, antenna], memory.variances[sender, antenna]
+                variance = blend(model.channels[antenna, at], errors[antenna, at], kept, variance)
+                memory.variances[sender, antenna] = variance
+                for column in range(used):
+                    model.noise[antenna, column] += variance
 
-
-@kernel
-def _at_middle(
-    channels: Complex, drifts: Complex, offsets: Floats, turns: Floats
-) -> tuple[Complex, Complex, Floats]:
-    """Give channels and drifts with the phase that they had at time 0, and the phases less that."""
-    channels, drifts, phases = channels.copy(), drifts.copy(), np.empty(turns.shape[:2])
-    middle = 0
-    while middle < len(offsets) - 1 and offsets[middle] < 0:
-        middle += 1
-    for sender in range(len(turns)):
-        phase = turns[sender, middle, PHASE]
-        turn = np.complex64(complex(math.cos(phase), math.sin(phase)))
-        for antenna in range(len(channels)):
-            for at in range(channels.shape[2]):
-                channels[antenna, sender, at] *= turn
-                drifts[antenna, sender, at] *= turn
-        for row in range(len(offsets)):
-            phases[sender, row] = turns[sender, row, PHASE] - phase
-    return channels, drifts, phases
+        known_start, wanted_start = known_end, wanted_end
+        for role in bursts.hears[burst]:
+            known_end += (role == KNOWS) * rows * width
+            wanted_end += (role == WANTS) * rows * width
+        known = bursts.known[known_start:known_end].reshape(-1, rows, width)
+        equalise(
+            own, times, pattern.data_columns, np.int64(0), model, memory.distortions[-1], turns,
+            Streams(bursts.weights[burst], bursts.hears[burst], known),
+            symbols[wanted_start:wanted_end].reshape(-1, rows, width),
+            sinr[wanted_start:wanted_end].reshape(-1, rows, width),
+        )  # fmt: skip

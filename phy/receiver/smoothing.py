@@ -58,7 +58,7 @@ def _profiles(prefix: int) -> list[tuple[Floats, Floats]]:
 
 
 @cache
-def _bank(fft_size: int, prefix_samples: int) -> Bank:
+def bank(fft_size: int, prefix_samples: int) -> Bank:
     vectors, values, positive = [], [], np.arange(1, 7 * fft_size // 16 + 1)
     for delays, powers in _profiles(prefix_samples):
         angles = 2 * np.pi * np.outer(positive, delays) / fft_size
@@ -77,8 +77,8 @@ def _bank(fft_size: int, prefix_samples: int) -> Bank:
 
 def estimate(raw: Complex, variance: Floats, waveform: Waveform) -> tuple[Complex, float]:
     """Give complex64[subcarrier], and the mean variance of the error that is left on one."""
-    channel = raw.copy()
-    return channel, _smooth(channel, variance, *_bank(waveform.fft_size, waveform.prefix_samples))
+    channel, profiles = raw.copy(), bank(waveform.fft_size, waveform.prefix_samples)
+    return channel, smooth_in_place(channel, variance, *profiles)
 
 
 def smooth(waveform: Waveform, raw: Complex, variance: float | Floats) -> tuple[Complex, float]:
@@ -242,7 +242,7 @@ def _reweigh(
 
 
 @kernel
-def _smooth(
+def smooth_in_place(
     channel: Complex,
     variance: Floats,
     modes: Floats,
@@ -250,7 +250,7 @@ def _smooth(
     first_modes: Indices,
     table: Complex,
 ) -> float:
-    """Smooth in place, with the parts of a `Bank`; give the error's variance."""
+    """`estimate` for kernels, with the parts of a `Bank`; gives the error's variance."""
     used, seen = len(channel), 0
     energy = precision = summed = 0.0
     for at in range(used):

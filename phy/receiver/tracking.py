@@ -42,15 +42,7 @@ class Model(NamedTuple):
     drifts: Complex  # [antenna, sender, subcarrier], their change in a symbol
     noise: Floats  # float32[antenna, subcarrier]
     beliefs: Floats  # [node, PHASE or SLOPE, Belief], at the next data symbol
-    first_senders: Indices  # [node + 1]
-
-    @classmethod
-    def blank(cls, antennas: int, first_senders: Indices, subcarriers: int) -> Model:
-        links = np.zeros((2, antennas, first_senders[-1], subcarriers), np.complex64)
-        noise = np.zeros((antennas, subcarriers), np.float32)
-        return cls(
-            links[0], links[1], noise, np.zeros((len(first_senders) - 1, 2, 5)), first_senders
-        )
+    first_senders: Indices  # [node]; after the last node's comes the number of senders
 
 
 @subkernel
@@ -178,13 +170,13 @@ def _match_pilots(
         place = np.float32(column - half + (column >= half) - centre)
         for sender in range(np.uint64(first_senders[node]), np.uint64(first_senders[node + 1])):
             value = pilots[sender, sent, pilot].real  # All pilots are real.
-            for antenna in range(len(grid) if value else 0):
+            for antenna in range(len(noise) if value else 0):
                 link = antenna, sender, column
                 real = (channels[link].real + drifts[link].real * now) * value
                 imag = (channels[link].imag + drifts[link].imag * now) * value
                 precision = np.float32(1) / noise[antenna, column]
                 back = complex(real * precision, -imag * precision)
-                match += grid[antenna, np.uint64(row), column] * back
+                match += grid[np.uint64(row), antenna, column] * back
                 snr = (real * real + imag * imag) * precision
                 weight, leverage = weight + snr, leverage + snr * place * place
         matches[pilot], places[pilot] = match, place
@@ -196,7 +188,7 @@ def _match_pilots(
 def track(
     grid: Complex, times: Floats, pattern: Pattern, first_row: int, model: Model, turns: Floats
 ) -> float:
-    """Follow the data symbols that end grid[antenna, symbol, subcarrier]. `times` count symbols.
+    """Follow the data symbols that end grid[symbol, antenna, subcarrier]. `times` count symbols.
 
     Fills turns[sender, data symbol, PHASE or SLOPE], with the phase at DC, and moves the beliefs
     past the last symbol. Returns how many complex degrees of freedom that took from the pilots.
@@ -205,13 +197,13 @@ def track(
     rows, used, count = turns.shape[1], grid.shape[2], pattern.pilots.shape[2]
     matches, offsets = np.empty(count, np.complex64), np.empty(count, np.float32)
     phases, slopes = np.empty((rows, _VR + 1)), np.empty((rows, _VR + 1))
-    freedom, first = 0.0, grid.shape[1] - rows
+    freedom, first = 0.0, len(grid) - rows
     for node in range(len(beliefs)):
         phase, slope = _recall(beliefs, node, PHASE), _recall(beliefs, node, SLOPE)
         clock_walk = _CLOCK_WALK if slope[4] else 0.0
         weight, moment = 1e-30, 0.0
         for column in pattern.pilot_columns[0]:
-            for antenna in range(len(grid)):
+            for antenna in range(len(noise)):
                 value = channels[antenna, first_senders[node], column]
                 strength = (value.real**2 + value.imag**2) / noise[antenna, column]
                 weight += strength

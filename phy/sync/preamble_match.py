@@ -121,7 +121,7 @@ def _long_spectrum(work: Complex, first: int, sign: float) -> None:
     """The DFT of the sum or difference of two long periods, written twice in a row."""
     for at in range(0, LONG_PERIOD, LANES):
         store(work, at, load(work, first + at) + load(work, first + LONG_PERIOD + at) * sign)
-    fft(work, LONG_PERIOD, _TWIDDLES, _SPECTRUM)
+    fft(work, np.int64(LONG_PERIOD), _TWIDDLES, np.int64(_SPECTRUM))
     for at in range(_SPECTRUM, _SPECTRUM + LONG_PERIOD, LANES):
         store(work, at + LONG_PERIOD, load(work, at))
 
@@ -132,7 +132,7 @@ def _find_taps(work: Complex, bins_off: int) -> None:
     for at in range(0, LONG_PERIOD, LANES):
         received = load(work, _SPECTRUM + bins_off % LONG_PERIOD + at)
         store(work, at, simd.conjugate(received) * load(LONG_SPECTRUM, at))
-    fft(work, LONG_PERIOD, _TWIDDLES, _TAPS)
+    fft(work, np.int64(LONG_PERIOD), _TWIDDLES, np.int64(_TAPS))
 
 
 @subkernel

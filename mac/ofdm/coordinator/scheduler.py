@@ -14,6 +14,7 @@ from mac.ofdm.coordinator.airtime import Use
 from mac.ofdm.coordinator.arq import InFlight
 from mac.ofdm.coordinator.csi import Needs, needs_fine_csi
 from mac.ofdm.coordinator.numerology import STRETCH, Numerology
+from mac.ofdm.coordinator.training import SharedTraining
 from mac.ofdm.coordinator.upkeep import Upkeep
 from mac.ofdm.protocol.layout import Part
 from mac.ofdm.protocol.messages import SPAN_SAMPLES, Round, Sounding
@@ -48,6 +49,7 @@ class Scheduler:
         self.passed_over: list[Slot] = []
         self.records: list[SlotRecord] = []
         self._current: Progress | None = None
+        self._training = SharedTraining(self.csi)
         self._samples_per_byte = numerology.samples_per_byte
         # One more pass costs a short one more than a margin does.
         samples = self._samples_per_byte * sum(slot.size for slot in slots)
@@ -204,7 +206,10 @@ class Scheduler:
                 return
             if self._current is None:
                 burst = burst._replace(slot=self.waiting.popleft())
+            if not (self.attempt or self._training.is_needed(cast, burst.data_symbols, start)):
+                burst = burst._replace(trained=False)
             segment = Segment(progress, burst, waveform, self.air.antennas)
+            self._training.note(segment, start)
             self._current = segment.after if any(segment.after.remaining()) else None
             used += segment.symbol_count
             if burst.data_symbols > 4:

@@ -1,7 +1,7 @@
 """What a listener notes of its bursts for the report. Nothing here steers the link."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from phy.receiver.arrivals import arrivals
 from phy.receiver.compare import mean_power
 from phy.receiver.equaliser import Streams
 from phy.receiver.evm import split_error
-from phy.receiver.slot import Heard
+from phy.receiver.heard import Heard
 from phy.sync.clock import Clock, FollowerClock
 
 NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
@@ -113,11 +113,13 @@ class BurstLog:
             return notes._replace(cfo_hz=clock.offset_hz, beacons=list(clock.readings))
         return notes
 
-    def wants(self, hears: Bytes) -> bool:
-        """Count a burst, and say whether to `add` it."""
-        sample = self._samples[NULLED in hears.tolist()]
-        sample.seen += 1
-        return sample.takes(sample.seen - 1)
+    def wanted(self, hears: Bytes) -> Iterator[int]:
+        """Count bursts by their hears[burst, layer], and give each that is then to be added."""
+        for at, has_nulls in enumerate((hears == NULLED).any(axis=1).tolist()):
+            sample = self._samples[has_nulls]
+            sample.seen += 1
+            if sample.takes(sample.seen - 1):
+                yield at
 
     def add(self, time: int, share: Share, burst: Evidence) -> None:
         sample = self._samples[NULLED in burst.streams.hears.tolist()]
@@ -161,7 +163,7 @@ class BurstLog:
         if self._measured % SPLIT_EVERY == 0 and (rows := len(sent) // width):
             pattern = slot_pattern(waveform, len(heard.channels))
             columns = pattern.data_columns.take(range(rows), axis=0, mode="wrap")
-            arrived = burst.grid[0, pattern.training.shape[1] :][:rows]
+            arrived = burst.grid[0, -len(burst.symbols) :][:rows]
             grid = np.zeros_like(arrived)
             grid[np.arange(rows)[:, None], columns] = errors[: columns.size].reshape(rows, width)
             found["evm_parts"] = [x / noise for x in split_error(waveform, arrived, grid)]

@@ -23,7 +23,7 @@ from phy.arrays import Complex
 from phy.ofdm.waveform import Waveform
 from phy.precoding.feedback import MODES, coefficients_of, fitter, pack, quantise
 from phy.precoding.prediction import History, Reading, energy
-from phy.receiver.slot import Heard
+from phy.receiver.heard import Heard
 
 MOST_SNR = 1e6  # which keeps a noiseless medium within feedback's range
 CLEAR_SNR = 30  # below it, distortion cannot be told from noise

@@ -18,6 +18,8 @@ from mac.ofdm.protocol.layout import (
     WINDOW_MARGIN_SAMPLES,
     Part,
     RoundLayout,
+    Run,
+    joined_runs,
     sync_delay_samples,
     sync_doubt_samples,
     waveform_of,
@@ -36,11 +38,12 @@ type Window = tuple[int, int]  # start and stop, on the radio's clock
 
 
 class Listening(NamedTuple):
-    """A probe or a burst that this node awaits."""
+    """A probe, or a round's bursts, that this node awaits."""
 
-    window: Window
+    parts: list[Part]
+    runs: list[Run]
+    windows: list[Window]  # [run]
     round_start: int
-    part: Part
     superframe: Superframe
     store: Store
 
@@ -118,22 +121,19 @@ class RadioPort:
         if message:
             self._superframe = decode(self._superframe, *message)
             self._rounds = deque(self._superframe.rounds)
-        layout = self._rounds.popleft() if self._rounds else RoundLayout(self._rules)
-        parts = layout.parts_of.get(self.node, ())
-        grids = [self.transmitter.grid(part, self._superframe.csi, store) for part in parts]
+        self.layout = layout = self._rounds.popleft() if self._rounds else RoundLayout(self._rules)
+        probes = self.transmitter.probes(layout)
+        bursts = self.transmitter.bursts(layout, self._superframe.csi, store)
         if (until := self._collect(start - slack_samples)) is None:
             return Report(samples_lost=True)
 
         on_time = self._queue_beacon(start + layout.beacon)
-        for part, grid in zip(parts, grids, strict=True):
-            if grid is None:
-                window = self._window(start + part.start, start + part.end)
-                self._listening.append(Listening(window, start, part, self._superframe, store))
-                on_time &= self.radio.capture(window[0], window[1] - window[0])
-            else:
-                on_time &= self.transmitter.send(self.clock, start, part, grid)
-                if layout.sounding.forget and isinstance(part.what, Probe):
-                    self.transmitter.hold_phase(self.clock, start + part.start)
+        on_time &= self.transmitter.send(self.clock, start, probes + bursts)
+        if layout.sounding.forget and probes:
+            self.transmitter.hold_phase(self.clock, start + probes[-1].start)
+        heard = [[part] for part in layout.probes if self.node in part.what.listeners]
+        for parts in filter(None, [*heard, layout.heard_by.get(self.node)]):
+            on_time &= self._listen(start, parts, store)
         late_at = None if on_time else self.now()
         self._receive(until)
         self.feedback.expect(start, layout.sounding, start + layout.probes_end)
@@ -144,7 +144,7 @@ class RadioPort:
         if (until := self._collect(time)) is None:
             return Report(samples_lost=True)
         self._receive(until)
-        bursts, csi = self.receiver.take_losses(), self.feedback.take_csi(time)
+        (bursts, lost), csi = self.receiver.take_losses(), self.feedback.take_csi(time)
         if not (bursts or csi):
             return None
         statistics = self.feedback.take_statistics()
@@ -155,7 +155,7 @@ class RadioPort:
                 phase_walk=phase.walk_variance(SPAN_SAMPLES / rate_hz),
                 phase_error=phase.error_variance(horizon / rate_hz),
             )
-        return Report(len(bursts), statistics.encode(), csi, runs_of(bursts))
+        return Report(bursts, statistics.encode(), csi, runs_of(lost))
 
     def diagnostics(self) -> NodeNotes:
         return self.receiver.log.notes(self.clock)
@@ -168,6 +168,13 @@ class RadioPort:
     def _window(self, start: int, end: int) -> Window:
         first, last = self.clock.sample_at(start), self.clock.sample_at(end)
         return first - WINDOW_MARGIN_SAMPLES, last + WINDOW_MARGIN_SAMPLES
+
+    def _listen(self, start: int, parts: list[Part], store: Store) -> bool:
+        runs, period = joined_runs(parts), parts[0].waveform.symbol_samples
+        windows = [self._window(start + at, start + at + count * period) for at, count in runs]
+        self._listening.append(Listening(parts, runs, windows, start, self._superframe, store))
+        queued = [self.radio.capture(first, stop - first) for first, stop in windows]
+        return all(queued)
 
     def _queue_beacon(self, time: int) -> bool:
         if self._leads:
@@ -200,20 +207,19 @@ class RadioPort:
         return until
 
     def _receive(self, until: int) -> None:
-        """Read the probes that have ended, and put the bursts through the receiver together."""
-        arrivals = []
-        while self._listening and self._listening[0].window[1] <= until:
-            window, start, part, superframe, store = self._listening.popleft()
-            (what, waveform, runs), capture = part, self._captures.pop(window, None)
+        """Read the probes that have ended, and the rounds whose last burst has."""
+        while self._listening and self._listening[0].windows[-1][1] <= until:
+            parts, runs, windows, start, superframe, store = self._listening.popleft()
+            what, waveform, _ = parts[0]
+            captures = [self._captures.pop(window, None) for window in windows]
             grids = [
                 self.clock.grid(capture, waveform, start + at, count)
-                for at, count in runs
+                for capture, (at, count) in zip(captures, runs, strict=True)
                 if capture
             ]
             if not isinstance(what, Probe):
-                arrivals.append(Arrival(what, start, runs, grids, superframe.csi, store))
+                arrival = Arrival(parts, start, runs, grids, superframe.csi, store)
+                self.receiver.receive(arrival, self.feedback)
             elif grids:
-                middle = start + math.floor((part.start + part.end) / 2)
+                middle = start + math.floor((parts[0].start + parts[0].end) / 2)
                 self.feedback.hear_probe(what, waveform, middle, grids[0][:, 0])
-        if arrivals:
-            self.receiver.receive(arrivals, self.feedback)

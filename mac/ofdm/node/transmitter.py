@@ -2,23 +2,30 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from mac.ofdm.node.batch import batches
 from mac.ofdm.protocol.cast import Antennas
 from mac.ofdm.protocol.channels import Precoder
-from mac.ofdm.protocol.layout import BEACON_WAVEFORM, Part
-from mac.ofdm.protocol.messages import Link, Probe
+from mac.ofdm.protocol.layout import BEACON_WAVEFORM, Part, RoundLayout, joined_runs
+from mac.ofdm.protocol.messages import Link
 from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex
-from phy.ofdm.symbols import synthesize
+from phy.ofdm.symbols import Alignment, synthesize
 from phy.ofdm.training import repeated_training
-from phy.ofdm.transmit import sender_grid
+from phy.ofdm.transmit import sender_grids
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Radio
 from phy.sync.clock import BEACON_SYMBOLS, Clock
+
+
+class Send(NamedTuple):
+    start: int  # after the round's
+    waveform: Waveform
+    grid: Complex  # [antenna, symbol, subcarrier]
 
 
 class Transmitter:
@@ -30,32 +37,36 @@ class Transmitter:
         self._bias_rad = 0.0
         self._held: tuple[int, float] | None = None  # a probe's time, and its phase
 
-    def grid(self, part: Part, csi: Mapping[Link, bytes], store: Store) -> Complex | None:
-        """Give this node's [port, symbol, subcarrier] share of a part; None if it only listens."""
-        what, waveform, _ = part
-        senders = what.senders if isinstance(what, Probe) else what.cast.senders
-        if self.node not in senders:
-            return None
-        if isinstance(what, Probe):
-            owners = [node for node in senders for _ in range(self.antennas[node - 1])]
-            turns = np.arange(len(waveform.carriers)) % len(owners) - owners.index(self.node)
-            cells = waveform.training * math.sqrt(len(owners) / self._own)
-            return cells * (turns == np.arange(self._own)[:, None, None])
-        cast, ports = what.cast, what.cast.ports(self.node)
-        layers = cast.roles.sends[:, ports].any(axis=1).nonzero()[0].tolist()
-        weights = what.weights(self.precoder, csi)[layers, ports]
-        grid = sender_grid(
-            waveform, ports.start, cast.port_count, what.cells(store, layers), weights
-        )
-        gain = self.precoder.known_gain(cast) / math.sqrt(self._own)
-        return grid if gain == 1 else grid * gain
+    def probes(self, layout: RoundLayout) -> list[Send]:
+        own = [part for part in layout.probes if self.node in part.what.senders]
+        return [Send(part.start, part.waveform, self._probe_grid(part)) for part in own]
 
-    def send(self, clock: Clock, round_start: int, part: Part, grid: Complex) -> bool:
-        first = part.runs[0].symbol_count
-        halves = zip(part.runs, (grid[:, :first], grid[:, first:]), strict=False)
-        sent = [
-            self._send(clock, round_start + at, part.waveform, half) for (at, _), half in halves
-        ]
+    def bursts(self, layout: RoundLayout, csi: Mapping[Link, bytes], store: Store) -> list[Send]:
+        """Encode and precode this node's share of a round. Bursts that touch go as one."""
+        if not (parts := layout.sent_by.get(self.node)):
+            return []
+        grids, waveform = [], parts[0].waveform
+        for batch in batches(parts, self.precoder, csi):
+            is_own = batch.nodes == self.node  # [burst, port]
+            own = np.flatnonzero(is_own).reshape(-1, self._own) % is_own.shape[1]
+            sends = np.array(
+                [one.cast.roles.sends for one in batch.segments]
+            )  # [burst, layer, port]
+            sends = (sends & is_own[:, None]).any(axis=2)
+            cells = batch.cells(store, sends)
+            grids.append(
+                sender_grids(waveform, batch.symbol_counts, own, batch.weights, sends, cells)
+            )
+            if (gain := batch.known_gain / math.sqrt(self._own)) != 1:
+                grids[-1] *= gain
+        grid, found, row = np.concatenate(grids, axis=1) if grids[1:] else grids[0], [], 0
+        for start, count in joined_runs(parts):
+            found.append(Send(start, waveform, grid[:, row : row + count]))
+            row += count
+        return found
+
+    def send(self, clock: Clock, round_start: int, sends: list[Send]) -> bool:
+        sent = [self._send(clock, round_start + at, waveform, grid) for at, waveform, grid in sends]
         return all(sent)
 
     def send_beacon(self, clock: Clock, time: int) -> bool:
@@ -70,9 +81,13 @@ class Transmitter:
             samples = np.pad(samples, ((0, silent), (0, 0)))
         return self.radio.send(start, samples)
 
+    def alignment(self, clock: Clock, time: int) -> Alignment:
+        at = clock.alignment(time)
+        return Alignment(at.start, at.stretch, at.phase_rad + self._bias_rad, at.rad_per_sample)
+
     def hold_phase(self, clock: Clock, time: int) -> None:
         """Listeners will take this probe's phase error for part of the channel, so it must stay."""
-        self._held = time, clock.alignment(time).phase_rad + self._bias_rad
+        self._held = time, self.alignment(clock, time).phase_rad
 
     def correct_phase(self, clock: Clock, beacon_time: int) -> None:
         """The first beacon after a held probe shows what that error was."""
@@ -80,7 +95,11 @@ class Transmitter:
             self._bias_rad = self._held[1] - clock.alignment(self._held[0]).phase_rad
             self._held = None
 
+    def _probe_grid(self, part: Part) -> Complex:
+        owners = [node for node in part.what.senders for _ in range(self.antennas[node - 1])]
+        turns = np.arange(len(part.waveform.carriers)) % len(owners) - owners.index(self.node)
+        cells = part.waveform.training * math.sqrt(len(owners) / self._own)
+        return cells * (turns == np.arange(self._own)[:, None, None])
+
     def _send(self, clock: Clock, time: int, waveform: Waveform, grid: Complex) -> bool:
-        at = clock.alignment(time)
-        at = replace(at, phase_rad=at.phase_rad + self._bias_rad)
-        return self.send_samples(*synthesize(waveform, grid, at))
+        return self.send_samples(*synthesize(waveform, grid, self.alignment(clock, time)))

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from mac.ofdm.protocol.messages import Probe, Rules, Sounding
+from mac.ofdm.protocol.messages import Rules, Sounding
 from mac.ofdm.protocol.segment import Segment
 from phy.ofdm.waveform import DEFAULT_WAVEFORM, FFT_SIZES, Waveform, senders_in_a_symbol
 from phy.sync.clock import BEACON_SYMBOLS
@@ -53,7 +53,7 @@ class Run(NamedTuple):
 class Part(NamedTuple):
     """A probe or a burst. The beacon may part a burst into two runs."""
 
-    what: Probe | Segment
+    what: Any  # a Probe or a Segment
     waveform: Waveform
     runs: list[Run]
 
@@ -64,6 +64,20 @@ class Part(NamedTuple):
     @property
     def end(self) -> int:
         return self.runs[-1].start + self.runs[-1].symbol_count * self.waveform.symbol_samples
+
+
+def joined_runs(parts: Sequence[Part]) -> list[Run]:
+    """Give the runs of some parts of one waveform, with those that touch made one."""
+    runs: list[Run] = []
+    end, period = None, parts[0].waveform.symbol_samples
+    for part in parts:
+        for run in part.runs:
+            if run.start == end:
+                runs[-1] = Run(runs[-1].start, runs[-1].symbol_count + run.symbol_count)
+            else:
+                runs.append(run)
+            end = run.start + run.symbol_count * period
+    return runs
 
 
 class HalfDuplex:
@@ -123,7 +137,8 @@ class RoundLayout:
         self.segments, self.sounding = segments, sounding or Sounding()
         self.duplex = HalfDuplex(rules.turnaround_samples)
         self.parts: list[Part] = []
-        self.parts_of: dict[int, list[Part]] = defaultdict(list)  # by node
+        self.sent_by: dict[int, list[Part]] = defaultdict(list)  # each node's bursts
+        self.heard_by: dict[int, list[Part]] = defaultdict(list)
         self.beacon = -1
         followers = [node for node in range(1, len(rules.antennas) + 1) if node != rules.lead]
         length = sum(one.symbol_count * one.waveform.symbol_samples for one in segments)
@@ -131,8 +146,8 @@ class RoundLayout:
         for probe in self.sounding.probes:
             port_count = sum(rules.antennas[sender - 1] for sender in probe.senders)
             waveform = probe_waveform(port_count, rules.waveform[1])
-            self._add(probe, waveform, [self.duplex.take(*probe, waveform, 1)], *probe)
-        self.probes_end = self.duplex.end
+            self.parts.append(Part(probe, waveform, [self.duplex.take(*probe, waveform, 1)]))
+        self.probes, self.probes_end = self.parts.copy(), self.duplex.end
         due = min(
             (length - rules.slack_samples) % (length + self.probes_end + BEACON_SAMPLES), length
         )
@@ -145,17 +160,15 @@ class RoundLayout:
                 runs += [self.duplex.take(*who, waveform, before)] if before else []
                 self._add_beacon(rules.lead, followers)
                 count -= before
-            self._add(segment, waveform, [*runs, self.duplex.take(*who, waveform, count)], *who)
+            self.parts.append(
+                Part(segment, waveform, [*runs, self.duplex.take(*who, waveform, count)])
+            )
+            for node in cast.senders:
+                self.sent_by[node].append(self.parts[-1])
+            for node in segment.shares:
+                self.heard_by[node].append(self.parts[-1])
         if self.beacon < 0:
             self._add_beacon(rules.lead, followers)
-
-    def _add(
-        self, what: Probe | Segment, waveform: Waveform, runs: list[Run], *who: Collection[int]
-    ) -> None:
-        self.parts.append(Part(what, waveform, runs))
-        for nodes in who:
-            for node in nodes:
-                self.parts_of[node].append(self.parts[-1])
 
     def _add_beacon(self, lead: int, followers: list[int]) -> None:
         self.beacon = self.duplex.take([lead], followers, BEACON_WAVEFORM, BEACON_SYMBOLS).start

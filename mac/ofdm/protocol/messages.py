@@ -58,6 +58,7 @@ class Burst(NamedTuple):
     layer_counts: tuple[int, ...]  # [stream]
     mcs: tuple[int, ...]  # [layer], places in MCS_TABLE
     slot: Slot | None = None
+    trained: bool = True  # or else the listeners rely on the training of earlier bursts
 
 
 class Round(NamedTuple):

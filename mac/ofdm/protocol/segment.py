@@ -9,11 +9,9 @@ from mac.ofdm.protocol.cast import Antennas, cast_of
 from mac.ofdm.protocol.channels import Precoder, burst_weights
 from mac.ofdm.protocol.messages import Burst, Link
 from mac.slots import Piece, Slot, Span, Stream
-from mac.store import Store
 from phy import coding
 from phy.arrays import Complex
 from phy.coding.mcs import MCS_TABLE, Mcs
-from phy.ofdm.transmit import lay_out
 from phy.ofdm.waveform import Waveform
 
 BLOCK_CELLS = [coding.symbol_count(mcs.block_bytes, mcs) for mcs in MCS_TABLE]
@@ -101,7 +99,9 @@ class Segment:
         self.burst, self.waveform, self.shape = burst, waveform, self.slot.shape
         self._casting = self.shape, antennas, burst.layer_counts
         self.cast = cast_of(*self._casting)
-        self.symbol_count = waveform.training_symbols(self.cast.port_count) + burst.data_symbols
+        self.training_symbols = burst.trained * waveform.training_symbols(self.cast.port_count)
+        self.symbol_count = self.training_symbols + burst.data_symbols
+        self._weights: dict[Precoder, Complex] = {}
         cells = burst.data_symbols * len(waveform.data_columns)
         self.layers: list[Layer] = []
         self.shares: dict[int, list[Share]] = {}  # by listener
@@ -132,15 +132,8 @@ class Segment:
 
     def weights(self, precoder: Precoder, csi: Mapping[Link, bytes]) -> Complex:
         """Give the [layer, port, subcarrier] weights, which senders and listeners both need."""
-        listeners = self.cast.listeners if self.cast.precoded else ()
-        links = tuple([csi[m, k] for k in listeners for m in self.cast.senders])
-        return burst_weights(precoder, self._casting, self.waveform.fft_size, links)
-
-    def cells(self, store: Store, layers: list[int]) -> Complex:
-        """Modulate the chosen layers from a node's own values: [layer, symbol, cell]."""
-        symbols = []
-        for at in layers:
-            stream, mcs, offset, size = self.layers[at]
-            data = store.mix([(self.slot.streams[stream], offset, offset + size)])
-            symbols.append(coding.encode(data, mcs, seed=at))
-        return lay_out(self.waveform, symbols, self.burst.data_symbols)
+        if (weights := self._weights.get(precoder)) is None:
+            listeners = self.cast.listeners if self.cast.precoded else ()
+            links = tuple([csi[m, k] for k in listeners for m in self.cast.senders])
+            weights = burst_weights(precoder, self._casting, self.waveform.fft_size, links)
+        return self._weights.setdefault(precoder, weights)

@@ -49,7 +49,7 @@ class _Description(NamedTuple):
     shapes: list[SlotShape]  # [burst]; empty where a slot goes on
     layer_counts: list[tuple[int, ...]]  # [burst]
     mcs: list[tuple[int, ...]]  # [burst]
-    data_symbols: list[int]  # [burst]
+    data_symbols: list[int]  # [burst]; negative where it has no training
     values: list[int]  # [piece], each less the one before
     spans: list[list[int]]  # [piece], the surprises in each span's start and size
 
@@ -62,11 +62,11 @@ def encode(
     counts = [(len(one.bursts), one.sounding) for one in rounds]
     told = _Description(rules, counts, links, [], [], [], [], [], [])
     last_spans, last_value = before.last_spans.copy(), 0
-    for data_symbols, layer_counts, mcs, slot in bursts:
+    for data_symbols, layer_counts, mcs, slot, trained in bursts:
         told.shapes.append(slot.shape if slot else ())
         told.layer_counts.append(layer_counts)
         told.mcs.append(mcs)
-        told.data_symbols.append(data_symbols)
+        told.data_symbols.append(data_symbols if trained else -data_symbols)
         for piece in (p for stream in slot.streams for p in stream.pieces) if slot else ():
             told.values.append(piece.value - last_value)
             told.spans.append([])
@@ -103,12 +103,13 @@ def decode(before: Superframe, deflated: bytes, changes: bytes) -> Superframe:
 
     waveform, progress, segments = waveform_of(*told.rules.waveform), before.progress, []
     bursts = zip(told.data_symbols, told.layer_counts, told.mcs, strict=True)
-    for shape, burst in zip(told.shapes, bursts, strict=True):
+    for shape, (symbols, layer_counts, mcs) in zip(told.shapes, bursts, strict=True):
         streams = [Stream(s.senders, tuple(map(read_piece, s.wanted_by)), s.nulled) for s in shape]
         slot = Slot(tuple(streams)) if streams else None
         progress = Progress.start(slot) if slot else progress
         assert progress
-        segments.append(Segment(progress, Burst(*burst, slot), waveform, told.rules.antennas))
+        burst = Burst(abs(symbols), layer_counts, mcs, slot, symbols > 0)
+        segments.append(Segment(progress, burst, waveform, told.rules.antennas))
         progress = segments[-1].after
     rounds = []
     for count, sounding in told.rounds:

@@ -116,11 +116,13 @@ def test_prediction_keeps_nulls_in_a_moving_room(bench, monkeypatch):
 def test_soundings_and_steadiness_follow_the_doppler(bench):
     soundings = []
     for doppler_hz in 0, 2, 20:
-        air = bench(7, doppler_hz=doppler_hz)
-        air.send([air.broadcast(100_000)])
+        airs = [bench(7, seed=seed, doppler_hz=doppler_hz) for seed in range(3)]
+        for air in airs:
+            air.send([air.broadcast(100_000)])
         soundings.append(air.link.measurements()["soundings"] / air.airtime_s)
         # Clarke's correlation falls to 0.7 at 0.18 of a Doppler period.
-        assert 0.18 / air.link.steady_s == pytest.approx(doppler_hz, rel=0.5, abs=0.4)
+        steady_s = np.median([air.link.steady_s for air in airs])
+        assert 0.18 / steady_s == pytest.approx(doppler_hz, rel=0.5, abs=0.4)
     assert soundings[0] < soundings[1] < soundings[2] / 1.5
 
 

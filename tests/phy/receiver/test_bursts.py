@@ -1,0 +1,77 @@
+"""Many bursts in one call, with their own training or without."""
+
+import numpy as np
+import pytest
+
+import phy
+from phy.errors import BadInput
+from phy.ofdm import sender_grid
+from phy.ofdm.transmit import sender_grids
+from phy.precoding import KNOWS, NULLED, WANTS
+from phy.receiver import SlotReceiver, Streams, load_estimator
+from phy.receiver.slot import Bursts
+from tests.phy.receiver.test_antennas import QPSK, normal
+
+WAVEFORM, NOISE = phy.Waveform(), 1e-3
+HEARS = np.uint8([[WANTS, KNOWS], [NULLED, WANTS], [WANTS, WANTS], [KNOWS, WANTS]])
+
+
+def heard_bursts(symbol_counts):
+    """Two senders, each at a new phase in every burst, and a listener with two antennas."""
+    random, count = np.random.default_rng(0), len(symbol_counts)
+    weights = np.tile(normal(random, count, 2, 2, 1).astype("c8") / 2, 56)
+    cells = [random.choice(QPSK, (2, rows, 52)) for _, rows in symbol_counts]
+    counts, senders = np.array(symbol_counts), np.tile([0, 1], (count, 1))
+    every = np.ones((count, 2), bool)
+    sent = sender_grids(WAVEFORM, counts, senders, weights, every, np.concatenate(cells, None))
+    turns = np.exp(2j * np.pi * random.random((2, count))).repeat(counts.sum(axis=1), axis=1)
+    grid = np.einsum("am,ms,msk->ask", normal(random, 2, 2), turns, sent)
+    grid += NOISE**0.5 * normal(random, *grid.shape)
+    known = np.concatenate([own[row == KNOWS] for own, row in zip(cells, HEARS, strict=True)], None)
+    return cells, sent, grid, Bursts(counts, senders, senders, weights, HEARS, known)
+
+
+def receiver(estimator="wiener"):
+    return SlotReceiver(WAVEFORM, load_estimator(estimator))
+
+
+def test_together_they_give_what_they_give_one_by_one():
+    cells, sent, grid, bursts = heard_bursts([(2, 3), (2, 9), (2, 1), (2, 4)])
+    times, alone, start = np.arange(grid.shape[1]), receiver(), 0
+    symbols, sinr, fits = receiver().receive_bursts(grid, times, bursts, NOISE)
+    found = []
+    for at, (own, weights, hears) in enumerate(zip(cells, bursts.weights, HEARS, strict=True)):
+        rows = slice(start, start := start + 2 + own.shape[1])
+        assert np.allclose(sent[:, rows], sender_grid(WAVEFORM, 0, 2, own, weights), atol=1e-6)
+        streams = Streams(weights, hears, own[hears == KNOWS])
+        *each, heard = alone.receive(grid[:, rows], times[rows], [0, 1], streams, NOISE)
+        np.testing.assert_equal(heard, fits.heard(at))
+        found.append(each)
+    for together, apart in zip((symbols, sinr), zip(*found, strict=True), strict=True):
+        assert np.array_equal(together, np.concatenate(apart, None))
+
+
+def test_without_training_the_channels_are_recalled_and_the_sinr_is_honest():
+    cells, _, grid, bursts = heard_bursts([(2, 4), (2, 4), (0, 4), (0, 4)])
+    symbols, sinr, _ = receiver().receive_bursts(grid, np.arange(20), bursts, NOISE)
+    sent = np.concatenate([own[row == WANTS] for own, row in zip(cells, HEARS, strict=True)], None)
+    untrained = slice(2 * 4 * 52, None)
+    assert 0.7 < np.mean((abs(symbols - sent) ** 2 * sinr)[untrained]) < 1.1
+    assert sinr[untrained].min() > 10
+
+
+def test_a_sender_that_was_never_heard_is_an_erasure():
+    _, _, grid, bursts = heard_bursts([(0, 2)] * 4)
+    assert not receiver().receive_bursts(grid, np.arange(8), bursts, NOISE)[1].any()
+
+
+def test_an_estimators_error_comes_out_of_the_compiled_call():
+    _, _, grid, bursts = heard_bursts([(2, 2)] * 4)
+    with pytest.raises(BadInput, match="ZeroDivisionError"):
+        receiver(lambda *_: 1 / 0).receive_bursts(grid, np.arange(16), bursts, NOISE)
+
+
+def test_sizes_that_disagree_are_refused():
+    _, _, grid, bursts = heard_bursts([(2, 2)] * 4)
+    with pytest.raises(ValueError, match="must have the sizes"):
+        receiver().receive_bursts(grid[:, 1:], np.arange(15), bursts, NOISE)
