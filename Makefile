@@ -18,7 +18,7 @@ PUBLIC := hcmr_app hcmr_app.generate hcmr_app.experiments.sweep hcmr_app.storage
 	phy phy.coding phy.ofdm phy.precoding phy.receiver phy.error_rate \
 	phy.radio.interface phy.radio.medium phy.radio.scenario phy.radio.settings phy.radio.sim.medium
 
-.PHONY: demo test lint docs bench lock FORCE
+.PHONY: demo test kernels wheel lint docs bench lock FORCE
 
 demo: .venv/installed
 	$(BIN)/python scripts/demo.py
@@ -26,9 +26,13 @@ demo: .venv/installed
 test: .venv/installed-dev
 	scripts/need-packages $(TEST_PACKAGES)
 	scripts/unpack-iiod
-	$(MAKE) --no-print-directory lint docs
-	$(BIN)/python scripts/compile.py
+	$(MAKE) --no-print-directory --jobs 2 --output-sync wheel lint kernels docs
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --durations 10
+
+kernels: .venv/installed-dev
+	$(BIN)/python scripts/compile.py
+
+wheel: .venv/installed-dev
 	scripts/check-wheel
 
 lint: .venv/installed-dev

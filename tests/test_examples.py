@@ -12,6 +12,8 @@ import pytest
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 EXAMPLES = sorted(p for p in (DOCS / "examples").iterdir() if p.suffix in (".py", ".ipynb"))
+RELEASED = DOCS.parent / "tests/stored/released/d79a6cc/manual/examples"
+DISTINCT = {path.read_bytes(): path for path in (*sorted(RELEASED.glob("*.*")), *EXAMPLES)}.values()
 SCREEN_LINES = 60
 
 
@@ -22,8 +24,8 @@ def code_of(path):
     return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
-def test_it_runs(path, tmp_path):
+@pytest.mark.parametrize("path", DISTINCT, ids=lambda path: path.name)
+def test_it_runs_and_so_does_the_releases(path, tmp_path):
     program = [path] if path.suffix == ".py" else ["-c", code_of(path)]
     done = subprocess.run(
         [sys.executable, *program],

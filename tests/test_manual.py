@@ -17,6 +17,12 @@ ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 FILE_NAME = re.compile(r"# ([\w-]+\.\w+)\n")
 INSTALLS = re.compile(r"^(make|pip|git clone|python3? -m (venv|pip))\b", re.MULTILINE)
+SMALLER = {  # scripts/check-wheel runs the tutorial's study as it is written
+    "--megabytes 2": "--megabytes 0.2",
+    "megabytes = 0.5": "megabytes = 0.02",
+    "seeds = 3": "seeds = 1",
+    "--figures pdf": "--figures pdf --workers 1",
+}
 INTERPRETERS = {"sh": ["bash", "-e", "-o", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
 
@@ -26,6 +32,8 @@ def test_the_blocks_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     ran = 0
     for language, code in BLOCK.findall((ROOT / page).read_text("utf-8")):
+        for old, new in SMALLER.items():
+            code = code.replace(old, new)
         if named := FILE_NAME.match(code):
             (tmp_path / named[1]).write_text(code, "utf-8")
         elif language == "python" or (language == "sh" and not INSTALLS.search(code)):

@@ -5,7 +5,6 @@ A page's blocks run in order. A block whose first line names a file is saved as 
 manager are only parsed.
 """
 
-import json
 import os
 import re
 import runpy
@@ -57,6 +56,7 @@ CHANGES = {  # mostly to smaller sizes
     "--frames 10000": "--frames 2",
     "64qam-3/4\n": "64qam-3/4 --frames 2\n",
     "print(*topics.values())": "print(topics['import'], 'form')",
+    "complexity --out figures": "complexity --out figures --workers 1",
     "--out snr": "--out snr --workers 1",
     "counts --param": "long --param",  # the page uses `counts` twice
     "$UNITS": "--uri ip:127.0.0.1:1 --frequency 915e6",
@@ -178,7 +178,7 @@ def test_the_commands_for_plutos_parse():
         run_command("hcmr doctor --no-such-option")
 
 
-EXAMPLES = RELEASED / SECOND / "manual/examples"
+EXAMPLES = RELEASED / SECOND / "manual/examples"  # which test_examples.py runs
 
 
 @pytest.fixture
@@ -260,16 +260,3 @@ def test_second_recordings(records, capsys):
 @pytest.mark.parametrize("page", ["air", "modem", "pluto", "reproduce"])
 def test_the_second_manuals_other_pages(page):
     run_page(page, SECOND)
-
-
-@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.*")), ids=lambda path: path.name)
-def test_the_second_manuals_examples(path, capsys, monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    if path.suffix == ".py":
-        runpy.run_path(shutil.copy(path, "."), run_name="__main__")
-    else:
-        cells = [
-            cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"
-        ]
-        exec("\n".join("".join(cell["source"]) for cell in cells), {"__name__": "__main__"})
-    assert capsys.readouterr().out

@@ -31,10 +31,12 @@ MOMENT = np.datetime64
         ("ordered_dict_values", "visits", {"ada": "dish", "ben": "dish"}),
         ("namedtuple_values", "visits", {"ada": "bread", "ben": "soup"}),
         ("datetime64_key", "days", [3, 3]),
+        ("datetime64_key", "days_missing", {"2024-03-01T00:00:00": 1, "NaT": 2}),
         ("negative_zero_key", "points", {"[0, 1]": 4}),
         ("set_key", "pairs", {"ada ben": 4}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The 'generic' unit")  # which the job's own NaT has
 def test_stored_cases(wired, job, text, expected):
     pairs = wired(CASES / f"jobs/{job}.py", CASES / f"text/{text}.txt").pairs()
     if isinstance(expected, list):
