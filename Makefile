@@ -29,7 +29,9 @@ test: .venv/installed-dev
 	$(MAKE) --no-print-directory --jobs 2 --output-sync wheel lint kernels docs
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal --durations 10
 
+# Where PYTHONDONTWRITEBYTECODE is set, each process of the tests would compile all that it imports.
 kernels: .venv/installed-dev
+	$(BIN)/python -m compileall -q hcmr_app mac phy
 	$(BIN)/python scripts/compile.py
 
 wheel: .venv/installed-dev
@@ -81,5 +83,6 @@ $(BIN)/pip: $(if $(shell scripts/find-python $(BIN)/python),,FORCE)
 # uv is quicker than pip, and scripts/check-wheel then finds every package in its cache.
 .venv/installed-dev: pyproject.toml requirements-dev.txt $(BIN)/pip
 	$(BIN)/pip $(INSTALL) uv
-	$(BIN)/uv --system-certs pip $(INSTALL) --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/uv --system-certs pip $(INSTALL) --compile-bytecode --python $(BIN)/python \
+		--editable '.[dev]'
 	touch $@ .venv/installed
