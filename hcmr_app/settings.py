@@ -147,6 +147,8 @@ def settings_from(
     flat = overridden(flatten(read_toml(config)), given) if config else given
     if flat.get("radio") == "soapy" and "frequency" in (values or {}):
         flat["soapy.frequency_hz"] = flat.pop("pluto.frequency_hz")
+    if flat.get("radio") in ("pluto", "soapy") and "antennas" in (values or {}):
+        flat[f"{flat['radio']}.antennas"] = flat.pop("channel.antennas")
     nested: dict[str, Any] = {}
     known = set(setting_names())
     for name, value in flat.items():

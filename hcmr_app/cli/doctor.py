@@ -3,13 +3,22 @@
 import json
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec.structs import replace
 from typer import Option
 
-from hcmr_app.cli.options import Config, Dask, Frequency, Radio, Set, Uri, settings_from_options
+from hcmr_app.cli.options import (
+    Antennas,
+    Config,
+    Dask,
+    Frequency,
+    Radio,
+    Set,
+    Uri,
+    settings_from_options,
+)
 from hcmr_app.doctor.findings import Finding
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.settings import RADIOS, Settings
@@ -23,6 +32,7 @@ def command(
     radio: Radio = None,
     uri: Uri = None,
     frequency: Frequency = None,
+    antennas: Antennas = None,
     nodes: Annotated[
         int | None,
         Option(min=1, max=64, help="How many radios. [default: those named, or the cluster's]"),
@@ -43,8 +53,15 @@ def command(
     """
     from hcmr_app.runtime.backend import Backend
 
-    options: dict[str, Any] = {"radio": radio, "uri": uri, "frequency": frequency, "dask": dask}
-    settings, count = _bench(settings_from_options(config, assignments, **options), radio, nodes)
+    options: dict[str, Any] = {
+        "uri": uri,
+        "frequency": frequency,
+        "antennas": antennas,
+        "dask": dask,
+    }
+    read = partial(settings_from_options, config, assignments, **options)
+    name, count = _bench(read(radio=radio), radio, nodes)
+    settings = read(radio=name)
     if count:
         if not (backend := Backend(settings)).carries_samples:
             raise BadInput(f"The {settings.radio} link has no radios to check. Choose another.")
@@ -70,8 +87,8 @@ def command(
             raise type(error)(f"The stage '{stage}' failed. {error}")
 
 
-def _bench(settings: Settings, radio: str | None, nodes: int | None) -> tuple[Settings, int]:
-    """Give the settings and the number of radios, which is 0 if there are none to check.
+def _bench(settings: Settings, radio: str | None, nodes: int | None) -> tuple[Any, int]:
+    """Give the radio and the number of them, which is 0 if there are none to check.
 
     Naming a make's units is as good as naming the make.
     """
@@ -79,8 +96,8 @@ def _bench(settings: Settings, radio: str | None, nodes: int | None) -> tuple[Se
     for name in [settings.radio] if is_chosen else RADIOS.built_in:
         plugin = RADIOS.load(name)
         if plugin.get("count_units") and (count := plugin.call("count_units", settings)):
-            return replace(settings, radio=name), nodes or count
-    return settings, nodes or (Cluster.from_settings(settings).nodes if is_chosen else 0)
+            return name, nodes or count
+    return settings.radio, nodes or (Cluster.from_settings(settings).nodes if is_chosen else 0)
 
 
 def _show(findings: Iterable[Finding], quietly: bool) -> list[Finding]:

@@ -15,6 +15,7 @@ from phy.radio.pluto.emulator.hardware import USUAL, Hardware
 
 def command(
     nodes: Annotated[int, Option(help="How many units to serve.")] = 7,
+    antennas: Annotated[int, Option(min=1, max=2, help="2 serves units in 2r2t mode.")] = 1,
     preset: Annotated[str, Option(help="The channel that joins them.")] = "pluto-shared",
     snr: Annotated[
         float | None, Option(help="SNR in dB at a transmit gain of -30 dB; default the preset's.")
@@ -55,7 +56,7 @@ def command(
     from phy.radio.pluto.emulator.lab import Lab
 
     channel = {} if snr is None else {"snr_db": snr}
-    hardware = Hardware(filters, coupling, leakage, cable_sps=cable, usb=usb)
+    hardware = Hardware(filters, coupling, leakage, cable_sps=cable, usb=usb, antennas=antennas)
     with Lab(nodes, preset, seed, realtime, channel, port, hardware=hardware) as lab:
         for one in faults:
             lab.inject(*one)

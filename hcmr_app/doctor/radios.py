@@ -5,6 +5,9 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import permutations
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from hcmr_app.doctor.findings import Check, Finding, Verdict, examine
 from hcmr_app.doctor.flaws import measure_flaws
@@ -16,8 +19,10 @@ from hcmr_app.settings import Settings
 from mac.slots import SlotShape, StreamShape
 from phy.errors import RunFailed
 from phy.radio.interface import RadioInfo
+from phy.radio.measured import MeasuredChannel
 
 LOWEST_SNR_DB = 3.0  # the slowest MCS needs about this much
+WEAKEST_ANTENNA_DB = 20.0  # under the unit's other; fading seldom does that to all its links
 WORST_TIMING_SAMPLES = 0.5
 WORST_PHASE_DEG = 10.0  # which leaves a null about 15 dB deep
 SHALLOWEST_NULL_DB = 12.0
@@ -112,6 +117,11 @@ class Bench:
             for sender, listener in permutations(self.nodes, 2)
             if (snrs_db[listener - 1][sender - 1] or 0) < LOWEST_SNR_DB
         ]
+        counts = {node: info.antennas for node, info in self._infos.items()}
+        if loose := [*loose_antennas(measured.get("channel"), counts)]:
+            raise RunFailed(
+                f"{'; '.join(loose)}. Check the leads, which on a Pluto are inside the case."
+            )
         if weak:
             raise RunFailed(
                 f"These links are under {LOWEST_SNR_DB:g} dB: {', '.join(weak)}. Check the "
@@ -206,6 +216,19 @@ class Bench:
         measure = f"; {label} {depth['median']:.1f} dB deep (median)" if depth else ""
         yield f"{delivered:.0%} of {len(usable)} slots delivered{measure}"
         return delivered, depth["median"] if depth else 0.0
+
+
+def loose_antennas(channel: dict[str, Any] | None, counts: dict[int, int]) -> Iterator[str]:
+    """Name each antenna that sends or hears far less than its unit's best, over all its links."""
+    links = msgspec.convert(channel, MeasuredChannel).links if channel else []
+    for end, verb in (("sender", "sends"), ("listener", "hears")):
+        powers = {node: [0.0] * count for node, count in counts.items()}
+        for link in links:
+            powers[getattr(link, end)][getattr(link, f"{end}_antenna") - 1] += link.snr
+        for node, own in powers.items():
+            for antenna, power in enumerate(own, 1):
+                if power < max(own) * 10 ** (-WEAKEST_ANTENNA_DB / 10):
+                    yield f"Antenna {antenna} of unit {node} {verb} next to nothing"
 
 
 def _listed(values: dict[int, float], style: str) -> str:

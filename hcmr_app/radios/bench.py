@@ -6,6 +6,8 @@ from phy.errors import BadInput
 
 def check_bench(addresses: list[str], settings: Settings) -> None:
     """Units on different hosts may share an address. There, serial numbers tell them apart."""
+    if "antennas" in settings.channel:
+        raise BadInput(f"channel.antennas is for simulated radios. Set {settings.radio}.antennas.")
     if settings.preset != "indoor" or settings.snr is not None or settings.channel:
         raise BadInput(
             "--preset, --snr and [channel] describe simulated channels. Leave them out with "

@@ -55,18 +55,26 @@ def radios(settings, count):
         yield [worker.radio for worker in network.workers.values()]
 
 
+def on_first_antenna(radio, samples):
+    rows = np.zeros(radio.info.shape(len(samples)), np.complex64)
+    np.atleast_2d(rows)[0] = samples
+    return rows
+
+
 def test_each_radio_hears_its_sends_on_time_through_seconds_of_streaming(radios):
     marker = make_marker("hardware")
     for radio in radios:
         with suppress(SamplesLost):  # it may have lost samples while it waited for its turn
             radio.collect(radio.now())
-        for _ in range(5):
+        for turn in range(4):
+            antenna = turn % radio.info.antennas
+            sent = np.roll(on_first_antenna(radio, marker), antenna, axis=0)
             start = radio.now() + round(radio.info.sample_rate_hz / 4)
-            assert radio.send(start, marker)
+            assert radio.send(start, sent)
             assert radio.capture(start - 100, len(marker) + 200)
             (capture,) = radio.collect(start + len(marker) + 100)
-            assert abs(find_marker(marker, capture.samples)[0] - 100) <= 1
-        assert not radio.send(radio.now() - 1, marker)
+            assert abs(find_marker(marker, np.atleast_2d(capture.samples)[antenna])[0] - 100) <= 1
+        assert not radio.send(radio.now() - 1, sent)
 
 
 def test_closing_mutes_each_pluto(settings, request):
@@ -75,7 +83,8 @@ def test_closing_mutes_each_pluto(settings, request):
     for radio in request.getfixturevalue("radios"):
         radio.close()
         unit = Unit(radio.name, settings.pluto)
-        assert unit.sdr.tx_hardwaregain_chan0 == MUTED_GAIN_DB
+        for antenna in range(settings.pluto.antennas):
+            assert getattr(unit.sdr, f"tx_hardwaregain_chan{antenna}") == MUTED_GAIN_DB
         assert unit.sdr._get_iio_attr("altvoltage1", "powerdown", True) == 1
         unit.disconnect()
 
@@ -86,12 +95,15 @@ def test_a_closed_radio_is_not_heard(radios):
     (sender, listener, *_), heard = radios, []
     lead = sender.info.lead_samples
     for is_closed in (False, True):
-        assert sender.send(sender.now() + 2 * lead, np.resize(TONES, 3 * lead))
+        assert sender.send(
+            sender.now() + 2 * lead, on_first_antenna(sender, np.resize(TONES, 3 * lead))
+        )
         start = listener.now() + 3 * lead
         assert listener.capture(start, lead)
         if is_closed:
             sender.close()
-        heard.append(find_tones(listener.collect(start + 3 * lead)[0].samples) is not None)
+        (capture,) = listener.collect(start + 3 * lead)
+        heard.append(find_tones(np.atleast_2d(capture.samples)[0]) is not None)
     assert heard == [True, False]
 
 

@@ -31,9 +31,10 @@ def count_clipped(captured: Complex) -> int:
 
 
 def record(radio: Radio, start: int, count: int) -> Complex:
+    """[antenna, sample]"""
     if not radio.capture(start, count):
         raise SamplesLost("a measurement fell behind")
-    return radio.collect(start + count)[-1].samples
+    return np.atleast_2d(radio.collect(start + count)[-1].samples)
 
 
 def level_receiver(
@@ -42,15 +43,17 @@ def level_receiver(
     """Move the receive gain until the other units' probes together reach the target level.
 
     The radio repeats `probe`, which it hears `offset` samples later. `change_gain` takes the
-    decibels that are wanted, and gives those by which the gain did change.
+    decibels that are wanted, and gives those by which the gain did change. All antennas keep one
+    gain, which suits the loudest, since a receiver's phase steps with its gain.
     """
     for _ in range(ATTEMPTS):
         start = radio.now() + 3 * radio.info.lead_samples // 2  # probes may still be in queues
-        heard = heard_in_pauses(probe, np.roll(record(radio, start, len(probe)), start - offset))
-        clipped_share = count_clipped(heard) / len(heard)
+        rows = np.roll(record(radio, start, len(probe)), start - offset, axis=1)
+        heard = np.array([heard_in_pauses(probe, row) for row in rows])
+        clipped_share = count_clipped(heard) / heard.size
         # Each probe is on half the time, and each rail has half the power.
-        level_dbfs = 10 * math.log10(max(float(heard.var()), 1e-9))
-        room_db = 20 * math.log10(LARGEST_OFFSET / max(abs(complex(heard.mean())), 1e-9))
+        level_dbfs = 10 * math.log10(max(float(heard.var(axis=1).max()), 1e-9))
+        room_db = 20 * math.log10(LARGEST_OFFSET / max(float(abs(heard.mean(axis=1)).max()), 1e-9))
         wanted_db = min(TARGET_LEVEL_DBFS - level_dbfs, room_db)
         change_db = change_gain(-CLIPPED_STEP_DB if clipped_share > 0.01 else wanted_db)
         if not change_db or (abs(change_db) <= TOLERANCE_DB and not clipped_share):

@@ -40,7 +40,7 @@ def check_carriers(ask: Ask) -> Iterator[str]:
 
 def check_cables(ask: Ask, settings: PlutoSettings) -> Iterator[str]:
     """Find the highest rate that all units stream at once, with their transmitters off."""
-    wanted_hz, highest_hz = round(settings.sample_rate_hz), settings.link_limit_sps / 2
+    wanted_hz, highest_hz = round(settings.sample_rate_hz), settings.highest_rate_hz
     rates_hz = {wanted_hz, round(MIN_SAMPLE_RATE_HZ)}
     while highest_hz > MIN_SAMPLE_RATE_HZ:
         rates_hz.add(int(highest_hz // 1e5 * 1e5))

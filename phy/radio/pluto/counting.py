@@ -3,6 +3,8 @@
 import errno
 from typing import Any
 
+import numpy as np
+
 from phy.arrays import Complex
 from phy.errors import BadInput, RunFailed
 from phy.radio.devices import probes
@@ -28,12 +30,13 @@ class CountingRadio:
             settings.frequency_hz,
             settings.lead_samples,
             probes.RINGING_SAMPLES,
+            settings.antennas,
         )
         self.settings, self.node = settings, node
         self.unit = _open_unit(settings.uris[node - 1], settings, found)
         self.name, self.found = self.unit.uri, self.unit.found
         self._signature = f"{self.unit.serial} {self.unit.uri} {node}"
-        self._monitor = Monitor()
+        self._monitor = Monitor(settings.antennas)
         self._streams: Streams | None = None
         self._closed = False
         self._reached = 0
@@ -160,7 +163,7 @@ class CountingRadio:
         for start in range(first, first + round(MARKER_SEARCH_S * self.info.sample_rate_hz), hop):
             if start > first and not streams.capture(start, count):
                 raise SamplesLost("the search for the marker fell behind")
-            captured = self._collect(start + count)[0].samples
+            captured = np.atleast_2d(self._collect(start + count)[0].samples)[0]
             found = probes.find_marker(marker, captured)
             # A peak on the window's edge may be the flank of one in the next window.
             if found and found[0] < hop + len(marker) // 2:

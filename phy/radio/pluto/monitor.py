@@ -14,15 +14,15 @@ OFFSET_SAMPLES = 1 << 17  # over which the offset is averaged
 
 
 class Monitor:
-    def __init__(self) -> None:
-        self.offset = 0j  # on the scale of captures
+    def __init__(self, antennas: int) -> None:
+        self.offsets = np.zeros(antennas, complex)  # on the scale of captures
         self.watched_samples = self.rx_clipped_samples = self.tx_clipped_samples = 0
         self._sends: list[tuple[int, int]] = []
         self._quiet_samples: int | None = None  # None while paused
 
     def reset(self, watching: bool) -> None:
         """Forget the offset, which changes with the gain and with the oscillators' phases."""
-        self.offset, self._quiet_samples = 0j, 0 if watching else None
+        self.offsets[:], self._quiet_samples = 0, 0 if watching else None
         self._sends.clear()
 
     def note_send(self, start: int, count: int) -> None:
@@ -32,17 +32,19 @@ class Monitor:
         """Take the next received samples."""
         if self._quiet_samples is None:
             return
-        stop = start + len(rails) // 2
+        width = 2 * len(self.offsets)  # rails at each instant
+        stop = start + len(rails) // width
         if own := [(a, b) for a, b in self._sends if a < stop and b > start]:
             is_quiet = np.ones(stop - start, bool)
             for first, last in own:
                 is_quiet[max(first - start, 0) : last - start] = False
-            rails = rails.view(np.int32)[is_quiet].view(np.int16)
+            rails = rails.view(f"i{2 * width}")[is_quiet].view(np.int16)
         self._sends = [(a, b) for a, b in self._sends if b > stop]
-        if count := len(rails) // 2:
+        if count := len(rails) // width:
             self._quiet_samples += count
-            mean = complex(rails[::2].sum(), rails[1::2].sum()) * float(RX_SCALE) / count
+            sums = np.array([rails[rail::width].sum() for rail in range(width)], float)
+            means = sums.view(complex) * float(RX_SCALE) / count
             weight = min(count / min(self._quiet_samples, OFFSET_SAMPLES), 1)
-            self.offset += weight * (mean - self.offset)
-            self.watched_samples += count
+            self.offsets += weight * (means - self.offsets)
+            self.watched_samples += len(rails) // 2
             self.rx_clipped_samples += count_beyond(rails, FULL_SCALE)

@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from phy.radio.devices.levels import level_receiver
@@ -39,6 +40,7 @@ class PlutoRadio(CountingRadio):
             "serial": unit.serial,
             "model": unit.model,
             "firmware": unit.firmware,
+            "antennas": self.settings.antennas,
             "corrected": list(unit.corrected),
             "xo_correction_hz": unit.found.reference_hz,
             "trim": self.settings.trim,
@@ -70,7 +72,7 @@ class PlutoRadio(CountingRadio):
             return
         streams.collect(streams.clock + info.lead_samples + 2 * streams.block_samples)
         (capture,) = streams.collect(streams.capture_next(TONE_SAMPLES) + TONE_SAMPLES)
-        if (cycles := find_tones(capture.samples)) is not None:
+        if (cycles := find_tones(np.atleast_2d(capture.samples)[0])) is not None:
             self._measured["carrier_ppm"] = -1e6 * cycles * info.sample_rate_hz / info.carrier_hz
 
     def _trim(self, target_ppm: float) -> None:

@@ -21,6 +21,7 @@ class PlutoSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     uris: tuple[str, ...] = ()  # one a node, in the nodes' order
     frequency_hz: float | None = None
     sample_rate_hz: float = 1e6
+    antennas: Annotated[int, Meta(ge=1, le=2)] = 1  # 2 on units in 2r2t mode
     lead_time_s: Annotated[float, Meta(gt=0, le=0.25)] = 0.025
     tx_gain_db: Annotated[float, Meta(ge=MUTED_GAIN_DB, le=0)] = -30.0
     rx_gain_db: Annotated[float, Meta(ge=-10, le=73)] | None = None  # None: from measured levels
@@ -29,7 +30,11 @@ class PlutoSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     block_s: Annotated[float, Meta(ge=0.002, le=0.05)] = 0.004096
     rx_blocks: Annotated[int, Meta(ge=4, le=64)] = 32
     timeout_s: Annotated[float, Meta(ge=0.2, le=600)] = 5.0
-    link_limit_sps: Annotated[float, Meta(gt=0)] = 5e6  # both directions together
+    link_limit_sps: Annotated[float, Meta(gt=0)] = 5e6  # both directions and all antennas
+
+    @property
+    def highest_rate_hz(self) -> float:
+        return self.link_limit_sps / 2 / self.antennas
 
     @property
     def block_samples(self) -> int:
@@ -96,10 +101,11 @@ def _check_frequency(frequency_hz: float | None) -> None:
 
 
 def _check_rate(settings: PlutoSettings) -> None:
-    rate_hz, highest_hz = settings.sample_rate_hz, settings.link_limit_sps / 2
+    rate_hz, highest_hz = settings.sample_rate_hz, settings.highest_rate_hz
     if not MIN_SAMPLE_RATE_HZ <= rate_hz <= highest_hz:
+        each = " on two antennas" if settings.antennas > 1 else ""
         raise BadInput(
-            f"A Pluto cannot sustain {rate_hz / 1e6:g} MS/s in both directions. Set "
+            f"A Pluto cannot sustain {rate_hz / 1e6:g} MS/s in both directions{each}. Set "
             f"pluto.sample_rate_hz between {MIN_SAMPLE_RATE_HZ:.0f} and {highest_hz:.0f}."
         )
     if settings.tx_blocks < MIN_TX_BLOCKS:

@@ -30,7 +30,8 @@ class Streams:
         self.unit, self._monitor = unit, monitor
         self.block_samples = unit.settings.block_samples
         self.offset = 0
-        self.mixer = Mixer(origin)
+        self.mixer = Mixer(origin, unit.settings.antennas)
+        self._width = 2 * unit.settings.antennas  # rails at each instant
         self._lock = threading.RLock()
         self._block_due = threading.Condition(self._lock)
         self._wait_over = threading.Condition(self._lock)
@@ -38,7 +39,7 @@ class Streams:
         self._read_to = self._wanted = self._pushed_to = self._watched_to = origin
         self._windows: list[range] = []
         self._blocks: deque[bytearray] = deque()  # received, and ending at `_read_to`
-        self._silence = np.zeros(2 * self.block_samples, "<i2")
+        self._silence = np.zeros(self._width * self.block_samples, "<i2")
         unit.open_buffers()
         self._threads = [
             threading.Thread(target=self._pump, args=(move,), daemon=True)
@@ -55,7 +56,7 @@ class Streams:
 
     def send(self, start: int, samples: Complex) -> bool:
         if on_time := self.mixer.add(start - self.offset, samples):
-            self._monitor.note_send(start, len(samples))
+            self._monitor.note_send(start, samples.shape[-1])
         return on_time
 
     def capture(self, start: int, count: int) -> bool:
@@ -86,7 +87,7 @@ class Streams:
         self._monitor.watch(fresh.start, fresh_rails)
         self._watched_to = fresh.stop
         return [
-            Capture(window.start, from_adc(rails, self._monitor.offset))
+            Capture(window.start, from_adc(rails, self._monitor.offsets))
             for window, rails in zip(spans[1:], ended, strict=True)
         ]
 
@@ -155,4 +156,4 @@ class Streams:
         first, skipped = divmod(span.start - self._kept_from, self.block_samples)
         count = -(-(skipped + len(span)) // self.block_samples)
         joined = b"".join(islice(self._blocks, first, first + count))
-        return np.frombuffer(joined, "<i2")[2 * skipped :][: 2 * len(span)]
+        return np.frombuffer(joined, "<i2")[self._width * skipped :][: self._width * len(span)]

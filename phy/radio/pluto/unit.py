@@ -48,7 +48,7 @@ class Found(NamedTuple):
     """What a next program would not think to set, and closing puts back."""
 
     reference_hz: int
-    gain_mode: str
+    gain_modes: tuple[str, ...]  # [antenna]
 
 
 class Unit:
@@ -70,13 +70,18 @@ class Unit:
         self.model: str = attributes.get("hw_model", "")
         self.firmware: str = attributes.get("fw_version", "")
         self.in_use = not self.claim(BUSY_WAIT_S)
-        self.found = found or Found(int(self._reference.value), self.sdr.gain_control_mode_chan0)
+        modes = tuple(getattr(self.sdr, name) for name in self._each("gain_control_mode"))
+        self.found = found or Found(int(self._reference.value), modes)
         self.reference_hz = self.found.reference_hz
 
     @property
     def _reference(self) -> Any:
         """What the driver takes the oscillator's frequency to be."""
         return self.sdr._ctrl.attrs["xo_correction"]
+
+    def _each(self, setting: str) -> list[str]:
+        """pyadi-iio's name for it on each antenna."""
+        return [f"{setting}_chan{n}" for n in range(self.settings.antennas)]
 
     def connect(self) -> None:
         adi, iio = load_libraries()
@@ -85,9 +90,16 @@ class Unit:
         context = iio.Context(self.uri)
         context.set_timeout(round(1e3 * self.settings.timeout_s))
         try:
-            self.sdr = adi.Pluto(context)
+            self.sdr = (adi.ad9361 if self.settings.antennas > 1 else adi.Pluto)(context)
         except Exception as error:  # pyadi-iio raises the bare class
             raise BadInput(f"{self.uri} is not a Pluto ({error}). Check the URI.") from None
+        if self.settings.antennas > 1 and not self.sdr._ctrl.find_channel("voltage1", True):
+            self.sdr = None
+            raise BadInput(
+                f"{self.uri} is not in 2r2t mode, which two antennas need. On a unit of revision C"
+                " or D, run this over ssh:\nfw_setenv attr_name compatible; fw_setenv attr_val"
+                " ad9361; fw_setenv compatible ad9361; fw_setenv mode 2r2t; reboot"
+            )
 
     def disconnect(self) -> None:
         """Release the buffers and then the context; the other order can crash libiio.
@@ -138,13 +150,17 @@ class Unit:
         self._set("loopback", 0)
         self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
-        # Some firmware has no filters in the FPGA.
-        if "sampling_frequency_available" in sdr._rxadc.find_channel("voltage0").attrs:
-            self._set("rx_dec8_filter_en", False)
-        if "sampling_frequency_available" in sdr._txdac.find_channel("voltage0", True).attrs:
-            self._set("tx_int8_filter_en", False)
-        self._set("gain_control_mode_chan0", "manual")  # or the gain is silently ignored
-        self._set("rx_hardwaregain_chan0", float(round(self.rx_gain_db)))
+        for device, is_output in ((sdr._rxadc, False), (sdr._txdac, True)):
+            rail = device.find_channel("voltage0", is_output).attrs
+            if offered := rail.get("sampling_frequency_available"):  # if the FPGA has filters,
+                rail["sampling_frequency"].value = max(
+                    offered.value.strip("[] ").split(), key=int
+                )  # skip them
+        for mode, gain in zip(
+            self._each("gain_control_mode"), self._each("rx_hardwaregain"), strict=True
+        ):
+            self._set(mode, "manual")  # or the gain is silently ignored
+            self._set(gain, float(round(self.rx_gain_db)))
         self.set_rate(rate_hz, rate_hz)
 
     def set_rate(self, rate_hz: int, bandwidth_hz: int) -> None:
@@ -205,16 +221,18 @@ class Unit:
         offered = self.sdr._get_iio_attr_str("voltage0", "hardwaregain_available", False)
         lowest, _, highest = map(float, offered.strip("[] \n").split())
         self.rx_gain_db = float(round(min(max(gain_db, lowest), highest)))
-        self._set("rx_hardwaregain_chan0", self.rx_gain_db)
+        for gain in self._each("rx_hardwaregain"):
+            self._set(gain, self.rx_gain_db)
 
     def unmute(self) -> None:
         self._power_oscillator(True)
-        self._set("tx_hardwaregain_chan0", round(4 * self.settings.tx_gain_db) / 4)
+        for gain in self._each("tx_hardwaregain"):
+            self._set(gain, round(4 * self.settings.tx_gain_db) / 4)
 
     def mute(self) -> None:
         """The oscillator leaks even at the lowest gain, so it is powered down too."""
         self.sdr.tx_hardwaregain_chan0 = MUTED_GAIN_DB
-        if second := self.sdr._ctrl.find_channel("voltage1", True):  # in 2r2t mode, never unmuted
+        if second := self.sdr._ctrl.find_channel("voltage1", True):  # in 2r2t mode, used or not
             second.attrs["hardwaregain"].value = str(MUTED_GAIN_DB)
         self._power_oscillator(False)
 
@@ -298,6 +316,7 @@ class Unit:
         self.close_buffers()
         if self.reference_hz != self.found.reference_hz:
             self._reference.value = str(self.found.reference_hz)
-        sdr.gain_control_mode_chan0 = self.found.gain_mode
+        for name, mode in zip(self._each("gain_control_mode"), self.found.gain_modes, strict=True):
+            setattr(sdr, name, mode)
         for device in (sdr._rxadc, sdr._txdac):
             device.set_kernel_buffers_count(USUAL_KERNEL_BLOCKS)

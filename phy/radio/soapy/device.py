@@ -1,8 +1,9 @@
-"""One device's settings, clocks and gains. Only its first channel is used."""
+"""One device's settings, clocks and gains. Its antennas are its first channels, all set alike."""
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from phy.errors import BadInput
@@ -26,6 +27,7 @@ class Device:
     def __init__(self, name: str, settings: SoapySettings, found: Found | None) -> None:
         self.name, self.settings, self.found = name, settings, found or []
         self.handle = Handle(name)
+        self._channels = range(settings.antennas)
         self.gains_db: dict[int, float] = {}  # by direction, while streaming
 
     def identity(self) -> dict[str, str]:
@@ -45,23 +47,30 @@ class Device:
                 f"{self.name} cannot send and receive at once with timestamps. Use a radio that "
                 "can, such as a USRP, a LimeSDR or a bladeRF; for a Pluto, use --radio pluto."
             )
+        if min(map(handle.getNumChannels, (TX, RX))) < settings.antennas:
+            raise BadInput(
+                f"{self.name} has one channel to send or to receive. Set soapy.antennas to 1."
+            )
         self.found = self.found or self._note_state()
         self.mute()
         self._choose_sources()
-        if handle.hasGainMode(RX, 0):
-            handle.setGainMode(RX, 0, False)
-        for direction in (RX, TX):
-            handle.setSampleRate(direction, 0, settings.sample_rate_hz)
+        for channel in self._channels if handle.hasGainMode(RX, 0) else ():
+            handle.setGainMode(RX, channel, False)
+        for direction, channel in product((RX, TX), self._channels):
+            handle.setSampleRate(direction, channel, settings.sample_rate_hz)
         for direction, prefix in ((RX, "rx"), (TX, "tx")):
-            if port := self._choice(f"{prefix}_port", handle.listAntennas(direction, 0)):
-                handle.setAntenna(direction, 0, port)
-            self._tune(direction)
+            for channel in self._channels:
+                if port := self._choice(f"{prefix}_port", handle.listAntennas(direction, channel)):
+                    handle.setAntenna(direction, channel, port)
+                self._tune(direction, channel)
             self.gains_db[direction] = self._first_gain_db(direction, f"{prefix}_gain_db")
 
     def set_gain(self, direction: int, gain_db: float) -> float:
         """Take the nearest gain that the device offers, and give it."""
         offered = self.handle.getGainRange(direction, 0)
-        self.handle.setGain(direction, 0, min(max(gain_db, offered.minimum), offered.maximum))
+        gain_db = min(max(gain_db, offered.minimum), offered.maximum)
+        for channel in self._channels:
+            self.handle.setGain(direction, channel, gain_db)
         return self.handle.getGain(direction, 0)
 
     def mute(self) -> None:
@@ -79,10 +88,12 @@ class Device:
 
     def _note_state(self) -> Found:
         handle = self.handle
-        found: Found = [("setGain", way, 0, handle.getGain(way, 0)) for way in (RX, TX)]
+        paths = product((RX, TX), self._channels)
+        found: Found = [("setGain", *path, handle.getGain(*path)) for path in paths]
         if handle.hasGainMode(RX, 0):
-            found.append(("setGainMode", RX, 0, handle.getGainMode(RX, 0)))
+            found += [("setGainMode", RX, n, handle.getGainMode(RX, n)) for n in self._channels]
         if self.settings.clock_source:
+            found.append(("setReferenceClockRate", handle.getReferenceClockRate()))
             found.append(("setClockSource", handle.getClockSource()))
         if self.settings.time_source:
             found.append(("setTimeSource", handle.getTimeSource()))
@@ -118,18 +129,20 @@ class Device:
                 )
             time.sleep(POLL_S)
 
-    def _tune(self, direction: int) -> None:
+    def _tune(self, direction: int, channel: int) -> None:
         handle, settings = self.handle, self.settings
-        handle.setFrequency(direction, 0, settings.frequency_hz, None)
-        if "BB" in handle.listFrequencies(direction, 0):  # this mixer restarts with each burst
-            handle.setFrequencyComponent(direction, 0, "BB", 0, None)
-        if offered := handle.getBandwidthRange(direction, 0):
+        handle.setFrequency(direction, channel, settings.frequency_hz, None)
+        if "BB" in handle.listFrequencies(
+            direction, channel
+        ):  # this mixer restarts with each burst
+            handle.setFrequencyComponent(direction, channel, "BB", 0, None)
+        if offered := handle.getBandwidthRange(direction, channel):
             widths_hz = [max(one.minimum, settings.sample_rate_hz) for one in offered]
             widest_hz = max(one.maximum for one in offered)
-            handle.setBandwidth(direction, 0, min(*widths_hz, widest_hz))
+            handle.setBandwidth(direction, channel, min(*widths_hz, widest_hz))
         for setting, actual, tolerance in (
-            ("frequency_hz", handle.getFrequency(direction, 0), CARRIER_TOLERANCE),
-            ("sample_rate_hz", handle.getSampleRate(direction, 0), RATE_TOLERANCE),
+            ("frequency_hz", handle.getFrequency(direction, channel), CARRIER_TOLERANCE),
+            ("sample_rate_hz", handle.getSampleRate(direction, channel), RATE_TOLERANCE),
         ):
             if abs(actual / (wanted := getattr(settings, setting)) - 1) > tolerance:
                 raise BadInput(

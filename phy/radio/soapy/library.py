@@ -14,9 +14,12 @@ from ctypes import (
 )
 from ctypes.util import find_library
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from phy.errors import BadInput
+
+if TYPE_CHECKING:
+    from phy.arrays import Complex
 
 TX, RX = 0, 1
 END_BURST, HAS_TIME = 2, 4
@@ -61,6 +64,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "listClockSources": (_NAMES, _LENGTH),
     "getClockSource": (c_char_p,),
     "setClockSource": (c_int, c_char_p),
+    "getReferenceClockRate": (c_double,),
     "setReferenceClockRate": (c_int, c_double),
     "listTimeSources": (_NAMES, _LENGTH),
     "getTimeSource": (c_char_p,),
@@ -70,7 +74,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "hasHardwareTime": (c_bool, c_char_p),
     "getHardwareTime": (c_longlong, c_char_p),
     "setHardwareTime": (c_int, c_longlong, c_char_p),
-    "setupStream": (c_void_p, c_int, c_char_p, _LENGTH, c_size_t, c_void_p),
+    "setupStream": (c_void_p, c_int, c_char_p, _LENGTH, c_size_t, POINTER(Keywords)),
     "getStreamMTU": (c_size_t, c_void_p),
     "activateStream": (c_int, c_void_p, c_int, c_longlong, c_size_t),
     "deactivateStream": (c_int, c_void_p, c_int, c_longlong),
@@ -127,11 +131,22 @@ def _decoded(result: Any) -> Any:
     return result.decode(errors="replace") if isinstance(result, bytes) else result
 
 
+def buffers(rows: Complex) -> Any:
+    """Point to each of [antenna, sample]."""
+    return (c_void_p * len(rows))(*(row.ctypes.data for row in rows))
+
+
 class Handle:
     """An open device, with the methods of `SoapySDR::Device`. A driver's exception is OSError."""
 
     def __init__(self, arguments: str) -> None:
         self._device = _call("makeStrArgs", arguments)
+
+    def open_stream(self, direction: int, antennas: int) -> int:
+        """A bladeRF's two channels have no timestamps without `meta`. Other drivers ignore it."""
+        meta = (c_char_p * 1)(b"meta")
+        channels, arguments = (c_size_t * 2)(0, 1), Keywords(antennas > 1, meta, meta)
+        return self.setupStream(direction, "CF32", channels, antennas, arguments)
 
     def __getattr__(self, name: str) -> Any:
         return partial(_call, name, self._device)

@@ -34,6 +34,7 @@ class SoapyRadio:
             settings.frequency_hz,
             settings.lead_samples,
             probes.RINGING_SAMPLES,
+            settings.antennas,
         )
         self._closed = False
         self._streams: Streams | None = None
@@ -76,7 +77,7 @@ class SoapyRadio:
         with self._watched():
             captures = self.streams.collect(until)
         for _, samples in captures:
-            self._measured["rx_samples"] += len(samples)
+            self._measured["rx_samples"] += samples.size
             self._measured["rx_clipped_samples"] += count_clipped(samples)
         return captures
 
@@ -106,6 +107,7 @@ class SoapyRadio:
             "tx_gain_db": self._device.gains_db[TX],
             "rx_gain_db": self._device.gains_db[RX],
             "rx_gain_fixed": self.settings.rx_gain_db is not None,
+            "antennas": self.settings.antennas,
             "time_source": self.settings.time_source,
             "offset_samples": self._offset,
             "cpu_s": time.process_time(),
@@ -159,7 +161,7 @@ class SoapyRadio:
         start, reach = self.now() + self.info.lead_samples + turn, LONGEST_OFFSET_SAMPLES
         if not self.streams.send(start, marker):
             raise SamplesLost("the marker was late")
-        captured = record(self, start - reach, len(marker) + 2 * reach)
+        captured = record(self, start - reach, len(marker) + 2 * reach)[0]
         if found := probes.find_marker(marker, captured):
             self._offset, self._measured["marker_snr_db"] = found[0] - reach, found[1]
             self._measured["marker_clipped"] = count_clipped(captured) > len(marker) // 100

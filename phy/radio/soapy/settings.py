@@ -6,6 +6,14 @@ from msgspec import Meta, Struct
 
 from phy.errors import BadInput
 
+# The arguments that tell one device from another. With any other driver, any argument may.
+NAMING_KEYS = {
+    "uhd": ("serial", "addr", "addr0", "name", "resource"),
+    "lime": ("serial", "addr"),
+    "bladerf": ("serial", "device", "instance"),
+    "remote": ("remote",),
+}
+
 type Gain = Annotated[float, Meta(ge=-200, le=200)]
 
 
@@ -16,7 +24,7 @@ class SoapySettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
     lead_time_s: Annotated[float, Meta(gt=0, le=0.25)] = 0.025
     tx_gain_db: Gain | None = None  # None: the middle of the device's range
     rx_gain_db: Gain | None = None
-    antennas: int = 1
+    antennas: Annotated[int, Meta(ge=1, le=2)] = 1  # which SoapySDR calls channels
     tx_port: str | None = None  # which SoapySDR calls an antenna
     rx_port: str | None = None
     clock_source: str | None = None
@@ -34,7 +42,7 @@ def canonical_device(device: str) -> str:
     pairs = (pair.partition("=") for pair in device.split(","))
     arguments = {key.strip(): value.strip() for key, _, value in pairs if value.strip()}
     driver = arguments.pop("driver", None)
-    if not driver or not arguments or (driver == "remote" and "remote" not in arguments):
+    if not driver or not arguments.keys() & NAMING_KEYS.get(driver, arguments):
         raise BadInput(
             f"{device!r} in soapy.devices does not name one device. Give its driver and its serial "
             'number or address, as in "driver=uhd,serial=31A5C7B".'
@@ -46,11 +54,6 @@ def canonical_device(device: str) -> str:
 
 def check_settings(settings: SoapySettings, nodes: int) -> None:
     """Raise BadInput unless the settings can serve this many nodes. Opens nothing."""
-    if settings.antennas != 1:
-        raise BadInput(
-            f"soapy.antennas cannot be {settings.antennas}: the link carries one antenna a node. "
-            "Leave it out, and each device's first channel is used."
-        )
     if len(settings.devices) != nodes:
         raise BadInput(
             f"{nodes} nodes need {nodes} devices, but soapy.devices names {len(settings.devices)}. "

@@ -25,9 +25,9 @@ IDLE_READ_S = 0.01  # the time-out of a read for which nobody waits
 class Streams:
     def __init__(self, handle: Handle, settings: SoapySettings) -> None:
         self._handle, self._settings = handle, settings
-        self.rx = Receiver(handle)
+        self.rx = Receiver(handle, settings.antennas)
         shortest_block = round(SHORTEST_BLOCK_S * settings.sample_rate_hz)
-        self.tx = Transmitter(handle, shortest_block, self.rx.time_ns)
+        self.tx = Transmitter(handle, settings.antennas, shortest_block, self.rx.time_ns)
         self.losses = 0
         self._told_losses = self._told_late_bursts = 0
         self._wanted = 1
@@ -36,14 +36,12 @@ class Streams:
         self._thread = threading.Thread(target=self._pump, daemon=True)
 
     def start(self) -> None:
-        """Receive from now on. A start at a stated time would fail if it came late."""
         needed = BLOCKS_IN_LEAD_TIME * self.tx.block_samples + LONGEST_OFFSET_SAMPLES
         if self._settings.lead_samples < needed:
             needed_s = math.ceil(1e3 * needed / self._settings.sample_rate_hz) / 1e3
             raise BadInput(f"its buffers need a soapy.lead_time_s of {needed_s:g} at this rate")
-        for stream in (self.rx.stream, self.tx.stream):
-            if code := self._handle.activateStream(stream, 0, 0, 0):
-                raise OSError(f"starting a stream gives error {code}")
+        if code := self.rx.start() or self._handle.activateStream(self.tx.stream, 0, 0, 0):
+            raise OSError(f"starting a stream gives error {code}")
         self._thread.start()
         with suppress(SamplesLost):  # the first samples follow on from nothing
             self.collect(1)

@@ -6,7 +6,7 @@ tail, so the padding never reaches the next burst.
 
 from collections import deque
 from collections.abc import Callable
-from ctypes import c_int, c_longlong, c_size_t, c_void_p
+from ctypes import c_int, c_longlong, c_size_t
 from typing import NamedTuple
 
 import numpy as np
@@ -14,25 +14,37 @@ import numpy as np
 from phy.arrays import Complex
 from phy.radio.devices.levels import FULL_SCALE, TX_SCALE, count_clipped
 from phy.radio.devices.mixer import Mixer
-from phy.radio.soapy.library import END_BURST, HAS_TIME, TIME_ERROR, TIMEOUT, TX, UNDERFLOW, Handle
+from phy.radio.soapy.library import (
+    END_BURST,
+    HAS_TIME,
+    TIME_ERROR,
+    TIMEOUT,
+    TX,
+    UNDERFLOW,
+    Handle,
+    buffers,
+)
 
 TAIL_SAMPLES = 64  # zeros that flush the filters, and carry the end of the burst
 WRITE_TIMEOUT_US = 2000  # a bladeRF takes anything under a millisecond to mean for ever
 
 
 class Write(NamedTuple):
-    samples: Complex
+    samples: Complex  # [antenna, sample]
     flags: int = 0
     time_ns: int = 0
 
 
 class Transmitter:
-    def __init__(self, handle: Handle, shortest_block: int, time_ns: Callable[[int], int]) -> None:
+    def __init__(
+        self, handle: Handle, antennas: int, shortest_block: int, time_ns: Callable[[int], int]
+    ) -> None:
         self._handle, self._time_ns = handle, time_ns
-        self.stream = handle.setupStream(TX, "CF32", None, 0, None)
+        self.stream = handle.open_stream(TX, antennas)
+        self._tail = np.zeros((antennas, TAIL_SAMPLES), np.complex64)
         self._mtu = handle.getStreamMTU(self.stream)
         self.block_samples = max(shortest_block, self._mtu + TAIL_SAMPLES)
-        self.mixer = Mixer(0)
+        self.mixer = Mixer(0, antennas)
         self.clipped_samples = self.late_bursts = self.underflows = 0
         self._writes: deque[Write] = deque()
         self._in_burst = False
@@ -47,14 +59,14 @@ class Transmitter:
             self.clipped_samples += count_clipped(block)
             rails = block.view(np.float32)
             rails.clip(-FULL_SCALE, FULL_SCALE, out=rails)  # a bladeRF would wrap
-            for at in range(0, len(block), self._mtu):
+            for at in range(0, self.block_samples, self._mtu):
                 timing = () if self._in_burst else (HAS_TIME, self._time_ns(start))
-                self._writes.append(Write(block[at : at + self._mtu], *timing))
+                self._writes.append(Write(block[:, at : at + self._mtu], *timing))
                 self._in_burst = True
 
     def end_burst(self) -> None:
         if self._in_burst:
-            self._writes.append(Write(np.zeros(TAIL_SAMPLES, np.complex64), END_BURST))
+            self._writes.append(Write(self._tail, END_BURST))
             self._in_burst = False
 
     def read_status(self) -> None:
@@ -76,8 +88,8 @@ class Transmitter:
             samples, flags, time_ns = self._writes[0]
             taken = self._handle.writeStream(
                 self.stream,
-                c_void_p(samples.ctypes.data),
-                len(samples),
+                buffers(samples),
+                samples.shape[1],
                 c_int(flags),
                 time_ns,
                 WRITE_TIMEOUT_US,
@@ -90,8 +102,8 @@ class Transmitter:
                 self.late_bursts += 1
             elif taken < 0:
                 raise OSError(f"writing gives error {taken}")
-            elif taken < len(samples):
-                self._writes[0] = Write(samples[taken:], flags & ~HAS_TIME)
+            elif taken < samples.shape[1]:
+                self._writes[0] = Write(samples[:, taken:], flags & ~HAS_TIME)
             else:
                 self._writes.popleft()
         return True

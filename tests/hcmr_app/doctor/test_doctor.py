@@ -4,6 +4,7 @@ from contextlib import closing
 from importlib.metadata import requires
 from pathlib import Path
 
+import numpy as np
 import pytest
 from dask.distributed import LocalCluster
 from typer.testing import CliRunner
@@ -112,6 +113,15 @@ def test_a_unit_that_is_unplugged_midway_fails_its_stage():
         lab.inject(2, "unplug")
         finding = next(findings)
     assert finding.verdict == "failed" and "stopped answering" in str(finding.error)
+
+
+def test_a_second_antenna_that_is_not_connected_is_named(tmp_path):
+    gains = np.random.default_rng(0).normal(size=(3, 3, 2, 2, 1))
+    gains[1, :, 1] *= 1e-3  # what node 2's second antenna sends
+    np.savez(room := tmp_path / "room.npz", gains=gains, delays_s=[0])
+    findings = list(examine_radios(settings_from({"channel.measured_channel": room}), 3))
+    (failed,) = (finding for finding in findings if finding.verdict == "failed")
+    assert str(failed.error).startswith("Antenna 2 of unit 2 sends next to nothing. Check")
 
 
 def test_a_dead_link_is_named_and_stops_the_later_stages():

@@ -16,9 +16,11 @@ from pathlib import Path
 import pytest
 
 import hcmr_app
+from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
 from phy.radio.pluto import bring_up
 from phy.radio.pluto.emulator.description import RX_LO
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -48,8 +50,9 @@ def behind_iiod():
     subprocess.run([ROOT / "scripts" / "unpack-iiod"], check=True)
     with ExitStack() as labs, ExitStack() as servers:
 
-        def start(units):
-            lab, uris = labs.enter_context(Lab(units, "pluto-free", seed=1)), []
+        def start(units, antennas=1):
+            lab = Lab(units, "pluto-free", seed=1, hardware=Hardware(antennas=antennas))
+            lab, uris = labs.enter_context(lab), []
             for unit_uri in lab.uris:
                 assert unit_uri.startswith("ip:127.0.0.1:")
                 server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Iiod)
@@ -64,19 +67,28 @@ def behind_iiod():
         yield start
 
 
-def count_words(text, uris):
+def run(job, file, uris, **settings):
     # iiod does not pass on the emulator's signs of life, and virtual time may stand still for long.
     pluto = {"uris": uris, "frequency_hz": 915e6, "timeout_s": 300}
-    result = hcmr_app.run("wordcount", [text], radio="pluto", pluto=pluto, processes=1, **TWO)
+    return hcmr_app.run(job, [file], radio="pluto", pluto=pluto, processes=1, **settings)
+
+
+def count_words(text, uris):
+    result = run("wordcount", text, uris, **TWO)
     assert dict(result.pairs()) == Counter(text.read_text("utf-8").split())
     return result.report
 
 
-def test_a_job_is_exact_also_on_a_unit_left_with_its_receiver_off(behind_iiod, prose):
-    lab, uris = behind_iiod(2)
+def test_three_two_channel_units_sort_exactly_though_one_was_left_deaf(behind_iiod, tmp_path):
+    lab, uris = behind_iiod(3, antennas=2)
     lab.devices[1].chip.write(RX_LO, "powerdown", "1")
-    report = count_words(prose, uris)
-    assert report["plutos"]["2"]["corrected"] == ["RX_LO powerdown was 1"]
+    write_sort_records(records := tmp_path / "records", 200_000)
+    three = {"scheme": "nullfree", "speeds": "1,1,1", "redundancy": 2, "antennas": 2}
+    result = run("sort", records, uris, out=tmp_path / "out", **three)
+    lines = sorted(records.read_bytes().splitlines(keepends=True))
+    assert b"".join(part.read_bytes() for part in result.parts) == b"".join(lines)
+    assert result.report["plutos"]["2"]["antennas"] == 2
+    assert result.report["plutos"]["2"]["corrected"] == ["RX_LO powerdown was 1"]
     assert all(device.chip.is_muted for device in lab.devices)
 
 

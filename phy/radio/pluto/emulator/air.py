@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -30,7 +31,10 @@ class Synthesiser(NamedTuple):
 
 
 class Transceiver(Protocol):
-    """A unit of any make, as the air sees it. Samples of unit power have the preset's SNR."""
+    """A unit of any make, as the air sees it. Samples are [antenna, sample].
+
+    Those of unit power have the preset's SNR.
+    """
 
     node: int
     hardware: Hardware
@@ -40,8 +44,8 @@ class Transceiver(Protocol):
         """By what share its carriers and its sample rate have been raised."""
 
     @property
-    def tx_amplitude(self) -> float:
-        """0 while the transmitter is off."""
+    def tx_amplitudes(self) -> Floats:
+        """[antenna], and 0 while the transmitter is off."""
 
     @property
     def is_receiving(self) -> bool: ...
@@ -66,6 +70,7 @@ class Air:
         # The units have their own converters and leakage, and queues in place of a lead time.
         channel = replace(
             channel,
+            antennas=tuple(unit.hardware.antennas for unit in units),
             lead_time_s=0.0,
             clip_headroom_db=None,
             converter_bits=None,
@@ -83,23 +88,23 @@ class Air:
         self.scenario = dataclasses.replace(drawn, oscillators=oscillators)
         links, width = dict(drawn.links), drawn.interpolator_width
         for unit in units:
-            coupling = np.full(1, amplitude(unit.hardware.coupling_db), complex)
-            links[unit.node, unit.node] = fixed_link(np.zeros(1), coupling, width)
+            for (a, sender), (b, listener) in product(enumerate(drawn.ports[unit.node]), repeat=2):
+                own = amplitude(unit.hardware.coupling_db) * 1j ** abs(a - b)
+                links[sender, listener] = fixed_link(np.zeros(1), np.full(1, own, complex), width)
         # Transmit impairments come before the gain, so `_transmit` applies them.
-        receivers = {node: _receive_only(end) for node, end in self.scenario.front_ends.items()}
+        receivers = {port: _receive_only(end) for port, end in self.scenario.front_ends.items()}
         self._medium = SimMedium(
             dataclasses.replace(self.scenario, links=links, front_ends=receivers), hear_self=True
         )
         self._generator = np.random.default_rng(seed)
         self._offsets = errors * self.carrier_hz / self.rate_hz  # [unit], in cycles a sample
-        self._leakages = np.array(  # [sender, listener]
-            [
-                [links[m, k].response(self._offsets[m - 1], 0) for k in oscillators]
-                for m in oscillators
-            ]
+        ports = [(port, node - 1) for node, own in drawn.ports.items() for port in own]
+        self._owners = np.array([unit for _, unit in ports])  # [antenna of all]
+        self._leakages = np.array(  # [sending antenna, listening antenna]
+            [[links[m, k].response(self._offsets[unit], 0) for k, _ in ports] for m, unit in ports]
         )
-        for row, unit in zip(self._leakages, units, strict=True):
-            row *= amplitude(unit.hardware.leakage_dbc) * _phasors(self._generator.random())
+        for row, owner in zip(self._leakages, self._owners, strict=True):
+            row *= amplitude(units[owner].hardware.leakage_dbc) * _phasors(self._generator.random())
         self._walks = np.zeros((len(units), 2))  # [unit, sending], in turns
         self._time = 0.0  # in nominal samples
         self.counts = [self._medium.now(unit.node) for unit in units]
@@ -121,11 +126,13 @@ class Air:
                     self._medium.capture(unit.node, start, stop - start)
         hold, leaked = self._leak(began, starts, max(stop - start for _, start, stop in spans))
         for unit, _, stop in spans:
-            for start, heard in self._medium.collect(unit.node, stop):
-                heard += leaked[unit.node - 1].repeat(hold)[: len(heard)]
+            for start, captured in self._medium.collect(unit.node, stop):
+                heard = np.atleast_2d(captured)
+                heard += leaked[self._owners == unit.node - 1].repeat(hold, 1)[:, : heard.shape[1]]
                 if (turns := self._turns(unit, False, range(start, stop))) is None:
                     heard[:] = 0
-                    self.scenario.front_ends[unit.node].add_noise(start, heard)
+                    for port, row in zip(self.scenario.ports[unit.node], heard, strict=True):
+                        self.scenario.front_ends[port].add_noise(start, row)
                 else:
                     heard *= _phasors(-turns)
                 unit.adc_input(heard)
@@ -135,15 +142,16 @@ class Air:
         return np.add([self.scenario.clock(one.node, self._time) for one in self.units], 0.01)
 
     def _transmit(self, unit: Transceiver, start: int, count: int) -> None:
-        samples, gain = unit.dac_output(start, count), unit.tx_amplitude
+        samples, gains = unit.dac_output(start, count), unit.tx_amplitudes
         turns = self._turns(unit, True, range(start, start + count))
-        if gain and turns is not None and samples.view(np.int64).any():
-            self.scenario.front_ends[unit.node].transmit(start, samples)
-            samples *= gain * _phasors(turns)
+        if gains.any() and turns is not None and samples.view(np.int64).any():
+            for port, gain, row in zip(self.scenario.ports[unit.node], gains, samples, strict=True):
+                self.scenario.front_ends[port].transmit(start, row)
+                row *= float(gain) * _phasors(turns)
             self._medium.send(unit.node, start + MEDIUM_DELAY_SAMPLES, samples)
 
     def _leak(self, began: float, starts: list[int], count: int) -> tuple[int, Complex]:
-        """Give for how many samples a value holds, and what is heard: [listener, value]."""
+        """Give for how many samples a value holds, and what is heard: [antenna of all, value]."""
         detunings = [abs(self._detuning(unit, True)) for unit in self.units]
         fastest = np.ptp(self._offsets) + np.nanmax([0, *detunings])
         hold = max(int(HELD_TURNS / max(fastest, HELD_TURNS / LONGEST_HOLD_SAMPLES)), 1)
@@ -154,10 +162,12 @@ class Air:
             if (
                 turns := self._turns(unit, True, range(start, start + count + 1, hold))
             ) is not None:
-                # For each dB by which the signal falls, the leakage falls by only half a dB.
-                row[:] = math.sqrt(unit.tx_amplitude) * _phasors(turns)
-        heard = np.einsum("mk,mv->kv", self._leakages, sent * carriers) * carriers.conj()
-        return hold, heard.astype(np.complex64)
+                row[:] = _phasors(turns)
+        # For each dB by which the signal falls, the leakage falls by only half a dB.
+        levels = np.sqrt(np.concatenate([unit.tx_amplitudes for unit in self.units]))
+        leakages = (levels[:, None] * self._leakages).astype(np.complex64)
+        heard = np.einsum("mk,mv->kv", leakages, (sent * carriers)[self._owners])
+        return hold, heard * carriers.conj()[self._owners]
 
     def _detuning(self, unit: Transceiver, sending: bool) -> float:
         """In cycles a sample; not a number if the unit is off the channel."""

@@ -7,7 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.radio.pluto.emulator import description
-from phy.radio.pluto.emulator.description import ADC, DAC, DEBUG, PHY, RAILS, RX, RX_LO, TX, TX_LO
+from phy.radio.pluto.emulator.description import (
+    ADC,
+    DAC,
+    DEBUG,
+    PHY,
+    RAILS,
+    RX,
+    RX_LO,
+    RXS,
+    TX,
+    TX_LO,
+    TXS,
+)
 
 STATUS_REGISTER = 0x80000088
 LOSS_FLAGS = {ADC: 0x4, DAC: 0x1}  # overflow and underflow
@@ -29,9 +41,10 @@ def refusal(number: int = errno.EINVAL) -> OSError:
 
 
 class Chip:
-    def __init__(self, generator: np.random.Generator) -> None:
+    def __init__(self, generator: np.random.Generator, antennas: int) -> None:
         self.generator = generator
-        self.attributes = description.power_on_attributes()
+        self.attributes = description.power_on_attributes(antennas)
+        self.receivers, self.transmitters = RXS[:antennas], TXS[:antennas]
         self.fir = Fir((), 0)
         self._stored_reference_hz = self.number(PHY, "xo_correction")
         self.status = dict.fromkeys(LOSS_FLAGS, 0)
@@ -43,12 +56,11 @@ class Chip:
 
     @property
     def is_muted(self) -> bool:
-        quietest = self.number(TX, "hardwaregain") <= LOWEST_TX_GAIN_DB
-        return quietest and self.number(TX_LO, "powerdown") == 1
+        loudest_db = max(self.number(place, "hardwaregain") for place in self.transmitters)
+        return loudest_db <= LOWEST_TX_GAIN_DB and self.number(TX_LO, "powerdown") == 1
 
-    @property
-    def is_gain_manual(self) -> bool:
-        return self.attributes[RX]["gain_control_mode"] == "manual"
+    def is_gain_manual(self, place: str) -> bool:
+        return self.attributes[place]["gain_control_mode"] == "manual"
 
     @property
     def trim(self) -> float:
@@ -70,10 +82,12 @@ class Chip:
     def flag_loss(self, device: str) -> None:
         self.status[device] |= LOSS_FLAGS[device]
 
-    def steer_gain(self, gain_db: float) -> None:
+    def steer_gain(self, place: str, gain_db: float) -> None:
         """The automatic gain control's own way of setting the gain."""
         lowest, _, highest = self._range(RX, "hardwaregain")
-        self.attributes[RX]["hardwaregain"] = f"{round(min(max(gain_db, lowest), highest)):.6f} dB"
+        self.attributes[place]["hardwaregain"] = (
+            f"{round(min(max(gain_db, lowest), highest)):.6f} dB"
+        )
 
     def read(self, place: str, name: str) -> str:
         if name not in self.attributes.get(place, {}):
@@ -81,10 +95,11 @@ class Chip:
         if name == "direct_reg_access":
             device = place.split()[0]
             return hex(self.status[device] if self._addresses[device] == STATUS_REGISTER else 0)
-        return self.attributes[place][name]
+        return self.attributes[_keeper(place, name)][name]
 
     def write(self, place: str, name: str, text: str) -> None:
         self.read(place, name)
+        place = _keeper(place, name)
         if name.endswith(("_available", "_rates", "_bytes")):
             raise refusal(errno.EACCES)
         is_asleep = self.attributes[PHY]["ensm_mode"] == "sleep"
@@ -117,7 +132,7 @@ class Chip:
             case "rf_bandwidth" | "xo_correction":
                 self._within(place, name, int(text))
             case "hardwaregain":
-                if place == RX and not self.is_gain_manual:
+                if place in RXS and not self.is_gain_manual(place):
                     raise refusal()
                 return f"{self._within(place, name, float(text.removesuffix('dB'))):.6f} dB"
             case "frequency" if place in self.phases:
@@ -141,9 +156,10 @@ class Chip:
             self.status[device] &= ~value[0]  # writing a one clears the flag
 
     def _set_rate(self, rate_hz: int) -> None:
-        for place in (RX, TX, *RAILS[ADC], *RAILS[DAC]):
+        rails = self.attributes.keys() & {*RAILS[ADC], *RAILS[DAC]}
+        for place in (RX, TX, *rails):
             self.attributes[place]["sampling_frequency"] = str(rate_hz)
-        for place in (*RAILS[ADC], *RAILS[DAC]):
+        for place in rails:
             self.attributes[place]["sampling_frequency_available"] = f"{rate_hz} {rate_hz // 8} "
         self.attributes[PHY]["tx_path_rates"] = description.path_rates(rate_hz)
 
@@ -155,7 +171,7 @@ class Chip:
         return str(int(SYNTHESISER_STEP_HZ * math.floor(frequency_hz / SYNTHESISER_STEP_HZ)))
 
     def _range(self, place: str, name: str) -> list[float]:
-        return [float(word) for word in self.attributes[place][f"{name}_available"][1:-1].split()]
+        return [float(word) for word in self.read(place, f"{name}_available")[1:-1].split()]
 
     def _within(self, place: str, name: str, value: float) -> float:
         lowest, step, highest = self._range(place, name)
@@ -165,6 +181,12 @@ class Chip:
 
     def _draw_phase(self) -> float:
         return float(self.generator.random())
+
+
+def _keeper(place: str, name: str) -> str:
+    """The second antenna has its own gain and gain control, and shares all else with the first."""
+    is_own = name in ("hardwaregain", "gain_control_mode")
+    return place if is_own else {RXS[1]: RX, TXS[1]: TX}.get(place, place)
 
 
 def _one_of(text: str, choices: str) -> str:

@@ -10,15 +10,17 @@ SAMPLE_FORMATS = {DAC: "le:S16/16>>0", ADC: "le:S12/16>>0"}
 RX, TX = f"{PHY} INPUT voltage0", f"{PHY} OUTPUT voltage0"
 RX_LO, TX_LO = f"{PHY} OUTPUT altvoltage0", f"{PHY} OUTPUT altvoltage1"
 FIR, DEBUG = f"{PHY} INPUT out", f"{PHY} DEBUG"
-TONES = [f"{DAC} OUTPUT altvoltage{index}" for index in range(4)]
+RXS, TXS = (RX, f"{PHY} INPUT voltage1"), (TX, f"{PHY} OUTPUT voltage1")  # [antenna]
+# Each antenna has four of the tones, and two of each device's rails.
+TONES = [f"{DAC} OUTPUT altvoltage{index}" for index in range(8)]
 RAILS = {
-    DAC: [f"{DAC} OUTPUT voltage{index}" for index in range(2)],
-    ADC: [f"{ADC} INPUT voltage{index}" for index in range(2)],
+    DAC: [f"{DAC} OUTPUT voltage{index}" for index in range(4)],
+    ADC: [f"{ADC} INPUT voltage{index}" for index in range(4)],
 }
 CHANNEL_NAMES = {
     RX_LO: "RX_LO",
     TX_LO: "TX_LO",
-    **dict(zip(TONES, ["TX1_I_F1", "TX1_I_F2", "TX1_Q_F1", "TX1_Q_F2"], strict=True)),
+    **{tone: f"TX{n // 4 + 1}_{'IIQQ'[n % 4]}_F{n % 2 + 1}" for n, tone in enumerate(TONES)},
 }
 UNSHARED = ("gain_control_mode", "hardwaregain", "hardwaregain_available", "rf_port_select")
 
@@ -37,7 +39,7 @@ GRAMMAR = {
 type Attributes = dict[str, dict[str, str]]  # by place, then by name
 
 
-def power_on_attributes() -> Attributes:
+def power_on_attributes(antennas: int = 1) -> Attributes:
     rate = {"sampling_frequency": "30720000"}
     path = {
         **rate,
@@ -47,7 +49,7 @@ def power_on_attributes() -> Attributes:
     oscillator = {"frequency_available": "[325000000 1 3800000000]", "powerdown": "0"}
     rail = {**rate, "sampling_frequency_available": "30720000 3840000 "}
     tone = {"frequency": "9279985", "raw": "1", "scale": "0.000000"}
-    return {
+    attributes = {
         PHY: {
             "filter_fir_config": "FIR Rx: 0,0 Tx: 0,0",
             "tx_path_rates": path_rates(30_720_000),
@@ -85,10 +87,13 @@ def power_on_attributes() -> Attributes:
         RX_LO: {**oscillator, "frequency": "2400000000"},
         TX_LO: {**oscillator, "frequency": "2450000000"},
         FIR: {"voltage_filter_fir_en": "0"},
-        **{place: {**tone, "phase": "90000" if place in TONES[:2] else "0"} for place in TONES},
-        **{place: dict(rail) for place in RAILS[DAC] + RAILS[ADC]},
+        **{TONES[n]: {**tone, "phase": "90000" if n % 4 < 2 else "0"} for n in range(4 * antennas)},
+        **{place: dict(rail) for rails in RAILS.values() for place in rails[: 2 * antennas]},
         **{f"{device} BUFFER": {"length_align_bytes": "8"} for device in RAILS},
         **{f"{device} DEBUG": {"direct_reg_access": "0x0"} for device in RAILS},
+    }
+    return attributes | {
+        second: dict(attributes[first]) for first, second in (RXS, TXS) if antennas > 1
     }
 
 
@@ -97,7 +102,7 @@ def path_rates(rate_hz: int) -> str:
     return " ".join(f"{stage}:{multiple * rate_hz}" for stage, multiple in multiples.items())
 
 
-def context_xml(serial: str) -> bytes:
+def context_xml(serial: str, offered: Attributes) -> bytes:
     context = Element("context", name="network", description="hcmr emulator")
     identity = {"hw_model": "Emulated PlutoSDR", "hw_serial": serial, "fw_version": "emulated"}
     for name, value in identity.items():
@@ -106,7 +111,7 @@ def context_xml(serial: str) -> bytes:
         device: SubElement(context, "device", id=device, name=name)
         for device, name in DEVICE_NAMES.items()
     }
-    for place, attributes in power_on_attributes().items():
+    for place, attributes in offered.items():
         device, *rest = place.split()
         parent, tag = devices[device], "attribute"
         if len(rest) == 1:
@@ -130,7 +135,7 @@ def _filename(place: str, name: str) -> str:
     if place in CHANNEL_NAMES:
         channel += f"_{CHANNEL_NAMES[place]}"
     elif name not in UNSHARED:
-        channel = channel.rstrip("01")
+        channel = channel.rstrip("0123")
     return f"{direction.lower().removesuffix('put')}_{channel}_{name}"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from phy.arrays import Complex
 from phy.radio.pluto.emulator.chip import Chip, Fir
 from phy.radio.pluto.emulator.description import FIR, RX, TX
+from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.sim.kernels import add_filtered
 
 DELAY_SAMPLES = 23
@@ -23,20 +24,21 @@ FLAT = Fir((1,), 1)
 class Filter:
     """One direction of one unit. It remembers the end of the last samples that it was given."""
 
-    def __init__(self, chip: Chip, place: str, shaped: bool) -> None:
-        self._chip, self._place, self._shaped = chip, place, shaped
-        self._memory = np.zeros(TAP_COUNT - 1, np.complex64)
+    def __init__(self, chip: Chip, place: str, hardware: Hardware) -> None:
+        self._chip, self._place, self._shaped = chip, place, hardware.filters
+        self._memory = np.zeros((hardware.antennas, TAP_COUNT - 1), np.complex64)
 
     def __call__(self, samples: Complex) -> Complex:
-        source = np.concatenate([self._memory, samples])
-        self._memory = source[len(samples) :].copy()
+        source = np.concatenate([self._memory, samples], axis=1)  # [antenna, sample]
+        self._memory = source[:, samples.shape[1] :].copy()
         if not self._shaped or not source.view(np.int64).any():
-            return source[TAP_COUNT - 1 - DELAY_SAMPLES :][: len(samples)]
+            return source[:, DELAY_SAMPLES:-DELAY_SAMPLES]
         chip, place = self._chip, self._place
         fir = chip.fir if chip.number(FIR, "voltage_filter_fir_en") else FLAT
         width = chip.number(place, "rf_bandwidth") / chip.number(place, "sampling_frequency")
         out = np.zeros_like(samples)
-        add_filtered(source.view("f"), taps(place, fir, width).view("f"), out.view("f"))
+        for row, filtered in zip(source, out, strict=True):
+            add_filtered(row.view("f"), taps(place, fir, width).view("f"), filtered.view("f"))
         return out
 
 

@@ -42,6 +42,9 @@ class Lab:
         if seed < 0:
             raise BadInput(f"The seed must not be negative, but is {seed}.")
         settings = channel_settings(preset, channel)
+        if not (isinstance(settings.antennas, int) and settings.antennas <= 2):
+            raise BadInput(f"Emulated Plutos all have 1 antenna or 2, not {settings.antennas}.")
+        hardware = hardware._replace(antennas=max(hardware.antennas, settings.antennas))
         self.devices = [Device(node, seed, hardware) for node in range(1, units + 1)]
         self.clock = Clock(self.devices, settings, seed, realtime)
         self.clock.after_step = self._after_step

@@ -1,17 +1,21 @@
 """The block queues between a unit's converters and its host."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-type Pairs = NDArray[np.int16]  # [sample, rail]
+type Pairs = NDArray[np.int16]  # [sample, antenna, I or Q]
 
 
 class Queue:
     """`paced` is true while the host keeps up, so that a virtual clock should wait for it."""
 
-    def __init__(self, block_samples: int, capacity: int, delay_samples: int) -> None:
+    def __init__(
+        self, antennas: slice, block_samples: int, capacity: int, delay_samples: int
+    ) -> None:
+        self.antennas, self.antenna_count = antennas, antennas.stop - antennas.start
         self.block_samples = block_samples
         self.capacity = capacity  # in blocks
         self.blocks: deque[Pairs] = deque()
@@ -21,8 +25,8 @@ class Queue:
 
 
 class TransmitQueue(Queue):
-    def __init__(self, block_samples: int, capacity: int, delay_samples: int, cyclic: bool) -> None:
-        super().__init__(block_samples, capacity, delay_samples)
+    def __init__(self, *layout: Any, cyclic: bool) -> None:
+        super().__init__(*layout)
         self.cyclic = cyclic
         self._played = 0  # of the first block
 
@@ -64,9 +68,9 @@ class TransmitQueue(Queue):
 
 
 class ReceiveQueue(Queue):
-    def __init__(self, block_samples: int, capacity: int, delay_samples: int) -> None:
-        super().__init__(block_samples, capacity, delay_samples)
-        self._filling = np.empty((block_samples, 2), np.int16)
+    def __init__(self, *layout: Any) -> None:
+        super().__init__(*layout)
+        self._filling = np.empty((self.block_samples, self.antenna_count, 2), np.int16)
         self._filled = 0
 
     @property

@@ -15,8 +15,8 @@ from phy.radio.pluto.emulator.description import ADC, DAC, context_xml
 from phy.radio.pluto.emulator.device import Device
 from phy.radio.pluto.emulator.queues import Queue, ReceiveQueue, TransmitQueue
 
-BOTH_RAILS = "00000003"
-SAMPLE_BYTES = 4
+ANTENNAS = {"00000003": slice(0, 1), "0000000c": slice(1, 2), "0000000f": slice(0, 2)}  # by mask
+SAMPLE_BYTES = 4  # of one antenna
 MAX_LINE_BYTES = 1024
 MAX_VALUE_BYTES = 1 << 16
 
@@ -127,7 +127,7 @@ class Session(asyncio.Protocol):
                     if device.hardware.usb and device.contexts:
                         raise refusal(errno.EBUSY)
                     device.contexts, self._is_context = device.contexts + 1, True
-                self._reply_text(context_xml(device.serial))
+                self._reply_text(context_xml(device.serial, device.chip.attributes))
             case ["VERSION"]:
                 self.transport.write(b"0.24.emulate\n")
             case ["TIMEOUT", milliseconds]:
@@ -140,10 +140,10 @@ class Session(asyncio.Protocol):
             case ["SET", name, "BUFFERS_COUNT", count]:
                 device.set_block_count(name, int(count))
                 self._reply(0)
-            case ["OPEN", name, samples, mask, *mode] if mask == BOTH_RAILS:
+            case ["OPEN", name, samples, mask, *mode] if mask in ANTENNAS:
                 if name in self._opened:
                     raise refusal(errno.EBUSY)
-                device.open(name, int(samples), cyclic=mode == ["CYCLIC"])
+                device.open(name, int(samples), mode == ["CYCLIC"], ANTENNAS[mask])
                 self._opened[name] = int(samples)
                 self.clock.tune()
                 self._reply(0)
@@ -169,9 +169,11 @@ class Session(asyncio.Protocol):
 
     def _read_block(self, count: int) -> None:
         """A client that shares the buffer with one of larger blocks gets the start of each."""
-        if not 0 < count <= SAMPLE_BYTES * self._queue(ADC).block_samples:
+        queue = self._queue(ADC)
+        if not 0 < count <= SAMPLE_BYTES * queue.antenna_count * queue.block_samples:
             raise refusal()
-        header = f"{count}\n{BOTH_RAILS}\n".encode()
+        (mask,) = (mask for mask, antennas in ANTENNAS.items() if antennas == queue.antennas)
+        header = f"{count}\n{mask}\n".encode()
 
         def answer(queue: ReceiveQueue) -> bytes | None:
             return header + queue.blocks.popleft().tobytes()[:count] if queue.blocks else None
@@ -180,7 +182,8 @@ class Session(asyncio.Protocol):
 
     def _expect_block(self, count: int) -> None:
         queue = cast(TransmitQueue, self._queue(DAC))
-        if count % SAMPLE_BYTES or not 0 < count <= SAMPLE_BYTES * queue.block_samples:
+        width = SAMPLE_BYTES * queue.antenna_count
+        if count % width or not 0 < count <= width * queue.block_samples:
             raise refusal()
         if queue.cyclic and queue.blocks:
             raise refusal(errno.EBUSY)
@@ -189,7 +192,9 @@ class Session(asyncio.Protocol):
             return b"%d\n" % count if queue.cyclic or not queue.is_full else None
 
         def accept(data: bytes) -> None:
-            self._queue(DAC).blocks.append(np.frombuffer(data, "<i2").reshape(-1, 2))
+            self._queue(DAC).blocks.append(
+                np.frombuffer(data, "<i2").reshape(count // width, -1, 2)
+            )
             self._wait(DAC, answer)
 
         self._expected = count, accept

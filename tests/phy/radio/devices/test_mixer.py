@@ -16,11 +16,11 @@ def test_blocks_of_any_size_hold_the_sum_of_the_sends(sends, size):
         expected[start : start + count] += samples
     for start in range(0, 200, size):
         block, wanted = mixer.next_block(size), expected[start : start + size]
-        assert np.array_equal(block, wanted) if wanted.any() else block is None
+        assert np.array_equal(block, [wanted]) if wanted.any() else block is None
         assert not mixer.add(ORIGIN + start + size - 1, np.ones(1))
 
 
-def test_a_repeated_signal_keeps_its_place_in_the_count():
-    mixer = Mixer(ORIGIN + 3)
+def test_a_repeated_signal_keeps_its_place_in_the_count_on_the_first_antenna():
+    mixer = Mixer(ORIGIN + 3, antennas=2)
     mixer.repeated = np.arange(4, dtype=np.complex64)
-    assert mixer.next_block(6).tolist() == [3, 0, 1, 2, 3, 0]
+    assert mixer.next_block(6).tolist() == [[3, 0, 1, 2, 3, 0], [0] * 6]

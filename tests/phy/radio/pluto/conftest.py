@@ -44,7 +44,7 @@ class Bench:
         """Send a burst. Return its start on the sender's clock, and the listener's capture."""
         lead = sender.info.lead_samples
         start, first = sender.now() + lead + 10_000, listener.now()
-        count = 2 * lead + len(samples)
+        count = 2 * lead + samples.shape[-1]
         assert sender.send(start, samples)
         assert listener.capture(first, count)
         (capture,) = listener.collect(first + count)

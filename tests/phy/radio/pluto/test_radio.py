@@ -1,4 +1,3 @@
-import copy
 import errno
 import socket
 import time
@@ -320,31 +319,10 @@ def test_a_sleeping_chip_refuses_settings_and_is_muted_before_it_is_woken(bench)
     assert set(gains_db) == {-89.75}
 
 
-@pytest.fixture
-def firmware(monkeypatch):
-    """The attributes with which units will be switched on."""
-    attributes = description.power_on_attributes()
-    monkeypatch.setattr(description, "power_on_attributes", lambda: copy.deepcopy(attributes))
-    return attributes
-
-
-def test_in_2r2t_mode_the_second_transmitter_stays_silent(bench, firmware):
-    second, tones = f"{PHY} OUTPUT voltage1", [f"{DAC} OUTPUT altvoltage{n}" for n in range(4, 8)]
-    firmware[second] = dict(firmware[TX])
-    firmware |= {tone: firmware[TONES[0]] | {"scale": "0.5"} for tone in tones}
+def test_firmware_without_filters_in_its_fpga_is_served(bench):
     one = bench(1)
-    chip = one.lab.devices[0].chip
-    (radio,) = one.start(rx_gain_db=30)
-    assert (chip.number(TX, "hardwaregain"), chip.number(second, "hardwaregain")) == (-30, -89.75)
-    radio.close()
-    assert [chip.number(tone, "scale") for tone in tones] == [0] * 4
-    assert chip.number(second, "hardwaregain") == -89.75
-
-
-def test_firmware_without_filters_in_its_fpga_is_served(bench, firmware):
-    for rail in description.RAILS[ADC] + description.RAILS[DAC]:
-        del firmware[rail]["sampling_frequency_available"]
-    one = bench(1)
+    for rails in description.RAILS.values():
+        del one.lab.devices[0].chip.attributes[rails[0]]["sampling_frequency_available"]
     (radio,) = one.start(rx_gain_db=30)
     assert arrival(one, radio, radio) == 0
 

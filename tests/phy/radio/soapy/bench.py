@@ -73,7 +73,8 @@ def only_our_driver():
 class Bench:
     """Use it in a `with` block. Device n has the address n, unless `addresses` says otherwise."""
 
-    def __init__(self, makes, seed=0, channel=None, addresses=None):
+    def __init__(self, makes, seed=0, channel=None, addresses=None, antennas=1):
+        self.antennas = antennas
         self.idle_s, self.has_reference, self.has_pulses = Fraction(0), True, True
         self.devices = [MAKES[make](node, self) for node, make in enumerate(makes, 1)]
         self.by_address = {str(device.node): device for device in self.devices}
@@ -101,7 +102,11 @@ class Bench:
     def table(self, **changes):
         """The `[soapy]` table."""
         devices = [f"driver=bench,addr={device.node}" for device in self.devices]
-        return {"devices": devices, "frequency_hz": FREQUENCY_HZ} | changes
+        return {
+            "devices": devices,
+            "frequency_hz": FREQUENCY_HZ,
+            "antennas": self.antennas,
+        } | changes
 
     def misuses(self):
         return {misuse for device in self.devices for misuse in device.misuses}

@@ -23,7 +23,6 @@ RX_SCALE_DB = -34  # at the middle gain
 
 
 class Device:
-    hardware = Hardware(coupling_db=20, leakage_dbc=-40)
     trim = 0.0
     has_gain_mode = True
     padding = 1  # a burst is filled up to a multiple of this
@@ -34,18 +33,19 @@ class Device:
     def __init__(self, node, bench):
         self.node, self.bench, self.serial = node, bench, f"serial-{node}"
         self.generator = np.random.default_rng(node)
-        self.gains_db = {way: self.gain_ranges[way][0] + 7 for way in (TX, RX)}
-        self.is_automatic, self.ports = self.has_gain_mode, {}
+        self.hardware = Hardware(coupling_db=20, leakage_dbc=-40, antennas=bench.antennas)
+        self.gains_db = np.array([[low + 7.0] * bench.antennas for low, _ in self.gain_ranges])
+        self.is_automatic, self.ports = [self.has_gain_mode] * bench.antennas, {}
         self.clock_source = self.time_source = "internal"
         self.reference_hz, self.rate_hz = 0, 1e6
-        self.rf_hz, self.bb_hz = {TX: 1e9, RX: 1e9}, {TX: 0, RX: 0}
+        self.rf_hz, self.bb_hz = {TX: 1e9, RX: 1e9}, np.zeros((2, bench.antennas))
         self.phases = {TX: 0.0, RX: 0.0}
         self.ahead_s, self.at_next_pulse_s = Fraction(1_790_000_000 + 1000 * node, 1), None
         self.is_open = self.is_unplugged = self.is_stalled = self.is_settled = False
         self.is_full_duplex = self.has_timestamps = True
         self.short_writes = None  # the most that a write takes
         self.active, self.faults, self.misuses = set(), set(), []
-        self.samples_sent = self.bursts = 0
+        self.samples_sent = self.bursts = self.channels = 0
         self.release()
 
     def release(self):
@@ -54,7 +54,8 @@ class Device:
         self.cursor, self.is_dropping, self.padded_to = None, False, -math.inf
 
     def state(self):
-        return dict(self.gains_db), self.is_automatic, self.clock_source, self.time_source
+        clocks = self.clock_source, self.reference_hz, self.time_source
+        return self.gains_db.tolist(), [*self.is_automatic], clocks
 
     # Settings
 
@@ -69,45 +70,48 @@ class Device:
     def getHardwareInfo(self):
         return self.serial_key, self.serial
 
+    def getNumChannels(self):
+        return self.bench.antennas
+
     def getFullDuplex(self):
         return self.is_full_duplex
 
     def listAntennas(self, way):
         return self.antennas[way]
 
-    def setAntenna(self, way, name):
-        self.ports[way] = name
+    def setAntenna(self, way, channel, name):
+        self.ports[way, channel] = name
 
     def getGainRange(self, way):
         return self.gain_ranges[way]
 
-    def getGain(self, way):
-        return self.gains_db[way]
+    def getGain(self, way, channel):
+        return self.gains_db[way, channel]
 
-    def setGain(self, way, gain_db):
-        if way == TX or not self.is_automatic:
-            self.gains_db[way] = gain_db
+    def setGain(self, way, channel, gain_db):
+        if way == TX or not self.is_automatic[channel]:
+            self.gains_db[way, channel] = gain_db
         if way == TX and self.queued and gain_db > self.gain_ranges[TX][0]:
             self.misuses.append("the gain rose under a queued burst")
 
     def hasGainMode(self):
         return self.has_gain_mode
 
-    def getGainMode(self):
-        return self.is_automatic
+    def getGainMode(self, channel):
+        return self.is_automatic[channel]
 
-    def setGainMode(self, automatic):
-        self.is_automatic = bool(automatic)
+    def setGainMode(self, channel, automatic):
+        self.is_automatic[channel] = bool(automatic)
 
     def listFrequencies(self):
         return "RF", "BB"
 
-    def getFrequency(self, way):
-        return self.rf_hz[way] + self.bb_hz[way]
+    def getFrequency(self, way, channel=0):
+        return self.rf_hz[way] + self.bb_hz[way, channel]
 
-    def setFrequency(self, way, frequency_hz, component=None):
+    def setFrequency(self, way, channel, frequency_hz, component=None):
         if component == "BB":
-            self.bb_hz[way] = frequency_hz
+            self.bb_hz[way, channel] = frequency_hz
         else:
             self.rf_hz[way], self.phases[way] = min(frequency_hz, 3.8e9), self.generator.random()
 
@@ -129,6 +133,9 @@ class Device:
 
     def setClockSource(self, source):
         self.clock_source = source
+
+    def getReferenceClockRate(self):
+        return self.reference_hz
 
     def setReferenceClockRate(self, rate_hz):
         self.reference_hz = rate_hz
@@ -162,7 +169,7 @@ class Device:
 
     @property
     def now(self):
-        return self.bench.air.counts[self.node - 1]
+        return self.bench.air.counts[self.node - 1] if self.bench.air else 0
 
     def stamp_ns(self, count):
         counted_s = (count + self.stamp_fraction) / Fraction(self.rate_hz)
@@ -173,14 +180,15 @@ class Device:
 
     # Streams
 
-    def setupStream(self, way, sample_format):
-        assert sample_format == "CF32"
+    def setupStream(self, way, sample_format, channels, last_channel, arguments):
+        assert sample_format == "CF32" and channels == last_channel + 1
+        self.channels, self.stream_arguments = channels, arguments
 
     def getStreamMTU(self):
         return self.mtu
 
     def activateStream(self, way, flags, time_ns, count):
-        if flags or count:
+        if count or (flags and self.channels == 1):
             return STREAM_ERROR  # as a start at a stated time does if it comes late
         self.bench.switch_on(self)
         self.active.add(way)
@@ -210,9 +218,10 @@ class Device:
         if len(samples) > (count := min(count, self.most_read)):
             self.heard.appendleft((start + count, samples[count:]))
         samples = samples[:count]
-        return len(samples), HAS_TIME * self.has_timestamps, self.stamp_ns(start), samples
+        return len(samples), HAS_TIME * self.has_timestamps, self.stamp_ns(start), samples.T
 
     def writeStream(self, flags, time_ns, timeout_us, samples):
+        samples = samples.reshape(self.channels, -1).T.copy()  # queues hold [sample, channel]
         if len(samples) > self.mtu:
             self.misuses.append("a write was longer than the MTU")
         if (
@@ -241,7 +250,8 @@ class Device:
                 self.cursor = max(self.cursor + 50, self.now)
                 self.statuses.append((UNDERFLOW, 0, 0))
             since_start = np.arange(len(samples)) + (self.cursor - self.burst_start)
-            mixer = np.exp(2j * np.pi * self.bb_hz[TX] / self.rate_hz * since_start)
+            turns = np.outer(since_start, self.bb_hz[TX, : self.channels] / self.rate_hz)
+            mixer = np.exp(2j * np.pi * turns)
             self.queued.append((self.cursor, self.to_dac(samples) * mixer))
         self.cursor += len(samples)
         if flags & END_BURST:
@@ -252,7 +262,7 @@ class Device:
         return len(samples)
 
     def readStreamStatus(self, way):
-        if way == RX:
+        if way == RX or "no status" in self.faults:
             return NOT_SUPPORTED, 0, 0
         return self.statuses.popleft() if self.statuses else (TIMEOUT, 0, 0)
 
@@ -270,8 +280,9 @@ class Device:
     # As the air sees it
 
     @property
-    def tx_amplitude(self):
-        return 10 ** (self.above_middle_db(TX) / 20) if TX in self.active else 0.0
+    def tx_amplitudes(self):
+        amplitudes = 10 ** (self.above_middle_db(TX) / 20) * (TX in self.active)
+        return amplitudes * (np.arange(len(amplitudes)) < self.channels)
 
     @property
     def is_receiving(self):
@@ -285,24 +296,25 @@ class Device:
         return Synthesiser(frequency_hz, self.rate_hz, self.phases[TX if sending else RX])
 
     def dac_output(self, start, count):
-        out = np.zeros(count, np.complex64)
+        out = np.zeros((self.bench.antennas, count), np.complex64)
         for at, samples in self.queued:
             part = samples[max(start - at, 0) : max(start + count - at, 0)]
-            out[max(at - start, 0) :][: len(part)] += part / UNIT_POWER_RAIL
+            out[: self.channels, max(at - start, 0) :][:, : len(part)] += part.T / UNIT_POWER_RAIL
             self.samples_sent += np.count_nonzero(part)
         while self.queued and self.queued[0][0] + len(self.queued[0][1]) <= start + count:
             self.queued.popleft()
         return out
 
     def adc_input(self, samples):
-        if self.is_automatic:
+        if any(self.is_automatic[: self.channels]):
             self.misuses.append("the gain control was on")
         if self.take_fault("overflow"):
             self.faults.add("overflowed")
         elif not self.is_stalled:
-            rails = samples.view(np.float32) * 10 ** ((RX_SCALE_DB + self.above_middle_db(RX)) / 20)
-            rails = np.rint(2048 * rails).clip(-2048, 2047) / 2048
-            self.heard.append((self.now - len(samples), rails.view(np.complex64)))
+            gains = 10 ** ((RX_SCALE_DB + self.above_middle_db(RX)) / 20)
+            rails = samples.view(np.float32) * gains.astype(np.float32)[:, None]
+            rails = np.rint(2048 * rails[: self.channels]).clip(-2048, 2047) / 2048
+            self.heard.append((self.now - samples.shape[1], rails.view(np.complex64).T))
 
 
 class Uhd(Device):
@@ -314,11 +326,18 @@ class Uhd(Device):
     stamp_fraction = Fraction(1, 2)
     time_sources = "internal", "external"
 
-    def setFrequency(self, way, frequency_hz, component=None):
-        """The synthesiser has steps, and the digital mixer makes up the rest."""
-        super().setFrequency(way, frequency_hz if component else round(frequency_hz, -4), component)
+    def setFrequency(self, way, channel, hz, component=None):
+        """The synthesiser has steps, and each channel's digital mixer makes up the rest."""
+        super().setFrequency(way, channel, hz if component else round(hz, -4), component)
         if not component:
-            self.bb_hz[way] = frequency_hz - round(frequency_hz, -4)
+            self.bb_hz[way, channel] = hz - round(hz, -4)
+
+    def activateStream(self, way, flags, time_ns, count):
+        if way == RX and self.channels > 1 and not flags & HAS_TIME:
+            raise RuntimeError("stream now on multiple channels will fail to time align")
+        if flags and time_ns <= self.getHardwareTime(""):
+            return STREAM_ERROR
+        return super().activateStream(way, flags, time_ns, count)
 
     def setSampleRate(self, rate_hz):
         self.rate_hz = 100e6 / round(100e6 / rate_hz)
@@ -370,7 +389,7 @@ class Lime(Device):
     def activateStream(self, way, *timing):
         if not self.active:  # it calibrates, for the gains that it has
             self.phases = {way: self.generator.random() for way in self.phases}
-            if self.gains_db[TX] == self.gain_ranges[TX][0]:
+            if self.gains_db[TX, : self.channels].min() == self.gain_ranges[TX][0]:
                 self.misuses.append("it calibrated while muted")
         return super().activateStream(way, *timing)
 
@@ -392,6 +411,10 @@ class BladeRf(Device):
     def setSampleRate(self, rate_hz):
         self.rate_hz = rate_hz
         self.restart_counter()
+
+    def setupStream(self, *arguments):
+        super().setupStream(*arguments)
+        self.has_timestamps = self.channels == 1 or self.stream_arguments == "meta=meta"
 
     def restart_counter(self):
         self.ahead_s = -self.bench.idle_s - (

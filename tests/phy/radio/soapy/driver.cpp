@@ -34,17 +34,19 @@ class Line {
     ~Line() { fclose(in), fclose(out); }
 
     template <class... Fields> Words operator()(const Fields &...fields) {
-        return send(nullptr, 0, fields...);
+        return send(nullptr, 0, 0, fields...);
     }
 
-    template <class... Fields> Words send(const void *samples, size_t count, const Fields &...fields) {
+    template <class... Fields>
+    Words send(const void *const *buffers, size_t channels, size_t count, const Fields &...fields) {
         std::lock_guard<std::mutex> held(mutex);
         std::ostringstream request;
         request.precision(17);
-        request << count;
+        request << channels * count;
         ((request << '\t' << fields), ...);
         fprintf(out, "%s\n", request.str().c_str());
-        fwrite(samples, SAMPLE_BYTES, count, out);
+        for (size_t channel = 0; channel < channels; channel++)
+            fwrite(buffers[channel], SAMPLE_BYTES, count, out);
         fflush(out);
         char line[1024];
         if (!fgets(line, sizeof line, in))
@@ -67,6 +69,7 @@ static int way(Stream *stream) { return (int)(size_t)stream - 1; }
 
 class Bench : public SoapySDR::Device {
     mutable Line ask, streams;  // so that a read which waits holds up no setting
+    size_t channels = 1;
 
   public:
     explicit Bench(const string &address) : ask(address), streams(address) { ask("make"); }
@@ -76,27 +79,27 @@ class Bench : public SoapySDR::Device {
         Words pair = ask("getHardwareInfo");
         return {{pair[0], pair[1]}};
     }
-    size_t getNumChannels(int) const override { return 2; }
+    size_t getNumChannels(int) const override { return stoi(ask("getNumChannels")[0]); }
     bool getFullDuplex(int, size_t) const override { return stoi(ask("getFullDuplex")[0]); }
 
     Words listAntennas(int d, size_t) const override { return ask("listAntennas", d); }
-    void setAntenna(int d, size_t, const string &name) override { ask("setAntenna", d, name); }
+    void setAntenna(int d, size_t c, const string &name) override { ask("setAntenna", d, c, name); }
 
     Range getGainRange(int d, size_t) const override {
         Words ends = ask("getGainRange", d);
         return Range(stod(ends[0]), stod(ends[1]));
     }
-    double getGain(int d, size_t) const override { return stod(ask("getGain", d)[0]); }
-    void setGain(int d, size_t, double gain) override { ask("setGain", d, gain); }
+    double getGain(int d, size_t c) const override { return stod(ask("getGain", d, c)[0]); }
+    void setGain(int d, size_t c, double gain) override { ask("setGain", d, c, gain); }
     bool hasGainMode(int, size_t) const override { return stoi(ask("hasGainMode")[0]); }
-    bool getGainMode(int, size_t) const override { return stoi(ask("getGainMode")[0]); }
-    void setGainMode(int, size_t, bool automatic) override { ask("setGainMode", automatic); }
+    bool getGainMode(int, size_t c) const override { return stoi(ask("getGainMode", c)[0]); }
+    void setGainMode(int, size_t c, bool automatic) override { ask("setGainMode", c, automatic); }
 
     Words listFrequencies(int, size_t) const override { return ask("listFrequencies"); }
-    double getFrequency(int d, size_t) const override { return stod(ask("getFrequency", d)[0]); }
-    void setFrequency(int d, size_t, double hz, const Kwargs &) override { ask("setFrequency", d, hz); }
-    void setFrequency(int d, size_t, const string &name, double hz, const Kwargs &) override {
-        ask("setFrequency", d, hz, name);
+    double getFrequency(int d, size_t c) const override { return stod(ask("getFrequency", d, c)[0]); }
+    void setFrequency(int d, size_t c, double hz, const Kwargs &) override { ask("setFrequency", d, c, hz); }
+    void setFrequency(int d, size_t c, const string &name, double hz, const Kwargs &) override {
+        ask("setFrequency", d, c, hz, name);
     }
     double getSampleRate(int, size_t) const override { return stod(ask("getSampleRate")[0]); }
     void setSampleRate(int, size_t, double hz) override { ask("setSampleRate", hz); }
@@ -106,6 +109,7 @@ class Bench : public SoapySDR::Device {
     Words listClockSources() const override { return ask("listClockSources"); }
     string getClockSource() const override { return ask("getClockSource")[0]; }
     void setClockSource(const string &source) override { ask("setClockSource", source); }
+    double getReferenceClockRate() const override { return stod(ask("getReferenceClockRate")[0]); }
     void setReferenceClockRate(double hz) override { ask("setReferenceClockRate", hz); }
     Words listTimeSources() const override { return ask("listTimeSources"); }
     string getTimeSource() const override { return ask("getTimeSource")[0]; }
@@ -120,8 +124,9 @@ class Bench : public SoapySDR::Device {
     }
     void setHardwareTime(long long ns, const string &what) override { ask("setHardwareTime", ns, what); }
 
-    Stream *setupStream(int d, const string &format, const std::vector<size_t> &, const Kwargs &) override {
-        ask("setupStream", d, format);
+    Stream *setupStream(int d, const string &format, const std::vector<size_t> &chosen, const Kwargs &more) override {
+        channels = chosen.size();
+        ask("setupStream", d, format, channels, chosen.back(), SoapySDR::KwargsToString(more));
         return (Stream *)(size_t)(d + 1);
     }
     void closeStream(Stream *stream) override { ask("closeStream", way(stream)); }
@@ -136,10 +141,12 @@ class Bench : public SoapySDR::Device {
         Words reply = streams("readStream", count, us);
         int result = stoi(reply[0]);
         flags = stoi(reply[1]), ns = stoll(reply[2]);
-        return result > 0 ? fread(buffers[0], SAMPLE_BYTES, result, streams.in) : result;
+        for (size_t channel = 0; channel < channels && result > 0; channel++)
+            result = fread(buffers[channel], SAMPLE_BYTES, result, streams.in);
+        return result;
     }
     int writeStream(Stream *, const void *const *buffers, size_t count, int &flags, long long ns, long us) override {
-        int result = stoi(streams.send(buffers[0], count, "writeStream", flags, ns, us)[0]);
+        int result = stoi(streams.send(buffers, channels, count, "writeStream", flags, ns, us)[0]);
         flags = 0;
         return result;
     }

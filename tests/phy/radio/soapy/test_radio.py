@@ -39,8 +39,9 @@ sys.stdin.read()
 class One:
     """A bench of one device, which hears itself."""
 
-    def __init__(self, stack, make):
-        self.stack, self.bench = stack, stack.enter_context(Bench([make], channel={"snr_db": 40}))
+    def __init__(self, stack, make, antennas):
+        bench = Bench([make], channel={"snr_db": 40}, antennas=antennas)
+        self.stack, self.bench = stack, stack.enter_context(bench)
         (self.device,) = self.bench.devices
 
     def open(self, kind=SoapyRadio, **changes):
@@ -56,13 +57,13 @@ class One:
 @pytest.fixture
 def one():
     with ExitStack() as stack:
-        yield lambda make: One(stack, make)
+        yield lambda make, antennas=1: One(stack, make, antennas)
 
 
 def echo(radio, *sends):
     """Send each (delay, samples) after a lead time, and give what is heard from then on."""
     start = radio.now() + radio.info.lead_samples
-    count = max(delay + len(samples) for delay, samples in sends)
+    count = max(delay + samples.shape[-1] for delay, samples in sends)
     assert all(radio.send(start + delay, samples) for delay, samples in sends)
     assert radio.capture(start, count)
     (capture,) = radio.collect(start + count)
@@ -93,6 +94,29 @@ def test_sends_in_any_order_add_and_go_out_on_time_in_one_phase(one, make, short
     assert abs(match(expected, heard)) > 0.99
     radio.close()
     assert unit.device.bursts >= 3 and unit.bench.misuses() == set()
+
+
+@each_make
+def test_two_antennas_send_and_hear_together_and_are_left_as_found(one, make):
+    """The air couples a device's antennas by [[1, j], [j, 1]]."""
+    unit = one(make, antennas=2)
+    unit.device.short_writes, found = 700, unit.device.state()
+    radio = unit.start(tx_port=unit.device.antennas[TX][-1])
+    sent = np.stack([BURST, make_marker("second")]) * 0.5**0.5
+    heard = echo(radio, (0, sent), (20_000, sent))
+    expected = np.pad(np.array([[1, 1j], [1j, 1]]) @ sent, [(0, 0), (0, 20_000)])
+    assert abs(match(expected + np.roll(expected, 20_000, axis=1), heard)) > 0.99
+    radio.close()
+    assert len(unit.device.ports) == 2
+    assert unit.device.state() == found and unit.bench.misuses() == set()
+
+
+def test_with_one_antenna_a_second_channel_is_not_touched_and_no_status_is_needed(one):
+    unit = one("uhd", antennas=2)
+    unit.device.faults.add("no status")
+    before = unit.device.gains_db[:, 1].tolist()
+    assert is_intact(unit.start(antennas=1))
+    assert unit.device.gains_db[:, 1].tolist() == before and unit.device.tx_amplitudes[1] == 0
 
 
 @each_make
@@ -183,6 +207,7 @@ def test_loud_samples_are_clipped_and_counted_but_never_wrapped(one):
         ("uhd", {"frequency_hz": 5.8e9}, "frequency_hz = 5800000000 but took 3800000000"),
         ("uhd", {"devices": ["driver=bench,addr=9"]}, r"cannot open .*addr=9 \(no such device"),
         ("uhd", {"devices": ["driver=bench,serial=9"]}, "cannot open .*driver is installed"),
+        ("lime", {"antennas": 2}, "has one channel.*Set soapy.antennas to 1"),
         ("bladerf", {"lead_time_s": 0.005}, "soapy.lead_time_s of 0.011"),
     ],
 )
@@ -247,6 +272,6 @@ def test_the_node_puts_the_device_back_if_the_devices_own_process_is_killed(one)
     radio = unit.start(kind=lambda *given: HostedRadio(SoapyRadio, *given), **sources)
     assert find_marker(BURST, echo(radio, (500, BURST)))[0] == 500
     radio.helper.process.kill()
-    assert unit.bench.is_silent() and unit.device.gains_db[TX] != found[0][TX]
+    assert unit.bench.is_silent() and unit.device.state()[0][TX] != found[0][TX]
     radio.close()
     assert unit.device.state() == found

@@ -10,7 +10,15 @@ from phy.radio.soapy.settings import SoapySettings, canonical_device, check_sett
 
 @pytest.mark.parametrize(
     "device",
-    ["", "uhd", "driver=uhd", "serial=31A", "driver=uhd,serial=", "driver=remote,serial=1"],
+    [
+        "",
+        "uhd",
+        "driver=uhd",
+        "serial=31A",
+        "driver=uhd,serial=",
+        "driver=uhd,type=b200",
+        "driver=remote,serial=1",
+    ],
 )
 def test_a_string_that_would_take_whatever_is_found_is_refused(device):
     with pytest.raises(BadInput, match="does not name one device"):
@@ -25,8 +33,6 @@ def test_a_device_has_one_spelling(parts):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"antennas": 2}, "soapy.antennas cannot be 2: the link carries one antenna"),
-        ({"antennas": 0}, "soapy.antennas cannot be 0"),
         ({"devices": ()}, "2 nodes need 2 devices"),
         ({"frequency_hz": None}, "Nothing is sent without a frequency"),
     ],

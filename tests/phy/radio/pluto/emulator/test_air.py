@@ -15,7 +15,7 @@ def test_no_samples_go_missing_when_two_clocks_tick_almost_together():
         oscillators = air.scenario.oscillators
         oscillators[device.node] = replace(oscillators[device.node], start=start)
         device.open(ADC, 1000, cyclic=False)
-        device.adc_input = heard[device.node].extend
+        device.adc_input = lambda samples, own=heard[device.node]: own.extend(samples[0])
     for _ in range(4):
         air.advance(1000)
     assert min(map(len, heard.values())) >= 4000
@@ -29,4 +29,4 @@ def test_idle_units_send_nothing_through_the_mediums_filters(monkeypatch):
     monkeypatch.setattr(SimMedium, "send", lambda _, node, *rest: sends.append(node))
     devices[1].chip.write(TONES[0], "scale", "0.5")
     air.advance(1000)
-    assert all(device.tx_amplitude for device in devices) and sends == [2]
+    assert all(device.tx_amplitudes.all() for device in devices) and sends == [2]

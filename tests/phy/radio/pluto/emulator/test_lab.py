@@ -76,7 +76,7 @@ def outline(root):
 
 def test_the_description_and_power_on_values_are_those_of_a_real_unit(shared):
     real_root = ElementTree.parse(shared / "pluto" / "pluto.xml").getroot()
-    our_root = ElementTree.fromstring(context_xml("serial"))
+    our_root = ElementTree.fromstring(context_xml("serial", power_on_attributes()))
     real, ours = outline(real_root), outline(our_root)
     assert len(ours) > 60
     assert ours.keys() <= real.keys()
