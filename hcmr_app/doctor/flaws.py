@@ -1,6 +1,7 @@
 """The flaws that a sounding does not show, in the terms of the simulated radio.
 
-One node sends a tone, noise in every other band, noise in the remaining bands, and nothing.
+One node sends a tone, noise in every other band, noise in the remaining bands, and nothing. Only
+first antennas take part.
 
 Over a lag τ, the second difference of one oscillator's phase has the variance
 
@@ -42,7 +43,7 @@ class Wander(NamedTuple):
 
 
 class Heard(NamedTuple):
-    variances_deg2: Floats  # [lag]
+    variances_deg2: Floats  # [all or noise's part, lag]
     band_powers: Floats  # [part, band]
 
 
@@ -68,9 +69,9 @@ class Queue(Command[int | None], frozen=True):
                 on_time &= radio.capture(start + margin, length)
             elif part < 3:
                 count = length + 2 * margin
-                on_time &= radio.send(
-                    start, notched_noise(count, part % 2) if part else tone(count)
-                )
+                samples = np.zeros(radio.info.shape(count), np.complex64)
+                np.atleast_2d(samples)[0] = notched_noise(count, part % 2) if part else tone(count)
+                on_time &= radio.send(start, samples)
             start += length + 2 * margin
         return start if on_time else None
 
@@ -88,8 +89,8 @@ class Listen(Command[Heard | bool], frozen=True):
             return False
         if self.sends:
             return True
-        heard_tone, *noises = (capture.samples for capture in captures[-4:])
-        variances = variances_deg2(heard_tone, noise_power=float(noises[-1].var()))
+        heard_tone, *noises = (np.atleast_2d(capture.samples)[0] for capture in captures[-4:])
+        variances = variances_deg2(heard_tone, quiet=noises[-1])
         return Heard(variances, np.array([*map(band_powers, noises)]))
 
 
@@ -134,22 +135,29 @@ def distortion(powers: Floats) -> float:
 def fit_wander(variances: Sequence[Floats], lags_s: Floats) -> Wander:
     """Fit the three terms to listeners' variances, each of which holds two oscillators' wander."""
     terms = np.stack([np.full(len(lags_s), 6), 2 * lags_s, 2 / 3 * 360**2 * lags_s**3], axis=1)
-    # Each lag counts by its relative error.
-    scales = np.maximum(np.median(variances, axis=0) / 2, 1e-6)[:, None]
-    return Wander(*np.sqrt(nnls(terms / scales, np.ones(len(lags_s)))[0]).tolist())
+    whole = np.maximum(np.median([total for total, _ in variances], axis=0), 1e-6)
+    wandered = np.median([total - noise for total, noise in variances], axis=0) / 2
+    # A variance's error is in proportion to all of it, noise included.
+    return Wander(*np.sqrt(nnls(terms / whole[:, None], wandered / whole)[0]).tolist())
 
 
-def variances_deg2(heard: Complex, noise_power: float) -> Floats:
-    """Give the variance of a tone's second differences at each lag, less what noise adds."""
-    steps = lags(len(heard))
-    heard = heard[: len(heard) // READING_SAMPLES * READING_SAMPLES]
+def variances_deg2(heard: Complex, quiet: Complex) -> Floats:
+    """Give the variance of a tone's second differences at each lag, and what noise adds to it.
+
+    The noise is read as the tone is, which leaves out other units' leakage.
+    """
     cycles = np.fft.fftfreq(len(heard))[np.abs(np.fft.fft(heard - heard.mean())).argmax()]
-    steady = heard * np.exp(-2j * np.pi * cycles * np.arange(len(heard)))
-    readings = steady.reshape(-1, READING_SAMPLES).mean(axis=1)
+
+    def read(samples: Complex) -> Complex:
+        count = len(samples) // READING_SAMPLES * READING_SAMPLES
+        steady = samples[:count] * np.exp(-2j * np.pi * cycles * np.arange(count))
+        return steady.reshape(-1, READING_SAMPLES).mean(axis=1)
+
+    readings, steps = read(heard), lags(len(heard))
     phases = np.unwrap(np.angle(readings))
-    noise_rad2 = noise_power / READING_SAMPLES / (2 * np.mean(np.abs(readings) ** 2))
+    noise_rad2 = np.mean(np.abs(read(quiet)) ** 2) / (2 * np.mean(np.abs(readings) ** 2))
     bends = [phases[2 * lag :] - 2 * phases[lag:-lag] + phases[: -2 * lag] for lag in steps]
-    return np.array([np.mean(bend**2) - 6 * noise_rad2 for bend in bends]) * np.degrees(1) ** 2
+    return np.array([(np.mean(bend**2), 6 * noise_rad2) for bend in bends]).T * np.degrees(1) ** 2
 
 
 def lags(tone_samples: int) -> np.ndarray:

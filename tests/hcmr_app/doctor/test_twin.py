@@ -43,10 +43,9 @@ def test_each_kind_of_wander_is_told_from_the_others(term):
         walk = np.cumsum(white) * step_s**0.5
         degrees = np.repeat((white, walk, 360 * np.cumsum(walk) * step_s)[term], step)
         tone = np.exp(1j * (np.radians(degrees) + 0.7 * np.arange(len(degrees))))
-        noise = generator.normal(0, 0.4 * (term == 0), 2 * len(tone)).view(
-            complex
-        )  # 2.9° a reading
-        variances.append(flaws.variances_deg2(tone + noise, noise.var()))
+        noise, quiet = generator.normal(0, 0.4 * (term == 0), (2, 2 * len(tone))).view(complex)
+        leakage = 0.5 * np.exp(1j * (0.7 - np.pi / 4) * np.arange(len(tone)))  # of another unit
+        variances.append(flaws.variances_deg2(tone + noise + leakage, quiet + leakage))
     lags_s = flaws.lags(len(tone)) * step / rate_hz
     found = np.array(flaws.fit_wander(variances, lags_s)) / sizes
     assert found == pytest.approx(np.eye(3)[term], abs=0.15)
