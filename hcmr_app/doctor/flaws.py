@@ -26,6 +26,7 @@ from phy.radio.interface import RadioInfo, SamplesLost
 
 TONE_S, MOST_TONE_SAMPLES = 0.8, 1 << 21
 TONE_PERIOD_SAMPLES = 8
+TONE_BINS = 2048  # so few that a wandering tone stays in one, and beats any steady leakage
 READING_SAMPLES = 64
 LAG_SHARES = 0.04 / 2.0 ** np.arange(7)  # of the tone's length
 BAND_COUNT, BAND_BINS = 8, 32  # only the middle half of each band is measured
@@ -146,7 +147,8 @@ def variances_deg2(heard: Complex, quiet: Complex) -> Floats:
 
     The noise is read as the tone is, which leaves out other units' leakage.
     """
-    cycles = np.fft.fftfreq(len(heard))[np.abs(np.fft.fft(heard - heard.mean())).argmax()]
+    frequencies, density = welch(heard, nperseg=TONE_BINS, noverlap=0, return_onesided=False)
+    cycles = frequencies[density.argmax()]
 
     def read(samples: Complex) -> Complex:
         count = len(samples) // READING_SAMPLES * READING_SAMPLES
