@@ -143,14 +143,15 @@ class Air:
 
     def synchronise(self, favourite: int | None = None) -> None:
         """Find a lead that all can hear, or failing that the one that most can."""
-        heard_by = {}
-        favourite = favourite or self.lead
-        candidates = sorted(self.control.alive, key=lambda node: (node != favourite, node))
-        for lead in candidates[:LEADS_TRIED]:
-            self._follow(lead)
+        heard_by: dict[int, int] = {}
+        hubs, first = set(self.control.alive), favourite or self.lead
+        while (untried := self.control.alive - heard_by.keys()) and len(heard_by) < LEADS_TRIED:
+            # A node that all can hear has itself heard every lead so far.
+            self._follow(lead := min(untried, key=lambda k: (k != first, k not in hubs, k)))
             if self.broken or self.synchronised >= self.control.alive:
                 return
             heard_by[lead] = len(self.synchronised)
+            hubs &= self.synchronised
         best = max(heard_by, key=heard_by.__getitem__, default=self.lead)
         if heard_by and heard_by[best] > heard_by[self.lead]:
             self._follow(best)

@@ -112,6 +112,14 @@ def test_the_lead_moves_to_a_node_that_all_can_hear(bench):
     assert air.link.measurements()["lead"] == 2
 
 
+def test_the_hub_of_a_large_star_is_the_second_lead_tried(bench):
+    losses_db = [[0 if 11 in (m, k) or m == k else 60 for m in range(1, 13)] for k in range(1, 13)]
+    air = bench(12, path_loss_db=losses_db)
+    assert air.send([air.unicast(500, 11, 3)])[3] == 1
+    found = air.link.measurements()
+    assert (found["lead"], found["synchronisations"]) == (11, 2)
+
+
 def test_the_lead_moves_when_it_falls_silent(bench):
     air = bench(3)
     air.link.prepare()
