@@ -1,6 +1,6 @@
 """Control messages between the coordinator and the nodes, and their cost."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, msgpack
@@ -18,6 +18,11 @@ class Command[Reply](Struct, frozen=True, array_like=True):
 
     def run(self, station: Station) -> Reply:
         raise NotImplementedError
+
+    def begin(self, station: Station) -> Callable[[], Reply]:
+        """`run` in two steps, between which the station's `cores` may work."""
+        reply = self.run(station)
+        return lambda: reply
 
 
 class Network(Protocol):

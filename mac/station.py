@@ -1,5 +1,6 @@
 """A node as the MAC sees it: its values and its end of the link."""
 
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -16,3 +17,4 @@ class Port(Protocol):
 class Station:
     store: Store
     port: Port
+    cores: Executor | None = None  # for compiled work, where nodes take turns on one thread

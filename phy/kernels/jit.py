@@ -1,15 +1,18 @@
 """The decorators for every Numba kernel in the product, and the notice that compiling has begun."""
 
+import operator
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import cgutils, event
+from numba.extending import lower_builtin
 
 from phy.kernels.sources import digest
 
@@ -69,3 +72,15 @@ def read_only(values: Any, dtype: type[np.generic]) -> Any:
     view = np.ascontiguousarray(values, dtype).view()
     view.setflags(write=False)
     return view
+
+
+def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Multiply complex numbers as NumPy does. Numba's own way calls out to look for infinities."""
+    (a, b), (c, d) = (cgutils.unpack_tuple(builder, value, 2) for value in values)
+    real = builder.fsub(builder.fmul(a, c), builder.fmul(b, d))
+    imaginary = builder.fadd(builder.fmul(a, d), builder.fmul(b, c))
+    return cgutils.make_anonymous_struct(builder, [real, imaginary])
+
+
+for _operator, _kind in product((operator.mul, operator.imul), (numba.complex64, numba.complex128)):
+    lower_builtin(_operator, _kind, _kind)(_multiply)

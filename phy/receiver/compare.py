@@ -30,16 +30,6 @@ def mean_delay_samples(waveform: Waveform, channel: Complex) -> float:
     return -cmath.phase(turn) * waveform.fft_size / math.tau
 
 
-def aligned_onto(waveform: Waveform, reference: Complex, channel: Complex) -> tuple[Complex, float]:
-    """Shift and rotate a [subcarrier] channel to lie on `reference`.
-
-    Also gives how many samples later than the reference it was, up to half a sample.
-    """
-    aligned = np.array(channel, np.complex64)
-    slope_rad = align(np.ascontiguousarray(reference, np.complex64), aligned)
-    return aligned, -slope_rad * waveform.fft_size / math.tau
-
-
 @subkernel
 def shift(channel: Complex, slope: float, gain: complex) -> None:
     """Multiply subcarrier k by gain · exp(2πj·slope·k)."""

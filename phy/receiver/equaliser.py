@@ -20,7 +20,7 @@ from phy.precoding.precoders import KNOWS, WANTS
 from phy.receiver.mmse import design_filter
 from phy.receiver.tracking import PHASE, SLOPE, Model
 
-STALE_GAINS = 0.01
+STALE_GAINS = 0.02
 """Gains are worked out anew once their error would be this share of the noise."""
 
 
@@ -40,12 +40,14 @@ def lone_stream(subcarriers: int) -> Streams:
 
 @subkernel
 def _find_paths(
-    model: Model, turns: Floats, row: int, time: float, weights: Complex, paths: Complex
-) -> None:
-    """Fill paths[stream and then sender, antenna, subcarrier] with their gains."""
+    model: Model, turns: Floats, row: int, time: float, weights: Complex, sending: Indices,
+    paths: Complex,
+) -> None:  # fmt: skip
+    """Fill paths[stream and then sender, antenna, subcarrier] with their gains.
+
+    Each stream's senders lie from sending[stream, 0] to before sending[stream, 1].
+    """
     (antennas, senders, used), streams = model.channels.shape, len(weights)
-    for at in range(0, streams * antennas * used, LANES):
-        store(paths, at, simd.complex_zero())
     for sender in range(senders):
         apart = (turns[sender, row, PHASE] - turns[0, row, PHASE]) / (2 * np.pi)
         turn = ramp(apart, 0.0)[0]
@@ -54,12 +56,31 @@ def _find_paths(
             for at in range(0, used, LANES):
                 moved = load(model.channels, link + at) + load(model.drifts, link + at) * time
                 store(own, at, moved * turn)
-            for stream in range(streams):
-                first, gains = (stream * senders + sender) * used, paths[stream, antenna]
-                if _total_power(weights, first, LANES) or _total_power(weights, first, used):
-                    for at in range(0, used, LANES):
-                        path = load(own, at) * load(weights, first + at)
-                        store(gains, at, load(gains, at) + path)
+    for stream in range(streams):
+        own, first, end = weights[stream], sending[stream, 0], sending[stream, 1]
+        for antenna in range(antennas):
+            gains, responses = paths[stream, antenna], (streams * antennas + antenna) * used
+            for at in range(0, used, 2 * LANES):
+                low = high = simd.complex_zero()
+                for sender in range(first, end):
+                    response, weight = responses + sender * antennas * used + at, sender * used + at
+                    low = low + load(paths, response) * load(own, weight)
+                    high = high + load(paths, response + LANES) * load(own, weight + LANES)
+                store(gains, at, low)
+                store(gains, at + LANES, high)
+
+
+@subkernel
+def _find_senders(weights: Complex, sending: Indices) -> None:
+    """Bound those of each stream whose weights are not all 0."""
+    streams, senders, used = weights.shape
+    for stream in range(streams):
+        first, end = senders, 0
+        for sender in range(senders):
+            own = (stream * senders + sender) * used
+            if _total_power(weights, own, np.int64(LANES)) or _total_power(weights, own, used):
+                first, end = min(first, sender), sender + 1
+        sending[stream, 0], sending[stream, 1] = first, end
 
 
 @subkernel
@@ -136,6 +157,8 @@ def equalise(
     lower, pivots = np.empty((antennas, antennas, used), np.complex64), np.empty_like(model.noise)
     sent, separated = np.zeros((len(known), used), np.complex64), np.empty(used, np.complex64)
     sinrs, powers = np.empty((layers, used), np.float32), np.empty(len(paths))
+    sending = np.empty((len(hears), 2), np.int64)
+    _find_senders(weights, sending)
     for path in range(len(paths)):
         powers[path] = distortion if path >= len(hears) else 1.0 * (hears[path] != KNOWS)
     strengths, tolerance, fresh = np.zeros((2, senders)), 0.0, 0  # of the channels and drifts
@@ -153,7 +176,7 @@ def equalise(
             change += strengths[1, sender] * (time - times[first + fresh]) ** 2
         if row == 0 or change > tolerance:
             fresh, layer = row, 0
-            _find_paths(model, turns, row, time, weights, paths)
+            _find_paths(model, turns, row, time, weights, sending, paths)
             for stream in range(len(hears)):
                 if hears[stream] == WANTS:
                     out = taps[layer], sinrs[layer]

@@ -25,6 +25,12 @@ class Residuals(NamedTuple):
 
 
 @subkernel
+def _scaled(value: complex, factor: float) -> complex:
+    """Numba would make the factor complex first."""
+    return complex(value.real * factor, value.imag * factor)
+
+
+@subkernel
 def add_up(
     grid: Complex,
     times: Floats,
@@ -47,22 +53,24 @@ def add_up(
                 back = np.complex64(complex(math.cos(phase), -math.sin(phase)))
             sent = training[sender, row] if row < known else pilots[sender, entry]
             for cell in range(len(sent)):
-                if sent[cell] == 0:
+                value = sent[cell].real  # All known cells are real.
+                if value == 0:
                     continue
                 at = np.uint64(cell if row < known else pilot_columns[entry, cell])
-                power, before = sent[cell].real ** 2 + sent[cell].imag ** 2, np.complex64(0)
+                power, before = value * value, np.complex64(0)
                 weights[0, sender, at] += power
                 weights[1, sender, at] += power * time
                 weights[2, sender, at] += power * time * time
                 counts[at] += 1
                 for antenna in range(grid.shape[1]):
                     link = antenna, sender, at
-                    channel = model.channels[link] + time * model.drifts[link]
-                    left = grid[row, antenna, at] * back - channel * sent[cell]
-                    errors[0, antenna, sender, at] += left * np.conj(sent[cell])
-                    errors[1, antenna, sender, at] += left * np.conj(sent[cell]) * time
+                    channel = model.channels[link] + _scaled(model.drifts[link], time)
+                    left = grid[row, antenna, at] * back - _scaled(channel, value)
+                    errors[0, antenna, sender, at] += _scaled(left, value)
+                    errors[1, antenna, sender, at] += _scaled(left, value * time)
                     energies[antenna, at] += left.real**2 + left.imag**2
-                    products[antenna, at] += left * np.conj(before)
+                    if antenna:
+                        products[antenna, at] += left * np.conj(before)
                     before = left
 
 

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from phy.arrays import Complex
+from phy.kernels.jit import kernel, subkernel
 from phy.ofdm.symbols import MAX_STRETCH_ERROR, Alignment, analyze
 from phy.ofdm.training import average_training
 from phy.ofdm.waveform import Waveform
 from phy.radio.interface import Capture, RadioInfo
-from phy.receiver.compare import aligned_onto, mean_delay_samples, mean_power
+from phy.receiver.compare import align, mean_delay_samples
 from phy.sync.phase_filter import PhaseFilter
 
 BEACON_SYMBOLS = 2
@@ -88,7 +89,7 @@ class FollowerClock(Clock):
         self.waveform = waveform  # of the beacons
         self.info = info
         self.phase = phase
-        self.reference = reference  # [..., subcarrier], the channel from the lead at each antenna
+        self.reference = np.array(reference, "c8", order="C")  # [..., subcarrier], from the lead
         self.noise_power = noise_power
         self.readings: deque[Reading] = deque(maxlen=BEACONS_KEPT)
         self._slips: deque[float] = deque(maxlen=max(SLIP_READINGS))  # rad/s, within each beacon
@@ -112,12 +113,13 @@ class FollowerClock(Clock):
         )
 
     def hear_beacon(self, capture: Capture, time: int) -> None:
-        waveform, reference = self.waveform, self.reference
-        grid = self.grid(capture, waveform, time, BEACON_SYMBOLS)
+        waveform, reference = self.waveform, np.atleast_2d(self.reference)
+        grid = self.grid(capture, waveform, time, BEACON_SYMBOLS).reshape(
+            -1, BEACON_SYMBOLS, reference.shape[1]
+        )
         channel, noise_power = average_training(waveform, grid)
-        match = complex(np.vdot(reference, channel)) / channel.size
-        reference_power = mean_power(reference)
-        is_clear = mean_power(channel) > max(4 * noise_power, LEAST_MATCH * reference_power)
+        match, power, reference_power, halves, slope_rad = _compare(grid, channel, reference)
+        is_clear = power > max(4 * noise_power, LEAST_MATCH * reference_power)
         if abs(match) <= LEAST_MATCH * reference_power * (not is_clear):  # the lead was silent
             return
         gain = max(1 / (len(self.readings) + 4), LEAST_AVERAGING_GAIN)
@@ -126,26 +128,21 @@ class FollowerClock(Clock):
         error_rad = math.atan2(match.imag, match.real)
         variance = self.noise_power / (2 * grid.size * reference_power) + LEAST_PHASE_VARIANCE
         self.phase.update(time_s, self.phase.phase_rad(time_s) + error_rad, variance)
-        self._mend_slip(grid, time_s, 4 * variance)
-        first = (0,) * (channel.ndim - 1)  # One antenna's timing is enough for the report.
-        timing_error = aligned_onto(waveform, reference[first], channel[first])[1]
-        self.readings.append(Reading(time_s, error_rad, timing_error))
+        self._mend_slip(cmath.phase(halves), time_s, 4 * variance)
+        self.readings.append(Reading(time_s, error_rad, -slope_rad * waveform.fft_size / math.tau))
 
-        # The reference averages while the channel holds still, and keeps up when it moves.
-        change = channel * (abs(match) / match) - reference
-        moved = 1 - 1.5 * self.noise_power / BEACON_SYMBOLS / (mean_power(change) + 1e-30)
-        self.reference = reference + max(moved, LEAST_AVERAGING_GAIN) * change
+        _follow(reference, channel, abs(match) / match, self.noise_power / BEACON_SYMBOLS)
         late = mean_delay_samples(waveform, self.reference) - CHANNEL_CENTRE_SAMPLES
         if abs(late) > TIMING_PLAY_SAMPLES:
             self.origin += LEAST_AVERAGING_GAIN * (late - math.copysign(TIMING_PLAY_SAMPLES, late))
 
-    def _mend_slip(self, grid: Complex, time_s: float, variance: float) -> None:
+    def _mend_slip(self, turn_rad: float, time_s: float, variance: float) -> None:
         """Undo an error of whole turns between beacons, which only their two halves can show.
 
-        `variance` is what noise alone gives the phase between the halves.
+        `variance` is what noise alone gives `turn_rad`, the phase between the halves.
         """
         symbol_s = self.waveform.symbol_samples / self.info.sample_rate_hz
-        self._slips.append(cmath.phase(np.vdot(grid[..., 0, :], grid[..., 1, :])) / symbol_s)
+        self._slips.append(turn_rad / symbol_s)
         for count in SLIP_READINGS:
             if len(self._slips) < count:
                 return
@@ -160,3 +157,36 @@ class FollowerClock(Clock):
                 if later > max(0.05, 3 * self.phase.walk_variance(step_s)):
                     self.phase.hasten(error)
                     self._slips.clear()
+
+
+@subkernel
+def _mean_product(one: Complex, other: Complex) -> complex:
+    total = 0j
+    for at in range(one.size):
+        total += one.flat[at] * np.conj(other.flat[at])
+    return total * (1 / one.size)
+
+
+@kernel
+def _compare(
+    grid: Complex, channel: Complex, reference: Complex
+) -> tuple[complex, float, float, complex, float]:
+    """Give the match of a beacon's channel[antenna, subcarrier] with the reference, the powers of
+    both, the turn between the beacon's halves, and its phase slope at the first antenna.
+    """
+    halves = 0j
+    for antenna in range(len(grid)):
+        halves += _mean_product(grid[antenna, 1:], grid[antenna, :1])
+    power, reference_power = _mean_product(channel, channel), _mean_product(reference, reference)
+    slope_rad = align(reference[0], channel[0].copy())
+    return _mean_product(channel, reference), power.real, reference_power.real, halves, slope_rad
+
+
+@kernel
+def _follow(reference: Complex, channel: Complex, back: complex, variance: float) -> None:
+    """The reference averages while the channel holds still, and keeps up when it moves."""
+    for at in range(channel.size):
+        channel.flat[at] = channel.flat[at] * back - reference.flat[at]
+    moved = 1 - 1.5 * variance / (_mean_product(channel, channel).real + 1e-30)
+    for at in range(channel.size):
+        reference.flat[at] += max(moved, LEAST_AVERAGING_GAIN) * channel.flat[at]

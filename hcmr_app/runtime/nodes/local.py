@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any
 
@@ -12,6 +13,7 @@ from hcmr_app.runtime.nodes.network import WORK, Network
 from hcmr_app.runtime.nodes.pool import Pool
 from hcmr_app.runtime.nodes.worker import Worker, compute_here
 from hcmr_app.settings import Settings
+from mac.control import Command
 
 # Starting processes pays for more input than this, or for more work than this.
 POOL_INPUT_BYTES = 24_000_000
@@ -19,20 +21,31 @@ POOL_WORK_S = 1.5
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class LocalNetwork(Network):
     def __init__(self, nodes: Sequence[int], settings: Settings) -> None:
         super().__init__(nodes)
-        self.workers = {node: Worker(node, settings, self._compute) for node in nodes}
         self._radios_block = Backend(settings).blocks
         self._cores = min(settings.processes or usable_cores(), len(nodes))
+        # Nodes that do not block take turns at the medium, and only their decoding overlaps.
+        takes_turns = self._cores > 1 and not self._radios_block
+        self._threads = (
+            ThreadPoolExecutor(min(self._cores, usable_cores()), "decoder") if takes_turns else None
+        )
+        self.workers = {
+            node: Worker(node, settings, self._compute, self._threads) for node in nodes
+        }
         # Real radios need this process while later waves are mapped.
         self._overlaps = self._radios_block and settings.needs_speeds
         self._pool: Pool | None = None
+
+    def call[Reply](self, commands: Mapping[int, Command[Reply]]) -> dict[int, Reply]:
+        if not self._threads:
+            return super().call(commands)
+        begun = self.ask("begin", {node: (command,) for node, command in commands.items()})
+        return {node: finish() for node, finish in begun.items()}
 
     def _deliver(self, node: int, method: str, arguments: Sequence[Any]) -> Any:
         return self.workers[node].handle(method, *arguments)
@@ -65,6 +78,8 @@ class LocalNetwork(Network):
 
     def close(self) -> None:
         super().close()
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
         with ExitStack() as everything:  # one failure must not leave other radios open
             everything.callback(self._close_pool)
             for worker in self.workers.values():

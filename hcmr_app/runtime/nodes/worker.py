@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,8 +61,14 @@ def value_id(part: int, function: int, functions: int) -> int:
 
 
 class Worker:
-    def __init__(self, node: int, settings: Settings, compute: Compute = compute_here) -> None:
-        self.node = node
+    def __init__(
+        self,
+        node: int,
+        settings: Settings,
+        compute: Compute = compute_here,
+        cores: Executor | None = None,
+    ) -> None:
+        self.node, self.cores = node, cores
         self.settings = settings
         self.compute = compute
         self.delay_s = settings.delays_s().get(node, 0.0)
@@ -85,7 +92,7 @@ class Worker:
 
     def open(self, medium: Any, recordings: Path | None) -> None:
         port, self.radio = Backend(self.settings).open_port(self.node, medium, recordings)
-        self.station = Station(self.store, port)
+        self.station = Station(self.store, port, self.cores)
         if self.closed.is_set():
             port.close()
 
@@ -105,6 +112,10 @@ class Worker:
     def execute(self, command: Command[Any]) -> Any:
         assert self.station
         return command.run(self.station)
+
+    def begin(self, command: Command[Any]) -> Callable[[], Any]:
+        assert self.station
+        return command.begin(self.station)
 
     def call_radio(self, method: str, *arguments: Any) -> Any:
         return getattr(self.radio, method)(*arguments)

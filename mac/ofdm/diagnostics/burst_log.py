@@ -20,12 +20,13 @@ from phy.receiver.evm import split_error
 from phy.receiver.heard import Heard
 from phy.sync.clock import Clock, FollowerClock
 
-NULLED_KEPT, OTHERS_KEPT = 48, 12  # bursts, by each node; past that, half are dropped
+NULLED_KEPT, OTHERS_KEPT = 20, 6  # bursts, by each node; past that, half are dropped
+FEW_NODES = 8  # more note about as many bursts in all
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fall evenly, and in step with no schedule
 MEASURED_CELLS = 800
 CONSTELLATION_POINTS = 600
 SPLIT_EVERY = 2  # of the bursts whose error is measured, so many go by for one where it is split
-ALWAYS_MEASURED = 6  # after so many of a kind, every third noted burst has its error measured
+ALWAYS_MEASURED = 3  # after so many of a kind, every third noted burst has its error measured
 
 
 class Evidence(NamedTuple):
@@ -74,8 +75,8 @@ def _arrivals(burst: Evidence, node: int) -> dict[str, Any]:
 class _Sample:
     """Some of a run's bursts, evenly spread. Each one's `weight` says how many it stands for."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit, self.seen, self.taken, self.weight = limit, 0, 0, 1
+    def __init__(self, limit: int, first: int = 0) -> None:
+        self.limit, self.seen, self.taken, self.weight = limit, first, 0, 1
         self.kept: dict[int, dict[str, Any]] = {}  # by how many came before
 
     def takes(self, number: int) -> bool:
@@ -99,10 +100,15 @@ class NodeNotes(NamedTuple):
 class BurstLog:
     def __init__(self, node: int) -> None:
         self.node = node
-        self._samples = _Sample(OTHERS_KEPT), _Sample(NULLED_KEPT)
+        self._samples = _Sample(OTHERS_KEPT, node - 1), _Sample(NULLED_KEPT, node - 1)
         self.constellations: dict[str, dict[str, Any]] = {}  # one of each kind
         self.synchronisation = -1  # which one the times are counted from
         self._measured = 0
+
+    def restart(self, node_count: int) -> None:
+        self.synchronisation += 1
+        for sample in self._samples:
+            sample.weight = max(sample.weight, node_count // FEW_NODES)
 
     def notes(self, clock: Clock) -> NodeNotes:
         kept = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,28 @@ from mac.ofdm.protocol.layout import Part
 from mac.ofdm.protocol.messages import Link
 from mac.ofdm.protocol.segment import Segment
 from mac.store import Store
-from phy.arrays import Complex
+from phy.arrays import Bytes, Complex, Indices
 from phy.coding.blocks import encode_layers
 from phy.kernels.jit import read_only
+
+
+class Payload(NamedTuple):
+    """Some layers' bytes, end to end."""
+
+    data: Bytes
+    layers: Indices  # a `phy.coding.blocks.layer_table`
+
+    def cells(self) -> Complex:
+        cells = np.empty(self.layers[:, 3].sum(), np.complex64)
+        encode_layers(self.data, self.layers, cells)
+        return cells
 
 
 class Batch:
     """Bursts in a row that have equally many senders, ports and layers."""
 
     def __init__(self, parts: list[Part], precoder: Precoder, csi: Mapping[Link, bytes]) -> None:
-        self.parts = parts
+        self.parts, self.waveform = parts, parts[0].waveform
         self.segments: list[Segment] = [part.what for part in parts]
         self.known_gain = precoder.known_gain(self.segments[0].cast)
         counts = [(one.training_symbols, one.burst.data_symbols) for one in self.segments]
@@ -30,19 +43,16 @@ class Batch:
             [one.weights(precoder, csi) for one in self.segments], "c8", order="C"
         )
 
-    def cells(self, store: Store, chosen: np.ndarray) -> Complex:
-        """Modulate the chosen[burst, layer] from a node's own values, and lay them end to end."""
-        width, stretches, table = len(self.parts[0].waveform.data_columns), [], list[int]()
-        for burst, at in np.argwhere(chosen).tolist():
+    def payload(self, store: Store, chosen: np.ndarray) -> Payload:
+        """Make the chosen[burst, layer] from a node's own values."""
+        width, stretches, table = len(self.waveform.data_columns), [], list[int]()
+        for burst, at in zip(*(each.tolist() for each in chosen.nonzero()), strict=True):
             segment = self.segments[burst]
             stream, mcs, offset, size = segment.layers[at]
             stretches.append((segment.slot.streams[stream], offset, offset + size))
             table += size, mcs.index, at, segment.burst.data_symbols * width
-        cells = np.empty(sum(table[3::4]), np.complex64)
-        if table:
-            data = read_only(store.mix(stretches), np.uint8)
-            encode_layers(data, np.array(table).reshape(-1, 4), cells)
-        return cells
+        data = read_only(store.mix(stretches), np.uint8)
+        return Payload(data, np.array(table, np.int64).reshape(-1, 4))
 
 
 def batches(

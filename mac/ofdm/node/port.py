@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +29,7 @@ from mac.ofdm.protocol.layout import (
 from mac.ofdm.protocol.messages import SPAN_SAMPLES, Probe, Report, Rules, runs_of
 from mac.ofdm.protocol.superframe import FIRST, Superframe, decode
 from mac.settings import LinkSettings
-from mac.store import Store
+from mac.station import Station
 from phy.modem.warm_up import warm_up
 from phy.precoding.feedback import fitter
 from phy.radio.interface import Capture, Radio, RadioInfo, SamplesLost
@@ -45,7 +47,7 @@ class Listening(NamedTuple):
     windows: list[Window]  # [run]
     round_start: int
     superframe: Superframe
-    store: Store
+    station: Station
 
 
 class RadioPort:
@@ -77,7 +79,7 @@ class RadioPort:
         """Start afresh. The lead queues its synchronisation burst, and the others a window."""
         self.transmitter = Transmitter(self.node, rules.antennas, self.radio, self.settings)
         self.feedback = Feedback(self.node, rules.antennas, self.settings.feedback_bits)
-        self.receiver.restart()
+        self.receiver.restart(len(rules.antennas))
         self._rules, self._superframe, self._sync_capture = rules, FIRST, None
         self._rounds: deque[RoundLayout] = deque()  # of the superframe, not yet queued
         self._listening: deque[Listening] = deque()
@@ -112,7 +114,7 @@ class RadioPort:
         return None if is_locked else Report(misses_lead=True)
 
     def play_round(
-        self, start: int, slack_samples: int, message: tuple[bytes, ...], store: Store
+        self, start: int, slack_samples: int, message: tuple[bytes, ...], station: Station
     ) -> Report | None:
         """Collect, correct the clock, queue a round, and only then spend time on decoding.
 
@@ -123,7 +125,7 @@ class RadioPort:
             self._rounds = deque(self._superframe.rounds)
         self.layout = layout = self._rounds.popleft() if self._rounds else RoundLayout(self._rules)
         probes = self.transmitter.probes(layout)
-        bursts = self.transmitter.bursts(layout, self._superframe.csi, store)
+        bursts = self.transmitter.bursts(layout, self._superframe.csi, station.store)
         if (until := self._collect(start - slack_samples)) is None:
             return Report(samples_lost=True)
 
@@ -133,17 +135,23 @@ class RadioPort:
             self.transmitter.hold_phase(self.clock, start + probes[-1].start)
         heard = [[part] for part in layout.probes if self.node in part.what.listeners]
         for parts in filter(None, [*heard, layout.heard_by.get(self.node)]):
-            on_time &= self._listen(start, parts, store)
+            on_time &= self._listen(start, parts, station)
         late_at = None if on_time else self.now()
         self._receive(until)
+        self.receiver.finish(self.feedback, keep=1)
         self.feedback.expect(start, layout.sounding, start + layout.probes_end)
         return None if on_time else Report(late_at=late_at)
 
-    def answer(self, time: int) -> Report | None:
-        """Collect until then, acknowledge the bursts, and feed back what was requested."""
+    def answer(self, time: int) -> Callable[[], Report | None]:
+        """Collect until then, and begin to decode. The function that it gives makes the report."""
         if (until := self._collect(time)) is None:
-            return Report(samples_lost=True)
+            return partial(Report, samples_lost=True)
         self._receive(until)
+        return partial(self._report, time)
+
+    def _report(self, time: int) -> Report | None:
+        """Acknowledge the bursts, and feed back what was requested."""
+        self.receiver.finish(self.feedback)
         (bursts, lost), csi = self.receiver.take_losses(), self.feedback.take_csi(time)
         if not (bursts or csi):
             return None
@@ -169,10 +177,10 @@ class RadioPort:
         first, last = self.clock.sample_at(start), self.clock.sample_at(end)
         return first - WINDOW_MARGIN_SAMPLES, last + WINDOW_MARGIN_SAMPLES
 
-    def _listen(self, start: int, parts: list[Part], store: Store) -> bool:
+    def _listen(self, start: int, parts: list[Part], station: Station) -> bool:
         runs, period = joined_runs(parts), parts[0].waveform.symbol_samples
         windows = [self._window(start + at, start + at + count * period) for at, count in runs]
-        self._listening.append(Listening(parts, runs, windows, start, self._superframe, store))
+        self._listening.append(Listening(parts, runs, windows, start, self._superframe, station))
         queued = [self.radio.capture(first, stop - first) for first, stop in windows]
         return all(queued)
 
@@ -209,7 +217,7 @@ class RadioPort:
     def _receive(self, until: int) -> None:
         """Read the probes that have ended, and the rounds whose last burst has."""
         while self._listening and self._listening[0].windows[-1][1] <= until:
-            parts, runs, windows, start, superframe, store = self._listening.popleft()
+            parts, runs, windows, start, superframe, station = self._listening.popleft()
             what, waveform, _ = parts[0]
             captures = [self._captures.pop(window, None) for window in windows]
             grids = [
@@ -218,8 +226,8 @@ class RadioPort:
                 if capture
             ]
             if not isinstance(what, Probe):
-                arrival = Arrival(parts, start, runs, grids, superframe.csi, store)
-                self.receiver.receive(arrival, self.feedback)
+                arrival = Arrival(parts, start, runs, grids, superframe.csi, station.store)
+                self.receiver.begin(arrival, self.feedback.noise_powers, station.cores)
             elif grids:
                 middle = start + math.floor((parts[0].start + parts[0].end) / 2)
                 self.feedback.hear_probe(what, waveform, middle, grids[0][:, 0])

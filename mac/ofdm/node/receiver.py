@@ -1,27 +1,27 @@
 """A node's receiving side: a round's bursts become stored bytes and acknowledgements."""
 
+from collections import deque
 from collections.abc import Mapping
+from concurrent.futures import Executor, Future, wait
 from functools import cache
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
-from mac.ofdm.diagnostics.burst_log import BurstLog, Evidence
-from mac.ofdm.node.batch import Batch, batches
+from mac.ofdm.diagnostics.burst_log import BurstLog
+from mac.ofdm.node.batch import batches
 from mac.ofdm.node.feedback import Feedback
+from mac.ofdm.node.reception import Reception
 from mac.ofdm.protocol.channels import Precoder
 from mac.ofdm.protocol.layout import Part, Run
 from mac.ofdm.protocol.messages import Link
-from mac.ofdm.protocol.segment import decoded_spans
 from mac.settings import LinkSettings
 from mac.store import Store
-from phy.arrays import Bytes, Complex, Floats
-from phy.coding.blocks import decode_layers
-from phy.precoding.precoders import KNOWS, WANTS
-from phy.receiver.equaliser import Streams
+from phy.arrays import Complex, Floats
 from phy.receiver.estimation import load_estimator
-from phy.receiver.heard import Fits
-from phy.receiver.slot import Bursts, SlotReceiver
+from phy.receiver.estimators import ESTIMATORS
+from phy.receiver.slot import SlotReceiver
 
 
 class Arrival(NamedTuple):
@@ -35,128 +35,86 @@ class Arrival(NamedTuple):
     store: Store
 
 
-class Decoded(NamedTuple):
-    """A batch at each stage. From `symbols` on, its wanted layers lie end to end."""
-
-    grid: Complex  # [antenna, symbol, subcarrier]
-    hears: Bytes  # [burst, layer]
-    fits: Fits
-    symbols: Complex
-    sinr: Floats
-    data: Bytes
-    passed: np.ndarray  # [block]
-    starts: list[tuple[int, int, int]]  # [burst]: its first cell, byte and block
-
-
 class Receiver:
+    """A round is decoded between `begin` and `finish`, on other cores if there are any."""
+
     def __init__(self, node: int, settings: LinkSettings) -> None:
         self.node, self.precoder = node, Precoder.of(settings)
-        self.log, estimator = BurstLog(node), load_estimator(settings.estimator)
+        self.log, estimator = BurstLog(node), ESTIMATORS.load(settings.estimator)
+        self._is_thread_safe, estimate = estimator.built_in, load_estimator(estimator)
         # Channels are remembered at the gain of the known cells.
-        self._receiver = cache(lambda waveform, gain: SlotReceiver(waveform, estimator))
+        self._receiver = cache(lambda waveform, gain: SlotReceiver(waveform, estimate))
+        self._begun: deque[tuple[Arrival, list[Reception], Future[None] | None]] = deque()
         self._burst_count, self._lost = 0, list[np.ndarray]()  # not yet acknowledged
 
-    def restart(self) -> None:
+    def restart(self, node_count: int) -> None:
+        """Forget what is unfinished or unacknowledged."""
+        wait([decoding for *_, decoding in self._begun if decoding])
+        self._begun.clear()
         self.take_losses()
-        self.log.synchronisation += 1
+        self.log.restart(node_count)
 
     def take_losses(self) -> tuple[int, list[np.ndarray]]:
         """Count the bursts since the last time, and say whether each of their blocks was lost."""
         found, self._burst_count, self._lost = (self._burst_count, self._lost), 0, []
         return found
 
-    def receive(self, arrival: Arrival, feedback: Feedback) -> None:
-        """Decode bursts, none of which depends on another. The longest also sounds its links."""
+    def begin(self, arrival: Arrival, noise_powers: Floats, cores: Executor | None) -> None:
         parts, start, runs, grids, csi, store = arrival
-        self._burst_count += len(parts)
-        if len(grids) < len(runs):
-            blocks = (share.block_count for part in parts for share in part.what.shares[self.node])
-            self._lost.append(np.ones(sum(blocks), bool))
-            return
-        grid, end = np.concatenate(grids, axis=1) if grids[1:] else grids[0], 0
-        times, longest = _symbol_times(start, runs, parts[0].waveform.symbol_samples), []
-        for batch in batches(parts, self.precoder, csi):
-            rows = slice(end, end := end + int(batch.symbol_counts.sum()))
-            found = self._decode(batch, grid[:, rows], times[rows], store, feedback.noise_powers)
-            self._keep(batch, found, store)
-            for at in self.log.wanted(found.hears):
-                self._note(arrival, batch, found, at, feedback)
-            lengths = batch.symbol_counts.prod(axis=1)  # 0 without training
-            longest.append((lengths.max(), batch, found.fits, int(lengths.argmax())))
-        length, batch, fits, at = max(longest, key=lambda burst: burst[0])
-        if length:
-            feedback.hear_burst(batch.segments[at], fits.heard(at), batch.known_gain)
-
-    def _decode(
-        self, batch: Batch, grid: Complex, times: Floats, store: Store, noise_powers: Floats
-    ) -> Decoded:
-        casts, waveform = [one.cast for one in batch.segments], batch.parts[0].waveform
-        hears = np.array([cast.hears[:, cast.listeners.index(self.node)] for cast in casts])
-        ports, known = (
-            np.array([cast.paths[1] for cast in casts]),
-            batch.cells(store, hears == KNOWS),
-        )
-        bursts = Bursts(batch.symbol_counts, ports, batch.nodes, batch.weights, hears, known)
-        receiver = self._receiver(waveform, batch.known_gain)
-        symbols, sinr, fits = receiver.receive_bursts(grid, times, bursts, noise_powers)
-
-        table, starts, cell, byte, block = [], [], 0, 0, 0
-        for segment, roles in zip(batch.segments, hears.tolist(), strict=True):
-            cells, first = (
-                segment.burst.data_symbols * len(waveform.data_columns),
-                roles.index(WANTS),
+        receptions, decoding = [], None
+        if len(grids) == len(runs):
+            grid, end = np.concatenate(grids, axis=1) if grids[1:] else grids[0], 0
+            times = _symbol_times(start, runs, parts[0].waveform.symbol_samples)
+            for batch in batches(parts, self.precoder, csi):
+                rows = slice(end, end := end + int(batch.symbol_counts.sum()))
+                receptions.append(Reception(batch, grid[:, rows], times[rows], noise_powers, store))
+        if cores and self._is_thread_safe:
+            decoding = cores.submit(
+                self._decode, receptions, self._begun[-1][2] if self._begun else None
             )
-            layers = [(0, 0, 0, cells)] * roles.count(WANTS)  # A piece may end before its layers.
-            shares = segment.shares[self.node]
-            starts.append((cell + (shares[0].layer - first) * cells, byte, block))
-            for share in shares:
-                layers[share.layer - first] = share.size, share.mcs.index, share.layer, cells
-                byte, block = byte + share.size, block + share.block_count
-            table += layers
-            cell += len(layers) * cells
-        data, passed = np.empty(byte, np.uint8), np.empty(block, bool)
-        decode_layers(symbols, sinr, np.array(table), data, passed)
-        return Decoded(grid, hears, fits, symbols, sinr, data, passed, starts)
+        else:
+            self._decode(receptions, None)
+        self._begun.append((arrival, receptions, decoding))
 
-    def _keep(self, batch: Batch, found: Decoded, store: Store) -> None:
-        """Store the blocks that passed, and note those that did not."""
-        self._lost.append(lost := ~found.passed)
-        stretches, decoded, byte, block = [], [], 0, 0
-        for segment in batch.segments:
-            for share in segment.shares[self.node]:
-                stream = segment.slot.streams[share.stream]
-                for first, last in decoded_spans(share, lost[block : block + share.block_count]):
-                    stretches.append((stream, share.offset + first, share.offset + last))
-                    decoded.append(found.data[byte + first : byte + last])
-                byte, block = byte + share.size, block + share.block_count
-        if stretches:
-            store.unmix(stretches, np.concatenate(decoded))
+    def finish(self, feedback: Feedback, keep: int = 0) -> None:
+        """Store and log all but so many rounds. Each one's longest burst sounds its links."""
+        while len(self._begun) > keep:
+            arrival, receptions, decoding = self._begun.popleft()
+            if decoding:
+                decoding.result()
+            self._burst_count += len(arrival.parts)
+            if not receptions:
+                shares = (one for part in arrival.parts for one in part.what.shares[self.node])
+                self._lost.append(np.ones(sum(share.block_count for share in shares), bool))
+                continue
+            longest = []
+            for one in receptions:
+                one.keep()
+                self._lost.append(~one.passed)
+                self._note(arrival, one, feedback)
+                lengths = one.batch.symbol_counts.prod(axis=1)  # 0 without training
+                longest.append((lengths[at := int(lengths.argmax())], one, at))
+            length, one, at = max(longest, key=itemgetter(0))
+            if length:
+                feedback.hear_burst(
+                    one.batch.segments[at], one.fits.heard(at), one.batch.known_gain
+                )
 
-    def _note(
-        self, arrival: Arrival, batch: Batch, found: Decoded, at: int, feedback: Feedback
-    ) -> None:
-        """Give the log a burst's first layer."""
-        segment, (cell, byte, block) = batch.segments[at], found.starts[at]
-        cast, share, end = (
-            segment.cast,
-            segment.shares[self.node][0],
-            found.fits.data_symbols[at, 1],
-        )
-        shape = segment.burst.data_symbols, len(segment.waveform.data_columns)
-        cells = slice(cell, cell + shape[0] * shape[1])
-        evidence = Evidence(
-            segment,
-            [arrival.csi[m, self.node] if cast.precoded else feedback.csi(m) for m in cast.senders],
-            found.grid[:, end - segment.symbol_count : end],
-            Streams(batch.weights[at], found.hears[at], found.symbols[:0]),
-            found.fits.heard(at),
-            found.symbols[cells].reshape(shape),
-            found.sinr[cells].reshape(shape),
-            found.data[byte : byte + share.size],
-            found.passed[block : block + share.block_count],
-            feedback.noise_powers,
-        )
-        self.log.add(arrival.round_start + batch.parts[at].start, share, evidence)
+    def _decode(self, receptions: list[Reception], earlier: Future[None] | None) -> None:
+        if earlier:  # which leaves the channels that these start from
+            earlier.result()
+        for one in receptions:
+            one.decode(self._receiver(one.batch.waveform, one.batch.known_gain))
+
+    def _note(self, arrival: Arrival, reception: Reception, feedback: Feedback) -> None:
+        for at in self.log.wanted(reception.hears):
+            part = reception.batch.parts[at]
+            cast, share = part.what.cast, part.what.shares[self.node][0]
+            csi = [
+                arrival.csi[m, self.node] if cast.precoded else feedback.csi(m)
+                for m in cast.senders
+            ]
+            self.log.add(arrival.round_start + part.start, share, reception.evidence(at, csi))
 
 
 def _symbol_times(round_start: int, runs: list[Run], period: int) -> Floats:

@@ -53,7 +53,7 @@ class Transmitter:
                 [one.cast.roles.sends for one in batch.segments]
             )  # [burst, layer, port]
             sends = (sends & is_own[:, None]).any(axis=2)
-            cells = batch.cells(store, sends)
+            cells = batch.payload(store, sends).cells()
             grids.append(
                 sender_grids(waveform, batch.symbol_counts, own, batch.weights, sends, cells)
             )

@@ -1,5 +1,6 @@
 """What the coordinator asks of a node's port. Times are in samples on the lead's clock."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from msgspec.structs import astuple
@@ -52,12 +53,18 @@ class PlayRound(Command[Report | None], frozen=True, omit_defaults=True):
 
     def run(self, station: Station) -> Report | None:
         port: Any = station.port
-        return port.play_round(*astuple(self), station.store)
+        return port.play_round(*astuple(self), station)
 
 
-class Answer(_PortCommand[Report | None], frozen=True):
-    method = "answer"
+class Answer(Command[Report | None], frozen=True):
     time: int
+
+    def run(self, station: Station) -> Report | None:
+        return self.begin(station)()
+
+    def begin(self, station: Station) -> Callable[[], Report | None]:
+        port: Any = station.port
+        return port.answer(self.time)
 
 
 class Diagnose(_PortCommand[Any], frozen=True):
