@@ -87,6 +87,13 @@ def test_quick_replaces_only_what_it_names(sweep_file):
         ("[grid]\nsnr = [1]", "needs one input"),
         ("[settings]\nkind = 'link'\ngnuradio_receive = 'a.py'", "only in whole jobs"),
         ("[grid]\ngamma1 = [2/3]", "quotes"),
+        ("[settings]\nkind = 'modle'", "Did you mean 'model'"),
+        ("[settings]\nmegabytes = -1", "Bad megabytes"),
+        ("[settings]\nkind = 'link'\nlink.mcs = 'qpsk-1/2'", "write mcs"),
+        ("[settings]\nkind = 'model'\nradio = 'wired'", 'needs radio = "sim"'),
+        ("[settings]\nkind = 'model'\nwaves = 2", "one wave"),
+        ("[settings]\ninput = 'sweep.toml'\ncolumns = 3", "with megabytes"),
+        (f"baseline = 'fz'\n{SORT}", "unknown baseline"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(sweep, tmp_path, text, message):
