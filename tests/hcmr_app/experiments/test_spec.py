@@ -93,7 +93,7 @@ def test_quick_replaces_only_what_it_names(sweep_file):
         ("[settings]\nkind = 'model'\nradio = 'wired'", 'needs radio = "sim"'),
         ("[settings]\nkind = 'model'\nwaves = 2", "one wave"),
         ("[settings]\ninput = 'sweep.toml'\ncolumns = 3", "with megabytes"),
-        (f"baseline = 'fz'\n{SORT}", "unknown baseline"),
+        (f"baseline = 'fz'\n{SORT}", "no baseline"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(sweep, tmp_path, text, message):
