@@ -6,6 +6,7 @@ waves     total time on three units against the wall clock, with a map as long a
 coupling  measured SNR and airtime with filters and a loud own signal, and without
 twin      goodput on the doctor's twin, and on the units themselves
 gain      `nullfree` over `uncoded` on seven free-running units
+channels  `nullfree` on seven units with one channel and two, at one rate and at one load on USB
 preset    `nullfree`'s goodput on the simulated `pluto-free` preset
 """
 
@@ -213,6 +214,23 @@ def measure_gain(seed: int) -> None:
     print(
         f"seed {seed}: gain {uncoded['airtime_s'] / coded['airtime_s']:.2f}; "
         f"nullfree {describe(coded)}; uncoded {describe(uncoded)}"
+    )
+
+
+def measure_channels(seed: int) -> None:
+    bits = {}
+    for antennas, rate_hz in ((1, 1e6), (2, 1e6), (1, 2e6)):
+        with emulated(7, seed, FREE, f"--antennas={antennas}") as uris:
+            pluto = {"antennas": antennas, "sample_rate_hz": rate_hz}
+            report = sort_on(uris, 8_000_000, pluto=pluto)
+        bits[antennas, rate_hz] = report["bits_per_sample"]
+        print(
+            f"  {antennas} at {rate_hz / 1e6:g} MS/s: {describe(report)}, "
+            f"{report['bits_per_sample'] * rate_hz / 1e6:.1f} Mbit/s"
+        )
+    print(
+        f"seed {seed}: two channels carry {bits[2, 1e6] / bits[1, 1e6]:.2f} times the bits a "
+        f"sample, and {bits[2, 1e6] / 2 / bits[1, 2e6]:.2f} times the bits a second at equal load"
     )
 
 
