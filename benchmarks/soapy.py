@@ -16,7 +16,10 @@ SIZE_BYTES = 8_000_000
 
 
 def measure(antennas: int, seed: int) -> None:
-    with Bench(["uhd"] * 7, seed, antennas=antennas) as bench, tempfile.TemporaryDirectory() as name:
+    with (
+        Bench(["uhd"] * 7, seed, antennas=antennas) as bench,
+        tempfile.TemporaryDirectory() as name,
+    ):
         table = bench.table(clock_source="external", time_source="external", sample_rate_hz=1e6)
         lab, twin = {"radio": "soapy", "soapy": table}, Path(name, "twin.toml")
         findings = list(examine_radios(settings_from(lab), 7, twin))

@@ -1,6 +1,6 @@
 """The stages that bring up a set of radios of any make, from each unit alone to a null."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from itertools import permutations
@@ -96,6 +96,9 @@ class Bench:
         self._infos: dict[int, RadioInfo] = self.rig.ask("__getattribute__", "info")
         rate_hz, carrier_hz, *_ = self._infos[1]
         yield f"{count} of {backend.plugin}, at {rate_hz / 1e6:g} MS/s on {carrier_hz / 1e6:g} MHz"
+        self._antennas = {node: info.antennas for node, info in self._infos.items()}
+        if max(self._antennas.values()) > 1:
+            yield f"antennas: {_listed(self._antennas, 'd')}"
         yield from self._check_units() if self._check_units else ()
 
     def notes(self) -> list[str]:
@@ -117,8 +120,7 @@ class Bench:
             for sender, listener in permutations(self.nodes, 2)
             if (snrs_db[listener - 1][sender - 1] or 0) < LOWEST_SNR_DB
         ]
-        counts = {node: info.antennas for node, info in self._infos.items()}
-        if loose := [*loose_antennas(measured.get("channel"), counts)]:
+        if loose := [*loose_antennas(measured.get("channel"), self._antennas)]:
             raise RunFailed(
                 f"{'; '.join(loose)}. Check the leads, which on a Pluto are inside the case."
             )
@@ -231,5 +233,5 @@ def loose_antennas(channel: dict[str, Any] | None, counts: dict[int, int]) -> It
                     yield f"Antenna {antenna} of unit {node} {verb} next to nothing"
 
 
-def _listed(values: dict[int, float], style: str) -> str:
+def _listed(values: Mapping[int, float], style: str) -> str:
     return ", ".join(f"{node}: {value:{style}}" for node, value in values.items())

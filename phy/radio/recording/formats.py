@@ -37,6 +37,7 @@ class Stored(NamedTuple):
     channels: int
     sample_rate_hz: float | None
     segments: tuple[Segment, ...] = (Segment(0, 0),)
+    is_ours: bool = False  # so its channels are a node's antennas, and the first has the preambles
 
 
 class _Global(msgspec.Struct, rename="core:{}".format):
@@ -44,6 +45,7 @@ class _Global(msgspec.Struct, rename="core:{}".format):
     sample_rate: float | None = None
     num_channels: Annotated[int, msgspec.Meta(ge=1)] = 1
     dataset: str | None = None
+    recorder: Any = None
     offset: _Count = 0
     trailing_bytes: _Count = 0
 
@@ -129,7 +131,8 @@ def dataset(metadata: Metadata, opener: Callable[[], IO[bytes]], size_bytes: int
             yield np.frombuffer(held, part).reshape(-1, about.num_channels, 2)
 
     count = sum(size for _, size in spans) // width
-    return Stored(pieces, count, about.num_channels, about.sample_rate, tuple(segments))
+    is_ours = about.recorder == "hcmr"
+    return Stored(pieces, count, about.num_channels, about.sample_rate, tuple(segments), is_ours)
 
 
 def wav(path: Path) -> Stored:

@@ -52,7 +52,9 @@ class Recording:
             raise BadInput(f"{name} holds no samples")
         if rate is None or not 0 < rate < math.inf:
             raise BadInput(f"{name} needs a sample rate above zero: give one, as in --rate 20e6")
-        if not (1 <= channel <= channels if channel is not None else channels == 1):
+        if not (
+            1 <= channel <= channels if channel is not None else channels == 1 or stored.is_ours
+        ):
             raise BadInput(f"{name} has {channels} channel(s): give --channel from 1 to {channels}")
         self.sample_rate_hz, self._column = float(rate), (channel or 1) - 1
         self.rate_is_assumed = False

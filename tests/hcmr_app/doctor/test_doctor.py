@@ -1,5 +1,6 @@
 import json
 import socket
+from collections import Counter
 from contextlib import closing
 from importlib.metadata import requires
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from dask.distributed import LocalCluster
 from typer.testing import CliRunner
 
+import hcmr_app
 from hcmr_app.cli import build_app
 from hcmr_app.doctor.installation import LIBRARIES
 from hcmr_app.doctor.radios import examine_radios
@@ -65,11 +67,18 @@ def on(lab):
     return "--json", "--frequency=915e6", "--set=pluto.link_limit_sps=2e6", *units
 
 
-def test_a_good_set_up_over_two_dask_workers_passes_every_stage():
+def test_a_good_set_up_over_two_dask_workers_passes_every_stage_and_runs_a_job(prose):
     options = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
     with Lab(4, seed=1) as lab, LocalCluster(**options) as cluster:
         rows = rows_of(doctor(*on(lab), f"--dask={cluster.scheduler_address}"))
+        units = {"radio": "pluto", "uri": lab.uris, "frequency": 915e6}
+        cluster_of_four = {"speeds": "1,1,1,1", "redundancy": 2, "scheme": "packed"}
+        result = hcmr_app.run(
+            "wordcount", [prose], dask=cluster.scheduler_address, **units, **cluster_of_four
+        )
         assert all(lab.muted())
+    assert dict(result.pairs()) == Counter(prose.read_text("utf-8-sig").split())
+    assert [unit["uri"] for unit in result.report["plutos"].values()] == lab.uris
     assert list(rows)[:4] == ["libraries", "Numba", "GNU Radio", "libiio"]
     assert list(rows)[-len(STAGES) :] == STAGES
     assert {rows[stage]["verdict"] for stage in STAGES} == {"ok"}

@@ -19,7 +19,7 @@ import hcmr_app
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
 from phy.radio.pluto import bring_up
-from phy.radio.pluto.emulator.description import RX_LO
+from phy.radio.pluto.emulator.description import ADC, RX_LO
 from phy.radio.pluto.emulator.hardware import Hardware
 from phy.radio.pluto.emulator.lab import Lab
 
@@ -99,15 +99,15 @@ def test_a_second_run_is_refused_and_the_first_finishes_exactly(behind_iiod, pro
     def intrude():
         monkeypatch.setattr(bring_up, "bring_up", real)
         before = [repr(device.chip.attributes) for device in lab.devices]
-        with pytest.raises(BadInput, match="is in use") as refusal:
+        with pytest.raises(BadInput, match="is in use"):
             count_words(prose, uris)
         assert [repr(device.chip.attributes) for device in lab.devices] == before
-        refusals.append(refusal)
+        refusals.append([device.block_counts[ADC] for device in lab.devices])
 
     # The first intruder comes before the streams are open, and the second after.
     monkeypatch.setattr(bring_up, "bring_up", lambda ask: (intrude(), real(ask), intrude()))
     report = count_words(prose, uris)
-    assert len(refusals) == 2
+    assert refusals == [[4, 4], [32, 32]]  # the count waited for the claim's buffer to close
     assert [status["restarts"] for status in report["plutos"].values()] == [0, 0]
 
 

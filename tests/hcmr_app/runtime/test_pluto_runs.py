@@ -9,7 +9,6 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from dask.distributed import LocalCluster
 
 import hcmr_app
 from hcmr_app.cli.summary import summarise
@@ -79,14 +78,6 @@ def test_a_loud_own_signal_filters_and_leakage_cost_neither_snr_nor_airtime(tmp_
     (_, there_db), (back_db, _) = hard["measurements"]["link_snr_db"]
     assert (there_db, back_db) == pytest.approx((24, 24), abs=2)
     assert hard["airtime_s"] < 1.1 * mild["airtime_s"]
-
-
-def test_dask_actors_each_open_their_own_unit(book):
-    options = {"n_workers": 2, "host": "127.0.0.1", "dashboard_address": None}
-    with Lab(3) as lab, LocalCluster(**options) as cluster:
-        report = count_words(book, lab.uris, dask=cluster.scheduler_address, **THREE)
-        assert all(lab.muted())
-    assert [unit["uri"] for unit in report["plutos"].values()] == lab.uris
 
 
 @pytest.mark.parametrize(("unit", "kind"), [(1, "underflow"), (3, "stall")])

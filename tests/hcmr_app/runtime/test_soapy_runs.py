@@ -121,9 +121,9 @@ def test_two_dask_hosts_with_equal_addresses_pass_the_doctor_and_run_a_job(sort)
 
 
 def test_the_hardware_tests_pass_on_the_test_driver(tmp_path):
-    with Bench(["uhd"] * 2) as bench:
+    with Bench(["uhd"] * 2, antennas=2) as bench:
         (file := tmp_path / "bench.toml").write_text(
-            tomli_w.dumps({"radio": "soapy", "soapy": bench.table(sample_rate_hz=1e6)})
+            tomli_w.dumps({"radio": "soapy", "soapy": bench.table(sample_rate_hz=5e5)})
         )
         environment = os.environ | {"HCMR_BENCH": str(file)}
         environment.pop("PYTEST_XDIST_WORKER", None)

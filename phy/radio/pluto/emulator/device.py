@@ -66,12 +66,13 @@ class Device:
         rate_hz = chip.number(RX, "sampling_frequency")
         return Synthesiser(chip.number(place, "frequency"), rate_hz, chip.phases[place])
 
-    def set_block_count(self, device: str, count: int) -> None:
-        """While a buffer is open this does nothing, and iiod does not say so."""
+    def set_block_count(self, device: str, count: int) -> bool:
+        """While a buffer is open this does nothing, and gives False."""
         if not 1 <= count <= 64:
             raise refusal()
         if not self._clients(device):
             self.block_counts[device] = count
+        return not self._clients(device)
 
     def open(self, device: str, block_samples: int, cyclic: bool, antennas: slice = FIRST) -> None:
         """Only a cyclic buffer is exclusive. Any other is shared, and so made anew."""

@@ -17,6 +17,7 @@ from phy.radio.pluto.emulator.queues import Queue, ReceiveQueue, TransmitQueue
 
 ANTENNAS = {"00000003": slice(0, 1), "0000000c": slice(1, 2), "0000000f": slice(0, 2)}  # by mask
 SAMPLE_BYTES = 4  # of one antenna
+CLOSING_S = 1.0  # iiod waits 50 ms, but a unit does not share its processor with its host
 MAX_LINE_BYTES = 1024
 MAX_VALUE_BYTES = 1 << 16
 
@@ -138,8 +139,7 @@ class Session(asyncio.Protocol):
             case ["WRITE", *place, name, count] if 0 <= int(count) <= MAX_VALUE_BYTES:
                 self._expected = int(count), partial(self._write, " ".join(place), name)
             case ["SET", name, "BUFFERS_COUNT", count]:
-                device.set_block_count(name, int(count))
-                self._reply(0)
+                self._set_block_count(name, int(count), time.monotonic() + CLOSING_S)
             case ["OPEN", name, samples, mask, *mode] if mask in ANTENNAS:
                 if name in self._opened:
                     raise refusal(errno.EBUSY)
@@ -160,6 +160,15 @@ class Session(asyncio.Protocol):
                 self.transport.close()
             case _:
                 raise refusal()
+
+    def _set_block_count(self, name: str, count: int, deadline_s: float) -> None:
+        """iiod waits for a buffer that may be closing, and then answers 0 whatever came of it."""
+        if self.device.set_block_count(name, count) or time.monotonic() > deadline_s:
+            self._reply(0)
+        else:
+            asyncio.get_running_loop().call_later(
+                0.002, self._set_block_count, name, count, deadline_s
+            )
 
     def _write(self, place: str, name: str, value: bytes) -> None:
         self.device.chip.write(place, name, value.rstrip(b"\0").decode("ascii", "replace"))

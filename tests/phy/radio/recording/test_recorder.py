@@ -6,6 +6,7 @@ import sigmf
 
 from phy.errors import BadInput
 from phy.radio.interface import RadioGone, SamplesLost
+from phy.radio.recording.reader import open_recordings
 from phy.radio.recording.recorder import RecordingRadio
 from phy.radio.recording.replay import ReplayRadio
 from phy.radio.scenario import draw_scenario
@@ -77,6 +78,9 @@ def test_antennas_are_sigmfs_channels_and_replay_alike(tmp_path):
     heard.validate()
     assert np.array_equal(sent.read_samples().reshape(-1, 2).T, tones)
     assert heard.read_samples_in_capture(1).reshape(-1, 2).T.tolist() == captures[1][1]
+    for channel, tone in ((None, tones[0]), (2, tones[1])):
+        with open_recordings(tmp_path / "node-1-tx.sigmf-meta", channel=channel) as (recording,):
+            assert np.array_equal(next(recording.pieces()), tone)
     with pytest.raises(BadInput, match="sends other samples"):
         session(ReplayRadio(tmp_path, 1), tones[::-1])
 

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from xml.etree import ElementTree
 
@@ -194,6 +195,15 @@ def test_a_full_queue_keeps_the_oldest_blocks_and_raises_a_flag(units):
     levels = [level_db(slow.rx()) for _ in range(5)]
     assert max(levels[:4]) < levels[4] - 20
     assert slow._rxadc.reg_read(STATUS) == 0x4
+
+
+def test_the_block_count_waits_for_a_buffer_that_is_closing():
+    with Lab(1) as lab:
+        first, second = (adi.Pluto(iio.Context(lab.uris[0])) for _ in range(2))
+        first._rx_init_channels()
+        threading.Timer(0.05, first.rx_destroy_buffer).start()
+        second._rxadc.set_kernel_buffers_count(8)
+        assert lab.devices[0].block_counts["iio:device3"] == 8
 
 
 def test_an_empty_transmit_queue_sends_zeros_and_raises_a_flag(units):
