@@ -23,6 +23,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_c
 _kernels: set[Callable[..., Any]] = set()
 
 
+def _is_first_compiling() -> bool:
+    """Of these sources, by a note in Numba's cache. Later commands compile only a little more."""
+    newest = max(file.stat().st_mtime for file in Path(__file__).parents[1].rglob("*.py"))
+    with suppress(OSError, RuntimeError):  # No folder can be written, so each process compiles.
+        note = Path(numba.njit(cache=True)(read_only).stats.cache_path) / "compiled.txt"
+        sources = f"{sys.version} {numba.__version__} {newest}"
+        if note.exists() and note.read_text() == sources:
+            return False
+        note.write_text(sources)
+    return True
+
+
 class _CompilationNotice(event.Listener):
     """Numba raises `numba:compile` only after it has missed its cache."""
 
@@ -31,7 +43,8 @@ class _CompilationNotice(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         if not self.shown and compilation.data["dispatcher"] in _kernels:
             self.shown = True
-            print(_NOTICE, file=sys.stderr, flush=True)
+            if _is_first_compiling():
+                print(_NOTICE, file=sys.stderr, flush=True)
 
     def on_end(self, compilation: event.Event) -> None:
         pass

@@ -12,6 +12,8 @@ import math
 from functools import cache, lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.kernels.jit import kernel, subkernel
@@ -38,8 +40,9 @@ def _paths(frequencies: Floats) -> Complex:
 def _mixtures() -> Complex:
     """Give the [mode, path] mixtures of Gram and Schmidt, which are the same on every host."""
     paths = _paths(np.linspace(-BAND / 2, BAND / 2, 2 * MODES))
-    _, triangle = np.linalg.qr(paths.T / math.sqrt(2 * MODES))
-    return (np.linalg.inv(triangle) * np.sign(triangle.diagonal().real)).T
+    with threadpool_limits(1):  # On a busy host, more spin for a second.
+        _, triangle = np.linalg.qr(paths.T / math.sqrt(2 * MODES))
+        return (np.linalg.inv(triangle) * np.sign(triangle.diagonal().real)).T
 
 
 def modes_at(frequencies: Floats) -> Complex:
@@ -82,18 +85,18 @@ def fitter(fft_size: int, first: int = 0, stride: int = 1) -> Fitter:
     return Fitter(Waveform(fft_size).carriers[first::stride] / fft_size)
 
 
-def quantise(channel: Complex, known: Indices, error: float, bits: int) -> Indices:
-    """Give the [path, I or Q] change that takes `known` to a channel's coefficients, in `UNIT`s.
+def quantise(channels: Complex, known: Indices, errors: ArrayLike, bits: int) -> Indices:
+    """Give the [..., path, I or Q] changes that take `known` to links' coefficients, in `UNIT`s.
 
-    Its step is a power of two that leaves about so much `error` power, but is no finer than gives
-    the channel's largest coefficient `bits` for each of I and Q.
+    A link's step is a power of two that leaves about so much of errors[...] as power, but is no
+    finer than gives its largest coefficient `bits` for each of I and Q.
     """
-    parts = channel.view(np.float32) / UNIT
-    peak = float(np.abs(parts).max())
-    used = np.count_nonzero(parts * parts * UNIT**2 > error / 24 / len(parts)) + 4 * len(parts)
-    step = max(math.sqrt(12 * error / used) / UNIT, peak / 2 ** (bits - 1), 1)
-    shift = round(math.log2(step))
-    return np.rint((parts - known) * 0.5**shift).astype(np.int64) << shift
+    parts, paths = channels.view(np.float32) / UNIT, channels.shape[-2]
+    sizes, errors = np.abs(parts), np.asarray(errors)[..., None, None] / UNIT**2
+    used = (sizes**2 > errors / 24 / paths).sum(axis=(-2, -1), keepdims=True) + 4 * paths
+    finest = np.maximum(sizes.max(axis=(-2, -1), keepdims=True) / 2 ** (bits - 1), 1)
+    shifts = np.rint(np.log2(np.maximum(np.sqrt(12 * errors / used), finest))).astype(np.int64)
+    return np.rint((parts - known) * 0.5**shifts).astype(np.int64) << shifts
 
 
 def coefficients_of(csi: Indices) -> Complex:

@@ -6,6 +6,8 @@ time τ a channel changes by (ωτ)² of its power.
 
 import math
 from collections import deque
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,36 +74,47 @@ class History:
         moved = max(change - 1.2 * doubt, 0) / power / (1 - TURNED_SHARE / len(reading.channel))
         return math.sqrt(moved) / (reading.time - anchor.time)
 
-    def predict(self, time: float, doppler: float, phase_variance: float) -> tuple[Complex, float]:
-        """Give the Wiener prediction of the channel at `time`, and the power of its error.
 
-        `phase_variance` is what the oscillators add to each reading.
+def predict(
+    histories: Sequence[History], time: float, doppler: float, phase_variance: float
+) -> tuple[Complex, Floats]:
+    """Give the Wiener predictions [link, path, mode] at `time`, and the powers of their errors.
 
-        >>> history, turning = History(), lambda time: np.exp([[1e-5j * time, -1e-5j * time]])
-        >>> for time in 0, 10_000, 20_000:
-        ...     _ = history.add(Reading(time, turning(time), 1e-6))
-        >>> channel, _ = history.predict(30_000, 1e-5, 0)
-        >>> held = energy(turning(20_000) - turning(30_000))
-        >>> energy(channel - turning(30_000)) < held / 100
-        True
-        """
-        times, channels, errors = (np.array(column) for column in zip(*self.readings, strict=True))
-        counts, paths = np.count_nonzero(channels, axis=2).clip(1), channels.shape[1]
-        shapes, errors = channels[:, :, : counts.max()], errors / counts.sum(axis=1)
-        turns = np.angle(np.tensordot(shapes, shapes[-1].conj()))
-        shapes = shapes * np.exp(-1j * turns)[:, None, None]  # [reading, path, mode]
-        powers = np.convolve(np.square(np.abs(shapes)).mean(axis=(0, 1)), SMOOTH)[1:-1] + 1e-30
-        power, turn_share = float(powers.sum()) * paths, TURN_SHARE / paths
-        noise = np.vstack(
-            [
-                errors / powers[:, None] + MODE_FLOOR,
-                (phase_variance + errors / power) / turn_share,
-            ]
-        )
-        weights, left = wiener(times, time, doppler, noise)
-        # Free-running oscillators turn readings further than movement can.
-        expected = (doppler * (times - times[-1])) ** 2 + phase_variance + 1e-3
-        turn = 0 if (turns**2 > WILD_TURN * expected).any() else weights[-1] @ turns
-        channel = np.zeros_like(channels[0])
-        channel[:, : len(powers)] = (weights[:-1].T[:, None] * shapes).sum(0) * np.exp(1j * turn)
-        return channel, float(left[:-1] @ powers * paths + left[-1] * turn_share * power)
+    The links have equally many readings and paths. `phase_variance` is what the oscillators add
+    to each reading.
+
+    >>> history, turning = History(), lambda time: np.exp([[1e-5j * time, -1e-5j * time]])
+    >>> for time in 0, 10_000, 20_000:
+    ...     _ = history.add(Reading(time, turning(time), 1e-6))
+    >>> (channel,), _ = predict([history], 30_000, 1e-5, 0)
+    >>> held = energy(turning(20_000) - turning(30_000))
+    >>> energy(channel - turning(30_000)) < held / 100
+    True
+    """
+    columns = zip(*(zip(*one.readings, strict=True) for one in histories), strict=True)
+    times, channels, errors = map(np.array, columns)  # each [link, reading, ...]
+    counts, paths = np.maximum((channels != 0).sum(axis=3), 1), channels.shape[2]
+    shapes, errors = channels[..., : counts.max()], errors / counts.sum(axis=2)
+    turns = np.angle(np.vecdot(shapes[:, -1:], shapes).sum(axis=2))
+    shapes = shapes * np.exp(-1j * turns)[..., None, None]  # [link, reading, path, mode]
+    powers = np.square(np.abs(shapes)).mean(axis=(1, 2)) @ _smoothing(shapes.shape[3]) + 1e-30
+    power, turn_share = powers.sum(axis=1) * paths, TURN_SHARE / paths
+    noise = np.empty(
+        (len(times), powers.shape[1] + 1, times.shape[1])
+    )  # each mode's, and the turn's
+    noise[:, :-1] = errors[:, None] / powers[..., None] + MODE_FLOOR
+    noise[:, -1] = (phase_variance + errors / power[:, None]) / turn_share
+    weights, left = wiener(times[:, None], np.full((len(times), 1), time), doppler, noise)
+    # Free-running oscillators turn readings further than movement can.
+    expected = (doppler * (times - times[:, -1:])) ** 2 + phase_variance + 1e-3
+    turn = np.vecdot(weights[:, -1], turns) * (turns**2 <= WILD_TURN * expected).all(axis=1)
+    found = np.zeros_like(channels[:, 0])
+    mixed = np.einsum("lmr,lrpm->lpm", weights[:, :-1], shapes)
+    found[..., : powers.shape[1]] = mixed * np.exp(1j * turn)[:, None, None]
+    return found, np.vecdot(left[:, :-1], powers) * paths + left[:, -1] * turn_share * power
+
+
+@cache
+def _smoothing(modes: int) -> Floats:
+    """[mode, mode]: each one's power is averaged with its neighbours'."""
+    return np.sum([weight * np.eye(modes, k=k) for k, weight in enumerate(SMOOTH, -1)], axis=0)

@@ -19,10 +19,10 @@ from mac.ofdm.protocol.messages import (
     level_of,
 )
 from mac.ofdm.protocol.segment import Segment
-from phy.arrays import Complex
+from phy.arrays import Complex, Floats, Indices
 from phy.ofdm.waveform import Waveform
 from phy.precoding.feedback import MODES, coefficients_of, fitter, pack, quantise
-from phy.precoding.prediction import History, Reading, energy
+from phy.precoding.prediction import History, Reading, energy, predict
 from phy.receiver.heard import Heard
 
 MOST_SNR = 1e6  # which keeps a noiseless medium within feedback's range
@@ -123,33 +123,46 @@ class Feedback:
         return tuple(answers)
 
     def _answer(self, time: int, request: CsiRequest, statistics: Statistics) -> bytes:
-        """Predict each link, and quantise its change no more finely than its use needs."""
-        doppler = math.sqrt(statistics.fading or 0) / SPAN_SAMPLES
-        phase_error = min(statistics.phase_error or 0, 1e-3)
-        distortion = max(self._distortion or 0, 0)
-        changes, errors, powers = [], 0.0, 1e-30
-        amplitudes = np.sqrt(self.noise_powers).astype(np.float32)
-        noise_power = float(self.noise_powers.mean())
+        """Give the level of the CSI's error, and then its changes. Like links go together."""
+        alike, changes, errors, powers = defaultdict(list), dict[int, Indices](), 0.0, 1e-30
         for sender in request.senders:
-            history, known = self._histories[sender], csi_table([self.csi(sender)])
-            channel, error = np.zeros((len(known), MODES), np.complex64), 0.0
-            if history.readings:
-                channel, error = history.predict(time, doppler, phase_error)
-            channel = channel / amplitudes.repeat(self.antennas[sender - 1])[:, None]
-            error /= noise_power
-            # What cannot be predicted will still arrive, and rates must count on its power.
-            power = energy(channel) + error
-            channel *= math.sqrt(power / (energy(channel) + 1e-30))
-            allowed = max(
-                FINE_ERROR * (len(amplitudes) + distortion * power), PREDICTION_SHARE * error
+            alike[self.antennas[sender - 1], len(self._histories[sender].readings)].append(sender)
+        for senders in alike.values():
+            found, error, power = self._renew(senders, time, request.fine, statistics)
+            changes.update(zip(senders, found, strict=True))
+            errors, powers = errors + error, powers + power
+        in_order = np.concatenate([changes[sender] for sender in request.senders])
+        return bytes([level_of(errors / powers)]) + pack(in_order)
+
+    def _renew(
+        self, senders: list[int], time: int, fine: bool, statistics: Statistics
+    ) -> tuple[Indices, float, float]:
+        """Predict links, and quantise their changes no more finely than their use needs.
+
+        Gives those [link, path, I or Q], and in all the power of the CSI's error and the links'.
+        """
+        histories = [self._histories[sender] for sender in senders]
+        known = csi_table(map(self.csi, senders)).reshape(len(senders), -1, 2 * MODES)
+        channels = np.zeros((*known.shape[:2], MODES), np.complex64)
+        errors: Floats = np.zeros(len(senders))
+        if histories[0].readings:
+            doppler = math.sqrt(statistics.fading or 0) / SPAN_SAMPLES
+            channels, errors = predict(
+                histories, time, doppler, min(statistics.phase_error or 0, 1e-3)
             )
-            allowed = allowed if request.fine else max(allowed, COARSE_ERROR * power)
-            allowed = min(allowed, 4 * COARSE_ERROR * power)  # a weak link still needs its shape
-            changes.append(quantise(channel, known, allowed, self.feedback_bits))
-            self._csi[sender] = (known + changes[-1]).tobytes()
-            errors += error + energy(coefficients_of(known + changes[-1]) - channel)
-            powers += power
-        return bytes([level_of(errors / powers)]) + pack(np.concatenate(changes))
+        channels /= np.sqrt(self.noise_powers).repeat(self.antennas[senders[0] - 1])[:, None]
+        errors = errors / self.noise_powers.mean()
+        # What cannot be predicted will still arrive, and rates must count on its power.
+        predicted = np.vecdot(channels, channels).real.sum(axis=1)
+        powers = predicted + errors
+        channels *= np.sqrt(powers / (predicted + 1e-30))[:, None, None]
+        floors = len(self.noise_powers) + max(self._distortion or 0, 0) * powers
+        allowed = np.maximum(FINE_ERROR * floors, PREDICTION_SHARE * errors)
+        # A weak link still needs its shape.
+        allowed = allowed.clip(0 if fine else COARSE_ERROR * powers, 4 * COARSE_ERROR * powers)
+        changes = quantise(channels, known, allowed, self.feedback_bits)
+        self._csi.update(zip(senders, map(bytes, known := known + changes), strict=True))
+        return changes, errors.sum() + energy(coefficients_of(known) - channels), powers.sum()
 
     def _add(self, sender: int, reading: Reading) -> None:
         is_valid = math.isfinite(reading.error + energy(reading.channel))

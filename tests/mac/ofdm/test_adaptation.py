@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mac.ofdm.coordinator import adaptation
+from mac.ofdm.node import feedback
 from phy.coding import quality
-from phy.precoding.prediction import History
 
 
 def waveform_of(air):
@@ -108,8 +108,12 @@ def test_prediction_keeps_nulls_in_a_moving_room(bench, monkeypatch):
         return air.goodput([air.broadcast(200_000)])
 
     predicted = goodput()
-    held = lambda self, *_: (self.readings[-1].channel, self.readings[-1].error)  # noqa: E731
-    monkeypatch.setattr(History, "predict", held)
+
+    def held(histories, *_):
+        _, channels, errors = zip(*(one.readings[-1] for one in histories), strict=True)
+        return np.array(channels), np.array(errors)
+
+    monkeypatch.setattr(feedback, "predict", held)
     assert predicted > 1.15 * goodput()
 
 

@@ -23,7 +23,7 @@ def error_db(seed, bits, fft_size=64, spread=1):
     found = fitter(256).fit(channel(seed, 256, spread))[0]
     modes = modes_at(Waveform(fft_size).carriers / fft_size)
     truth = channel(seed, fft_size, spread)
-    error = coefficients_of(quantise(found, NOTHING, 0, bits)) @ modes - truth
+    error = coefficients_of(quantise(found[None], NOTHING, 0, bits)[0]) @ modes - truth
     return 20 * np.log10(np.linalg.norm(error) / np.linalg.norm(truth))
 
 
@@ -58,7 +58,7 @@ def test_any_changes_survive_packing(rows):
 
 
 def test_a_small_change_is_cheap_to_feed_back():
-    first, other = (fitter(256).fit(channel(seed, 256))[0] for seed in (0, 1))
+    first, other = (fitter(256).fit(channel(seed, 256))[0][None] for seed in (0, 1))
     known = quantise(first, NOTHING, 0.1, 8)
     change = quantise(first + 0.03 * other, known, 0.1, 8)
-    assert len(pack(change[None])) < len(pack(known[None])) / 2
+    assert len(pack(change)) < len(pack(known)) / 2

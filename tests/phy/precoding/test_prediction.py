@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from phy.precoding.prediction import History, Reading, energy
+from phy.precoding.prediction import History, Reading, energy, predict
 
 MS = 20_000  # samples
 
@@ -31,13 +31,20 @@ def test_prediction_beats_holding_and_knows_its_error():
     for seed in range(50):
         read = clarke(seed, 10)
         history, _ = follow(read, 2 * MS, 2.5e-4)
-        channel, error = history.predict(11.5 * MS, doppler, 0)
+        (channel,), (error,) = predict([history], 11.5 * MS, doppler, 0)
         truth = read(11.5 * MS)
         rows.append((energy(channel - truth), error, energy(read(10 * MS) - truth)))
     true_error, error, held = np.mean(rows, axis=0)
     assert held == pytest.approx((doppler * 1.5 * MS) ** 2, rel=0.3)
     assert true_error < held / 4
     assert 0.5 < error / true_error < 2
+
+
+def test_links_predicted_together_do_not_sway_each_other():
+    histories = [follow(clarke(seed, 10), seed * MS, 10.0**-seed)[0] for seed in (1, 2, 3)]
+    for history, *found in zip(histories, *predict(histories, 16 * MS, 2e-6, 1e-4), strict=True):
+        for together, (alone,) in zip(found, predict([history], 16 * MS, 2e-6, 1e-4), strict=True):
+            assert together == pytest.approx(alone)
 
 
 @pytest.mark.parametrize("doppler_hz", [0, 3, 30])
@@ -52,4 +59,4 @@ def test_readings_give_the_rms_doppler_whatever_the_oscillators_do(doppler_hz):
 def test_free_running_oscillators_do_not_shrink_the_prediction():
     rng, read = np.random.default_rng(0), clarke(0, 0)
     history, _ = follow(read, MS, 1e-4, lambda: np.exp(2j * np.pi * rng.random()))
-    assert energy(history.predict(7 * MS, 0, 0)[0]) == pytest.approx(energy(read(0)), rel=0.02)
+    assert energy(predict([history], 7 * MS, 0, 0)[0]) == pytest.approx(energy(read(0)), rel=0.02)
