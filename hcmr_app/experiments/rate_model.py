@@ -23,6 +23,7 @@ from mac.slots import SlotShape
 from phy.arrays import Floats
 from phy.coding.mcs import MCS_TABLE
 from phy.errors import RunFailed
+from phy.precoding.precoders import WANTS
 from phy.precoding.sinr import predict_sinr
 from phy.radio.scenario import draw_scenario
 
@@ -72,7 +73,9 @@ class IdealLink:
         roles = self.precoder.weights(cast, channel), cast.roles.hears, cast.hears, cast.links
         sinr = predict_sinr(channel, *roles, np.zeros(channel.shape[:2]), (0.0, 0.0, 0.0))
         bits = np.full(len(cast.hears), self.most_bits)  # [layer], at its worst listener
-        np.minimum.at(bits, cast.wanted, np.log2(1 + sinr / self.gap).mean(axis=1))
+        np.minimum.at(
+            bits, (cast.hears.T == WANTS).nonzero()[1], np.log2(1 + sinr / self.gap).mean(axis=1)
+        )
         firsts = np.cumsum([0, *cast.layer_counts[:-1]])
         return np.add.reduceat(bits, firsts) * self.cells_per_s / 8
 

@@ -89,11 +89,12 @@ class OfdmLink:
 
     def rates(self, shapes: Sequence[SlotShape]) -> list[Floats]:
         waveform, paces = self._numerology.waveform, list(map(self._numerology.pace, (False, True)))
-        self._adaptation.fresh_csi_error = paces[True].csi_error
+        errors = self._csi.fresh_errors(paces[True].csi_error)
         cells_per_s = len(waveform.data_columns) * self.sample_rate_hz / waveform.symbol_samples
+        found = (self._adaptation.bytes_per_cell(shape, waveform, errors) for shape in shapes)
         return [
-            np.multiply(rates, cells_per_s * paces[cast.has_nulls].busy_share * all(rates))
-            for cast, rates in self._adaptation.best(shapes, waveform)
+            np.array(rates) * (cells_per_s * paces[cast.has_nulls].busy_share)
+            for cast, rates in found
         ]
 
     def dead_links(self) -> list[tuple[int, int]]:

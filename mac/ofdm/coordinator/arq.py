@@ -19,7 +19,7 @@ from mac.slots import Piece
 class InFlight(NamedTuple):
     segment: Segment
     round_start: int
-    offset_db: float | None  # of the outer loop, when its MCS was chosen
+    offset_db: float  # of the outer loop, when its MCS was chosen
     record: SlotRecord
     on_delivered: Callable[[Piece], None]
 
@@ -63,14 +63,13 @@ class Arq:
             self.estimates.learn(Statistics.decode(report.statistics), waveform)
 
     def _acknowledge(self, sent: InFlight, share: Share, lost: np.ndarray) -> None:
-        lost_blocks = int(np.count_nonzero(lost))
-        sent.record.lost_bytes += share.wanted_bytes
-        for start, stop in decoded_spans(share, lost):
-            piece = share.piece.cut(share.offset + start, share.offset + stop)
-            sent.record.lost_bytes -= piece.size
-            sent.on_delivered(piece)
+        lost_blocks, arrived_bytes = int(np.count_nonzero(lost)), 0
+        for start, stop in decoded_spans(share, lost) if lost_blocks else [(0, share.size)]:
+            sent.on_delivered(share.piece.cut(share.offset + start, share.offset + stop))
+            arrived_bytes += min(stop, share.wanted_bytes) - start
+        sent.record.lost_bytes += share.wanted_bytes - arrived_bytes
         self.air.counts["blocks_sent"] += share.block_count
         self.air.counts["blocks_lost"] += lost_blocks
-        if sent.offset_db is not None and sent.round_start not in self.air.late_starts:
+        if sent.round_start not in self.air.late_starts:
             loop = self.adaptation.outer_loops[sent.segment.cast.has_nulls]
             loop.count(share.block_count, lost_blocks, sent.offset_db)

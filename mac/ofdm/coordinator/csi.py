@@ -20,15 +20,15 @@ from mac.ofdm.protocol.messages import (
     ratio_of,
 )
 from mac.slots import SlotShape
-from phy.arrays import Indices
+from phy.arrays import Floats, Indices
+from phy.kernels.jit import kernel
 from phy.ofdm.waveform import senders_in_a_symbol
 from phy.precoding.feedback import MODES, coefficients_of, unpack
 
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the change for which a null's CSI is renewed
 RATE_TOLERANCE = 0.006  # of a link's power: the change for which its strength is renewed
 SKETCH_FFT_SIZE = 64  # whose subcarriers are enough to judge any waveform's
-GROW = 2
-UNKNOWN_LIFETIME = 10_000
+UNKNOWN_LIFETIME = 10_000  # of a null's CSI, until the Doppler has been measured
 
 
 def needs_fine_csi(shape: SlotShape) -> bool:
@@ -73,6 +73,7 @@ class Csi:
         self.path_sketches = responses(coefficients_of(self.paths), SKETCH_FFT_SIZE)
         self.path_powers = np.zeros(paths)
         self.known = np.zeros(square, bool)
+        self.is_whole = False  # every link is known
         self.powers = np.zeros(square)  # over the noise
         self.errors = np.zeros(square)  # over the power, at the time that each was predicted for
         self.times = np.zeros(square)
@@ -101,20 +102,14 @@ class Csi:
         tolerance = NULL_TOLERANCE * self.estimates.floor if fine else RATE_TOLERANCE
         return math.sqrt(tolerance) / (self.estimates.doppler + 1e-20)
 
-    def errors_until(self, links: tuple, time: float) -> np.ndarray:
-        """Give the errors at a time. A held prediction goes stale, and is poorer further on."""
-        meant, probed, doppler = self.times[links], self.probed[links], self.estimates.doppler
-        held = (doppler * (time - meant)) ** 2
-        reach = (doppler * (meant - probed)) ** 2 + 1e-20
-        poorer = (
-            np.minimum(self.errors[links], reach) * ((time - probed) / (meant - probed + 1)) ** GROW
-        )
-        errors = (
-            np.maximum(self.errors[links] - reach, 0)
-            + np.minimum(poorer, self.errors[links] + 2 * np.sqrt(self.errors[links] * held))
-            + held
-        )
-        return errors / (1 + errors / 2)
+    def errors_at(self, links: tuple, time: float) -> Floats:
+        """Give some links' errors at a time, over their powers."""
+        tables = self.errors, self.times, self.probed
+        return _aged(*tables, *links, float(time), self.estimates.doppler)
+
+    def fresh_errors(self, ageing: float) -> Floats:
+        """Give all links' errors as they will be once renewed, if a burst then adds `ageing`."""
+        return np.minimum(self.errors, 2 * self.first_error) + ageing
 
     def plan_full_sounding(self, start: int, time: float, fine: bool) -> Sounding:
         """Have every link fed back as it will be at `time`."""
@@ -193,6 +188,7 @@ class Csi:
             self.renewal_samples += self.air.control_samples(len(message) * (1 + request.fine))
         self.probed[links] = start
         self.answered, self.known[links] = start, True
+        self.is_whole = np.count_nonzero(self.known) == len(self.ports[1:]) * len(self.ports[2:])
 
     def of(self, casts: Iterable[Cast]) -> dict[Link, bytes]:
         """Give the CSI that these slots' precoders need."""
@@ -203,3 +199,28 @@ class Csi:
         """Give its [listener's antenna, port, I or Q] CSI."""
         rows, columns = self.ports[listener], self.ports[sender]
         return self.paths[rows.start : rows.stop, columns.start : columns.stop]
+
+
+@kernel
+def _aged(
+    errors: Floats,
+    meant: Floats,
+    probed: Floats,
+    listeners: Indices,
+    senders: Indices,
+    time: float,
+    doppler: float,
+) -> Floats:
+    """A prediction that is held past the time that it was `meant` for goes stale.
+
+    The part of its error that comes from looking ahead also grows, with the square of the reach.
+    """
+    aged = np.empty((len(listeners), len(senders)))
+    for row, column in np.ndindex(aged.shape):
+        link = listeners[row, 0], senders[column]
+        error, reach = errors[link], meant[link] - probed[link]
+        held, ahead = (doppler * (time - meant[link])) ** 2, min(error, (doppler * reach) ** 2)
+        grown = ahead * ((time - probed[link]) / (reach + 1)) ** 2
+        error += min(grown, error + 2 * math.sqrt(error * held)) - ahead + held
+        aged[row, column] = error / (1 + error / 2)
+    return aged

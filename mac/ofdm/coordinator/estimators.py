@@ -42,8 +42,9 @@ class DelayProfile:
         blur = (np.diff(window) ** 2).sum() / (window**2).sum() * (size / math.tau) ** 2
         self.spread = math.sqrt(max(variance - blur, 0))  # rms, within a link
         self.shares = powers.sum(axis=0) / powers.sum()  # [delay]
+        self.isi = cache(self._isi)
 
-    def isi(self, waveform: Waveform) -> float:
+    def _isi(self, waveform: Waveform) -> float:
         """Give the share of the received power that falls on other symbols and subcarriers."""
         return float(self.shares @ _isi_shares(waveform))
 

@@ -9,13 +9,15 @@ from operator import attrgetter
 import numpy as np
 
 from mac.link import SlotRecord
-from mac.ofdm.coordinator.adaptation import Forecast, fastest_mcs, plan_burst
+from mac.ofdm.coordinator.adaptation import Forecast
 from mac.ofdm.coordinator.airtime import Use
 from mac.ofdm.coordinator.arq import InFlight
+from mac.ofdm.coordinator.bursts import plan_burst
 from mac.ofdm.coordinator.csi import Needs, needs_fine_csi
 from mac.ofdm.coordinator.numerology import STRETCH, Numerology
 from mac.ofdm.coordinator.training import SharedTraining
 from mac.ofdm.coordinator.upkeep import Upkeep
+from mac.ofdm.protocol.cast import cast_of, most_layers
 from mac.ofdm.protocol.layout import Part
 from mac.ofdm.protocol.messages import SPAN_SAMPLES, Round, Sounding
 from mac.ofdm.protocol.segment import Progress, Segment
@@ -123,11 +125,11 @@ class Scheduler:
 
         Those within `play` of its length after it count too, but hardly sway the mean times.
         """
-        needs, last, adaptation = Needs(self.air.node_count), first + length, self.arq.adaptation
+        needs, last, antennas = Needs(self.air.node_count), first + length, self.air.antennas
         for slot, samples in self._coming():
             if start >= last + play * length:
                 break
-            cast = adaptation.widest(shape := slot.shape)
+            cast = cast_of(shape := slot.shape, antennas, most_layers(shape, antennas))
             if start + samples > first and (self.csi.estimates.coherent or not cast.joint):
                 begin, end = min(max(start, first), last - 1), min(start + samples, last)
                 needs.add(cast.links, needs_fine_csi(shape), (begin + end) / 2, end - begin)
@@ -186,10 +188,12 @@ class Scheduler:
         period, used = waveform.symbol_samples, 0
         while (self._current or self.waiting) and not self.air.broken:
             progress = self._current or Progress.start(self.waiting[0])
-            cast, remaining = adaptation.choose(progress.slot.shape, waveform), progress.remaining()
-            room = length // period - used - waveform.training_symbols(cast.port_count)
-            guess = min(max(remaining) * self._samples_per_byte, max(room, 1) * period)
-            forecast = adaptation.forecast(cast, waveform, start + used * period + guess / 2, guess)
+            shape, remaining = progress.slot.shape, progress.remaining()
+            guess = min(
+                max(remaining) * self._samples_per_byte, max(length - used * period, period)
+            )
+            middle = start + used * period + guess / 2
+            forecast = adaptation.forecast(shape, waveform, middle, guess, self._margin_db)
             # A retry was planned from `rates`, and would only be planned the same way again.
             if not forecast or (forecast.hopeless and not self.attempt) or not any(remaining):
                 self.passed_over += [progress.rest()] * any(remaining)
@@ -197,11 +201,10 @@ class Scheduler:
                     self.waiting.popleft()
                 self._current = None
                 continue
-            forecast.headroom_db[:] -= self._margin_db
+            cast = forecast.cast
+            room = length // period - used - waveform.training_symbols(cast.port_count)
             play, width = int(STRETCH * length / period), len(waveform.data_columns)
-            burst = plan_burst(
-                remaining, cast.layer_counts, forecast.headroom_db, room, play, width
-            )
+            burst = plan_burst(remaining, forecast, room, play, width)
             if burst is None:
                 return
             if self._current is None:
@@ -219,8 +222,7 @@ class Scheduler:
 
     def _use(self, segment: Segment, forecast: Forecast) -> Use:
         gain = self.arq.adaptation.precoder.known_gain(segment.cast)
-        fastest = fastest_mcs(forecast.headroom_db).tolist()
-        return Use.of(segment, fastest, forecast.powers, gain, is_retry=self.attempt > 0)
+        return Use.of(segment, forecast.fastest, forecast.powers, gain, is_retry=self.attempt > 0)
 
     def _enter(self, segment: Segment, forecast: Forecast, start: int, part: Part) -> None:
         """Enter a burst of the round from `start` in its slot's record, and await its answer."""

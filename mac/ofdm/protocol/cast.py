@@ -15,6 +15,7 @@ from phy.arrays import Bytes, Floats, Indices
 from phy.precoding.precoders import KNOWS, NULLED, WANTS, Roles
 
 type Antennas = tuple[int, ...]  # [node - 1]
+type Table = tuple[tuple[int, ...], ...]
 
 
 @cache
@@ -29,11 +30,10 @@ class Cast(NamedTuple):
     senders: list[int]
     listeners: list[int]
     layer_counts: tuple[int, ...]  # [stream]
-    roles: Roles  # for the precoder: [layer, port] and [layer, listener's antenna]
-    hears: Bytes  # [layer, listener]. What is NULLED here, the listener may have to reject
-    wanted: list[int]  # the layers that each listener wants, in turn
     links: tuple[Indices, Indices]  # picks [listener's antenna, port] out of a table of nodes
     paths: tuple[Indices, Indices]  # and out of a table of ports
+    roles: Roles  # for the precoder: [layer, port] and [layer, listener's antenna]
+    hears: Bytes  # [layer, listener]. What is NULLED here, the listener may have to reject
     precoded: bool  # some layer has several ports
     joint: bool  # some stream has several senders
     has_nulls: bool
@@ -55,6 +55,8 @@ class Cast(NamedTuple):
 
 def most_layers(shape: SlotShape, antennas: Antennas) -> tuple[int, ...]:
     """Give each stream as many layers as its senders have antennas, and each of its listeners."""
+    if max(antennas) == 1:
+        return (1,) * len(shape)
     return tuple(
         min(sum(antennas[m - 1] for m in s.senders), *(antennas[k - 1] for k in s.wanted_by))
         for s in shape
@@ -63,56 +65,63 @@ def most_layers(shape: SlotShape, antennas: Antennas) -> tuple[int, ...]:
 
 @lru_cache(maxsize=4096)
 def cast_of(shape: SlotShape, antennas: Antennas, layer_counts: tuple[int, ...]) -> Cast:
-    """Layer l aims at antenna l of its listener, and spares those before it.
-
-    A listener rejects the layers that it neither wants nor knows, if it has antennas to spare for
-    them all. Otherwise they are nulled, at those antennas that its own layers aim at.
-    """
-    ports = ports_of(antennas)
     senders = sorted({node for stream in shape for node in stream.senders})
-    streams = list(zip(shape, layer_counts, strict=True))
-    aimed = dict(sorted((k, count) for stream, count in streams for k in stream.wanted_by))
-    unknown = dict(aimed)
-    for stream, count in streams:
-        for k in stream.nulled:
-            unknown[k] = unknown.get(k, 0) + count
-    sending = [(m, port) for m in senders for port in ports[m]]
-    listening = [(k, at) for k in aimed for at in range(len(ports[k]))]
-    shielded = [at < aimed[k] and unknown[k] > len(ports[k]) for k, at in listening]
-
-    sends, hears, node_hears = [], [], []
-    for (holders, wanted_by, nulled), count in streams:
-        # A lone sender with a layer for each antenna needs no CSI.
-        plain = ports[holders[0]] if len(holders) == 1 else range(0)
-        spared = [
-            NULLED * (x and k in nulled) for x, (k, _) in zip(shielded, listening, strict=True)
-        ]
-        for layer in range(count):
-            if len(plain) == count:
-                sends.append([port == plain[layer] for _, port in sending])
-            else:
-                sends.append([m in holders for m, _ in sending])
-            own = [NULLED] * layer + [WANTS] + [KNOWS] * 3
-            roles = zip(listening, spared, strict=True)
-            hears.append([own[at] if k in wanted_by else role for (k, at), role in roles])
-            node_hears.append([WANTS * (k in wanted_by) + NULLED * (k in nulled) for k in aimed])
-    rows = np.array([(k, ports[k][at]) for k, at in listening])
-    columns = np.array(sending).T.copy()
-    return Cast(
-        senders,
-        list(aimed),
-        layer_counts,
-        Roles(np.array(sends, np.uint8), np.array(hears, np.uint8)),
-        np.array(node_hears, np.uint8),
+    listeners = sorted([node for stream in shape for node in stream.wanted_by])
+    # Slots that differ only in their nodes' numbers share their roles.
+    sends = tuple([tuple([m in stream.senders for m in senders]) for stream in shape])
+    hears = tuple(
         [
-            layer
-            for at in range(len(aimed))
-            for layer, row in enumerate(node_hears)
-            if row[at] == WANTS
-        ],
-        (rows[:, :1].copy(), columns[0]),
-        (rows[:, 1:], columns[1]),
-        any(sum(row) > 1 for row in sends),
-        any(len(stream.senders) > 1 for stream in shape),
-        any(shielded),
+            tuple([WANTS if k in wanted_by else NULLED * (k in nulled) for k in listeners])
+            for _, wanted_by, nulled in shape
+        ]
     )
+    sizes = (tuple([antennas[node - 1] for node in nodes]) for nodes in (senders, listeners))
+    ports = ports_of(antennas)
+    rows, columns = (
+        np.array([[n for n in nodes for _ in ports[n]], [p for n in nodes for p in ports[n]]])
+        for nodes in (listeners, senders)
+    )
+    links, paths = (rows[0, :, None], columns[0]), (rows[1, :, None], columns[1])
+    roles = _roles(sends, hears, *sizes, layer_counts)
+    return Cast(senders, listeners, layer_counts, links, paths, *roles)
+
+
+@lru_cache(maxsize=4096)
+def _roles(
+    holds: Table,
+    hears: Table,
+    senders: Antennas,
+    listeners: Antennas,
+    layer_counts: tuple[int, ...],
+) -> tuple[Roles, Bytes, bool, bool, bool]:
+    """Widen [stream, sender] and [stream, listener] tables to layers and antennas.
+
+    Layer l aims at antenna l of its listener, and spares those before it. A listener rejects the
+    layers that it neither wants nor knows, if it has antennas to spare for them all. Otherwise they
+    are nulled, at those antennas that its own layers aim at.
+    """
+    streams = np.repeat(np.arange(len(holds)), layer_counts)  # [layer]
+    layers, ports, antennas = map(_places, (layer_counts, senders, listeners))
+    owners = np.repeat(np.arange(len(listeners)), listeners)  # [antenna]
+    by_node = np.array(hears, np.uint8)[streams]
+    must_null = np.count_nonzero(by_node != KNOWS, axis=0) > listeners
+    shielded = must_null[owners] & (antennas < np.count_nonzero(by_node == WANTS, axis=0)[owners])
+    own = np.select([antennas < layers[:, None], antennas == layers[:, None]], [NULLED, WANTS])
+    aims = np.where(by_node[:, owners] == WANTS, own, by_node[:, owners] * shielded)
+
+    sends, is_lone = np.repeat(holds, senders, axis=1), np.sum(holds, axis=1) == 1
+    # A lone sender with a layer for each antenna needs no CSI.
+    is_plain = is_lone & (sends.sum(axis=1) == layer_counts)
+    sends = sends[streams] & (~is_plain[streams, None] | (ports == layers[:, None]))
+    roles = Roles(*(np.ascontiguousarray(table, np.uint8) for table in (sends, aims)))
+    return (
+        roles,
+        by_node,
+        bool(sends.sum(axis=1).max() > 1),
+        not is_lone.all(),
+        bool(shielded.any()),
+    )
+
+
+def _places(counts: tuple[int, ...]) -> Indices:
+    return np.array([place for count in counts for place in range(count)])

@@ -59,8 +59,7 @@ class Precoder(NamedTuple):
                     raise
                 raise BadInput(f"{error} {WITH_ANTENNAS}") from None
         else:
-            shares = cast.roles.sends / np.sqrt(cast.roles.sends.sum(axis=0))
-            weights = shares[:, :, None].astype(np.complex64).repeat(channel.shape[2], axis=2)
+            weights = _even_weights(cast.roles.sends.tobytes(), cast.port_count, channel.shape[2])
         if cast.precoded and not self.plugin.built_in:
             weights = within_limit(weights)
         return within_limit(weights, cast.power_shares) if self.total_power else weights
@@ -71,6 +70,13 @@ class Precoder(NamedTuple):
 
 
 _built_in = cache(PRECODERS.load)
+
+
+@lru_cache(maxsize=256)
+def _even_weights(sends: bytes, port_count: int, subcarriers: int) -> Complex:
+    """Share each port's power equally among its layers."""
+    table = np.frombuffer(sends, np.uint8).reshape(-1, port_count, 1)
+    return (table / np.sqrt(table.sum(axis=0))).astype(np.complex64).repeat(subcarriers, axis=2)
 
 
 def csi_table(links: Iterable[bytes]) -> Indices:

@@ -5,22 +5,15 @@ import pytest
 
 from mac.ofdm.coordinator import adaptation
 from mac.ofdm.node import feedback
-from phy.coding import quality
 
 
 def waveform_of(air):
     return tuple(air.link.measurements()["waveform"].values())
 
 
-def misjudge(monkeypatch, by_db):
-    monkeypatch.setattr(adaptation, "headroom_db", lambda db: quality.headroom_db(db) + by_db)
-
-
 def test_the_outer_loop_corrects_wrong_thresholds(bench, monkeypatch):
-    misjudge(monkeypatch, 3)
-
     def delivered():
-        air = bench(2, snr_db=22)
+        air = bench(2, snr_db=22, link={"rate_margin_db": -3.0})
         return max([air.send([air.unicast(50_000)])[2] for _ in range(7)][-2:])
 
     assert delivered() > 0.9
@@ -41,10 +34,10 @@ def test_the_outer_loop_settles_at_its_target_bler():
 def test_bursts_in_flight_together_raise_the_offset_once():
     loop, offsets_db = adaptation.OuterLoop(), []
     for _ in range(3):
-        loop.count(500, 500, adaptation.FIRST_OFFSET_DB)
+        loop.count(500, 500, 0.0)
         loop.step()
         offsets_db.append(loop.offset_db)
-    assert adaptation.FIRST_OFFSET_DB + 0.5 < offsets_db[0] == pytest.approx(offsets_db[2])
+    assert 0.5 < offsets_db[0] == pytest.approx(offsets_db[2])
 
 
 def test_long_echoes_get_a_long_prefix(bench):
