@@ -237,11 +237,6 @@ class Air:
         if not self.broken:
             self._listen(min(until, self.end - self.slack))
 
-    def await_answers(self, longest: int) -> None:
-        """Put the next round off until the answers on their way have come, if that is soon."""
-        if self._inbox and self._inbox[-1][0] <= self.next_start + longest:
-            self._earliest = max(self._earliest, self._inbox[-1][0])
-
     def drain(self) -> None:
         """Collect all that is in flight, and wait for the answers."""
         if not self.broken:

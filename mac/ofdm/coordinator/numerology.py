@@ -119,14 +119,14 @@ class Numerology:
         able = [waveform_of(n, prefix) for n in sizes for prefix in prefixes if 2 * prefix <= n]
         return max(able, key=rate, default=None) or settings.frame_waveform()
 
-    def rounds(self, has_nulls: bool, most: float = math.inf, now: int = 0) -> list[int]:
+    def rounds(self, has_nulls: bool, now: int = 0) -> list[int]:
         """Give the lengths of the next superframe's rounds.
 
         Where CSI ages, the last is only as long as feedback takes, so that its probes are fresh.
         Superframes start short, while the CFO estimates are young and little is known.
         """
         air, waveform = self.air, self.waveform
-        most = min(most, (now or air.next_start) * YOUTH[has_nulls])
+        most = (now or air.next_start) * YOUTH[has_nulls]
         total = min(self.pace(has_nulls).superframe_samples, most)
         last = [self._feedback_samples] if self._has_short_round(has_nulls, total) else []
         count = math.ceil((total - sum(last)) / self._longest_round) or 1

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import attrgetter
 
-import numpy as np
-
 from mac.link import SlotRecord
 from mac.ofdm.coordinator.adaptation import Forecast
 from mac.ofdm.coordinator.airtime import Use
@@ -26,8 +24,9 @@ from mac.slots import Piece, Slot
 MARGIN_PER_ATTEMPT_DB = 0.8
 HASTE_DB, MOST_HASTE_DB = 6.0, 2.0  # times the latency over a pass's length, and at most
 MOST_SLOTS_FORESEEN = 128
-GAP_SHARE, LOOK, LATER, STALE_SHARE = 0.7, 0.25, 2.0, 0.1
-PATIENCE = 0.5  # of the latency: how long a superframe waits for the feedback that was meant for it
+GAP_SHARE = 0.7
+LOOK = 0.25  # of a superframe: slots that are due so soon after it may yet fall within it
+LATER = 2.0  # superframes; if CSI ages within so many, links are probed once before they are used
 
 type Planned = list[tuple[Segment, Forecast]]
 
@@ -66,11 +65,9 @@ class Scheduler:
         """Send one more, if there is anything to put in it. It may also renew all links' CSI."""
         air, numerology = self.air, self.numerology
         air.waveform = numerology.waveform
-        has_nulls = self._needs(0, 0, sum(numerology.rounds(True))).fine.any()
-        lengths = numerology.rounds(bool(has_nulls))
-        if self.csi.estimates.coherent and not has_nulls:
-            lengths = self._until_nulls(lengths)
-        self._wait_if_stale(sum(lengths))
+        lengths = numerology.rounds(self._has_nulls())
+        if self.csi.void:
+            self._sound_afresh(sum(lengths))
 
         rounds: list[Planned] = []
         start = end = air.next_start
@@ -97,20 +94,11 @@ class Scheduler:
             self._current = Progress(unplayed[0].slot, unplayed[0].offsets)
         elif goes_on:
             air.poll(start + layout.probes_end)
-            air.await_answers(round(PATIENCE * min(air.latency, SPAN_SAMPLES)) * bool(sounding))
             self.arq.read()
         return True
 
-    def _until_nulls(self, lengths: list[int]) -> list[int]:
-        """End a superframe without nulls where nulls begin, so that it can sound for them."""
-        start = 0.0
-        for slot, samples in self._coming():
-            if start > sum(lengths) or needs_fine_csi(slot.shape):
-                break
-            start += samples
-        else:
-            return lengths
-        return self.numerology.rounds(False, start) if start < sum(lengths) else lengths
+    def _has_nulls(self, now: int = 0) -> bool:
+        return bool(self._needs(0, 0, sum(self.numerology.rounds(True, now))).fine.any())
 
     def _coming(self) -> Iterator[tuple[Slot, float]]:
         """Give the next slots, each with a guess at its samples."""
@@ -139,16 +127,10 @@ class Scheduler:
     def _sounding(self, start: int, end: int, view_all: bool) -> Sounding | None:
         """Renew what the first superframe that can have the answers will use."""
         air, numerology, estimates = self.air, self.numerology, self.csi.estimates
-        has_nulls = bool(self._needs(0, 0, sum(numerology.rounds(True, now=end))).fine.any())
-        length = sum(numerology.rounds(has_nulls, now=end))
+        has_nulls = self._has_nulls(end)
+        length = sum(numerology.rounds(has_nulls, end))
         end += round(length * (1 / numerology.pace(has_nulls).busy_share - 1) * GAP_SHARE)
-        late = (
-            start
-            + air.latency
-            + air.feedback_delay
-            - end
-            - PATIENCE * min(air.latency, SPAN_SAMPLES)
-        )
+        late = start + air.latency + air.feedback_delay - end
         first = end + length * max(math.ceil(late / length), 0)
         needs, later = self._needs(end, first, length, LOOK), None
         if view_all:
@@ -157,31 +139,12 @@ class Scheduler:
             later = self._needs(end, first + length, length, LOOK)
         return self.csi.plan_sounding(start, needs, later)
 
-    def _wait_if_stale(self, length: int) -> None:
-        """Stop for feedback, if the coming superframe cannot do without it and waiting helps."""
-        air, csi, doppler = self.air, self.csi, self.csi.estimates.doppler
-        if not (doppler or csi.void):
-            return
-        needs = self._needs(air.next_start, air.next_start, length)
-        aged = (doppler * (needs.times - csi.times)) ** 2
-        fresh = (2 * doppler * (air.latency + air.feedback_delay + length / 2)) ** 2
-        bearable = np.where(needs.fine, self.upkeep.too_stale(True), self.upkeep.too_stale(False))
-        stale_share = needs.samples[aged > np.maximum(bearable, fresh)].sum() / (
-            needs.samples.sum() + 1
-        )
-        # A rate can do with an old channel, where a new one takes long.
-        if stale_share > STALE_SHARE or (
-            csi.void and (air.latency < SPAN_SAMPLES or needs.fine.any())
-        ):
+    def _sound_afresh(self, length: int) -> None:
+        """Stop for feedback. Rates can do with old channels, though, where new ones take long."""
+        air = self.air
+        if air.latency < SPAN_SAMPLES or self._needs(0, 0, length).fine.any():
             self.arq.settle()
-            begin = (
-                air.next_start
-                + air.latency
-                + air.feedback_delay
-                + 4 * self.numerology.burst_overhead
-            )
-            needs = self._needs(begin, begin, length, LOOK)
-            self.upkeep.sound(csi.plan_sounding(air.next_start, needs, None))
+            self.upkeep.sound_all(air.next_start)
 
     def _bursts(self, start: int, length: int) -> Iterator[tuple[Segment, Forecast]]:
         waveform, adaptation = self.air.waveform, self.arq.adaptation

@@ -81,10 +81,6 @@ class Upkeep:
         self.sound_all(air.next_start)
         air.log.released_until = 0
 
-    def too_stale(self, for_nulls: bool) -> float:
-        """Give the change in a channel, over its power, for which the air waits for new CSI."""
-        return TOO_STALE_FOR_NULLS * self.estimates.floor if for_nulls else TOO_STALE
-
     def _set_up(self, lead: int | None) -> None:
         air, csi = self.air, self.csi
         self.arq.settle()
@@ -128,7 +124,8 @@ class Upkeep:
         if estimates.medians.fading is None:
             return age > 2 * self._sounding_samples
         for_nulls = self.expects_nulls and estimates.coherent
-        return (estimates.doppler * age) ** 2 > self.too_stale(for_nulls)
+        bearable = TOO_STALE_FOR_NULLS * estimates.floor if for_nulls else TOO_STALE
+        return (estimates.doppler * age) ** 2 > bearable
 
     def _better_lead(self) -> int | None:
         """Name a node whose beacons would serve the weakest follower far better."""
