@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from phy.arrays import Bytes, Complex
+from phy.arrays import Bytes, Complex, Indices
 from phy.coding.blocks import encode_layers, layer_table, symbol_count
 from phy.coding.mcs import CRC_BYTES, MCS_TABLE, Mcs, mcs_named
 from phy.errors import BadInput
@@ -68,6 +68,12 @@ def layout(waveform: Waveform, mcs: Mcs, payload_bytes: int) -> Layout:
     samples = (len(head) + body_symbols) * waveform.symbol_samples + waveform.taper_samples
     sizes = symbol_count(payload_bytes + CRC_BYTES, mcs), body_symbols, PREAMBLE_SAMPLES + samples
     return Layout(waveform, mcs, payload_bytes, head, *sizes)
+
+
+@lru_cache(maxsize=256)
+def layer(byte_count: int, mcs: int, seed: int) -> Indices:
+    """The `layer_table` of a header or a body, whose MCS is an index."""
+    return layer_table(byte_count, MCS_TABLE[mcs], seed, symbol_count(byte_count, MCS_TABLE[mcs]))
 
 
 def parse_header(waveform: Waveform, header: bytes) -> Layout | None:
@@ -127,8 +133,7 @@ def _fill(
     filler, tables = _filling(waveform)
     cells = np.empty((1, len(grid), len(filler)), np.complex64)
     cells[0, -1] = filler
-    layer = layer_table(len(data), mcs, seed, symbol_count(len(data), mcs))
-    encode_layers(np.frombuffer(data, np.uint8), layer, cells.ravel())
+    encode_layers(np.frombuffer(data, np.uint8), layer(len(data), mcs.index, seed), cells.ravel())
     place(grid, cells, _UNWEIGHTED, first_row, *tables)
 
 

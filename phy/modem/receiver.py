@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Floats
-from phy.coding.blocks import decode_layers, layer_table
+from phy.coding.blocks import decode_layers
 from phy.coding.mcs import CRC_BYTES, Mcs
 from phy.modem import frames
 from phy.modem.lock import FrameLock
@@ -142,7 +142,7 @@ class Receiver:
 def _decode(symbols: Complex, snr: Floats, byte_count: int, mcs: Mcs, seed: int) -> bytes:
     """`phy.coding.decode` without its checks of the arguments. Nothing, if any block failed."""
     data, passed = np.empty(byte_count, np.uint8), np.zeros(-(-byte_count // mcs.block_bytes), bool)
-    layer = layer_table(byte_count, mcs, seed, 0)
+    layer = frames.layer(byte_count, mcs.index, seed)
     return b"" if decode_layers(symbols, snr, layer, data, passed) else data.tobytes()
 
 
