@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcmr_app.planning.cluster import Cluster
-from hcmr_app.planning.link_profile import NOMINAL_BYTES_A_SAMPLE, LinkProfile
+from hcmr_app.planning.link_profile import LinkProfile
 from hcmr_app.planning.model import START_WAITS, predict
 from hcmr_app.planning.options import Menu, Options
 from hcmr_app.planning.placement import place
@@ -37,8 +37,9 @@ def sounds_first(settings: Settings, job: JobProfile, link: Link) -> bool:
     """Say whether the job is long enough to repay a sounding that delays its map."""
     speeds = Cluster.from_settings(settings, least_if_open=True).speeds
     alone_s = job.input_bytes / job.map_bytes_per_s  # with no shuffle at all
-    air_s = USUAL_LOAD * job.input_bytes / (NOMINAL_BYTES_A_SAMPLE * link.sample_rate_hz)
-    cost_s = START_WAITS * link.wait_s + ASKING_S
+    nominal = LinkProfile.nominal(link, 0.0)
+    air_s = USUAL_LOAD * job.input_bytes * float(nominal.lone_s[0])
+    cost_s = START_WAITS * link.wait_s + ASKING_S * nominal.asking_cost
     return min(alone_s, alone_s / sum(speeds) + air_s) > SOUNDING_WORTH * cost_s
 
 

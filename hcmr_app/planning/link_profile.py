@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mac.link import Link
-from mac.schemes.forecast import Watched
+from mac.schemes.forecast import Watched, asking_cost
 from mac.schemes.layout import Demand, lay_out, shape_of
 from mac.slots import SlotShape, StreamShape
 from phy.arrays import Floats
 
 WIDTHS = (2, 4)  # the numbers of listeners that are asked about
-PAIRS_ASKED = 21
-SLOTS_ASKED = 3  # of each width and kind
+PAIRS_ASKED = 14
+SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
 NOMINAL_BYTES_A_SAMPLE = 0.7
+NOMINAL_LAYERS_POWER = 0.8  # a rate grows as this power of the antennas
 NOMINAL_SLOWING = (1.1, 1.25)  # of a slot of four streams, without nulls and with
 
 
@@ -30,6 +31,7 @@ class LinkProfile(NamedTuple):
     wait_s: float
     message_s: float  # the overhead of a control message
     steady_s: float
+    asking_cost: float  # of a question to the link, over that with one antenna
 
     @classmethod
     def measured(cls, link: Link, nodes: Sequence[int], message_s: float) -> LinkProfile:
@@ -53,17 +55,21 @@ class LinkProfile(NamedTuple):
         both = [(sum(rates) / len(rates), min(rates)) for rates in answers[len(pairs) :]]
         wide_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
         wide_s = wide_s.mean(axis=2).swapaxes(1, 2)
+        # So few slots may show the wider ones as quicker, which they never are on average.
+        pooled_s = wide_s.mean(axis=2, keepdims=True)
+        wide_s = np.where(wide_s[..., :1] > wide_s[..., 1:], pooled_s, wide_s)
         wide_s[1] += 0 if link.coherent else 1 / least
-        costs = link.slot_overhead_s, link.wait_s, message_s, link.steady_s
+        costs = link.slot_overhead_s, link.wait_s, message_s, link.steady_s, asking_cost(link)
         return cls(1 / np.maximum(lone, least), wide_s, *costs)
 
     @classmethod
     def nominal(cls, link: Link, message_s: float) -> LinkProfile:
         """Take a good room for granted."""
-        byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * link.sample_rate_hz)
+        layers = np.mean(link.antennas) ** NOMINAL_LAYERS_POWER
+        byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * layers * link.sample_rate_hz)
         slowing = np.power.outer(NOMINAL_SLOWING, np.log(WIDTHS) / np.log(4))
         wide_s = byte_s * np.stack([slowing, slowing], axis=1)
-        costs = link.slot_overhead_s, link.wait_s, message_s, inf
+        costs = link.slot_overhead_s, link.wait_s, message_s, inf, asking_cost(link)
         return cls(np.array([byte_s]), wide_s, *costs)
 
     def best_sender_s(self, holders: Floats) -> Floats:

@@ -17,7 +17,9 @@ WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its las
 WAVE_MESSAGES = 15  # or these, on a link that never waits
 STAGE_WAITS = 2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
-PLAN_S = 12e-3
+PLAN_S = 12e-3  # with one antenna
+PLAN_AGE_S = 30e-3  # of the channel that a plan was made for, on average, when it is followed
+NULLING_COST = 0.15  # in a moving room, of nulling the listeners that could subtract
 
 
 def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile) -> Floats:
@@ -30,12 +32,13 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     )
     cut_s, end_s = options.slots * CUT_S, sends * STAGE_WAITS * link.wait_s
     times = np.zeros((5, len(waves), len(sends)))
-    times[1], times[2] = sends * options.plans * PLAN_S, start_s
+    plan_s = PLAN_S * (1 + link.asking_cost) / 2
+    times[1], times[2] = sends * options.plans * plan_s, start_s
     for stage in job.stages:
         size_bytes = stage.intermediate_bytes(waves * options.chunks)
         map_s = options.map_share * stage.input_bytes / job.map_bytes_per_s
         # The plan serves those waves that are mapped after it is made.
-        ready = np.minimum((times[4] + map_s) / PLAN_S, 1)
+        ready = np.minimum((times[4] + map_s) / plan_s, 1)
         byte_s = fixed_s + ready * (planned_s - fixed_s)
         air_s, wave_s = byte_s * size_bytes / waves + overhead_s, map_s / waves
         last_s = end_s + stage.shared_bytes * link.lone_s[0]
@@ -54,7 +57,7 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     """Give the [option] airtime for each intermediate byte, in fixed slots and in planned ones.
 
     A fixed slot lasts as long as its slowest stream. A plan evens the streams out, and may
-    serve fewer listeners.
+    serve fewer listeners. Where the room moves, it does so only in part, and nulls cost more.
     """
     alone_s = link.best_sender_s(options.t)
     width = np.maximum(options.lack / (options.load + 1e-12), 1)
@@ -70,4 +73,7 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     planned_s = np.minimum(
         mean_s, options.lack * np.minimum(alone_s, narrow[0] / np.minimum(width, WIDTHS[0]))
     )
-    return slowest_s, np.where(options.plans, planned_s, slowest_s)
+    moved = min(PLAN_AGE_S / link.steady_s, 1)
+    planned_s += moved * np.maximum(slowest_s - planned_s, 0)
+    all_nulled = 1 + NULLING_COST * moved * options.nulls * (1 - options.codes)
+    return all_nulled * slowest_s, all_nulled * np.where(options.plans, planned_s, slowest_s)

@@ -14,7 +14,7 @@ type IsStale = Callable[[Sequence[Slot]], bool]
 PRECODING_PRICE = 1.05
 ASK_S = 130e-6  # counted work, for each call of the link's `rates`,
 SHAPE_S = 27e-6  # for each shape in it,
-PRECODING_S = 10e-6  # and for each of their streams that has several senders; with one antenna
+PRECODING_S = 10e-6  # and for each of their streams that has several senders
 LAYOUT_S = 6e-6  # for each layout or pair of nodes that is rated
 
 
@@ -61,6 +61,12 @@ class HighSnr:
         return [ones(len(shape)) for shape in shapes]
 
 
+def asking_cost(link: Predictor) -> float:
+    """Give the work of predicting a rate, over that with one antenna a node."""
+    antennas = link.antennas or [1]
+    return sum(antennas) / len(antennas) * max(antennas)
+
+
 class Watched:
     """A link as a scheme sees it: its predictions, and no way to send."""
 
@@ -75,9 +81,7 @@ class Watched:
         self.asked += len(shapes)
         if new := list({shape: None for shape in shapes if shape not in self.answers}):
             precoded = sum(len(stream.senders) > 1 for shape in new for stream in shape)
-            antennas = self.antennas or [1]
-            paths = sum(antennas) / len(antennas) * max(antennas)
-            charge(ASK_S * max(antennas) + paths * (SHAPE_S * len(new) + PRECODING_S * precoded))
+            charge(ASK_S + asking_cost(self) * (SHAPE_S * len(new) + PRECODING_S * precoded))
             self.answers.update(zip(new, self._link.rates(new), strict=True))
         return [self.answers[shape] for shape in shapes]
 
