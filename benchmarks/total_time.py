@@ -1,6 +1,7 @@
 """Whole jobs' total times, on nodes of speeds 4,4,4,3,3,3,3.
 
-`auto`:     the 8 MB sort under `auto`, beside the model's prediction.
+`auto`:     the 8 MB sort under `auto`.
+`model`:    real totals over those that `hcmr plan` predicts.
 `adaptive`: sorts in one wave, under `adaptive` and the two schemes whose slots it mixes.
 `search`:   `auto` over the best fixed choice. That is found by real runs on one seed, which start
             from the planner's advice and change one setting at a time for as long as that helps.
@@ -21,6 +22,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import hcmr_app
+from hcmr_app.advice.request import Request, weigh
 from hcmr_app.advice.typical import best_settings
 from hcmr_app.generate import write_sort_records
 from hcmr_app.settings import settings_from
@@ -52,12 +54,13 @@ class Case:
         self.name = f"{job:10}{megabytes:5g} MB{map_rate / 1e6:5g} MB/s  {room:7}"
         rates = {"map_bytes_per_s": map_rate, "reduce_bytes_per_s": 10 * map_rate}
         self.settings = {"speeds": SPEEDS, "processes": 1, **rates, **ROOMS[room]}
+        self.settings["antennas"] = options.antennas
         self.path = folder / f"{job}-{megabytes}.txt"
         if not self.path.exists():
             (write_sort_records if job == "sort" else write_text)(self.path, self.size_bytes)
 
     def run(self, seed: int, **way: object) -> dict:
-        key = json.dumps([self.name, seed, way], sort_keys=True)
+        key = json.dumps([self.name, options.antennas, seed, way], sort_keys=True)
         if key not in runs or way["scheme"] == "auto":
             report = hcmr_app.run(self.job, self.path, seed=seed, **self.settings, **way).report
             runs[key] = report["total_time_s"] | {"chosen": report.get("chosen")}
@@ -111,6 +114,20 @@ def auto_table() -> None:
             print(f"  seed {seed}: {1e3 * one['total']:.1f} ms, {described(one['chosen'])}")
 
 
+def model_table() -> None:
+    schemes = "uncoded", "zf", "packed", "nullfree", "adaptive"
+    print(f"{'run over prediction':42}", *(f"{name:>9}" for name in schemes))
+    for room, size, t in product(options.rooms or ROOMS, options.sizes or [2], ["2", "5/2", "3"]):
+        case, ratios = Case("sort", size, 25e6, room), []
+        for way in ({"scheme": scheme, "redundancy": t, "waves": 4} for scheme in schemes):
+            request = Request(
+                settings_from(case.settings | way), True, "sort", [case.path], None, {}
+            )
+            predicted_ms = 1e3 * weigh(request).planned.times.total_s
+            ratios.append(case.total_ms(options.seeds, **way) / predicted_ms)
+        print(f"{case.name}t = {t:3}", *(f"{ratio:9.2f}" for ratio in ratios), flush=True)
+
+
 def adaptive_table() -> None:
     schemes = "adaptive", "packed", "nullfree"
     print(f"{'total, ms':36}", *(f"{name:>9}" for name in [*schemes, "ratio"]))
@@ -135,7 +152,12 @@ def search_table() -> None:
 
 
 if __name__ == "__main__":
-    tables = {"auto": auto_table, "adaptive": adaptive_table, "search": search_table}
+    tables = {
+        "auto": auto_table,
+        "model": model_table,
+        "adaptive": adaptive_table,
+        "search": search_table,
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -145,6 +167,7 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", nargs="+", default=["sort", "wordcount"])
     parser.add_argument("--sizes", nargs="+", type=float, help="in MB")
     parser.add_argument("--speeds", nargs="+", type=float, default=[5, 25, 125], help="in MB/s")
+    parser.add_argument("--antennas", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder that keeps inputs and fixed runs")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:

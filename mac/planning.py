@@ -1,6 +1,7 @@
 """A scheme's planning, as work that takes time on the link's clock."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from math import inf
 from typing import Any
 
@@ -46,8 +47,13 @@ class Planning:
         self._cut_by_latest = True  # whether they follow the latest slow plan
 
     def expect(self, values: Values, within_s: float = inf) -> None:
-        """Plan ahead for values of these sizes, which are due in so long."""
-        self.has_begun, self._expected = True, values
+        """Plan ahead for values of these sizes, which are due in so long.
+
+        Chunks with a count of holders that these lack are still expected, in other waves.
+        """
+        counts = {len(value.holders) for value in values.values() if value.size}
+        others = (v for v in self._expected.values() if len(v.holders) not in counts and v.size)
+        self.has_begun, self._expected = True, {**dict(zip(count(-1, -1), others)), **values}
         self._refresh(within_s)
 
     def slots(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from enum import IntEnum
 from fractions import Fraction
 from math import inf
 from typing import NamedTuple
@@ -21,10 +22,19 @@ from mac.schemes.work import charge, metered
 from phy.errors import BadInput
 
 WAVES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
-SOUNDING_WORTH = 10  # a job must take so many times as long as sounding first would
-ASKING_S = 1e-3  # about what the questions to the link take after that
-USUAL_LOAD = 1 / 4
-RANKING_S = 1e-6  # counted work, for each option
+# A job must take so many times as long as it is delayed, by a sounding and by a closer look.
+SOUNDING_WORTH, LOOKING_WORTH = 5, 30
+ASKING_S = 1.2e-3  # about what the closer look's questions take
+RANKING_S = 1.2e-6  # counted work, for each option
+
+
+class Effort(IntEnum):
+    """What a job can repay. Each step includes the one before."""
+
+    NONE = 0  # it is not shuffled
+    RANKING = 1  # for a good room
+    SOUNDING = 2  # for the rates of single links
+    LOOKING = 3  # for the Doppler, and the rates of wide slots
 
 
 class Choice(NamedTuple):
@@ -33,35 +43,38 @@ class Choice(NamedTuple):
     late_s: float  # and work that must
 
 
-def sounds_first(settings: Settings, job: JobProfile, link: Link) -> bool:
-    """Say whether the job is long enough to repay a sounding that delays its map."""
+def effort_for(settings: Settings, job: JobProfile, link: Link) -> Effort:
+    """Judge by the least that a shuffled job could take: the longer of map and airtime."""
     speeds = Cluster.from_settings(settings, least_if_open=True).speeds
-    alone_s = job.input_bytes / job.map_bytes_per_s  # with no shuffle at all
-    nominal = LinkProfile.nominal(link, 0.0)
-    air_s = USUAL_LOAD * job.input_bytes * float(nominal.lone_s[0])
-    cost_s = START_WAITS * link.wait_s + ASKING_S * nominal.asking_cost
-    return min(alone_s, alone_s / sum(speeds) + air_s) > SOUNDING_WORTH * cost_s
+    nominal, t = LinkProfile.nominal(link, 0.0), np.arange(1, len(speeds) + 0.1, 0.25)
+    alone_s = job.input_bytes / job.map_bytes_per_s
+    air_s = job.intermediate_bytes * nominal.lone_s[0] * (1 / t - 1 / len(speeds))
+    least_s = np.maximum(alone_s * t / float(sum(speeds)), air_s).min()
+    unshuffled_s = alone_s + job.intermediate_bytes / job.reduce_bytes_per_s / speeds.count(1)
+    is_open = not settings.fixes_t and settings.reduce_shares is None
+    if is_open and unshuffled_s < least_s + TINY_JOB_S:
+        return Effort.NONE
+    sounding_s = START_WAITS * link.wait_s
+    if least_s > LOOKING_WORTH * (sounding_s + ASKING_S * nominal.asking_cost):
+        return Effort.LOOKING
+    return Effort.SOUNDING if least_s > SOUNDING_WORTH * sounding_s else Effort.RANKING
 
 
-def choose(settings: Settings, job: JobProfile, link: Link, sounded: bool) -> Choice:
-    """Choose for a run, by what the link has measured or, if nothing yet, for a good room."""
-    if _is_tiny(job) and not settings.fixes_t and settings.reduce_shares is None:
+def choose(settings: Settings, job: JobProfile, link: Link, effort: Effort) -> Choice:
+    """Choose for a run, by what the link has measured."""
+    if effort == Effort.NONE:
         return Choice(_unshuffled(settings, job), 0.0, 0.0)
     with metered() as early:
-        menu = Menu(settings, job.follows_shares)
+        menu = Menu(settings, job.follows_shares, is_fine=effort >= Effort.SOUNDING)
         options = list(menu.options())
     with metered() as late:
         nodes, message_s = range(1, menu.cluster.nodes + 1), settings.link.control_overhead_s
-        if sounded:
-            known = LinkProfile.measured(link, nodes, message_s)
-        else:
+        if effort == Effort.RANKING:
             known = LinkProfile.nominal(link, message_s)
+        else:
+            known = LinkProfile.measured(link, nodes, message_s, effort == Effort.LOOKING)
         charge(RANKING_S * sum(len(some.t) for some in options))
     return Choice(next(ranked(menu, job, known, options)), early.spent_s, late.spent_s)
-
-
-def _is_tiny(job: JobProfile) -> bool:
-    return job.input_bytes * (1 / job.map_bytes_per_s + 1 / job.reduce_bytes_per_s) < TINY_JOB_S
 
 
 def _unshuffled(settings: Settings, job: JobProfile) -> Way:

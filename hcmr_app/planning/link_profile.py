@@ -19,7 +19,9 @@ SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
 NOMINAL_BYTES_A_SAMPLE = 0.7
 NOMINAL_LAYERS_POWER = 0.8  # a rate grows as this power of the antennas
-NOMINAL_SLOWING = (1.1, 1.25)  # of a slot of four streams, without nulls and with
+# `wide_s` over the mean of `lone_s`, across the presets. So few slots are asked about that it counts.
+USUAL_SLOWING = np.array([[[1.05, 1.13], [1.14, 1.3]], [[1.03, 1.3], [1.13, 1.48]]])
+FOUND_WEIGHT = 0.6
 
 
 class LinkProfile(NamedTuple):
@@ -34,43 +36,43 @@ class LinkProfile(NamedTuple):
     asking_cost: float  # of a question to the link, over that with one antenna
 
     @classmethod
-    def measured(cls, link: Link, nodes: Sequence[int], message_s: float) -> LinkProfile:
+    def measured(
+        cls, link: Link, nodes: Sequence[int], message_s: float, asks_wide: bool = True
+    ) -> LinkProfile:
         """Ask a link that has sounded the room about a spread of slots."""
-        if len(nodes) < 2:
+        if (count := len(nodes)) < 2:
             return cls.nominal(link, message_s)
-        count, rings, draw = len(nodes), [*nodes, *nodes], Random(0)
+        rings, draw = [*nodes, *nodes], Random(0)
         pairs = [
             (StreamShape((rings[at % count],), (rings[at % count + 1 + at // count],), ()),)
-            for at in range(min(PAIRS_ASKED, count * (count - 1)))
+            for at in range(min(PAIRS_ASKED // min(link.antennas), count * (count - 1)))
         ]
         wide = [
             _slot(nodes, min(width, count - 1), nulls and link.coherent, draw)
             for nulls in (False, True)
             for width in WIDTHS
-            for _ in range(SLOTS_ASKED)
+            for _ in range(SLOTS_ASKED * asks_wide)
         ]
         answers = [list(rates) for rates in Watched(link).rates(pairs + wide)]
         lone = np.sort([rates[0] for rates in answers[: len(pairs)]])
         least = max(WEAKEST_SHARE * lone.mean(), 1e-9)
-        both = [(sum(rates) / len(rates), min(rates)) for rates in answers[len(pairs) :]]
-        wide_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
-        wide_s = wide_s.mean(axis=2).swapaxes(1, 2)
-        # So few slots may show the wider ones as quicker, which they never are on average.
-        pooled_s = wide_s.mean(axis=2, keepdims=True)
-        wide_s = np.where(wide_s[..., :1] > wide_s[..., 1:], pooled_s, wide_s)
+        lone_s = 1 / np.maximum(lone, least)
+        wide_s = USUAL_SLOWING * lone_s.mean()
+        if wide:
+            both = [(sum(rates) / len(rates), min(rates)) for rates in answers[len(pairs) :]]
+            found_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
+            wide_s += FOUND_WEIGHT * (found_s.mean(axis=2).swapaxes(1, 2) - wide_s)
         wide_s[1] += 0 if link.coherent else 1 / least
         costs = link.slot_overhead_s, link.wait_s, message_s, link.steady_s, asking_cost(link)
-        return cls(1 / np.maximum(lone, least), wide_s, *costs)
+        return cls(lone_s, wide_s, *costs)
 
     @classmethod
     def nominal(cls, link: Link, message_s: float) -> LinkProfile:
         """Take a good room for granted."""
         layers = np.mean(link.antennas) ** NOMINAL_LAYERS_POWER
         byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * layers * link.sample_rate_hz)
-        slowing = np.power.outer(NOMINAL_SLOWING, np.log(WIDTHS) / np.log(4))
-        wide_s = byte_s * np.stack([slowing, slowing], axis=1)
         costs = link.slot_overhead_s, link.wait_s, message_s, inf, asking_cost(link)
-        return cls(np.array([byte_s]), wide_s, *costs)
+        return cls(np.array([byte_s]), USUAL_SLOWING * byte_s, *costs)
 
     def best_sender_s(self, holders: Floats) -> Floats:
         """Give the mean time from the best of so many holders, by order statistics."""

@@ -19,7 +19,13 @@ STAGE_WAITS = 2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
 PLAN_S = 12e-3  # with one antenna
 PLAN_AGE_S = 30e-3  # of the channel that a plan was made for, on average, when it is followed
-NULLING_COST = 0.15  # in a moving room, of nulling the listeners that could subtract
+# These are fitted to runs in the presets. `benchmarks/total_time.py model` shows how well.
+AIRTIME_DOUBT = 0.06  # the typical error
+CODING_GAIN = 0.07  # in the rate of a slot with nulls, where listeners subtract what they hold
+UNEVEN = 0.4  # the part of the slowest stream's lag that even a fresh plan leaves
+SPLIT_COST = 0.07  # of a plan for two kinds of chunk, that go in different waves
+MOTION_COST = 0.1  # of the airtime, in repairs
+NULLING_COST = 0.2  # and in feedback, if every node is to be nulled
 
 
 def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile) -> Floats:
@@ -27,15 +33,23 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     waves, sends = waves[:, None], options.lack > 1e-9
     start_s = sends * START_WAITS * link.wait_s
     fixed_s, planned_s = _byte_s(options, link)
-    overhead_s = options.slots * link.slot_overhead_s + sends * max(
+    # With a fractional t, the waves with fewer holders go first, and one at most has both kinds.
+    t, upper = options.t, options.t % 1 * (abs(options.t - options.t.round()) > 1e-9)
+    more_waves = upper * waves
+    kinds = np.where(upper, (1 + (more_waves % 1 > 0) / waves) / 2, 1)  # of chunk, in a mean wave
+    first_t = t - upper + (more_waves - waves + 1).clip(0)
+    last_t = t - upper + more_waves.clip(max=1)
+    planned_s *= 1 + SPLIT_COST * options.plans * (upper > 0)
+    slots = kinds * options.slots
+    overhead_s = slots * link.slot_overhead_s + sends * max(
         WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s
     )
-    cut_s, end_s = options.slots * CUT_S, sends * STAGE_WAITS * link.wait_s
+    cut_s, end_s = slots * CUT_S, sends * STAGE_WAITS * link.wait_s
     times = np.zeros((5, len(waves), len(sends)))
     plan_s = PLAN_S * (1 + link.asking_cost) / 2
     times[1], times[2] = sends * options.plans * plan_s, start_s
     for stage in job.stages:
-        size_bytes = stage.intermediate_bytes(waves * options.chunks)
+        size_bytes = stage.intermediate_bytes(waves * kinds * options.chunks)
         map_s = options.map_share * stage.input_bytes / job.map_bytes_per_s
         # The plan serves those waves that are mapped after it is made.
         ready = np.minimum((times[4] + map_s) / plan_s, 1)
@@ -43,8 +57,12 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
         air_s, wave_s = byte_s * size_bytes / waves + overhead_s, map_s / waves
         last_s = end_s + stage.shared_bytes * link.lone_s[0]
         reduce_s = options.reduce_share * size_bytes / job.reduce_bytes_per_s
-        first_s = np.maximum(wave_s, start_s - times[4])
-        shuffled_s = np.maximum(first_s + waves * air_s, map_s + air_s) + cut_s + last_s
+        first_s = np.maximum(wave_s * first_t / t, start_s - times[4])
+        by_air_s, by_map_s = first_s + waves * air_s, map_s + air_s * t / last_t
+        # The later of the two counts, so an error in the airtime costs more than it saves.
+        doubt_s = AIRTIME_DOUBT * (waves - 1) * air_s
+        shuffled_s = (by_air_s + by_map_s + np.hypot(by_air_s - by_map_s, doubt_s)) / 2
+        shuffled_s += cut_s + last_s
         times[0] += map_s
         times[1] += waves * cut_s
         times[2] += waves * air_s + last_s
@@ -69,11 +87,11 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
         alone_s + steps * (narrow - alone_s),
         narrow * np.maximum(wide / narrow, 1) ** (steps - 1),
     )
-    mean_s, slowest_s = options.load * stream_s
+    mean_s, slowest_s = options.load * stream_s * (1 - CODING_GAIN * options.nulls * options.codes)
     planned_s = np.minimum(
         mean_s, options.lack * np.minimum(alone_s, narrow[0] / np.minimum(width, WIDTHS[0]))
     )
     moved = min(PLAN_AGE_S / link.steady_s, 1)
-    planned_s += moved * np.maximum(slowest_s - planned_s, 0)
-    all_nulled = 1 + NULLING_COST * moved * options.nulls * (1 - options.codes)
-    return all_nulled * slowest_s, all_nulled * np.where(options.plans, planned_s, slowest_s)
+    planned_s += (UNEVEN + (1 - UNEVEN) * moved) * np.maximum(slowest_s - planned_s, 0)
+    scale = 1 + moved * (MOTION_COST + NULLING_COST * options.nulls * options.listening)
+    return scale * slowest_s, scale * np.where(options.plans, planned_s, slowest_s)

@@ -18,9 +18,11 @@ from mac.schemes.work import charge
 from phy.arrays import Floats
 from phy.errors import BadInput
 
-FAVOURS = np.array([0, 1, 3, 8, 1000])  # reduce shares go as these powers of the nodes' speeds
+FAVOURS = np.array([0, 1, 3, 1000])  # reduce shares go as these powers of the nodes' speeds
 WEIGHT_STEPS = 48
-QUARTERS_UP_TO = 4  # of t
+QUICK_SCHEMES = "uncoded", "packed"
+T_STEPS = 8  # in each unit of t,
+STEPS_UP_TO = 4  # up to here
 WHOLE_UP_TO = 12
 OPTION_S = 1.3e-6  # counted work, for each option,
 NODE_S = 0.01e-6  # and for each node in it
@@ -35,6 +37,7 @@ class Options(NamedTuple):
     t: Floats
     map_share: Floats  # the last node's time, over the fastest's for the whole input
     reduce_share: Floats  # likewise
+    listening: Floats  # the share of the nodes that reduce, by 1 / KΣw²
     lack: Floats  # the share of the intermediate bytes that must be sent
     load: Floats
     chunks: Floats
@@ -47,19 +50,24 @@ class Options(NamedTuple):
 class Menu:
     """All that the settings leave open."""
 
-    def __init__(self, settings: Settings, follows_shares: bool = True) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, follows_shares: bool = True, is_fine: bool = True
+    ) -> None:
+        """A menu that is not fine has a tenth of the options, for a job too short for more."""
+        self.settings, self._steps = settings, T_STEPS if is_fine else 1
         self.cluster = cluster = Cluster.from_settings(settings, least_if_open=True)
         self.speeds = np.array([float(speed) for speed in cluster.speeds])
         self.reduce_speeds = np.where(self.speeds, self.speeds, self.speeds[self.speeds > 0].min())
-        self.schemes: list[Any] = [*SKETCHES] if settings.scheme == AUTO else [settings.scheme]
+        self.schemes: list[Any] = [settings.scheme]
+        if settings.scheme == AUTO:
+            self.schemes = [*SKETCHES] if is_fine else [*QUICK_SCHEMES]
         self.sketched = all(isinstance(name, str) and name in SKETCHES for name in self.schemes)
         self.redundancies = [cluster.redundancy] if settings.fixes_t else self._redundancies()
         favours = FAVOURS if follows_shares else FAVOURS[[0, -1]]
         if self.speeds.min() == 1:
             favours = FAVOURS[:1]
         if settings.reduce_shares is not None:
-            favours = FAVOURS[[3 if cluster.reduce_shares == "best" else 0]]
+            favours = FAVOURS[[-1 if cluster.reduce_shares == "best" else 0]]
         self.weights = np.round(WEIGHT_STEPS * self.speeds ** favours[:, None])  # [favour, node]
         if not isinstance(cluster.reduce_shares, str):
             self.weights = np.array([cluster.reduce_shares], float)
@@ -87,9 +95,11 @@ class Menu:
 
     def _redundancies(self) -> list[Fraction]:
         most = int(np.count_nonzero(self.speeds))
-        quarters = {*range(4, 4 * QUARTERS_UP_TO), *range(4, 4 * WHOLE_UP_TO, 4), 4 * most}
-        quarters |= {4 * round(WHOLE_UP_TO * 1.2**step) for step in range(32)}
-        found = [Fraction(count, 4) for count in sorted(quarters) if count <= 4 * most]
+        steps = self._steps if self.sketched else min(self._steps, 4)
+        some = {Fraction(count, steps) for count in range(steps, steps * STEPS_UP_TO)}
+        some |= {Fraction(count, min(steps, 2)) for count in range(2, 2 * STEPS_UP_TO + 4)}
+        whole = {*range(1, WHOLE_UP_TO), most, *(round(WHOLE_UP_TO * 1.2**n) for n in range(32))}
+        found = [t for t in sorted(some.union(map(Fraction, whole))) if t <= most]
         found.append(sum(self.cluster.speeds, Fraction()))  # the fastest nodes then map it all
         if not self.sketched:
             found = sorted({*found, *(t for t in corners_of(self.cluster) if t < WHOLE_UP_TO)})
@@ -112,15 +122,15 @@ class Menu:
         values *= self.settings.functions or setups.nodes
         computing = self._computing(setups.shares, setups.reduce_shares)
         table = np.empty((len(Options._fields), len(self.schemes), len(favour)))
-        table[1:7] = np.array([redundancy, favour, setups.t, *computing, setups.lack])[:, None]
+        table[1:8] = np.array([redundancy, favour, setups.t, *computing, setups.lack])[:, None]
         for index, name in enumerate(self.schemes):
             load, chunks = SKETCHES[name](setups)
             if len(self.schemes) > 1:  # more chunks than `packed`'s take long to place
                 load = np.where(setups.small | (chunks <= setups.packed_chunks), load, inf)
-            table[0, index], table[7:10, index] = index, (load, chunks, chunks * values)
-            table[10:, index] = np.array(_flags(name))[:, None]
+            table[0, index], table[8:11, index] = index, (load, chunks, chunks * values)
+            table[11:, index] = np.array(_flags(name))[:, None]
         charge(table[0].size * (OPTION_S + NODE_S * setups.nodes))
-        return Options(*table[:, table[7] < inf])
+        return Options(*table[:, table[8] < inf])
 
     def _outlined(self, redundancy: int, favour: int) -> list[Sequence[Any]]:
         (scheme,), cluster = self.schemes, self.cluster_of(redundancy, favour)
@@ -137,9 +147,10 @@ class Menu:
         computing = self._computing(shares, reduce_shares)
         return [(0, redundancy, favour, t, *computing, lack, load, chunks, slots, *_flags(scheme))]
 
-    def _computing(self, shares: Floats, reduce_shares: Floats) -> tuple[Floats, Floats]:
+    def _computing(self, shares: Floats, reduce_shares: Floats) -> tuple[Floats, ...]:
         map_share = (shares / np.maximum(self.speeds, 1e-30)).max(axis=-1)
-        return map_share, (reduce_shares / self.reduce_speeds).max(axis=-1)
+        listening = 1 / np.square(reduce_shares).sum(axis=-1) / len(self.speeds)
+        return map_share, (reduce_shares / self.reduce_speeds).max(axis=-1), listening
 
 
 def _flags(scheme: Any) -> tuple[bool, bool, bool]:

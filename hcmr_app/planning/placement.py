@@ -6,7 +6,9 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from heapq import heapreplace
+from itertools import accumulate, pairwise
 from math import ceil, floor, lcm
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from hcmr_app.planning.cluster import Cluster
@@ -18,6 +20,7 @@ from phy.errors import BadInput
 MAX_PIECES = 2_000_000  # in a schedule
 MANY_VALUES = 5000
 SMALL_VALUE_BYTES = 500  # which take about as long as a slot's overhead
+EMPTY_SHARE = 1e-12  # too little for a record, so a scheme is given values with no bytes
 COMMON_GRAIN = 2520  # for a scheme that states none: it divides by all numbers up to 10
 
 
@@ -69,6 +72,27 @@ class Placement:
         """Each function's share of the keys."""
         counts = Counter(self.reducers)
         return tuple(float(self.reduce_shares[node - 1] / counts[node]) for node in self.reducers)
+
+    def wave_shares(self, waves: int) -> list[list[float]]:
+        """Give each [wave][chunk]'s share of the input. The waves are equally large.
+
+        A fractional t has chunks with fewer holders and chunks with more. The first are quick to
+        map and slow to shuffle, so they go first (Johnson's rule), and few waves need both.
+        """
+        mixed = self.redundancy.denominator > 1
+        ranks = [len(holders) * mixed for holders, _ in self.chunks]
+        sizes: dict[int, Fraction] = {}
+        for rank, (_, size) in sorted(zip(ranks, self.chunks, strict=True), key=itemgetter(0)):
+            sizes[rank] = sizes.get(rank, 0) + size
+        found, ends = [], pairwise(accumulate(sizes.values(), initial=Fraction()))
+        spans = dict(zip(sizes, ends, strict=True))
+        for first, last in pairwise(Fraction(wave, waves) for wave in range(waves + 1)):
+            taken = {
+                r: max(min(b, last) - max(a, first), 0) / (b - a) for r, (a, b) in spans.items()
+            }
+            pairs = zip(ranks, self.chunks, strict=True)
+            found.append([float(taken[rank] * size) or EMPTY_SHARE for rank, (_, size) in pairs])
+        return found
 
     @cached_property
     def even_schedule(self) -> Schedule:

@@ -23,9 +23,9 @@ USUAL_CHUNKS = 16
 LEAST_CHUNK_BYTES = 1000
 MOST_TEXT_BYTES = 24_000_000
 ENOUGH_TIMED_S = 0.02  # of mapping one chunk
-SAMPLE_SHARE = 1 / 256  # of the input, in the largest chunk of a run's own sample
+SAMPLE_SHARE = 1 / 64  # of one node's part of the input, in the largest chunk of a run's own sample
 SAMPLE_S = 0.2e-3  # or as much as is mapped in this time, if that is more
-TINY_JOB_S = 3.5e-3  # on one node: less than it takes to choose and then to shuffle anything
+TINY_JOB_S = 3.5e-3  # less than it takes to choose and then to shuffle anything
 SAMPLE_STEPS = np.array([1 / 9, 1 / 3, 1])
 
 
@@ -70,7 +70,7 @@ class _Stop(Exception):
 
 
 def profile_start(job: Job, dataset: Dataset, settings: Settings, nodes: int) -> JobProfile:
-    """Profile a job as a run can afford to: by its first stage, on about 1/200 of the input."""
+    """Profile a job as a run can afford to: by its first stage, on 2 % of a node's part."""
 
     def stop(stage: AnyStage, *_: object) -> list[bytes]:
         raise _Stop(stage)
@@ -95,7 +95,9 @@ def profile_start(job: Job, dataset: Dataset, settings: Settings, nodes: int) ->
     if size_bytes / map_rate + size_bytes / reduce_rate < TINY_JOB_S:
         unseen = StageProfile(size_bytes, np.ones(1), np.full(1, size_bytes))
         return JobProfile([unseen], map_rate, reduce_rate, _follows(stage))
-    largest = min(max(SAMPLE_SHARE, SAMPLE_S * map_rate / (size_bytes + 1)), 1 / USUAL_CHUNKS)
+    largest = min(
+        max(SAMPLE_SHARE / nodes, SAMPLE_S * map_rate / (size_bytes + 1)), 1 / USUAL_CHUNKS
+    )
     if isinstance(dataset, Rows):
         largest = min(max(largest, 1 / SAMPLE_STEPS[0] / max(len(dataset.rows), 1)), 1 / 2)
     trial = _Trial(stage, dataset, shares)

@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from hcmr_app.inputs.datasets import Dataset
 from hcmr_app.mapreduce.job import Job
-from hcmr_app.planning.auto import choose, sounds_first
+from hcmr_app.planning.auto import Effort, choose, effort_for
 from hcmr_app.planning.sampling import JobProfile, profile_start
 from hcmr_app.runtime.air import Air
 from hcmr_app.runtime.timeline import COORDINATOR, Time
@@ -36,11 +36,11 @@ def settle(settings: Settings, job: Job, dataset: Dataset, air: Air) -> tuple[Se
 def _chosen(settings: Settings, profile: JobProfile, air: Air) -> Settings:
     """Choose, on the job's clock. The sample's map, the sounding and the early work overlap."""
     timeline, account = air.timeline, air.accounts.stage(1)
-    if sounded := sounds_first(settings, profile, air.link):
-        air.sound(for_a_plan=True)
+    if (effort := effort_for(settings, profile, air.link)) >= Effort.SOUNDING:
+        air.sound(for_a_plan=effort == Effort.LOOKING)
         with air.holding("sounding", timeline.now):
             pass
-    way, early_s, late_s = choose(settings, profile, air.link, sounded)
+    way, early_s, late_s = choose(settings, profile, air.link, effort)
     fastest = way.cluster.speeds.index(max(way.cluster.speeds)) + 1
     timeline.reach(
         timeline.work(fastest, "map", Time(), Time(profile.sample_s, profile.sample_s)),

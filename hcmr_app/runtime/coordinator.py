@@ -5,6 +5,7 @@ It hands out input and collects output. Of intermediate values it knows only siz
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from hcmr_app.inputs.datasets import Dataset
@@ -40,6 +41,7 @@ class Coordinator:
         self.waves, self.settings = waves, settings
         self.checkpoint, self.progress = checkpoint, progress
         self.planning = air.planning = Planning(placement.scheme, air.link, settings.link)
+        self.wave_shares = cache(placement.wave_shares)
         self.shares = placement.function_shares
         self.reducers = list(placement.reducers)
         self.meter = Meter(air.network)

@@ -60,14 +60,13 @@ class MapPhase:
         network: Network,
         stage: AnyStage,
         source: Source,
-        chunk_shares: Sequence[float],
-        waves: int,
+        wave_shares: Sequence[Sequence[float]],
         function_shares: Sequence[float],
         on_progress: Callable[[int, int], None],
     ) -> None:
         self.network, self.stage, self.source = network, stage, source
-        self.chunk_count, self.waves = len(chunk_shares), waves
-        self.part_shares = [share / waves for share in chunk_shares] * waves
+        self.chunk_count, self.waves = len(wave_shares[0]), len(wave_shares)
+        self.part_shares = [share for wave in wave_shares for share in wave]
         self.function_shares = function_shares
         self.on_progress = on_progress
         self.holders: list[set[int]] = [set() for _ in self.part_shares]

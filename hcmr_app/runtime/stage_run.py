@@ -66,8 +66,7 @@ class StageRun:
             self.network,
             stage,
             self.source,
-            [float(chunk.size) for chunk in coordinator.placement.chunks],
-            coordinator.waves if is_input else self.settings.waves or 1,
+            coordinator.wave_shares(coordinator.waves if is_input else self.settings.waves or 1),
             coordinator.shares,
             partial(coordinator.progress, self.number, "map"),
         )

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hcmr_app.planning.auto import choose, ranked, sounds_first
+from hcmr_app.planning.auto import Effort, choose, effort_for, ranked
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.link_profile import LinkProfile
 from hcmr_app.planning.options import Menu
@@ -35,7 +35,7 @@ def job(size_bytes=8e6, map_rate=25e6, growth=1.0, follows_shares=True):
 
 def chosen(profile, link=None, **given):
     given = settings_from({"scheme": "auto", "speeds": SPEEDS} | given)
-    return choose(given, profile, link or radio(), sounded=True).way
+    return choose(given, profile, link or radio(), Effort.LOOKING).way
 
 
 def test_redundancy_follows_the_map_and_the_room():
@@ -82,7 +82,8 @@ def test_reduce_shares_favour_quick_nodes_as_far_as_the_job_follows_them():
 
 
 def test_a_tiny_job_is_neither_weighed_nor_shuffled():
-    way, *work_s = choose(settings_from({"scheme": "auto"}), job(50_000), radio(), sounded=False)
+    given, tiny = settings_from({"scheme": "auto"}), job(50_000)
+    way, *work_s = choose(given, tiny, radio(), effort_for(given, tiny, radio()))
     assert (way.placement.load, way.times.map_s, work_s) == (0, 2e-3, [0, 0])
 
 
@@ -101,9 +102,18 @@ def test_a_named_scheme_warns_of_tiny_values():
     assert not placed("cmr").warning(1000)
 
 
-def test_only_a_long_job_waits_for_a_sounding():
+def test_a_longer_job_repays_more_effort():
     given = settings_from({"scheme": "auto"})
-    assert [sounds_first(given, job(size), radio()) for size in (1.5e5, 8e6)] == [False, True]
+    jobs = job(1.5e5), job(2e4, map_rate=1e6), job(1e6), job(8e6)
+    assert [effort_for(given, one, radio()) for one in jobs] == list(Effort)
+    works_s = [sum(choose(given, job(), radio(), effort)[1:]) for effort in Effort]
+    assert works_s == sorted(set(works_s))
+
+
+def test_a_moving_room_favours_more_redundancy():
+    moving = radio()
+    moving.steady_s = 0.02
+    assert chosen(job(), moving).cluster.redundancy > chosen(job()).cluster.redundancy
 
 
 def test_ways_come_quickest_first_for_schemes_without_a_sketch_too():

@@ -40,6 +40,16 @@ def test_waves_hide_all_but_one_wave_of_the_shorter_phase(wired, prose, wired_ra
     assert five["total"] == pytest.approx(long + short / 5 + five["reduce"], rel=0.03)
 
 
+@pytest.mark.parametrize("scheme", ["hcmr", "zf", "adaptive", USERS], ids=lambda n: Path(n).stem)
+def test_waves_with_fewer_holders_go_first(wired, prose, counts, scheme):
+    cluster = {"speeds": [1] * 4, "redundancy": "7/4", "waves": 4}
+    report = (result := wired("wordcount", prose, scheme=scheme, **cluster, **SPEEDS)).report
+    assert result.pairs() == counts
+    maps = [i for i in report["intervals"] if i["kind"] == "map"]
+    work_s = [sum(i["stop_s"] - i["start_s"] for i in maps[at : at + 4]) for at in (0, 4, 8, 12)]
+    assert work_s == pytest.approx([t * prose.stat().st_size / 4e6 for t in (1, 2, 2, 2)], rel=0.01)
+
+
 @pytest.mark.parametrize("options", [{}, SPEEDS | {"waves": 4}], ids=["measured", "waves"])
 def test_the_total_is_where_the_timeline_ends(prose, options):
     report = hcmr_app.run([WORDS, SUMS], prose, scheme="packed", **options).report

@@ -181,7 +181,7 @@ def test_an_edited_module_is_read_afresh(on_dask, client, wired, job_file, write
     """The one has no `__init__.py`, and other work on the cluster has imported the other."""
     job = job_file(f"""
         def map(key, line):
-            import {module} as prices
+            {"from shop import prices" if "." in module else "import used_before as prices"}
             yield "bill", prices.EACH
 
         def reduce(key, values):
