@@ -47,6 +47,7 @@ class Shuffle:
         self._untried = Ledger()  # the missing bytes that have never been on the air
         self._wave: dict[int, Value] = {}  # the values that the scheme has not yet seen
         self._mapped_s = 0.0  # when they were ready
+        self._wave_s = 0.0  # how long the last wave was on the air
         self._alive = set(control.alive)  # as the values' holders have it
         self._total_bytes = 0
 
@@ -93,7 +94,7 @@ class Shuffle:
         If another wave is due, everything is tried once, and losses are repaired until then.
         """
         more, attempt, empty_passes = next_wave_s < inf, 0, 0
-        if not more:
+        if has_time := self.link.now_s + self._wave_s < next_wave_s:
             self.link.settle()  # so that all losses so far are known
         while True:
             if not self._deliverable(self._untried):
@@ -106,13 +107,13 @@ class Shuffle:
             self._total_bytes = self.delivered_bytes + self._missing.byte_count()
             untried = self._deliverable(self._untried)
             if untried and empty_passes < MAX_EMPTY_PASSES:
-                sent_bytes = self._first_attempt(untried, more)
+                sent_bytes = self._first_attempt(untried, more, has_time)
             else:
                 attempt += 1
                 sent_bytes = self._repair(attempt, empty_passes > MAX_EMPTY_PASSES)
             empty_passes = 0 if sent_bytes else empty_passes + 1
 
-    def _first_attempt(self, untried: Sequence[Piece], more: bool) -> int:
+    def _first_attempt(self, untried: Sequence[Piece], more: bool, has_time: bool) -> int:
         """The scheme's own slots go first, unless nodes that it counts on have gone."""
         scheme, planning = self.scheme, self.planning
         wave, self._wave = self._wave, {}
@@ -121,26 +122,28 @@ class Shuffle:
             return self._send(slots, 0, more)
         relayed = self._relay(untried)
         if is_whole:
-            return self._send_wave(wave, relayed, more)
+            return self._send_wave(wave, relayed, more, has_time)
         slots = planning.slots(
             partial(scheme.replan, self._deliverable(self._untried), self.values)
         )
         self._untried = Ledger()  # what the scheme left out has no workable rate
         return self._send(slots, 0, more)
 
-    def _send_wave(self, wave: Values, relayed: Set[int], more: bool) -> int:
-        """The repair of earlier waves is planned while the last is on the air, and follows it."""
+    def _send_wave(self, wave: Values, relayed: Set[int], more: bool, has_time: bool) -> int:
+        """If there is time after a wave, earlier ones' repair is planned while it is on the air."""
         scheme, planning = self.scheme, self.planning
         own = {number: value for number, value in wave.items() if number not in relayed}
         planning.expect(own)
         slots = planning.slots(partial(scheme.schedule, own), self._mapped_s)
         self._untried = Ledger()
-        repairs, ready_s = ((), 0.0) if more else self._repairs_before(wave)
+        repairs, ready_s = self._repairs_before(wave) if has_time else ((), 0.0)
+        start_s = self.link.now_s
         sent_bytes = self._send(slots, 0, more or bool(repairs))
+        self._wave_s = self.link.now_s - start_s
         if self._has_all_nodes:
             self.rescheduled_bytes += self._untried.byte_count() * (not scheme.adapts)
             self.link.wait_until(ready_s)
-            self.retransmitted_bytes += self._send(repairs, 1, more=False)
+            self.retransmitted_bytes += self._send(repairs, 1, more)
         for number in relayed & self.values.keys():
             self._untried.open(number, self.values[number].size)
         return sent_bytes
@@ -256,7 +259,7 @@ class Shuffle:
 class _FirstHop(Shuffle):
     """Values on their way to relays, for which no scheme has planned."""
 
-    def _first_attempt(self, untried: Sequence[Piece], more: bool) -> int:
+    def _first_attempt(self, untried: Sequence[Piece], more: bool, has_time: bool) -> int:
         slots = self.planning.slots(
             lambda link, _: self.scheme.leftovers(untried, self.values, link)
         )

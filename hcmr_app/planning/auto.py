@@ -23,9 +23,9 @@ from phy.errors import BadInput
 
 WAVES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 # A job must take so many times as long as it is delayed, by a sounding and by a closer look.
-SOUNDING_WORTH, LOOKING_WORTH = 5, 30
+SOUNDING_WORTH, LOOKING_WORTH = 7, 35
 ASKING_S = 1.2e-3  # about what the closer look's questions take
-RANKING_S = 1.2e-6  # counted work, for each option
+RANKING_S = 1.3e-6  # counted work, for each option
 
 
 class Effort(IntEnum):

@@ -12,15 +12,15 @@ from hcmr_app.planning.options import Options
 from hcmr_app.planning.sampling import JobProfile
 from phy.arrays import Floats
 
-START_WAITS = 4  # to synchronise and sound
+START_WAITS = 2.6  # to synchronise and sound
 WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its last answers
 WAVE_MESSAGES = 15  # or these, on a link that never waits
-STAGE_WAITS = 2  # for the lost blocks and the digests
+STAGE_WAITS = 1.2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
 PLAN_S = 12e-3  # with one antenna
 PLAN_AGE_S = 30e-3  # of the channel that a plan was made for, on average, when it is followed
 # These are fitted to runs in the presets. `benchmarks/total_time.py model` shows how well.
-AIRTIME_DOUBT = 0.06  # the typical error
+AIRTIME_DOUBT = 0.08  # the typical error
 CODING_GAIN = 0.07  # in the rate of a slot with nulls, where listeners subtract what they hold
 UNEVEN = 0.4  # the part of the slowest stream's lag that even a fresh plan leaves
 SPLIT_COST = 0.07  # of a plan for two kinds of chunk, that go in different waves
