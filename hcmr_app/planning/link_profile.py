@@ -19,7 +19,7 @@ SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
 NOMINAL_BYTES_A_SAMPLE = 0.7
 NOMINAL_LAYERS_POWER = 0.8  # a rate grows as this power of the antennas
-# `wide_s` over the mean of `lone_s`, across the presets. So few slots are asked about that it counts.
+# The presets' `wide_s` over their mean `lone_s`, and the weight of a few answers against that
 USUAL_SLOWING = np.array([[[1.05, 1.13], [1.14, 1.3]], [[1.03, 1.3], [1.13, 1.48]]])
 FOUND_WEIGHT = 0.6
 

@@ -88,7 +88,8 @@ class Placement:
         spans = dict(zip(sizes, ends, strict=True))
         for first, last in pairwise(Fraction(wave, waves) for wave in range(waves + 1)):
             taken = {
-                r: max(min(b, last) - max(a, first), 0) / (b - a) for r, (a, b) in spans.items()
+                r: max(min(b, last) - max(a, first), Fraction()) / (b - a)
+                for r, (a, b) in spans.items()
             }
             pairs = zip(ranks, self.chunks, strict=True)
             found.append([float(taken[rank] * size) or EMPTY_SHARE for rank, (_, size) in pairs])

@@ -208,11 +208,13 @@ def test_a_job_that_cannot_be_pickled_stays_in_one_process(wired, prose, counts,
 
 def test_the_manuals_examples(wired, write, tmp_path, monkeypatch):
     manual = (Path(__file__).parents[3] / "docs/jobs.md").read_text("utf-8")
-    long_words, halving, script = re.findall(r"(?s)```python\n(.*?)```", manual)
+    long_words, descent, script = re.findall(r"(?s)```python\n(.*?)```", manual)
     book = write("book.txt", "Alice Wonderland wonderland Dormouse\n" * 12)
     counted = wired(write("long_words.py", long_words), book, params={"shortest": "10"})
     assert counted.pairs() == [("wonderland", 24)]
-    assert dict(wired(write("halving.py", halving), book).pairs())["Alice"] == 6
+    x = 40 * np.tile(np.eye(7), (4, 1))
+    fitted = wired(write("descent.py", descent), np.column_stack([x, x @ np.arange(7)]))
+    assert [w.item() for _, w in fitted.pairs()] == pytest.approx(range(7))
     monkeypatch.chdir(tmp_path)
     exec(script, names := {})
     assert dict(names["result"].pairs())["Alice"] == 12

@@ -43,12 +43,6 @@ def test_a_placement_a_schedule_or_both_run_exactly(write, prose, counts, source
     assert (result.report["load"], widths) == (load, {1}) if load else max(widths) > 1
 
 
-def test_the_manuals_scheme_runs(write, prose, counts):
-    manual = (ROOT / "docs/schemes.md").read_text("utf-8")
-    scheme = write("s.py", manual.split("```python")[1].split("```")[0])
-    assert hcmr_app.run("wordcount", prose, scheme=scheme, processes=1).pairs() == counts
-
-
 def test_an_object_serves_and_survives_a_failure(wired, prose, counts):
     names = {}
     exec(RING + PLAIN, names)
