@@ -127,6 +127,8 @@ class SignalPath:
         """
         size = arguments[-1].size // 2
         threads = self._threads if size > _SHARED_SAMPLES else 1
+        if threads == 1:
+            return kernel(np.arange(len(places)), *arguments)
         own, *others = (np.flatnonzero(places * threads // size == n) for n in range(threads))
         calls = [self._pool.submit(kernel, rows, *arguments) for rows in others]
         kernel(own, *arguments)
@@ -158,10 +160,12 @@ class SignalPath:
         if self._signals_end + places[-1] > len(self._signals):
             *_, firsts, lasts, old = self._on_air.T
             ends = old + lasts - firsts + 2 * self._padding
-            kept = [self._signals[first:last] for first, last in zip(old, ends, strict=True)]
+            pieces = (self._signals[first:last] for first, last in zip(old, ends, strict=True))
+            kept = np.concatenate([self._signals[:0], *pieces])
+            if 2 * len(kept) + places[-1] > len(self._signals):
+                self._signals = np.empty(3 * len(kept) + 3 * places[-1] // 2, np.complex64)
+            self._signals[: len(kept)] = kept
             *old[:], self._signals_end = _bounds(ends - old)
-            self._signals = np.empty(3 * (self._signals_end + places[-1]), np.complex64)
-            np.concatenate([self._signals[:0], *kept], out=self._signals[: self._signals_end])
         places += self._signals_end
         self._signals[places[0] : places[-1]], self._signals_end = 0, places[-1]
         return places[:-1]
