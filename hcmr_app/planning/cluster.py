@@ -54,8 +54,9 @@ class Cluster(NamedTuple):
             settings = replace(settings, redundancy=1)
         cluster = cls._of_mappers(settings)
         if isinstance(settings, Settings) and "antennas" in settings.channel:
-            counts = settings.channel_settings().antennas
-            antennas = (counts,) * cluster.nodes if isinstance(counts, int) else counts
+            from phy.radio.scenario import antenna_counts
+
+            antennas = antenna_counts(settings.channel_settings(), cluster.nodes)
             cluster = cluster._replace(antennas=antennas)
         given = "even" if settings.reduce_shares is None else settings.reduce_shares
         word = given.strip().lower() if isinstance(given, str) else ""

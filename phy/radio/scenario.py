@@ -137,12 +137,7 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
         raise BadInput(f"a simulated channel takes 1 to {MAX_NODES} nodes, not {node_count}")
     if seed < 0:
         raise BadInput(f"the seed must not be negative, but is {seed}")
-    measured = _measured(settings)
-    for name, count in _described_counts(settings, measured).items():
-        if count != node_count:
-            raise BadInput(
-                f"{name} describes {count} nodes but the run has {node_count}: make them agree"
-            )
+    counts, measured = antenna_counts(settings, node_count), _measured(settings)
 
     def stream(*key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
@@ -155,7 +150,6 @@ def draw_scenario(settings: ChannelSettings, node_count: int, seed: int) -> Scen
     offsets = [0.0] + [one.error * one.carrier for one in oscillators.values()]
     width = interpolator_width(max(offsets) - min(offsets))
 
-    counts = _antenna_counts(settings, measured, node_count)
     ports = {n: range(n, n + counts[n - 1] * node_count, node_count) for n in nodes}
     links: dict[tuple[int, int], Link] = {}
     if measured:
@@ -204,18 +198,21 @@ def _described_counts(
     counts = {
         "path_loss_db": len(settings.path_loss_db),
         "positions_m": len(settings.positions_m),
-        "antennas": 0 if isinstance(settings.antennas, int) else len(settings.antennas),
+        "antennas": np.size(settings.antennas) * (np.size(settings.antennas) > 1),
         "measured_channel": measured.node_count if measured else 0,
     }
     return {name: count for name, count in counts.items() if count}
 
 
-def _antenna_counts(
-    settings: ChannelSettings, measured: ChannelFile | MeasuredChannel | None, node_count: int
-) -> tuple[int, ...]:
+def antenna_counts(settings: ChannelSettings, node_count: int) -> tuple[int, ...]:
     """[node]. A measured channel brings its antennas, of which the settings may take fewer."""
-    asked = settings.antennas
-    counts = (asked,) * node_count if isinstance(asked, int) else asked
+    asked, measured = settings.antennas, _measured(settings)
+    for name, count in _described_counts(settings, measured).items():
+        if count != node_count:
+            raise BadInput(
+                f"{name} describes {count} nodes but the run has {node_count}: make them agree"
+            )
+    counts = tuple(np.resize(asked, node_count).tolist())
     if not measured:
         return counts
     for node, (count, held) in enumerate(zip(counts, measured.antennas, strict=True), 1):

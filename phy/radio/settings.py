@@ -180,6 +180,8 @@ def channel_settings(
             overrides[name] = overrides[name].lower()
     if isinstance(listed := overrides.get("antennas"), str) and "," in listed:
         overrides["antennas"] = [count.strip() for count in listed.strip("[]").split(",")]
+    if overrides.get("measured_channel") and overrides.get("antennas") in (1, "1"):
+        overrides["antennas"] = [1]  # for every node; the default takes all that were measured
     values = asdict(PRESETS[preset]) | _implied_by(overrides) | overrides
     try:
         settings = msgspec.convert(values, ChannelSettings, strict=False)

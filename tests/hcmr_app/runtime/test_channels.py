@@ -12,6 +12,7 @@ from scipy.io import savemat
 import hcmr_app
 from hcmr_app.generate import write_sort_records
 from phy.errors import BadInput
+from phy.radio.channel.channel_file import load_channel_file
 from tests.phy.radio.gnuradio.installed import needs_gnuradio
 
 MANUAL = Path(__file__).parents[3] / "docs" / "channels.md"
@@ -45,12 +46,12 @@ def quadriga_file(tmp_path_factory):
 @pytest.mark.parametrize("synthetic_array", [True, False])
 def test_the_manual_exports_either_shape_of_sionnas_delays(tmp_path, synthetic_array):
     random, sionna = np.random.default_rng(0), Mock()
-    a, tau = random.random((3, 1, 3, 1, 4, 5)), random.random((3, 1, 3, 1, 4))  # receivers first
-    sionna.rt.PathSolver()().cir.return_value = a, tau.squeeze() if synthetic_array else tau
+    a, tau = random.random((3, 2, 3, 2, 4, 5)), 1e-7 * random.random((3, 2, 3, 2, 4))
+    sionna.rt.PathSolver()().cir.return_value = a, tau[:, 1, :, 0] if synthetic_array else tau
     file = export_as_the_manual_says("sionna", tmp_path / "room.npz", sionna=sionna, scene=0, np=np)
-    with np.load(file) as saved:
-        assert saved["gains"][4, 0, 2, 3] == a[2, 0, 0, 0, 3, 4]
-        assert saved["delays_s"][0, 2, 3] == tau[2, 0, 0, 0, 3]
+    read = load_channel_file(file)  # Sionna has receivers first, and time last
+    assert read.gains[4, 0, 2, 0, 1] == pytest.approx(a[2, 1, 0, 0, :, 4], rel=0.01)
+    assert read.delays_s[0, 0, 2, 0, 1].tolist() == tau[2, 1, 0, 0].tolist()
 
 
 def test_nodes_measure_a_moving_quadriga_channel_from_either_file(quadriga_file, records, tmp_path):

@@ -129,6 +129,8 @@ def test_settings_may_take_fewer_of_a_files_antennas_but_no_more(tmp_path):
     assert (
         fewer.frequency_response(1, 2, BAND) == whole.frequency_response(1, 2, BAND)[:, :1]
     ).all()
+    one = {"measured_channel": whole.settings.measured_channel, "antennas": 1}
+    assert draw_scenario(channel_settings("ideal", one), 3, seed=0).info.antennas == 1
     with pytest.raises(BadInput, match="node 1 3, but measured_channel has paths for 2"):
         draw_scenario(replace(whole.settings, antennas=3), 3, seed=0)
     for antennas in ((2, 1), (5, 5)):

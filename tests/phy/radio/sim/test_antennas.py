@@ -96,6 +96,11 @@ def test_antennas_are_given_as_a_number_or_a_list():
         assert given.channel_settings().antennas == (2, 1)
 
 
+def test_on_real_radios_the_keyword_sets_their_own_table():
+    assert settings_from({"radio": "pluto", "antennas": 2}).pluto.antennas == 2
+    assert settings_from_options(None, radio="soapy", antennas="2").soapy.antennas == 2
+
+
 @pytest.mark.parametrize("antennas", [0, 5, [2, 5, 1], [], "two", 1.5, [2, 2]])
 def test_bad_antennas_are_refused_by_name(antennas):
     with pytest.raises(BadInput, match="antennas"):
