@@ -167,8 +167,7 @@ def measure_waves(seed: int) -> None:
             print(f"  waves = {waves}: {terms} s; {late} late rounds, {restarts} restarts")
             return report["total_time_s"]
 
-        no_map = total_time_s(1, 0)
-        shuffle_s = no_map["total"] - no_map["map"] - no_map["reduce"]  # with the host's delays
+        shuffle_s = total_time_s(1, 0)["shuffle"]  # this run also loads the compiled code
         one, many = (total_time_s(waves, shuffle_s)["total"] for waves in (1, WAVES))
     print(f"seed {seed}: {WAVES} waves shorten the job by {1 - many / one:.0%}")
 

@@ -42,6 +42,7 @@ def test_a_delaying_transmitter_and_a_companion_receiver_give_the_exact_result(
     chain = write("late.py", CHAIN.format("filter.fft_filter_ccf(1, [0] * 50 * node + [1])"))
     amplifier = FLOWGRAPHS / "amplifier.grc"
     settings = "--set", f"gnuradio_transmit={chain}", "--set", f"gnuradio_receive={amplifier}"
+    settings += "--speeds=1,1,1", "--redundancy=2", "--scheme=packed", "--antennas=1,2,1"
     out = tmp_path / "out"
     done = run_hcmr("run", "wordcount", prose, "--out", out, "--radio", "gnuradio", *settings)
     assert done.returncode == 0, done.stderr
@@ -50,7 +51,7 @@ def test_a_delaying_transmitter_and_a_companion_receiver_give_the_exact_result(
     report = json.loads((out / "report.json").read_text())
     assert report["parts"]["gnuradio_transmit"]["digest"]
     details = report["radio_details"]
-    assert details["gnuradio_transmit"]["delay_samples"] == list(range(50, 400, 50))
+    assert details["gnuradio_transmit"]["delay_samples"] == [50, 100, 100, 150]
     assert details["gnuradio_receive"]["file"] == str(amplifier)
 
 

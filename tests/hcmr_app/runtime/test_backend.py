@@ -41,6 +41,20 @@ def test_a_medium_from_a_file_carries_the_samples_and_is_recorded(halved, prose,
     assert ours.report["parts"]["radio"] == {"name": "sim", "digest": ""}
 
 
+def test_a_medium_from_a_file_may_mix_antennas_and_is_held_to_their_shape(halved, prose, counts):
+    result = hcmr_app.run("wordcount", prose, radio=halved, antennas=[2, 1, 3], **THREE)
+    links = result.report["measurements"]["channel"]["links"]
+    assert result.pairs() == counts and len(links) == 2 * (2 * 1 + 2 * 3 + 1 * 3)
+    first_only = """
+    def collect(self, node, until):
+        return [c._replace(samples=c.samples[0]) for c in super().collect(node, until)]
+
+    def send("""
+    halved.write_text(halved.read_text().replace("\n    def send(", first_only))
+    with pytest.raises(BadInput, match=r"complex array \[2 antennas, sample\]"):
+        hcmr_app.run("wordcount", prose, radio=halved, antennas=2, **THREE)
+
+
 def test_a_mistake_in_a_method_is_told_with_its_line(halved, prose, tmp_path):
     halved.write_text(halved.read_text().replace("0.5**0.5", "half"))
     with pytest.raises(BadInput, match=r"NameError.*halved\.py, line 10, in send"):
