@@ -23,8 +23,10 @@ def warm_up(waveform: Waveform) -> None:
 
     mcs, streams = MCS_TABLE[0], lone_stream(len(waveform.carriers))
     cells = lay_out(waveform, [coding.encode(np.zeros(1, np.uint8), mcs)], 8)
-    counts, own = np.array([[waveform.training_symbols(1), 8]]), np.array([[0]])
-    grid = sender_grids(waveform, counts, own, streams.weights[None], own == 0, cells.ravel())[0]
+    sizes, own = np.array([[waveform.training_symbols(1), 8, 1, 1]]), np.array([[0]])
+    grid = sender_grids(waveform, sizes, own, streams.weights.ravel(), own[0] == 0, cells.ravel())[
+        0
+    ]
     receiver = SlotReceiver(waveform, estimate)
     symbols, sinr, heard = receiver.receive(grid, np.arange(float(len(grid))), [1], streams, 1.0)
     coding.decode(symbols, sinr, 1, mcs)

@@ -7,6 +7,7 @@ own channel, which is smooth and lasts from burst to burst, and applies the weig
 
 import math
 from functools import cache, lru_cache
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,11 @@ from numpy.typing import ArrayLike
 
 from phy.arrays import Complex, Indices
 from phy.coding.interleaving import carrier_order
+from phy.kernels.jit import kernel_part
 from phy.ofdm.waveform import Waveform
+
+TRAINING, DATA, SENDERS, STREAMS = range(4)
+"""The columns of bursts' sizes: their symbols of each kind, their senders and their streams."""
 
 
 class Pattern(NamedTuple):
@@ -59,4 +64,32 @@ def slot_pattern(waveform: Waveform, sender_count: int) -> Pattern:
         values[pilot_columns] * ((pilots - turns) % sender_count == senders),
         pilot_columns,
         others[:, carrier_order(others.shape[1])],
+    )
+
+
+@lru_cache(maxsize=32)
+def slot_patterns(waveform: Waveform, sender_counts: frozenset[int]) -> tuple[np.ndarray, ...]:
+    """Stack the rows of several patterns' tables, so that one call can take mixed bursts.
+
+    Last come the bounds of each one's rows, as [sender count, table, start or stop].
+    """
+    counts, stacks = sorted(sender_counts), []
+    bounds = np.zeros((counts[-1] + 1, len(Pattern._fields), 2), np.int64)
+    for at, tables in enumerate(zip(*(slot_pattern(waveform, n) for n in counts), strict=True)):
+        rows = [table.reshape(-1, table.shape[-1]) for table in tables]
+        bounds[counts, at] = list(pairwise(accumulate(map(len, rows), initial=0)))
+        stacks.append(np.concatenate(rows))
+    return *stacks, bounds
+
+
+@kernel_part
+def pattern_of(patterns: tuple[np.ndarray, ...], sender_count: int) -> Pattern:
+    """Pick one of the `slot_patterns`."""
+    training, pilots, pilot_columns, data_columns, bounds = patterns
+    own = bounds[sender_count]
+    return Pattern(
+        training[own[0, 0] : own[0, 1]].reshape(sender_count, -1, training.shape[1]),
+        pilots[own[1, 0] : own[1, 1]].reshape(sender_count, -1, pilots.shape[1]),
+        pilot_columns[own[2, 0] : own[2, 1]],
+        data_columns[own[3, 0] : own[3, 1]],
     )

@@ -8,7 +8,15 @@ from phy.arrays import Complex, Indices
 from phy.kernels import simd
 from phy.kernels.jit import kernel, subkernel
 from phy.kernels.simd import LANES, load, store
-from phy.ofdm.pattern import slot_pattern
+from phy.ofdm.pattern import (
+    DATA,
+    SENDERS,
+    STREAMS,
+    TRAINING,
+    pattern_of,
+    slot_pattern,
+    slot_patterns,
+)
 from phy.ofdm.waveform import Waveform
 
 
@@ -40,7 +48,7 @@ def sender_grid(
 
 def sender_grids(
     waveform: Waveform,
-    symbol_counts: Indices,
+    sizes: Indices,
     own: Indices,
     weights: Complex,
     sends: np.ndarray,
@@ -48,52 +56,41 @@ def sender_grids(
 ) -> Complex:
     """`sender_grid`, in one compiled call: a node's [antenna, symbol, subcarrier] of some bursts.
 
-    They have symbol_counts[burst, training or data], and weights[burst, stream, sender,
-    subcarrier]. The node's antennas are the senders own[burst, antenna]. It sends[burst, stream],
-    and each burst's [such stream, symbol, cell] lie end to end in `cells`.
+    They have sizes[burst, TRAINING to STREAMS], and the node's antennas are their senders
+    own[burst, antenna]. The rest have each burst's end to end: weights[stream, sender, subcarrier],
+    whether the node sends[stream], and cells[such stream, symbol, cell].
     """
-    grid = np.empty((own.shape[1], symbol_counts.sum(), weights.shape[3]), np.complex64)
-    pattern = slot_pattern(waveform, weights.shape[2])
-    _place_bursts(grid, symbol_counts, own, weights, sends, cells, *pattern)
+    grid = np.empty((own.shape[1], sizes[:, : DATA + 1].sum(), len(waveform.carriers)), "c8")
+    patterns = slot_patterns(waveform, frozenset(sizes[:, SENDERS].tolist()))
+    _place_bursts(grid, sizes, own, weights, sends, cells, patterns)
     return grid
 
 
 @kernel
 def _place_bursts(
-    grid: Complex,
-    symbol_counts: Indices,
-    own: Indices,
-    weights: Complex,
-    sends: np.ndarray,
-    cells: Complex,
-    training: Complex,
-    pilots: Complex,
-    pilot_columns: Indices,
-    data_columns: Indices,
-) -> None:
-    (_, streams, _, used), width = weights.shape, data_columns.shape[1]
-    sent, row, cell = np.empty((streams, used), np.complex64), 0, 0
-    for burst in range(len(own)):
-        known, rows, count = symbol_counts[burst, 0], symbol_counts[burst, 1], 0
+    grid: Complex, sizes: Indices, own: Indices, weights: Complex, sends: np.ndarray,
+    cells: Complex, patterns: tuple[np.ndarray, ...],
+) -> None:  # fmt: skip
+    used, row, cell, weight, first_stream = grid.shape[2], 0, 0, 0, 0
+    for burst, size in enumerate(sizes):
+        known, rows, senders, streams = size[TRAINING], size[DATA], size[SENDERS], size[STREAMS]
+        training, pilots, pilot_columns, data_columns = pattern_of(patterns, senders)
+        sent, width, count = np.empty((streams, used), np.complex64), data_columns.shape[1], 0
         for antenna, sender in enumerate(own[burst]):
             symbols, count = grid[antenna, row : row + known + rows], 0
             for at in range(0, known * used, LANES):
                 store(symbols, at, load(training[sender], at))
             for stream in range(streams):
-                for at in range(0, used * sends[burst, stream], LANES):
-                    store(sent[count], at, load(weights[burst, stream, sender], at))
-                count += sends[burst, stream]
+                if sends[first_stream + stream]:
+                    source = weight + (stream * senders + sender) * used
+                    for at in range(0, used, LANES):
+                        store(sent, count * used + at, load(weights, source + at))
+                    count += 1
             data = cells[cell : cell + count * rows * width].reshape(count, rows, width)
-            place(
-                symbols[known:],
-                data,
-                sent[:count],
-                np.int64(0),
-                pilots[sender],
-                pilot_columns,
-                data_columns,
-            )
+            tables = pilots[sender], pilot_columns, data_columns
+            place(symbols[known:], data, sent[:count], np.int64(0), *tables)
         row, cell = row + known + rows, cell + count * rows * width
+        weight, first_stream = weight + streams * senders * used, first_stream + streams
 
 
 @subkernel

@@ -42,7 +42,7 @@ class Heard(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """The fields of `Heard` for several bursts and antennas."""
+    """The fields of `Heard` for several bursts and antennas, with room for the most senders."""
 
     channels: Complex  # [burst, antenna, sender, subcarrier]
     drifts: Complex
@@ -52,26 +52,29 @@ class Fits(NamedTuple):
     offsets: Floats  # [symbol]
     phases_rad: Floats  # [symbol, sender]
     data_symbols: Indices  # [burst, start or stop]
+    sender_counts: Indices  # [burst]
 
     @classmethod
-    def blank(cls, links: tuple[int, int, int], subcarriers: int, times: Floats) -> Fits:
-        """`links` counts the bursts, antennas and senders."""
-        bursts, _, senders = links
+    def blank(cls, sender_counts: Indices, antennas: int, subcarriers: int, times: Floats) -> Fits:
+        bursts, _, senders = links = len(sender_counts), antennas, int(sender_counts.max())
         channels, drifts = np.empty((2, *links, subcarriers), np.complex64)
         levels = np.empty(bursts), np.zeros(links), np.empty(links[:2])
         turns = np.array(times, float), np.empty((len(times), senders))
-        return cls(channels, drifts, *levels, *turns, np.empty((bursts, 2), np.int64))
+        return cls(
+            channels, drifts, *levels, *turns, np.empty((bursts, 2), np.int64), sender_counts.copy()
+        )
 
     def heard(self, burst: int) -> tuple[Heard, ...]:
         """Give one burst's, at each antenna."""
         rows, time = slice(*self.data_symbols[burst]), float(self.times[burst])
-        turns = self.offsets[rows], self.phases_rad[rows].T.copy()
-        links = self.channels[burst], self.drifts[burst], self.error_variances[burst]
+        count, distortions = self.sender_counts[burst], self.distortions[burst].tolist()
+        turns = self.offsets[rows], self.phases_rad[rows, :count].T.copy()
+        links = (
+            each[burst, :, :count] for each in (self.channels, self.drifts, self.error_variances)
+        )
         return tuple(
             Heard(channels, drifts, time, errors, distortion, *turns)
-            for channels, drifts, errors, distortion in zip(
-                *links, self.distortions[burst].tolist(), strict=True
-            )
+            for channels, drifts, errors, distortion in zip(*links, distortions, strict=True)
         )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from phy.arrays import Bytes, Complex, Floats, Indices
 from phy.kernels.callback import Callback
 from phy.kernels.jit import kernel, kernel_part
-from phy.ofdm.pattern import Pattern, slot_pattern
+from phy.ofdm.pattern import DATA, SENDERS, STREAMS, TRAINING, pattern_of, slot_patterns
 from phy.ofdm.waveform import Waveform
 from phy.precoding.precoders import KNOWS, WANTS
 from phy.receiver import smoothing
@@ -24,14 +24,14 @@ CFO_RAD_PER_SAMPLE = 2e-5  # rms: what synchronisation may leave of a sender's f
 
 
 class Bursts(NamedTuple):
-    """What a listener knows beforehand of bursts with equally many senders and streams."""
+    """What a listener knows of some bursts beforehand. After `sizes`, each one's lie end to end."""
 
-    symbol_counts: Indices  # [burst, training or data]; with no training, channels are recalled
-    senders: Indices  # [burst, sender], the numbers under which their channels are remembered
-    nodes: Indices  # [burst, sender]; neighbours that have the same share an oscillator
-    weights: Complex  # [burst, stream, sender, subcarrier]
-    hears: Bytes  # [burst, stream]
-    known: Complex  # each burst's [known stream, symbol, cell], end to end
+    sizes: Indices  # [burst, TRAINING to STREAMS]; with no training, channels are recalled
+    senders: Indices  # [sender], the numbers under which their channels are remembered
+    nodes: Indices  # [sender]; neighbours that have the same share an oscillator
+    weights: Complex  # [stream, sender, subcarrier], flat
+    hears: Bytes  # [stream]
+    known: Complex  # [known stream, symbol, cell], flat
 
 
 class SlotReceiver:
@@ -88,12 +88,14 @@ class SlotReceiver:
         """
         known, (weights, hears, cells) = self.waveform.training_symbols(len(senders)), streams
         rows, nodes = grid.shape[-2] - known, senders if nodes is None else nodes
-        burst = Bursts._make([
-            *(np.array([each], np.int64) for each in ((known, rows), senders, nodes)),
-            np.array([weights], np.complex64, order="C"),
-            np.array([hears], np.uint8),
-            np.array(cells, np.complex64, order="C").ravel(),
-        ])  # fmt: skip
+        burst = Bursts(
+            np.array([(known, rows, len(senders), len(hears))]),
+            np.array(senders, np.int64),
+            np.array(nodes, np.int64),
+            np.array(weights, np.complex64).ravel(),
+            np.array(hears, np.uint8),
+            np.array(cells, np.complex64).ravel(),
+        )
         antennas = grid if grid.ndim == 3 else grid[None]
         symbols, sinr, fits = self.receive_bursts(antennas, times, burst, noise_power)
         shape = -1, rows, len(self.waveform.data_columns)
@@ -109,28 +111,29 @@ class SlotReceiver:
 
         Each one's symbols and SINRs, [wanted stream, symbol, cell], lie end to end.
         """
-        (count, _, senders, _), data_symbols = bursts.weights.shape, bursts.symbol_counts[:, 1]
+        training, data, senders, streams = bursts.sizes.T
         used, width = len(self.waveform.carriers), len(self.waveform.data_columns)
-        memory = self._memory or Memory.blank(len(grid), used)
-        shape = memory.channels.shape[1], int(bursts.symbol_counts.sum()), used
-        known, wanted = (data_symbols @ (bursts.hears == role) for role in (KNOWS, WANTS))
-        given = grid.shape, len(times), bursts.weights.shape, len(bursts.known)
-        needed = (
-            shape,
-            shape[1],
-            (*bursts.hears.shape, bursts.senders.shape[1], used),
-            width * int(known.sum()),
+        memory, rows = (
+            self._memory or Memory.blank(len(grid), used),
+            int(training.sum() + data.sum()),
         )
+        known, wanted = (
+            width * int(data.repeat(streams) @ (bursts.hears == role)) for role in (KNOWS, WANTS)
+        )
+        given = grid.shape, *map(len, (times, *bursts[1:4], bursts.known))
+        shape = memory.channels.shape[1], rows, used
+        needed = shape, rows, *[int(senders.sum())] * 2, used * int(senders @ streams), known
         if given != needed or bursts.senders.min() < 0:
             raise ValueError(
-                f"grid, times, weights and known cells must have the sizes {needed}, not {given}, "
-                "and senders count from 0"
+                f"grid, times, senders, nodes, weights and cells must have the sizes {needed}, "
+                f"not {given}, and senders count from 0"
             )
         self._memory = memory.with_room_for(int(bursts.senders.max()))
-        size, fits = width * wanted.sum(), Fits.blank((count, len(grid), senders), used, times)
-        cells = np.empty(size, np.complex64), np.empty(size, np.float32)
+        fits = Fits.blank(senders, len(grid), used, times)
+        cells = np.empty(wanted, np.complex64), np.empty(wanted, np.float32)
+        patterns = slot_patterns(self.waveform, frozenset(senders.tolist()))
         # Kernels are called much sooner with plain tuples than with named ones.
-        tables = bursts, slot_pattern(self.waveform, senders), self._estimating, self._memory, fits
+        tables = bursts, patterns, self._estimating, self._memory, fits
         by_symbol = np.ascontiguousarray(grid.swapaxes(0, 1), np.complex64)
         noise_powers = np.full(len(grid), noise_power, float)
         _receive(by_symbol, noise_powers, self._cfo_variance, tuple(map(tuple, tables)), *cells)
@@ -163,18 +166,20 @@ def _receive(
     symbols: Complex,
     sinr: Floats,
 ) -> None:
-    bursts, pattern, estimating = Bursts(*tables[0]), Pattern(*tables[1]), Estimating(*tables[2])
-    memory, fits = Memory(*tables[3]), Fits(*tables[4])
-    (_, antennas, used), width = grid.shape, pattern.data_columns.shape[1]
-    end = known_end = wanted_end = 0
-    for burst in range(len(bursts.hears)):
-        training, rows = bursts.symbol_counts[burst, 0], bursts.symbol_counts[burst, 1]
+    bursts, estimating = Bursts(*tables[0]), Estimating(*tables[2])
+    memory, fits, (_, antennas, used) = Memory(*tables[3]), Fits(*tables[4]), grid.shape
+    end = sender_end = stream_end = weight_end = known_end = wanted_end = 0
+    for burst, size in enumerate(bursts.sizes):
+        training, rows, pattern = size[TRAINING], size[DATA], pattern_of(tables[1], size[SENDERS])
         start, end = end, end + training + rows
-        own, times, senders = grid[start:end], fits.offsets[start:end], bursts.senders[burst]
-        model, turns = (
-            _blank_model(antennas, bursts.nodes[burst], used),
-            np.empty((len(senders), rows, 2)),
+        first, sender_end = sender_end, sender_end + size[SENDERS]
+        own, times, senders = (
+            grid[start:end],
+            fits.offsets[start:end],
+            bursts.senders[first:sender_end],
         )
+        model = _blank_model(antennas, bursts.nodes[first:sender_end], used)
+        turns, width = np.empty((len(senders), rows, 2)), pattern.data_columns.shape[1]
         errors, distortions = fits.error_variances[burst], fits.distortions[burst]
         for antenna in range(antennas):
             distortions[antenna] = memory.distortions[antenna]
@@ -207,14 +212,20 @@ def _receive(
                 for column in range(used):
                     model.noise[antenna, column] += variance
 
-        known_start, wanted_start = known_end, wanted_end
-        for role in bursts.hears[burst]:
+        hears = bursts.hears[stream_end : stream_end + size[STREAMS]]
+        weight_start, known_start, wanted_start = weight_end, known_end, wanted_end
+        stream_end, weight_end = (
+            stream_end + len(hears),
+            weight_end + len(hears) * len(senders) * used,
+        )
+        weights = bursts.weights[weight_start:weight_end].reshape(len(hears), -1, used)
+        for role in hears:
             known_end += (role == KNOWS) * rows * width
             wanted_end += (role == WANTS) * rows * width
         known = bursts.known[known_start:known_end].reshape(-1, rows, width)
         equalise(
             own, times, pattern.data_columns, np.int64(0), model, memory.distortions[-1], turns,
-            Streams(bursts.weights[burst], bursts.hears[burst], known),
+            Streams(weights, hears, known),
             symbols[wanted_start:wanted_end].reshape(-1, rows, width),
             sinr[wanted_start:wanted_end].reshape(-1, rows, width),
         )  # fmt: skip

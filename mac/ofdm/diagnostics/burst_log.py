@@ -119,10 +119,10 @@ class BurstLog:
             return notes._replace(cfo_hz=clock.offset_hz, beacons=list(clock.readings))
         return notes
 
-    def wanted(self, hears: Bytes) -> Iterator[int]:
-        """Count bursts by their hears[burst, layer], and give each that is then to be added."""
-        for at, has_nulls in enumerate((hears == NULLED).any(axis=1).tolist()):
-            sample = self._samples[has_nulls]
+    def wanted(self, hears: Sequence[list[int]]) -> Iterator[int]:
+        """Count bursts by their hears[burst][layer], and give each that is then to be added."""
+        for at, roles in enumerate(hears):
+            sample = self._samples[NULLED in roles]
             sample.seen += 1
             if sample.takes(sample.seen - 1):
                 yield at

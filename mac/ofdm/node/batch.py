@@ -1,7 +1,7 @@
 """A node's bursts in a round as arrays, which go through `phy` in a few compiled calls."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -29,25 +29,27 @@ class Payload(NamedTuple):
 
 
 class Batch:
-    """Bursts in a row that have equally many senders, ports and layers."""
+    """Bursts in a row whose known cells have one gain, laid out as `phy.receiver.slot.Bursts`."""
 
     def __init__(self, parts: list[Part], precoder: Precoder, csi: Mapping[Link, bytes]) -> None:
         self.parts, self.waveform = parts, parts[0].waveform
         self.segments: list[Segment] = [part.what for part in parts]
         self.known_gain = precoder.known_gain(self.segments[0].cast)
-        counts = [(one.training_symbols, one.burst.data_symbols) for one in self.segments]
-        self.symbol_counts = np.array(counts)
-        self.nodes = np.array([one.cast.links[1] for one in self.segments])  # [burst, port]
-        # [burst, layer, port, subcarrier]
-        self.weights = np.array(
-            [one.weights(precoder, csi) for one in self.segments], "c8", order="C"
+        self.weights = [one.weights(precoder, csi) for one in self.segments]
+        self.flat_weights = np.concatenate(self.weights, None, dtype=np.complex64)
+        self.nodes = np.concatenate([one.cast.links[1] for one in self.segments])
+        self.sizes = np.array(
+            [
+                (one.training_symbols, one.burst.data_symbols, weights.shape[1], len(weights))
+                for one, weights in zip(self.segments, self.weights, strict=True)
+            ]
         )
 
-    def payload(self, store: Store, chosen: np.ndarray) -> Payload:
-        """Make the chosen[burst, layer] from a node's own values."""
+    def payload(self, store: Store, chosen: Iterable[bool]) -> Payload:
+        """Make the chosen of all the bursts' layers from a node's own values."""
         width, stretches, table = len(self.waveform.data_columns), [], list[int]()
-        for burst, at in zip(*(each.tolist() for each in chosen.nonzero()), strict=True):
-            segment = self.segments[burst]
+        layers = ((one, at) for one in self.segments for at in range(len(one.layers)))
+        for segment, at in compress(layers, chosen):
             stream, mcs, offset, size = segment.layers[at]
             stretches.append((segment.slot.streams[stream], offset, offset + size))
             table += size, mcs.index, at, segment.burst.data_symbols * width
@@ -58,7 +60,6 @@ class Batch:
 def batches(
     parts: Sequence[Part], precoder: Precoder, csi: Mapping[Link, bytes]
 ) -> Iterator[Batch]:
-    def sizes(part: Part) -> tuple[int, ...]:
-        return len(part.what.cast.senders), *part.what.cast.roles.sends.shape
-
-    return (Batch(list(alike), precoder, csi) for _, alike in groupby(parts, sizes))
+    """There is only one, unless senders share their power."""
+    alike = groupby(parts, lambda part: precoder.known_gain(part.what.cast))
+    return (Batch(list(some), precoder, csi) for _, some in alike)

@@ -19,6 +19,7 @@ from mac.ofdm.protocol.messages import Link
 from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex, Floats
+from phy.ofdm.pattern import DATA, TRAINING
 from phy.receiver.estimation import load_estimator
 from phy.receiver.estimators import ESTIMATORS
 from phy.receiver.slot import SlotReceiver
@@ -66,7 +67,7 @@ class Receiver:
             grid, end = np.concatenate(grids, axis=1) if grids[1:] else grids[0], 0
             times = _symbol_times(start, runs, parts[0].waveform.symbol_samples)
             for batch in batches(parts, self.precoder, csi):
-                rows = slice(end, end := end + int(batch.symbol_counts.sum()))
+                rows = slice(end, end := end + int(batch.sizes[:, : DATA + 1].sum()))
                 receptions.append(Reception(batch, grid[:, rows], times[rows], noise_powers, store))
         if cores and self._is_thread_safe:
             decoding = cores.submit(
@@ -92,7 +93,7 @@ class Receiver:
                 one.keep()
                 self._lost.append(~one.passed)
                 self._note(arrival, one, feedback)
-                lengths = one.batch.symbol_counts.prod(axis=1)  # 0 without training
+                lengths = one.batch.sizes[:, DATA] * (one.batch.sizes[:, TRAINING] > 0)
                 longest.append((lengths[at := int(lengths.argmax())], one, at))
             length, one, at = max(longest, key=itemgetter(0))
             if length:

@@ -1,5 +1,7 @@
 """A batch of bursts on its way from a grid to bytes."""
 
+from itertools import chain
+
 import numpy as np
 
 from mac.ofdm.diagnostics.burst_log import Evidence
@@ -25,12 +27,13 @@ class Reception:
         self.batch, self.grid, self.times = batch, grid, times  # [antenna, symbol, subcarrier]
         self.noise_powers, self.store, node = noise_powers, store, store.node
         casts, width = [one.cast for one in batch.segments], len(batch.waveform.data_columns)
-        self.hears = np.array([cast.hears[:, cast.listeners.index(node)] for cast in casts])
-        self._ports = np.array([cast.paths[1] for cast in casts])
-        self._known = batch.payload(store, self.hears == KNOWS)
+        self.hears = [cast.hears[:, cast.listeners.index(node)].tolist() for cast in casts]
+        self._flat_hears = np.fromiter(chain.from_iterable(self.hears), np.uint8)
+        self._ports = np.concatenate([cast.paths[1] for cast in casts])
+        self._known = batch.payload(store, (self._flat_hears == KNOWS).tolist())
         self._starts: list[tuple[int, int, int]] = []  # [burst]: its first cell, byte and block
         table, cell, byte, block = [], 0, 0, 0
-        for segment, roles in zip(batch.segments, self.hears.tolist(), strict=True):
+        for segment, roles in zip(batch.segments, self.hears, strict=True):
             cells, first = segment.burst.data_symbols * width, roles.index(WANTS)
             layers = [(0, 0, 0, cells)] * roles.count(WANTS)  # A piece may end before its layers.
             self._starts.append(
@@ -47,7 +50,7 @@ class Reception:
     def decode(self, receiver: SlotReceiver) -> None:
         batch, known = self.batch, self._known.cells()
         bursts = Bursts(
-            batch.symbol_counts, self._ports, batch.nodes, batch.weights, self.hears, known
+            batch.sizes, self._ports, batch.nodes, batch.flat_weights, self._flat_hears, known
         )
         found = receiver.receive_bursts(self.grid, self.times, bursts, self.noise_powers)
         self.symbols, self.sinr, self.fits = found
@@ -79,7 +82,9 @@ class Reception:
             segment,
             csi,
             self.grid[:, end - segment.symbol_count : end],
-            Streams(self.batch.weights[burst], self.hears[burst], self.symbols[:0]),
+            Streams(
+                self.batch.weights[burst], np.array(self.hears[burst], np.uint8), self.symbols[:0]
+            ),
             self.fits.heard(burst),
             self.symbols[cells].reshape(shape),
             self.sinr[cells].reshape(shape),

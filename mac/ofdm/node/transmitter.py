@@ -14,6 +14,7 @@ from mac.ofdm.protocol.messages import Link
 from mac.settings import LinkSettings
 from mac.store import Store
 from phy.arrays import Complex
+from phy.ofdm.pattern import SENDERS
 from phy.ofdm.symbols import Alignment, synthesize
 from phy.ofdm.training import repeated_training
 from phy.ofdm.transmit import sender_grids
@@ -47,16 +48,16 @@ class Transmitter:
             return []
         grids, waveform = [], parts[0].waveform
         for batch in batches(parts, self.precoder, csi):
-            is_own = batch.nodes == self.node  # [burst, port]
-            own = np.flatnonzero(is_own).reshape(-1, self._own) % is_own.shape[1]
-            sends = np.array(
-                [one.cast.roles.sends for one in batch.segments]
-            )  # [burst, layer, port]
-            sends = (sends & is_own[:, None]).any(axis=2)
-            cells = batch.payload(store, sends).cells()
-            grids.append(
-                sender_grids(waveform, batch.symbol_counts, own, batch.weights, sends, cells)
-            )
+            ports = batch.sizes[:, SENDERS, None]
+            own = np.flatnonzero(batch.nodes == self.node).reshape(-1, self._own)
+            own = own - (ports.cumsum(axis=0) - ports)  # [burst, antenna], among the burst's ports
+            sends = [
+                self.node in one.shape[layer.stream].senders
+                for one in batch.segments
+                for layer in one.layers
+            ]
+            layers = batch.flat_weights, np.array(sends), batch.payload(store, sends).cells()
+            grids.append(sender_grids(waveform, batch.sizes, own, *layers))
             if (gain := batch.known_gain / math.sqrt(self._own)) != 1:
                 grids[-1] *= gain
         grid, found, row = np.concatenate(grids, axis=1) if grids[1:] else grids[0], [], 0

@@ -21,14 +21,21 @@ def heard_bursts(symbol_counts):
     random, count = np.random.default_rng(0), len(symbol_counts)
     weights = np.tile(normal(random, count, 2, 2, 1).astype("c8") / 2, 56)
     cells = [random.choice(QPSK, (2, rows, 52)) for _, rows in symbol_counts]
-    counts, senders = np.array(symbol_counts), np.tile([0, 1], (count, 1))
-    every = np.ones((count, 2), bool)
-    sent = sender_grids(WAVEFORM, counts, senders, weights, every, np.concatenate(cells, None))
-    turns = np.exp(2j * np.pi * random.random((2, count))).repeat(counts.sum(axis=1), axis=1)
+    sizes, senders = np.array([(*n, 2, 2) for n in symbol_counts]), np.tile([0, 1], (count, 1))
+    every = np.ones(count * 2, bool)
+    sent = sender_grids(
+        WAVEFORM, sizes, senders, weights.ravel(), every, np.concatenate(cells, None)
+    )
+    turns = np.exp(2j * np.pi * random.random((2, count))).repeat(sizes[:, :2].sum(axis=1), axis=1)
     grid = np.einsum("am,ms,msk->ask", normal(random, 2, 2), turns, sent)
     grid += NOISE**0.5 * normal(random, *grid.shape)
     known = np.concatenate([own[row == KNOWS] for own, row in zip(cells, HEARS, strict=True)], None)
-    return cells, sent, grid, Bursts(counts, senders, senders, weights, HEARS, known)
+    return (
+        cells,
+        sent,
+        grid,
+        Bursts(sizes, *map(np.ravel, (senders, senders, weights, HEARS)), known),
+    )
 
 
 def receiver(estimator="wiener"):
@@ -40,7 +47,9 @@ def test_together_they_give_what_they_give_one_by_one():
     times, alone, start = np.arange(grid.shape[1]), receiver(), 0
     symbols, sinr, fits = receiver().receive_bursts(grid, times, bursts, NOISE)
     found = []
-    for at, (own, weights, hears) in enumerate(zip(cells, bursts.weights, HEARS, strict=True)):
+    for at, (own, weights, hears) in enumerate(
+        zip(cells, bursts.weights.reshape(4, 2, 2, 56), HEARS, strict=True)
+    ):
         rows = slice(start, start := start + 2 + own.shape[1])
         assert np.allclose(sent[:, rows], sender_grid(WAVEFORM, 0, 2, own, weights), atol=1e-6)
         streams = Streams(weights, hears, own[hears == KNOWS])
@@ -49,6 +58,27 @@ def test_together_they_give_what_they_give_one_by_one():
         found.append(each)
     for together, apart in zip((symbols, sinr), zip(*found, strict=True), strict=True):
         assert np.array_equal(together, np.concatenate(apart, None))
+
+
+def test_bursts_in_one_call_may_differ_in_their_senders_and_streams():
+    random, sizes = np.random.default_rng(0), np.array([(3, 5, 3, 1), (2, 2, 1, 2), (2, 7, 2, 2)])
+    weights = [np.tile(normal(random, j, m, 1).astype("c8"), 56) for _, _, m, j in sizes]
+    cells = [random.choice(QPSK, (j, rows, 52)) for _, rows, _, j in sizes]
+    flat, every = np.concatenate(weights, None), np.ones(5, bool)
+    grid = 0
+    for sender in range(3):
+        own = np.minimum(sender, sizes[:, 2:3] - 1)
+        sent = sender_grids(WAVEFORM, sizes, own, flat, every, np.concatenate(cells, None))
+        grid += sent * (sender < sizes[:, 2]).repeat([8, 4, 9])[:, None]
+    senders, hears = np.array([0, 1, 2, 0, 0, 1]), np.uint8([WANTS, KNOWS, WANTS, WANTS, KNOWS])
+    bursts = Bursts(
+        sizes, senders, senders, flat, hears, np.concatenate([cells[1][0], cells[2][1]], None)
+    )
+    symbols, _, fits = receiver().receive_bursts(grid, np.arange(21), bursts, 1e-6)
+    assert np.allclose(
+        symbols, np.concatenate([cells[0], cells[1][1], cells[2][0]], None), atol=0.02
+    )
+    assert [len(fits.heard(at)[0].channels) for at in range(3)] == [3, 1, 2]
 
 
 def test_without_training_the_channels_are_recalled_and_the_sinr_is_honest():
