@@ -63,8 +63,12 @@ class Cell:
 
     @cached_property
     def conditions(self) -> tuple[Conditions, Conditions]:
-        """What a baseline must share with this case: with its choices, and without them."""
-        values = DEFAULTS | self.case.values | {"scheme": "any", "max_listeners": None}
+        """What a baseline must share with this case: with its choices, and without them.
+
+        They are one where all is left to `tune`, so such a case meets the quickest baseline.
+        """
+        ignored = {"scheme": None if self["tune"] else "any", "max_listeners": None, "tune": None}
+        values = DEFAULTS | self.case.values | ignored
         given = frozenset((name, hashable(v)) for name, v in values.items() if v is not None)
         return given, frozenset(pair for pair in given if not is_choice(pair[0]))
 

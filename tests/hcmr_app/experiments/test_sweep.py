@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 import hcmr_app
+from hcmr_app.experiments.points import Outcome
 from hcmr_app.experiments.store import claimed
 from hcmr_app.experiments.sweep import load, run_sweep
 from hcmr_app.experiments.table import Table
@@ -277,3 +278,15 @@ def test_antennas_are_an_axis_of_links(sweep):
     """).cells
     assert two.mean("raw_ber") < one.mean("raw_ber") / 2
     assert two.mean("textbook_ber") < one.mean("textbook_ber") / 2
+
+
+def test_a_tuned_case_meets_the_quickest_baseline_unless_its_t_is_given():
+    grids = [{"scheme": ["zf", "hcmr"], "redundancy": ["none", 2, 3]}]
+    settings = {"megabytes": 1, "speeds": [1, 1, 1], "tune": True}
+    sweep = load({"settings": settings, "grid": grids}, quick=False)
+    outcomes = {
+        (case.key, 0): Outcome(case.key, 0, {"total_time_s": time_s})
+        for case, time_s in zip(sweep.cases, [5, 4, 6, 1, 1, 1], strict=True)
+    }
+    coded = Table(sweep, outcomes).cells[3:]
+    assert [cell.mean("total_time_gain_over_zf") for cell in coded] == [4, 4, 6]
