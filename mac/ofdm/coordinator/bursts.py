@@ -12,8 +12,6 @@ from phy.arrays import Floats, Indices
 from phy.coding.blocks import BLOCK_BYTES, BLOCK_SYMBOLS
 from phy.kernels.jit import kernel, subkernel
 
-AHEAD = 1.0
-
 
 def plan_burst(
     remaining: list[int], forecast: Forecast, room: int, play: int, width: int
@@ -29,7 +27,7 @@ def plan_burst(
             n for size, at in zip(parts, streams, strict=True) for n in split(size, fastest[at])
         ]
     table = np.array([parts, fastest])
-    data_symbols, progress = _pace(table, forecast.headroom_db, room, play, width, AHEAD)
+    data_symbols, progress = _pace(table, forecast.headroom_db, room, play, width)
     if not data_symbols:
         return None
     chosen, cells = table[1].tolist(), data_symbols * width
@@ -43,7 +41,7 @@ def plan_burst(
 
 @kernel
 def _pace(
-    table: Indices, headroom_db: Floats, room: int, play: int, width: int, ahead: float
+    table: Indices, headroom_db: Floats, room: int, play: int, width: int
 ) -> tuple[int, float]:
     """Give the data symbols, and the share of the bytes that they carry.
 
@@ -63,7 +61,7 @@ def _pace(
     data_symbols, progress = -(-cells // width), cells / needed
     for layer in range(len(sizes)):
         for mcs in range(len(BLOCK_BYTES)):
-            blocks = math.ceil(ahead * progress * sizes[layer] / BLOCK_BYTES[mcs])
+            blocks = math.ceil(progress * sizes[layer] / BLOCK_BYTES[mcs])
             due = min(blocks * BLOCK_BYTES[mcs], sizes[layer])
             keeps_up = _cells(due, mcs) <= data_symbols * width
             if keeps_up and headroom_db[layer, mcs] > headroom_db[layer, chosen[layer]]:

@@ -27,6 +27,7 @@ from phy.precoding.feedback import MODES, coefficients_of, unpack
 
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the change for which a null's CSI is renewed
 RATE_TOLERANCE = 0.006  # of a link's power: the change for which its strength is renewed
+UNKNOWN_LIFETIME = 10_000  # of a null's CSI, until the Doppler has been measured
 SKETCH_FFT_SIZE = 64  # whose subcarriers are enough to judge any waveform's
 
 
@@ -96,6 +97,8 @@ class Csi:
 
     def lifetime(self, fine: bool) -> float:
         """Give the age at which CSI is worth renewing."""
+        if fine and self.estimates.medians.fading is None:
+            return UNKNOWN_LIFETIME
         tolerance = NULL_TOLERANCE * self.estimates.floor if fine else RATE_TOLERANCE
         return math.sqrt(tolerance) / (self.estimates.doppler + 1e-20)
 

@@ -24,8 +24,7 @@ from mac.slots import Piece, Slot
 MARGIN_PER_ATTEMPT_DB = 0.8
 HASTE_DB, MOST_HASTE_DB = 6.0, 2.0  # times the latency over a pass's length, and at most
 MOST_SLOTS_FORESEEN = 128
-GAP_SHARE = 0.7
-LOOK = 0.25  # of a superframe: slots that are due so soon after it may yet fall within it
+SHORT_END_SAMPLES = 10_000
 LATER = 2.0  # superframes; if CSI ages within so many, links are probed once before they are used
 
 type Planned = list[tuple[Segment, Forecast]]
@@ -71,7 +70,7 @@ class Scheduler:
 
         rounds: list[Planned] = []
         start = end = air.next_start
-        for length in lengths:
+        for length in self._with_last_stretch(lengths):
             if planned := list(self._bursts(end, length)):
                 rounds.append(planned)
                 start = end
@@ -100,6 +99,12 @@ class Scheduler:
     def _has_nulls(self, now: int = 0) -> bool:
         return bool(self._needs(0, 0, sum(self.numerology.rounds(True, now))).fine.any())
 
+    def _with_last_stretch(self, lengths: list[int]) -> Iterator[int]:
+        """Add a round for a pass's end, if that is too short to pay for a command of its own."""
+        yield from lengths
+        if sum(samples for _, samples in self._coming()) < SHORT_END_SAMPLES:
+            yield lengths[0]
+
     def _coming(self) -> Iterator[tuple[Slot, float]]:
         """Give the next slots, each with a guess at its samples."""
         current = [(self._current.slot, max(self._current.remaining()))] if self._current else []
@@ -108,18 +113,15 @@ class Scheduler:
         for slot, size in islice(sizes, MOST_SLOTS_FORESEEN):
             yield slot, size * self._samples_per_byte + overhead
 
-    def _needs(self, start: float, first: float, length: float, play: float = 0) -> Needs:
-        """Give the links in use for a time from `first`, if the coming slots begin at `start`.
-
-        Those within `play` of its length after it count too, but hardly sway the mean times.
-        """
+    def _needs(self, start: float, first: float, length: float) -> Needs:
+        """Give the links in use for a time from `first`, if the coming slots begin at `start`."""
         needs, last, antennas = Needs(self.air.node_count), first + length, self.air.antennas
         for slot, samples in self._coming():
-            if start >= last + play * length:
+            if start >= last:
                 break
             cast = cast_of(shape := slot.shape, antennas, most_layers(shape, antennas))
             if start + samples > first and (self.csi.estimates.coherent or not cast.joint):
-                begin, end = min(max(start, first), last - 1), min(start + samples, last)
+                begin, end = max(start, first), min(start + samples, last)
                 needs.add(cast.links, needs_fine_csi(shape), (begin + end) / 2, end - begin)
             start += samples
         return needs
@@ -129,14 +131,14 @@ class Scheduler:
         air, numerology, estimates = self.air, self.numerology, self.csi.estimates
         has_nulls = self._has_nulls(end)
         length = sum(numerology.rounds(has_nulls, end))
-        end += round(length * (1 / numerology.pace(has_nulls).busy_share - 1) * GAP_SHARE)
+        end += round(length * (1 / numerology.pace(has_nulls).busy_share - 1))
         late = start + air.latency + air.feedback_delay - end
         first = end + length * max(math.ceil(late / length), 0)
-        needs, later = self._needs(end, first, length, LOOK), None
+        needs, later = self._needs(end, first, length), None
         if view_all:
             needs.add(self.csi.all_links & (needs.samples == 0), False, first + length, 1)
         if has_nulls and (estimates.doppler * LATER * length) ** 2 > estimates.floor:
-            later = self._needs(end, first + length, length, LOOK)
+            later = self._needs(end, first + length, length)
         return self.csi.plan_sounding(start, needs, later)
 
     def _sound_afresh(self, length: int) -> None:

@@ -45,7 +45,7 @@ def distortion_shares(bursts: Sequence[Burst]) -> EvmParts:
 def rate_losses(
     bursts: Sequence[Burst], shares: EvmParts, csi: Csi, waveform: Waveform
 ) -> dict[str, float]:
-    """Give the share of the rate that each cause took."""
+    """Give the share of the goodput that each cause took."""
     wanted, leak, spoilt, to_null, samples, weights = (
         np.array([burst[name] for burst in bursts])
         for name in ("wanted", "leak", "distortion", "to_null", "samples", "weight")
@@ -72,15 +72,18 @@ def rate_losses(
     def bits(removed: np.ndarray | float) -> np.ndarray:
         return capacity(wanted / (1 + leak + spoilt - removed))
 
+    airtime = csi.air.log.total(csi.air.owed)
+    airtime_s = sum(astuple(airtime))
+    data_share = (airtime.payload + airtime.padding + airtime.retransmission) / airtime_s
     losses = {
-        cause: 1 - float(np.average(bits(0) / bits(power), weights=weights * samples))
+        cause: data_share
+        * (1 - float(np.average(bits(0) / bits(power), weights=weights * samples)))
         for cause, power in spoilers.items()
     }
     if _has_long_echoes(csi):
         losses["echoes"] += waveform.prefix_samples / waveform.symbol_samples / 2
     else:  # a short job takes a short FFT and prefix by choice, and bears their ISI
         losses["echoes"] *= csi.air.settings.prefix_samples is not None
-    airtime_s = sum(astuple(csi.air.log.total(csi.air.owed)))
     losses["movement"] += csi.renewal_samples / csi.air.info.sample_rate_hz / airtime_s * moving
     return losses
 
@@ -90,7 +93,9 @@ def _doppler_hz(csi: Csi) -> float:
 
 
 def _is_moving(csi: Csi) -> bool:
-    return _doppler_hz(csi) > LEAST_DOPPLER_HZ
+    """A change that noise hides, even over the whole job, has not been measured."""
+    has_changed = (csi.estimates.doppler * csi.air.now) ** 2 > csi.estimates.floor
+    return has_changed and _doppler_hz(csi) > LEAST_DOPPLER_HZ
 
 
 def _has_long_echoes(csi: Csi) -> bool:

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import hcmr_app
 from benchmarks.diagnostics import ROOMS, examine
 from hcmr_app.generate import write_sort_records
 from hcmr_app.settings import Settings
@@ -27,6 +28,12 @@ def test_null_depth_is_the_simulators_and_the_cause_is_named(records, room):
     if diagnosis:
         named = re.findall(r"\b(?:(link|channel|pluto)\.|(?=\w+=))(\w+)", diagnosis["advice"])
         assert named and all(name in TABLES[table].__struct_fields__ for table, name in named)
+
+
+@pytest.mark.parametrize("seed", [0, 4])
+def test_a_tiny_job_in_the_default_room_blames_nothing(tmp_path, seed):
+    (path := tmp_path / "words.txt").write_text("ada soup\nben dish\nada bread\n" * 3)
+    assert hcmr_app.run("wordcount", [path], seed=seed).report["measurements"]["diagnosis"] is None
 
 
 def test_a_sample_of_bursts_is_bounded_and_in_step_with_no_cycle():
