@@ -72,8 +72,8 @@ def _sounded(settings: Settings) -> LinkProfile:
             port = ports.enter_context(closing(backend.open_port(node, medium, None)[0]))
             stations[node] = Station(Store(node), port)
         link = backend.open_link(Control(stations, stations))
-        link.prepare()
-        return LinkProfile.measured(link, list(stations), settings.link.control_overhead_s)
+        link.observe()
+        return LinkProfile.measured(link, list(stations), settings.link)
 
 
 def _node_count(settings: Settings) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hcmr_app.planning.cluster import Cluster
 from hcmr_app.planning.link_profile import LinkProfile
-from hcmr_app.planning.model import START_WAITS, predict
+from hcmr_app.planning.model import predict
 from hcmr_app.planning.options import Menu, Options
 from hcmr_app.planning.placement import place
 from hcmr_app.planning.planner import Times, Way
@@ -23,7 +23,7 @@ from phy.errors import BadInput
 
 WAVES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 # A job must take so many times as long as it is delayed, by a sounding and by a closer look.
-SOUNDING_WORTH, LOOKING_WORTH = 7, 35
+SOUNDING_WORTH, LOOKING_WORTH = 7, 40
 ASKING_S = 1.2e-3  # about what the closer look's questions take
 RANKING_S = 1.3e-6  # counted work, for each option
 
@@ -46,18 +46,19 @@ class Choice(NamedTuple):
 def effort_for(settings: Settings, job: JobProfile, link: Link) -> Effort:
     """Judge by the least that a shuffled job could take: the longer of map and airtime."""
     speeds = Cluster.from_settings(settings, least_if_open=True).speeds
-    nominal, t = LinkProfile.nominal(link, 0.0), np.arange(1, len(speeds) + 0.1, 0.25)
+    nominal, t = LinkProfile.nominal(link, settings.link), np.arange(1, len(speeds) + 0.1, 0.25)
     alone_s = job.input_bytes / job.map_bytes_per_s
     air_s = job.intermediate_bytes * nominal.lone_s[0] * (1 / t - 1 / len(speeds))
     least_s = np.maximum(alone_s * t / float(sum(speeds)), air_s).min()
     unshuffled_s = alone_s + job.intermediate_bytes / job.reduce_bytes_per_s / speeds.count(1)
+    sounding_s = nominal.sounding_s(len(speeds))
     is_open = not settings.fixes_t and settings.reduce_shares is None
-    if is_open and unshuffled_s < least_s + TINY_JOB_S:
+    if is_open and unshuffled_s < max(least_s, sounding_s) + TINY_JOB_S:
         return Effort.NONE
-    sounding_s = START_WAITS * link.wait_s
-    if least_s > LOOKING_WORTH * (sounding_s + ASKING_S * nominal.asking_cost):
-        return Effort.LOOKING
-    return Effort.SOUNDING if least_s > SOUNDING_WORTH * sounding_s else Effort.RANKING
+    if least_s > SOUNDING_WORTH * sounding_s:
+        looking_s = 2 * link.wait_s + ASKING_S * nominal.asking_cost
+        return Effort.LOOKING if least_s > LOOKING_WORTH * looking_s else Effort.SOUNDING
+    return Effort.RANKING
 
 
 def choose(settings: Settings, job: JobProfile, link: Link, effort: Effort) -> Choice:
@@ -68,11 +69,11 @@ def choose(settings: Settings, job: JobProfile, link: Link, effort: Effort) -> C
         menu = Menu(settings, job.follows_shares, is_fine=effort >= Effort.SOUNDING)
         options = list(menu.options())
     with metered() as late:
-        nodes, message_s = range(1, menu.cluster.nodes + 1), settings.link.control_overhead_s
-        if effort == Effort.RANKING:
-            known = LinkProfile.nominal(link, message_s)
-        else:
-            known = LinkProfile.measured(link, nodes, message_s, effort == Effort.LOOKING)
+        known = LinkProfile.nominal(link, settings.link)
+        if effort >= Effort.SOUNDING:
+            nodes = range(1, menu.cluster.nodes + 1)
+            known = LinkProfile.measured(link, nodes, settings.link, effort == Effort.LOOKING)
+            known = known._replace(is_sounded=True)
         charge(RANKING_S * sum(len(some.t) for some in options))
     return Choice(next(ranked(menu, job, known, options)), early.spent_s, late.spent_s)
 

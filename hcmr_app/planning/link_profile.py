@@ -10,6 +10,7 @@ import numpy as np
 from mac.link import Link
 from mac.schemes.forecast import Watched, asking_cost
 from mac.schemes.layout import Demand, lay_out, shape_of
+from mac.settings import LinkSettings
 from mac.slots import SlotShape, StreamShape
 from phy.arrays import Floats
 
@@ -17,6 +18,9 @@ WIDTHS = (2, 4)  # the numbers of listeners that are asked about
 PAIRS_ASKED = 14
 SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
+START_WAITS = 2  # to synchronise and sound
+CSI_BYTES = 22
+NOMINAL_STEADY_S = 0.15
 NOMINAL_BYTES_A_SAMPLE = 0.7
 NOMINAL_LAYERS_POWER = 0.8  # a rate grows as this power of the antennas
 # The presets' `wide_s` over their mean `lone_s`, and the weight of a few answers against that
@@ -32,16 +36,18 @@ class LinkProfile(NamedTuple):
     slot_overhead_s: float
     wait_s: float
     message_s: float  # the overhead of a control message
+    feedback_s: float  # of one link's CSI
     steady_s: float
     asking_cost: float  # of a question to the link, over that with one antenna
+    is_sounded: bool = False  # so that a job need not wait for that
 
     @classmethod
     def measured(
-        cls, link: Link, nodes: Sequence[int], message_s: float, asks_wide: bool = True
+        cls, link: Link, nodes: Sequence[int], settings: LinkSettings, asks_wide: bool = True
     ) -> LinkProfile:
         """Ask a link that has sounded the room about a spread of slots."""
         if (count := len(nodes)) < 2:
-            return cls.nominal(link, message_s)
+            return cls.nominal(link, settings)
         rings, draw = [*nodes, *nodes], Random(0)
         pairs = [
             (StreamShape((rings[at % count],), (rings[at % count + 1 + at // count],), ()),)
@@ -63,16 +69,23 @@ class LinkProfile(NamedTuple):
             found_s = 1 / np.maximum(both, least).reshape(2, len(WIDTHS), SLOTS_ASKED, 2)
             wide_s += FOUND_WEIGHT * (found_s.mean(axis=2).swapaxes(1, 2) - wide_s)
         wide_s[1] += 0 if link.coherent else 1 / least
-        costs = link.slot_overhead_s, link.wait_s, message_s, link.steady_s, asking_cost(link)
-        return cls(lone_s, wide_s, *costs)
+        known = cls.nominal(link, settings)._replace(lone_s=lone_s, wide_s=wide_s)
+        return known._replace(steady_s=link.steady_s) if asks_wide else known
 
     @classmethod
-    def nominal(cls, link: Link, message_s: float) -> LinkProfile:
-        """Take a good room for granted."""
-        layers = np.mean(link.antennas) ** NOMINAL_LAYERS_POWER
+    def nominal(cls, link: Link, settings: LinkSettings) -> LinkProfile:
+        """Take a good room for granted, in which little moves."""
+        antennas = float(np.mean(link.antennas))
+        layers = antennas**NOMINAL_LAYERS_POWER
         byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * layers * link.sample_rate_hz)
-        costs = link.slot_overhead_s, link.wait_s, message_s, inf, asking_cost(link)
-        return cls(np.array([byte_s]), USUAL_SLOWING * byte_s, *costs)
+        costs_s = link.slot_overhead_s, link.wait_s, settings.control_overhead_s
+        feedback_s = settings.control_s(CSI_BYTES * antennas**2) * bool(link.wait_s)
+        steady_s = NOMINAL_STEADY_S if link.wait_s else inf  # wires neither wait nor move
+        rates = np.array([byte_s]), USUAL_SLOWING * byte_s
+        return cls(*rates, *costs_s, feedback_s, steady_s, asking_cost(link))
+
+    def sounding_s(self, nodes: Floats | int) -> Floats | float:
+        return START_WAITS * self.wait_s + nodes**2 * self.feedback_s
 
     def best_sender_s(self, holders: Floats) -> Floats:
         """Give the mean time from the best of so many holders, by order statistics."""

@@ -12,12 +12,12 @@ from hcmr_app.planning.options import Options
 from hcmr_app.planning.sampling import JobProfile
 from phy.arrays import Floats
 
-START_WAITS = 2.6  # to synchronise and sound
 WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its last answers
 WAVE_MESSAGES = 15  # or these, on a link that never waits
 STAGE_WAITS = 1.2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
-PLAN_S = 12e-3  # with one antenna
+USUAL_WIDTH = 3  # of the slots whose overhead the link states
+PLAN_S = 0.3e-3  # for each slot, with one antenna
 PLAN_AGE_S = 30e-3  # of the channel that a plan was made for, on average, when it is followed
 # These are fitted to runs in the presets. `benchmarks/total_time.py model` shows how well.
 AIRTIME_DOUBT = 0.08  # the typical error
@@ -25,13 +25,14 @@ CODING_GAIN = 0.07  # in the rate of a slot with nulls, where listeners subtract
 UNEVEN = 0.4  # the part of the slowest stream's lag that even a fresh plan leaves
 SPLIT_COST = 0.07  # of a plan for two kinds of chunk, that go in different waves
 MOTION_COST = 0.1  # of the airtime, in repairs
-NULLING_COST = 0.2  # and in feedback, if every node is to be nulled
+NULLING_COST = 0.004  # and for each link that is nulled, since their CSI cannot all be fresh
 
 
 def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile) -> Floats:
     """Give [(map, plan, shuffle, reduce, total), waves, option] seconds."""
     waves, sends = waves[:, None], options.lack > 1e-9
-    start_s = sends * START_WAITS * link.wait_s
+    start_s = sends * link.sounding_s(options.nodes)
+    passing_on_s = sends * options.nulls * options.nodes * options.reducers * link.feedback_s
     fixed_s, planned_s = _byte_s(options, link)
     # With a fractional t, the waves with fewer holders go first, and one at most has both kinds.
     t, upper = options.t, options.t % 1 * (abs(options.t - options.t.round()) > 1e-9)
@@ -41,12 +42,12 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     last_t = t - upper + more_waves.clip(max=1)
     planned_s *= 1 + SPLIT_COST * options.plans * (upper > 0)
     slots = kinds * options.slots
-    overhead_s = slots * link.slot_overhead_s + sends * max(
-        WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s
-    )
+    training = np.maximum(options.lack / (options.load + 1e-12) / USUAL_WIDTH, 1)
+    overhead_s = passing_on_s / waves / len(job.stages) + slots * training * link.slot_overhead_s
+    overhead_s += sends * max(WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s)
     cut_s, end_s = slots * CUT_S, sends * STAGE_WAITS * link.wait_s
     times = np.zeros((5, len(waves), len(sends)))
-    plan_s = PLAN_S * (1 + link.asking_cost) / 2
+    plan_s = PLAN_S * np.maximum(options.slots, 1) * (1 + link.asking_cost) / 2
     times[1], times[2] = sends * options.plans * plan_s, start_s
     for stage in job.stages:
         size_bytes = stage.intermediate_bytes(waves * kinds * options.chunks)
@@ -57,7 +58,7 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
         air_s, wave_s = byte_s * size_bytes / waves + overhead_s, map_s / waves
         last_s = end_s + stage.shared_bytes * link.lone_s[0]
         reduce_s = options.reduce_share * size_bytes / job.reduce_bytes_per_s
-        first_s = np.maximum(wave_s * first_t / t, start_s - times[4])
+        first_s = np.maximum(wave_s * first_t / t, start_s * (not link.is_sounded) - times[4])
         by_air_s, by_map_s = first_s + waves * air_s, map_s + air_s * t / last_t
         # The later of the two counts, so an error in the airtime costs more than it saves.
         doubt_s = AIRTIME_DOUBT * (waves - 1) * air_s
@@ -93,5 +94,7 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     )
     moved = min(PLAN_AGE_S / link.steady_s, 1)
     planned_s += (UNEVEN + (1 - UNEVEN) * moved) * np.maximum(slowest_s - planned_s, 0)
-    scale = 1 + moved * (MOTION_COST + NULLING_COST * options.nulls * options.listening)
+    scale = 1 + moved * (
+        MOTION_COST + NULLING_COST * options.nulls * options.nodes * options.reducers
+    )
     return scale * slowest_s, scale * np.where(options.plans, planned_s, slowest_s)

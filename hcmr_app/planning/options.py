@@ -13,12 +13,14 @@ from hcmr_app.planning.placement import MAX_PIECES, outline
 from hcmr_app.planning.planner import corners_of
 from hcmr_app.settings import AUTO, Settings
 from mac.schemes import SCHEMES
+from mac.schemes.packed import MANY_SLOTS
 from mac.schemes.sketches import SKETCHES, Setups
 from mac.schemes.work import charge
 from phy.arrays import Floats
 from phy.errors import BadInput
 
 FAVOURS = np.array([0, 1, 3, 1000])  # reduce shares go as these powers of the nodes' speeds
+MANY_NODES, FEW_REDUCERS = 10, (4, 8)  # which need the CSI of far fewer links
 WEIGHT_STEPS = 48
 QUICK_SCHEMES = "uncoded", "packed"
 T_STEPS = 8  # in each unit of t,
@@ -37,7 +39,8 @@ class Options(NamedTuple):
     t: Floats
     map_share: Floats  # the last node's time, over the fastest's for the whole input
     reduce_share: Floats  # likewise
-    listening: Floats  # the share of the nodes that reduce, by 1 / KΣw²
+    nodes: Floats
+    reducers: Floats  # in effect: 1 / Σw²
     lack: Floats  # the share of the intermediate bytes that must be sent
     load: Floats
     chunks: Floats
@@ -69,6 +72,9 @@ class Menu:
         if settings.reduce_shares is not None:
             favours = FAVOURS[[-1 if cluster.reduce_shares == "best" else 0]]
         self.weights = np.round(WEIGHT_STEPS * self.speeds ** favours[:, None])  # [favour, node]
+        if settings.reduce_shares is None and cluster.nodes > MANY_NODES:
+            ranks = np.argsort(np.argsort(-self.speeds, kind="stable"))
+            self.weights = np.vstack([self.weights, *(ranks < count for count in FEW_REDUCERS)])
         if not isinstance(cluster.reduce_shares, str):
             self.weights = np.array([cluster.reduce_shares], float)
 
@@ -122,15 +128,16 @@ class Menu:
         values *= self.settings.functions or setups.nodes
         computing = self._computing(setups.shares, setups.reduce_shares)
         table = np.empty((len(Options._fields), len(self.schemes), len(favour)))
-        table[1:8] = np.array([redundancy, favour, setups.t, *computing, setups.lack])[:, None]
+        table[1:9] = np.array([redundancy, favour, setups.t, *computing, setups.lack])[:, None]
         for index, name in enumerate(self.schemes):
-            load, chunks = SKETCHES[name](setups)
+            load, chunks, matched = SKETCHES[name](setups)
             if len(self.schemes) > 1:  # more chunks than `packed`'s take long to place
                 load = np.where(setups.small | (chunks <= setups.packed_chunks), load, inf)
-            table[0, index], table[8:11, index] = index, (load, chunks, chunks * values)
-            table[11:, index] = np.array(_flags(name))[:, None]
+            slots = chunks * values / np.where(chunks * values > MANY_SLOTS, matched, 1)
+            table[0, index], table[9:12, index] = index, (load, chunks, slots)
+            table[12:, index] = np.array(_flags(name))[:, None]
         charge(table[0].size * (OPTION_S + NODE_S * setups.nodes))
-        return Options(*table[:, table[8] < inf])
+        return Options(*table[:, table[9] < inf])
 
     def _outlined(self, redundancy: int, favour: int) -> list[Sequence[Any]]:
         (scheme,), cluster = self.schemes, self.cluster_of(redundancy, favour)
@@ -149,8 +156,9 @@ class Menu:
 
     def _computing(self, shares: Floats, reduce_shares: Floats) -> tuple[Floats, ...]:
         map_share = (shares / np.maximum(self.speeds, 1e-30)).max(axis=-1)
-        listening = 1 / np.square(reduce_shares).sum(axis=-1) / len(self.speeds)
-        return map_share, (reduce_shares / self.reduce_speeds).max(axis=-1), listening
+        reducers = 1 / np.square(reduce_shares).sum(axis=-1)
+        nodes = np.full_like(reducers, len(self.speeds))
+        return map_share, (reduce_shares / self.reduce_speeds).max(axis=-1), nodes, reducers
 
 
 def _flags(scheme: Any) -> tuple[bool, bool, bool]:

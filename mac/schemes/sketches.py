@@ -20,6 +20,7 @@ class Sketch(NamedTuple):
 
     load: Floats
     chunks: Floats
+    matched: Floats | int = 1  # values that end in the same slot, where slots would be many
 
 
 class Setups:
@@ -89,7 +90,7 @@ def _zf(setups: Setups) -> Sketch:
 
 
 def _packed(setups: Setups) -> Sketch:
-    return Sketch(setups.load(setups.holders), setups.packed_chunks)
+    return Sketch(setups.load(setups.holders), setups.packed_chunks, setups.t)
 
 
 def _nullfree(setups: Setups) -> Sketch:

@@ -15,6 +15,7 @@ from hcmr_app.planning.placement import outline
 from hcmr_app.planning.sampling import JobProfile, StageProfile
 from hcmr_app.settings import settings_from
 from mac.schemes.sketches import SKETCHES, Setups
+from mac.settings import LinkSettings
 from tests.mac.harness import Fading, any_speeds, placed
 
 SPEEDS = "4,4,4,3,3,3,3"
@@ -118,7 +119,7 @@ def test_a_moving_room_favours_more_redundancy():
 
 def test_ways_come_quickest_first_for_schemes_without_a_sketch_too():
     menu = Menu(settings_from({"scheme": "hcmr", "speeds": "2,2,1"}))
-    ways = list(ranked(menu, job(), LinkProfile.nominal(radio(), 36e-6)))
+    ways = list(ranked(menu, job(), LinkProfile.nominal(radio(), LinkSettings())))
     totals_s = [way.times.total_s for way in ways]
     assert totals_s == pytest.approx(sorted(totals_s))
     assert {way.placement.scheme.name for way in ways} == {"hcmr"}
@@ -129,7 +130,7 @@ def test_ways_come_quickest_first_for_schemes_without_a_sketch_too():
 def test_sketches_follow_the_exact_outlines(cluster, name):
     exact = placed(name, **cluster)
     shares, reduce_shares = np.array([[exact.shares], [exact.reduce_shares]], float)
-    load, chunks = SKETCHES[name](Setups(shares, reduce_shares, None))
+    load, chunks, _ = SKETCHES[name](Setups(shares, reduce_shares, None))
     is_searched = name in ("nullfree", "adaptive")
     assert load[0] == pytest.approx(float(exact.load), rel=0.35 if is_searched else 1e-6, abs=1e-9)
     assert is_searched or chunks[0] == exact.chunk_count
