@@ -19,6 +19,8 @@ def draw_settings(draw):
     return {
         "scheme": draw.choice([*SCHEME_NAMES, "auto"]),
         "waves": draw.randint(2, 8),
+        "speeds": [4, 4, 4, 3, 3, 3, 3],
+        "redundancy": draw.choice([2, 4, "5/2", "13/4"]),
         "radio": draw.choice(["sim", "sim", "wired"]),
         "preset": draw.choice(["indoor", "office"]),
         "seed": draw.randrange(1000),

@@ -6,7 +6,7 @@
 `search`:   `auto` over the best fixed choice. That is found by real runs on one seed, which start
             from the planner's advice and change one setting at a time for as long as that helps.
             A choice whose map alone is longer than the best total is not run. Both are then
-            scored on other seeds. The whole grid takes about an hour.
+            scored on other seeds. The whole grid takes about an hour of CPU time.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from hcmr_app.settings import settings_from
 SPEEDS = "4,4,4,3,3,3,3"
 ROOMS = {"indoor": {}, "office": {"preset": "office"}, "15dB": {"snr": 15}}
 SCHEMES = ("uncoded", "zf", "hcmr", "packed", "nullfree", "adaptive")
-REDUCE_SHARES = ("even", SPEEDS, "5,5,5,2,2,2,2", "best")
+REDUCE_SHARES = (SPEEDS, "5,5,5,2,2,2,2", "best")
 SEARCH_SEED = 50
 WORDS = 200_000
 
@@ -140,7 +140,10 @@ def adaptive_table() -> None:
 def search_table() -> None:
     ratios = []
     grid = options.jobs, options.sizes or [0.15, 1, 8, 40], options.speeds, options.rooms or ROOMS
-    for job, size, speed, room in product(*grid):
+    for places in product(*map(enumerate, grid)):
+        indices, (job, size, speed, room) = zip(*places, strict=True)
+        if sum(indices) % options.every:
+            continue
         case = Case(job, size, speed * 1e6, room)
         best = case.best_fixed()
         found = [case.run(seed, scheme="auto") for seed in options.seeds]
@@ -168,6 +171,7 @@ if __name__ == "__main__":
     parser.add_argument("--sizes", nargs="+", type=float, help="in MB")
     parser.add_argument("--speeds", nargs="+", type=float, default=[5, 25, 125], help="in MB/s")
     parser.add_argument("--antennas", type=int, default=1)
+    parser.add_argument("--every", type=int, default=1, help="searches one case in so many")
     parser.add_argument("--keep", type=Path, help="a folder that keeps inputs and fixed runs")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:

@@ -20,7 +20,7 @@ SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
 START_WAITS = 2  # to synchronise and sound
 CSI_BYTES = 22
-NOMINAL_STEADY_S = 0.15
+NOMINAL_STEADY_S = 0.08  # until it is measured: between a still room's and an office's
 NOMINAL_BYTES_A_SAMPLE = 0.7
 NOMINAL_LAYERS_POWER = 0.8  # a rate grows as this power of the antennas
 # The presets' `wide_s` over their mean `lone_s`, and the weight of a few answers against that
@@ -74,7 +74,7 @@ class LinkProfile(NamedTuple):
 
     @classmethod
     def nominal(cls, link: Link, settings: LinkSettings) -> LinkProfile:
-        """Take a good room for granted, in which little moves."""
+        """Take a good room for granted."""
         antennas = float(np.mean(link.antennas))
         layers = antennas**NOMINAL_LAYERS_POWER
         byte_s = 1 / (NOMINAL_BYTES_A_SAMPLE * layers * link.sample_rate_hz)

@@ -16,7 +16,7 @@ WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its las
 WAVE_MESSAGES = 15  # or these, on a link that never waits
 STAGE_WAITS = 1.2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
-USUAL_WIDTH = 3  # of the slots whose overhead the link states
+USUAL_SENDERS = 7  # of the slots whose overhead the link states
 PLAN_S = 0.3e-3  # for each slot, with one antenna
 PLAN_AGE_S = 30e-3  # of the channel that a plan was made for, on average, when it is followed
 # These are fitted to runs in the presets. `benchmarks/total_time.py model` shows how well.
@@ -25,7 +25,7 @@ CODING_GAIN = 0.07  # in the rate of a slot with nulls, where listeners subtract
 UNEVEN = 0.4  # the part of the slowest stream's lag that even a fresh plan leaves
 SPLIT_COST = 0.07  # of a plan for two kinds of chunk, that go in different waves
 MOTION_COST = 0.1  # of the airtime, in repairs
-NULLING_COST = 0.004  # and for each link that is nulled, since their CSI cannot all be fresh
+NULLING_COST = 0.005  # and for each link that is nulled, since their CSI cannot all be fresh
 
 
 def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile) -> Floats:
@@ -42,7 +42,8 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     last_t = t - upper + more_waves.clip(max=1)
     planned_s *= 1 + SPLIT_COST * options.plans * (upper > 0)
     slots = kinds * options.slots
-    training = np.maximum(options.lack / (options.load + 1e-12) / USUAL_WIDTH, 1)
+    senders = np.minimum(options.width * np.where(options.nulls, t / 2, 1), options.nodes)
+    training = np.maximum(senders / USUAL_SENDERS, 1)
     overhead_s = passing_on_s / waves / len(job.stages) + slots * training * link.slot_overhead_s
     overhead_s += sends * max(WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s)
     cut_s, end_s = slots * CUT_S, sends * STAGE_WAITS * link.wait_s
@@ -79,7 +80,7 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     serve fewer listeners. Where the room moves, it does so only in part, and nulls cost more.
     """
     alone_s = link.best_sender_s(options.t)
-    width = np.maximum(options.lack / (options.load + 1e-12), 1)
+    width = options.width
     steps = np.log2(width)
     knots = link.wide_s[options.nulls.astype(int)]  # [option, (mean, slowest), width]
     narrow, wide = knots[:, :, 0].T, knots[:, :, 1].T

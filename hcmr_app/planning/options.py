@@ -49,6 +49,11 @@ class Options(NamedTuple):
     codes: Floats
     plans: Floats
 
+    @property
+    def width(self) -> Floats:
+        """Give the mean number of listeners in a slot."""
+        return np.maximum(self.lack / (self.load + 1e-12), 1)
+
 
 class Menu:
     """All that the settings leave open."""

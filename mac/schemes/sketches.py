@@ -90,7 +90,8 @@ def _zf(setups: Setups) -> Sketch:
 
 
 def _packed(setups: Setups) -> Sketch:
-    return Sketch(setups.load(setups.holders), setups.packed_chunks, setups.t)
+    matched = np.where(setups.reduce_shares.all(axis=1), setups.t, 1)  # with a function a node
+    return Sketch(setups.load(setups.holders), setups.packed_chunks, matched)
 
 
 def _nullfree(setups: Setups) -> Sketch:
