@@ -142,7 +142,7 @@ def search_table() -> None:
     grid = options.jobs, options.sizes or [0.15, 1, 8, 40], options.speeds, options.rooms or ROOMS
     for places in product(*map(enumerate, grid)):
         indices, (job, size, speed, room) = zip(*places, strict=True)
-        if sum(indices) % options.every:
+        if (sum(indices) + options.skip) % options.every:
             continue
         case = Case(job, size, speed * 1e6, room)
         best = case.best_fixed()
@@ -172,6 +172,7 @@ if __name__ == "__main__":
     parser.add_argument("--speeds", nargs="+", type=float, default=[5, 25, 125], help="in MB/s")
     parser.add_argument("--antennas", type=int, default=1)
     parser.add_argument("--every", type=int, default=1, help="searches one case in so many")
+    parser.add_argument("--skip", type=int, default=0, help="moves that selection")
     parser.add_argument("--keep", type=Path, help="a folder that keeps inputs and fixed runs")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:

@@ -66,7 +66,7 @@ def choose(settings: Settings, job: JobProfile, link: Link, effort: Effort) -> C
     if effort == Effort.NONE:
         return Choice(_unshuffled(settings, job), 0.0, 0.0)
     with metered() as early:
-        menu = Menu(settings, job.follows_shares, is_fine=effort >= Effort.SOUNDING)
+        menu = Menu(settings, job.follows_shares, 2**effort)
         options = list(menu.options())
     with metered() as late:
         known = LinkProfile.nominal(link, settings.link)

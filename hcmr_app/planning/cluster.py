@@ -53,11 +53,8 @@ class Cluster(NamedTuple):
         if least_if_open and settings.speeds is not None and settings.redundancy is None:
             settings = replace(settings, redundancy=1)
         cluster = cls._of_mappers(settings)
-        if isinstance(settings, Settings) and "antennas" in settings.channel:
-            from phy.radio.scenario import antenna_counts
-
-            antennas = antenna_counts(settings.channel_settings(), cluster.nodes)
-            cluster = cluster._replace(antennas=antennas)
+        if isinstance(settings, Settings):
+            cluster = cluster._replace(antennas=_antennas(settings, cluster.nodes))
         given = "even" if settings.reduce_shares is None else settings.reduce_shares
         word = given.strip().lower() if isinstance(given, str) else ""
         if word in ("even", "best"):
@@ -165,6 +162,14 @@ def number(name: str, given: str | float) -> Fraction:
     except ValueError, ZeroDivisionError:
         pass
     raise BadInput(f"--{name} takes numbers such as 0.5 or 2/3, not {given!r}.")
+
+
+def _antennas(settings: Settings, nodes: int) -> tuple[int, ...]:
+    if settings.channel.keys() & {"antennas", "measured_channel"}:
+        from phy.radio.scenario import antenna_counts
+
+        return antenna_counts(settings.channel_settings(), nodes)
+    return (max(settings.pluto.antennas, settings.soapy.antennas),) * nodes
 
 
 def _check_node_count(nodes: int) -> None:

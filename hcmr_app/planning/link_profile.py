@@ -15,7 +15,7 @@ from mac.slots import SlotShape, StreamShape
 from phy.arrays import Floats
 
 WIDTHS = (2, 4)  # the numbers of listeners that are asked about
-PAIRS_ASKED = 14
+PAIRS_ASKED = 7  # or twice as many, beside wide slots
 SLOTS_ASKED = 4  # of each width and kind
 WEAKEST_SHARE = 0.1  # of the mean rate: a slower stream would be sent some other way
 START_WAITS = 2  # to synchronise and sound
@@ -51,7 +51,7 @@ class LinkProfile(NamedTuple):
         rings, draw = [*nodes, *nodes], Random(0)
         pairs = [
             (StreamShape((rings[at % count],), (rings[at % count + 1 + at // count],), ()),)
-            for at in range(min(PAIRS_ASKED // min(link.antennas), count * (count - 1)))
+            for at in range(min(PAIRS_ASKED * (1 + asks_wide), count * (count - 1)))
         ]
         wide = [
             _slot(nodes, min(width, count - 1), nulls and link.coherent, draw)

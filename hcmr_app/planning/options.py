@@ -22,7 +22,7 @@ from phy.errors import BadInput
 FAVOURS = np.array([0, 1, 3, 1000])  # reduce shares go as these powers of the nodes' speeds
 MANY_NODES, FEW_REDUCERS = 10, (4, 8)  # which need the CSI of far fewer links
 WEIGHT_STEPS = 48
-QUICK_SCHEMES = "uncoded", "packed"
+QUICK_SCHEMES = "uncoded", "packed", "zf"
 T_STEPS = 8  # in each unit of t,
 STEPS_UP_TO = 4  # up to here
 WHOLE_UP_TO = 12
@@ -59,16 +59,16 @@ class Menu:
     """All that the settings leave open."""
 
     def __init__(
-        self, settings: Settings, follows_shares: bool = True, is_fine: bool = True
+        self, settings: Settings, follows_shares: bool = True, t_steps: int = T_STEPS
     ) -> None:
-        """A menu that is not fine has a tenth of the options, for a job too short for more."""
-        self.settings, self._steps = settings, T_STEPS if is_fine else 1
+        """With fewer steps in each unit of t, `auto` also leaves out its slow planners."""
+        self.settings, self._steps = settings, t_steps
         self.cluster = cluster = Cluster.from_settings(settings, least_if_open=True)
         self.speeds = np.array([float(speed) for speed in cluster.speeds])
         self.reduce_speeds = np.where(self.speeds, self.speeds, self.speeds[self.speeds > 0].min())
         self.schemes: list[Any] = [settings.scheme]
         if settings.scheme == AUTO:
-            self.schemes = [*SKETCHES] if is_fine else [*QUICK_SCHEMES]
+            self.schemes = [*SKETCHES] if t_steps == T_STEPS else [*QUICK_SCHEMES]
         self.sketched = all(isinstance(name, str) and name in SKETCHES for name in self.schemes)
         self.redundancies = [cluster.redundancy] if settings.fixes_t else self._redundancies()
         favours = FAVOURS if follows_shares else FAVOURS[[0, -1]]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hcmr_app.inputs.datasets import Dataset, Lines, Rows
+from hcmr_app.inputs.datasets import Dataset, LineChunk, Lines, Rows
 from hcmr_app.mapreduce.job import Job
 from hcmr_app.mapreduce.shared import NOTHING_SHARED, Shared
 from hcmr_app.mapreduce.stages import AnyStage
@@ -27,6 +27,9 @@ SAMPLE_SHARE = 1 / 64  # of one node's part of the input, in the largest chunk o
 SAMPLE_S = 0.2e-3  # or as much as is mapped in this time, if that is more
 TINY_JOB_S = 3.5e-3  # less than it takes to choose and then to shuffle anything
 SAMPLE_STEPS = np.array([1 / 9, 1 / 3, 1])
+SLOPE_FALL = (
+    0.15  # of what a combiner saves, for each e-fold of a chunk's size, as under Zipf's law
+)
 
 
 class StageProfile(NamedTuple):
@@ -39,11 +42,12 @@ class StageProfile(NamedTuple):
         """Predict the stage's bytes, when its input is mapped in so many equal chunks.
 
         On logarithmic axes, a chunk's bytes go on beyond the sample with its last slope.
-        That keeps falling as it did within the sample, since keys run out.
+        That keeps falling, since keys run out. A small sample's own fall is partly noise.
         """
         x, y, at = np.log(self.fractions), np.log(self.sizes + 1e-9), -np.log(chunks)
         slopes = (np.diff(y) / np.diff(x)).clip(0, 1).tolist() or [1.0]
-        fall = max(2 * (slopes[-2] - slopes[-1]) / (x[-1] - x[-3]), 0) if len(x) > 2 else 0
+        seen = 2 * (slopes[-2] - slopes[-1]) / (x[-1] - x[-3]) if len(x) > 2 else 0
+        fall = max(seen / 2, SLOPE_FALL * (1 - slopes[-1]))
         above = np.minimum(np.maximum(at - x[-1], 0), slopes[-1] / (fall + 1e-9))
         beyond = above * (slopes[-1] - fall * above / 2) + slopes[0] * np.minimum(at - x[0], 0)
         return np.exp(np.interp(at, x, y) + beyond - at)
@@ -166,6 +170,8 @@ class _Trial:
         for fraction, chunk in zip(fractions, islice(chunks, len(fractions)), strict=True):
             values, time_s = _timed(self.stage.map_chunk, chunk, self.shares, self.shared)
             self.values.append(values)
+            if isinstance(chunk, LineChunk) and chunk.data:  # whole lines, so more or less
+                fraction = len(chunk.data) / self.input_bytes
             self.fractions.append(fraction)
             self.sizes.append(sum(map(len, values)))
             self.map_s.append(time_s)
@@ -178,9 +184,11 @@ class _Trial:
         return [output for output, _ in reduced]
 
     def profile(self) -> StageProfile:
-        """A chunk that gave nothing may only have been too small for a record."""
-        seen = {at: size for at, size in zip(self.fractions, self.sizes, strict=True) if size}
-        fractions, sizes = np.array(list((seen or {1.0: 0}).items())).T
+        """A chunk that gave nothing may only have been too small for a record. Twins count once."""
+        seen = [(0.0, 0)]
+        for at, size in zip(self.fractions, self.sizes, strict=True):
+            seen += [(at, size)] * (size > 0 and at > 1.5 * seen[-1][0])
+        fractions, sizes = np.array(seen[1:] or [(1.0, 0)]).T
         return StageProfile(self.input_bytes, fractions, sizes)
 
 

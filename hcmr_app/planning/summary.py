@@ -118,8 +118,6 @@ def _options(way: Way) -> Iterator[str]:
     if not placement.scheme.setup.even:
         best = cluster.reduce_shares == "best"
         yield from ("--reduce-shares", "best" if best else as_weights(placement.reduce_shares))
-    if max(cluster.antennas, default=1) > 1:
-        yield from ("--antennas", _nodes(cluster.antennas))
     if way.waves > 1:
         yield from ("--waves", str(way.waves))
 

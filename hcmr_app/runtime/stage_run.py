@@ -128,6 +128,7 @@ class StageRun:
         """Start the map, and sound and plan while it runs."""
         coordinator, has_traffic = self.coordinator, self.coordinator.placement.load > 0
         if has_traffic:
+            next(self.network.paced(self.stage, [0], 0))  # starts any processes, before the clock
             self.air.bring_up()
         with self._phase("map"):
             self._start_map(range(len(self.mapping.holders)))

@@ -32,7 +32,7 @@ def test_a_sort_sends_its_input_and_its_speeds_are_measured(profile):
     lines = lines_of((f"{number:099}" for number in range(10_000)), "bytes")
     with load_job("sort", {}) as job:
         found = profile(job, lines, settings_from(), 7)
-    assert found.intermediate_bytes == pytest.approx(1e6, rel=0.25)
+    assert found.intermediate_bytes == pytest.approx(1e6, rel=0.01)
     assert found.map_bytes_per_s > 1 < found.reduce_bytes_per_s
 
 
@@ -46,7 +46,7 @@ def test_a_small_sample_foresees_what_a_combiner_leaves(vocabulary):
         for chunks in 7, 70:
             values = stage.map_chunk(next(lines.split([1 / chunks] * chunks)), [1 / 7] * 7)
             real_bytes = chunks * sum(map(len, values))
-            assert 0.6 < found.stages[0].intermediate_bytes(chunks) / real_bytes < 1.6
+            assert 0.7 < found.stages[0].intermediate_bytes(chunks) / real_bytes < 1.4
     assert 0 < found.sample_s < 0.01 * lines.size_bytes / 25e6
 
 
