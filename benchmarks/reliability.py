@@ -52,6 +52,7 @@ if __name__ == "__main__":
     parser.add_argument("--rooms", type=int, default=100)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--megabytes", type=float, default=0.3)
+    parser.add_argument("--antennas", type=int, default=1, help="the most that a node may draw")
     parser.add_argument("--each", action="store_true", help="show the exact runs too")
     options = parser.parse_args()
     tally = Counter()
@@ -60,6 +61,9 @@ if __name__ == "__main__":
         expected = list(hcmr_app.run("sort", [path], radio="wired").pairs())
         for seed in range(options.first, options.first + options.rooms):
             room = random_room(seed)
+            if options.antennas > 1:
+                room["antennas"] = random.Random(~seed).choices(range(1, options.antennas + 1), k=7)
+                room["channel"]["antenna_correlation"] = random.Random(seed).choice([0, 0.5, 0.95])
             try:
                 result = hcmr_app.run("sort", [path], **room)
             except RunFailed as error:

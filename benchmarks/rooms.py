@@ -24,10 +24,15 @@ ROOMS = {
     "harsh": {"channel": HARSH | {"iq_gain_percent": 1, "iq_phase_deg": 1, "jitter_deg": 1}},
     "office": {"preset": "office"},
 }
+CORRELATED = {"correlated": {"channel": {"antenna_correlation": 0.95}}}
 
 
 def goodput(report: dict) -> float:
     return report["bits_per_sample"]
+
+
+def mbit_per_cpu_s(report: dict) -> float:
+    return 8e-6 * report["delivered_bytes"] / report["cpu_s"]["shuffle"]
 
 
 def describe(report: dict) -> str:
@@ -43,7 +48,11 @@ def describe(report: dict) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--schemes", nargs="+", default=["uncoded", "hcmr", "packed"])
-    parser.add_argument("--rooms", nargs="+", default=list(ROOMS), choices=list(ROOMS))
+    parser.add_argument("--rooms", nargs="+", default=list(ROOMS), choices=[*ROOMS, *CORRELATED])
+    parser.add_argument("--antennas", type=int, default=1)
+    parser.add_argument(
+        "--cpu", action="store_true", help="show the shuffles' Mbit a CPU second too"
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     parser.add_argument("--megabytes", type=float, default=4)
     parser.add_argument("--each", action="store_true", help="show where each run's time went")
@@ -52,15 +61,19 @@ if __name__ == "__main__":
         path = write_sort_records(Path(folder) / "records.txt", round(options.megabytes * 1e6))
         print(f"{'':12}" + "".join(f"{Path(scheme).stem:>10}" for scheme in options.schemes))
         for room in options.rooms:
+            settings = (ROOMS | CORRELATED)[room] | {"antennas": options.antennas}
             runs = {
                 scheme: [
-                    hcmr_app.run("sort", [path], scheme=scheme, seed=seed, **ROOMS[room]).report
+                    hcmr_app.run("sort", [path], scheme=scheme, seed=seed, **settings).report
                     for seed in options.seeds
                 ]
                 for scheme in options.schemes
             }
             medians = (median(map(goodput, reports)) for reports in runs.values())
             print(f"{room:12}" + "".join(f"{value:10.2f}" for value in medians), flush=True)
+            if options.cpu:
+                speeds = (median(map(mbit_per_cpu_s, reports)) for reports in runs.values())
+                print("  Mbit/CPU s" + "".join(f"{value:10.1f}" for value in speeds))
             for scheme, reports in runs.items() if options.each else ():
                 for seed, report in zip(options.seeds, reports, strict=True):
                     print(f"  {scheme}, seed {seed}: {describe(report)}")

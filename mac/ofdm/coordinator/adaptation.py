@@ -38,7 +38,7 @@ TARGET_BLER = 0.04
 LOOP_GAIN_DB = 3.0  # for each unit of BLER off the target
 LOOP_BLOCKS = 100  # fewer than these in a step count for less
 OFFSET_RANGE_DB = (-0.5, 12.0)
-FADE_DB = 2.0  # by which a link may have faded, times its CSI's relative error in amplitude
+FADE_DB = 2.0  # a link is taken to have faded by this, times the square root of its CSI's error
 HOPELESS_HEADROOM_DB = -1.0  # at the slowest MCS
 CLEAR_HEADROOM_DB = 3.0
 
@@ -76,6 +76,8 @@ class Forecast(NamedTuple):
 
 
 class LinkAdaptation:
+    """`forecast` chooses a burst's layers and MCSs. `bytes_per_cell` does so for planners."""
+
     def __init__(self, settings: LinkSettings, csi: Csi) -> None:
         self.csi, self.estimates, self.margin_db = csi, csi.estimates, settings.rate_margin_db
         self.precoder = Precoder.of(settings)

@@ -1,4 +1,7 @@
-"""The airtime accounts: a log of the intervals for which the job holds the medium."""
+"""The airtime accounts: a log of the intervals for which the job holds the medium.
+
+Each is payload, padding, training, control, retransmission or idle, as docs/air.md defines them.
+"""
 
 from collections import deque
 from collections.abc import Sequence

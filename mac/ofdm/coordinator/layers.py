@@ -6,7 +6,7 @@ from collections.abc import Callable
 from mac.ofdm.protocol.cast import Antennas, Cast, cast_of, most_layers
 from mac.slots import SlotShape
 
-type Rates = list[float]  # [stream]
+type Rates = list[float]  # [stream], in bytes a cell
 
 
 def best_layers(

@@ -96,31 +96,29 @@ def _roles(
 ) -> tuple[Roles, Bytes, bool, bool, bool]:
     """Widen [stream, sender] and [stream, listener] tables to layers and antennas.
 
-    Layer l aims at antenna l of its listener, and spares those before it. A listener rejects the
-    layers that it neither wants nor knows, if it has antennas to spare for them all. Otherwise they
-    are nulled, at those antennas that its own layers aim at.
+    Layer l aims at antenna l of its listener, and spares those before it. It is nulled at those
+    antennas that other listeners' layers aim at. But unless several senders have the ports for
+    that, a listener with antennas to spare for all that it does not know rejects it instead.
     """
     streams = np.repeat(np.arange(len(holds)), layer_counts)  # [layer]
     layers, ports, antennas = map(_places, (layer_counts, senders, listeners))
     owners = np.repeat(np.arange(len(listeners)), listeners)  # [antenna]
-    by_node = np.array(hears, np.uint8)[streams]
-    must_null = np.count_nonzero(by_node != KNOWS, axis=0) > listeners
-    shielded = must_null[owners] & (antennas < np.count_nonzero(by_node == WANTS, axis=0)[owners])
-    own = np.select([antennas < layers[:, None], antennas == layers[:, None]], [NULLED, WANTS])
-    aims = np.where(by_node[:, owners] == WANTS, own, by_node[:, owners] * shielded)
-
     sends, is_lone = np.repeat(holds, senders, axis=1), np.sum(holds, axis=1) == 1
+    spare_ports, by_node = sends.sum(axis=1) - layer_counts, np.array(hears, np.uint8)[streams]
+
+    is_aimed_at = antennas < np.count_nonzero(by_node == WANTS, axis=0)[owners]
+    nulls = (by_node[:, owners] == NULLED) & is_aimed_at  # [layer, antenna]
+    can_null = ~is_lone[streams] & (nulls.sum(axis=1) <= spare_ports[streams])
+    can_reject = np.count_nonzero(by_node != KNOWS, axis=0) <= listeners
+    nulls &= can_null[:, None] | ~can_reject[owners]
+    own = np.select([antennas < layers[:, None], antennas == layers[:, None]], [NULLED, WANTS])
+    aims = np.where(by_node[:, owners] == WANTS, own, NULLED * nulls)
+
     # A lone sender with a layer for each antenna needs no CSI.
-    is_plain = is_lone & (sends.sum(axis=1) == layer_counts)
+    is_plain = is_lone & (spare_ports == 0)
     sends = sends[streams] & (~is_plain[streams, None] | (ports == layers[:, None]))
     roles = Roles(*(np.ascontiguousarray(table, np.uint8) for table in (sends, aims)))
-    return (
-        roles,
-        by_node,
-        bool(sends.sum(axis=1).max() > 1),
-        not is_lone.all(),
-        bool(shielded.any()),
-    )
+    return roles, by_node, bool(sends.sum(axis=1).max() > 1), not is_lone.all(), bool(nulls.any())
 
 
 def _places(counts: tuple[int, ...]) -> Indices:

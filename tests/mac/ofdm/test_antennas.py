@@ -75,7 +75,17 @@ def test_layers_aim_at_one_antenna_each_and_spare_only_those_in_use():
         [NULLED, WANTS, NULLED, KNOWS],
         [NULLED, NULLED, WANTS, KNOWS],
     ]
-    assert not cast_of(shape, (2, 2, 2, 2), (1, 1)).has_nulls
+    assert cast_of(shape, (2, 2, 2, 2), (1, 1)).has_nulls
+    lone = StreamShape((1,), (3,), (4,)), StreamShape((2,), (4,), (3,))
+    assert not cast_of(lone, (2, 2, 2, 2), (1, 1)).has_nulls
+
+
+def test_nulls_serve_where_correlated_antennas_could_not_reject(bench):
+    one, two = (
+        mean_goodput(bench, lambda air: air.broadcast(60_000), antennas=n, antenna_correlation=0.95)
+        for n in (1, 2)
+    )
+    assert two > one
 
 
 @pytest.mark.parametrize(("power", "expected"), [("per-node", 2), ("total", 1)])
