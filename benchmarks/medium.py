@@ -19,7 +19,7 @@ LISTENERS = (4, 5, 6, 7)
 def cpu_s(radio, preset, senders, burst_samples, rounds, antennas=1):
     before = time.process_time() + sum(os.times()[2:4])
     truth = draw_scenario(channel_settings(preset, {"antennas": antennas}), 8, seed=0)
-    rails = np.random.default_rng(0).standard_normal((antennas, 2 * burst_samples), np.float32)
+    iq = np.random.default_rng(0).standard_normal((antennas, 2 * burst_samples), np.float32)
     medium = MEDIA[radio](truth)
     lead = medium.info().lead_samples
     for turn in range(rounds):
@@ -28,7 +28,7 @@ def cpu_s(radio, preset, senders, burst_samples, rounds, antennas=1):
             medium.collect(node, start - lead - 50)
             for first in range(start, start + ROUND, burst_samples):
                 if node in senders:
-                    medium.send(node, first, rails.view(np.complex64))
+                    medium.send(node, first, iq.view(np.complex64))
                 else:
                     medium.capture(node, first, burst_samples)
     medium.collect(1, medium.now(1) + 2 * (lead + ROUND))

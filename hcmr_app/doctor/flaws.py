@@ -35,7 +35,7 @@ LEAST_MARGIN_SAMPLES = 4096  # round each part, for clocks that are read at diff
 ATTEMPTS = 3
 
 
-class Wander(NamedTuple):
+class PhaseNoise(NamedTuple):
     """Each is an rms, for one oscillator."""
 
     jitter_deg: float
@@ -95,8 +95,8 @@ class Listen(Command[Heard | bool], frozen=True):
         return Heard(variances, np.array([*map(band_powers, noises)]))
 
 
-def measure_flaws(rig: Rig, sender: int, info: RadioInfo) -> tuple[Wander, float]:
-    """Give the wander, and the distortion as a share of the power sent."""
+def measure_flaws(rig: Rig, sender: int, info: RadioInfo) -> tuple[PhaseNoise, float]:
+    """Give the phase noise, and the distortion as a share of the power sent."""
     for _ in range(ATTEMPTS):
         ends = rig.call({node: Queue(info, node == sender) for node in rig.nodes})
         answers = rig.call(
@@ -105,8 +105,8 @@ def measure_flaws(rig: Rig, sender: int, info: RadioInfo) -> tuple[Wander, float
         if all(ends.values()) and all(answers.values()):
             heard = [answer for answer in answers.values() if isinstance(answer, Heard)]
             lags_s = lags(_part_lengths(info)[0]) * READING_SAMPLES / info.sample_rate_hz
-            wander = fit_wander([one.variances_deg2 for one in heard], lags_s)
-            return wander, float(np.median([distortion(one.band_powers) for one in heard]))
+            phase_noise = fit_phase_noise([one.variances_deg2 for one in heard], lags_s)
+            return phase_noise, float(np.median([distortion(one.band_powers) for one in heard]))
     raise RunFailed("The radios lost samples during a long tone. Lower the sample rate.")
 
 
@@ -133,13 +133,13 @@ def distortion(powers: Floats) -> float:
     return 2 * (empty - quiet.sum()) / (used - empty)
 
 
-def fit_wander(variances: Sequence[Floats], lags_s: Floats) -> Wander:
-    """Fit the three terms to listeners' variances, each of which holds two oscillators' wander."""
+def fit_phase_noise(variances: Sequence[Floats], lags_s: Floats) -> PhaseNoise:
+    """Fit the three terms to listeners' variances, each of which holds two oscillators' noise."""
     terms = np.stack([np.full(len(lags_s), 6), 2 * lags_s, 2 / 3 * 360**2 * lags_s**3], axis=1)
     whole = np.maximum(np.median([total for total, _ in variances], axis=0), 1e-6)
     wandered = np.median([total - noise for total, noise in variances], axis=0) / 2
     # A variance's error is in proportion to all of it, noise included.
-    return Wander(*np.sqrt(nnls(terms / whole[:, None], wandered / whole)[0]).tolist())
+    return PhaseNoise(*np.sqrt(nnls(terms / whole[:, None], wandered / whole)[0]).tolist())
 
 
 def variances_deg2(heard: Complex, quiet: Complex) -> Floats:

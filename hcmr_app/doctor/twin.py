@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hcmr_app.doctor.flaws import Wander
+from hcmr_app.doctor.flaws import PhaseNoise
 from phy.errors import BadInput
 from phy.radio.interface import RadioInfo
 
@@ -30,16 +30,16 @@ def check_destination(path: Path, unit_count: int, overwrite: bool) -> None:
 
 
 def twin_settings(
-    info: RadioInfo, links: Mapping[str, Any], wander: Wander, distortion: float
+    info: RadioInfo, links: Mapping[str, Any], phase_noise: PhaseNoise, distortion: float
 ) -> dict[str, Any]:
     """`links` is a report's measurements.channel, and `distortion` a share of the power sent."""
     channel = {
         "lead_time_s": info.lead_samples / info.sample_rate_hz,
         "turnaround_s": info.turnaround_samples / info.sample_rate_hz,
-        "jitter_deg": round(min(wander.jitter_deg, 180), 3),
-        "phase_walk_deg": round(min(wander.phase_walk_deg * 1e-3**0.5, 180), 4),
+        "jitter_deg": round(min(phase_noise.jitter_deg, 180), 3),
+        "phase_walk_deg": round(min(phase_noise.phase_walk_deg * 1e-3**0.5, 180), 4),
         "phase_walk_interval_s": 1e-3,
-        "frequency_walk_hz": round(min(wander.frequency_walk_hz * 25e-3**0.5, 1000), 3),
+        "frequency_walk_hz": round(min(phase_noise.frequency_walk_hz * 25e-3**0.5, 1000), 3),
         "frequency_walk_interval_s": 25e-3,
         "transmit_evm_db": round(10 * math.log10(min(max(distortion, LEAST_DISTORTION), 1)), 1),
         "measured_channel": links,

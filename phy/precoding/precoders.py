@@ -37,8 +37,8 @@ def precode(channel: Complex, roles: Roles, regularisation: float = 0.0) -> Comp
     Heterogeneity Does Not Affect Wireless Coded MapReduce", and spare senders add gain. Power is
     shared so that the weakest stream is as strong as it can be, within each sender's limit of 1.
 
-    >>> rails = np.random.default_rng(0).normal(size=(2, 2, 56, 2))
-    >>> channel = 30 * rails.view(complex)[..., 0]
+    >>> iq = np.random.default_rng(0).normal(size=(2, 2, 56, 2))
+    >>> channel = 30 * iq.view(complex)[..., 0]
     >>> roles = Roles(sends=np.ones((2, 2)), hears=np.array([[WANTS, NULLED], [NULLED, WANTS]]))
     >>> heard = np.einsum("kmc,jmc->kjc", channel, precode(channel, roles))
     >>> (abs(heard).max(axis=2) > 1e-3).tolist()

@@ -73,10 +73,10 @@ def _best_code(run: Cell) -> Pairs:
 
 def least_frame_loss(mcs: Mcs, snrs_db: Floats, payload_bytes: int) -> Floats:
     """A codeword of n real symbols and k bits fails with Q((nC - k + log2(n)/2) / √(nV))."""
-    rails = min(mcs.bits_per_symbol, 2)
-    bits = mcs.bits_per_symbol // rails
-    rail_snrs = 10 ** (snrs_db / 10) * CARRIER_OVER_SAMPLE_SNR * 2 / rails
-    capacity, dispersion = pam_information(2**bits, rail_snrs)
+    axes = min(mcs.bits_per_symbol, 2)
+    bits = mcs.bits_per_symbol // axes
+    axis_snrs = 10 ** (snrs_db / 10) * CARRIER_OVER_SAMPLE_SNR * 2 / axes
+    capacity, dispersion = pam_information(2**bits, axis_snrs)
     symbols, message_bits = CODEWORD_BITS / bits, float(CODEWORD_BITS * mcs.code_rate)
     margin = symbols * capacity - message_bits + math.log2(symbols) / 2
     success = ndtr(margin / np.sqrt(symbols * dispersion + 1e-12))

@@ -17,7 +17,7 @@ class Chain:
 
     image: complex  # IQ imbalance turns x into x + image·conj(x)
     offset: complex  # LO leakage when sending, DC when receiving
-    full_scale: float | None  # of a rail
+    full_scale: float | None  # of I and of Q
     bits: int | None
     noise_key: int
 
@@ -30,14 +30,14 @@ class Chain:
     def convert(self, samples: Complex) -> None:
         if self.full_scale is None:
             return
-        rails = samples.view(np.float32)
+        iq = samples.view(np.float32)
         if self.bits is None:
-            np.clip(rails, -self.full_scale, self.full_scale, out=rails)
+            np.clip(iq, -self.full_scale, self.full_scale, out=iq)
             return
         top = 2 ** (self.bits - 1)
-        rails *= top / self.full_scale
-        np.clip(np.rint(rails, out=rails), -top, top - 1, out=rails)
-        rails *= self.full_scale / top
+        iq *= top / self.full_scale
+        np.clip(np.rint(iq, out=iq), -top, top - 1, out=iq)
+        iq *= self.full_scale / top
 
 
 @dataclass(frozen=True)

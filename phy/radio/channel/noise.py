@@ -40,16 +40,16 @@ def cos_sin(turns: float) -> tuple[float, float]:
 
 
 @kernel
-def add_noise(rails: Floats, key: int, first: int, amplitude: float) -> None:
-    """Add samples `first` onward of white Gaussian noise with power amplitude², half a rail.
+def add_noise(iq: Floats, key: int, first: int, amplitude: float) -> None:
+    """Add samples `first` onward of white Gaussian noise with power amplitude², half in I.
 
     Box-Muller, with the logarithm taken from a float's exponent and a series for its mantissa.
-    `rails` is a float32 view that alternates I and Q.
+    `iq` is a float32 view that alternates I and Q.
     """
     uniform = np.empty(_CHUNK, np.float32)
     angles = np.empty(_CHUNK, np.int32)
     bits = uniform.view(np.int32)
-    count = rails.size // 2
+    count = iq.size // 2
     for done in range(0, count, _CHUNK):
         size = uint64(min(_CHUNK, count - done))
         for n in range(size):
@@ -65,16 +65,16 @@ def add_noise(rails: Floats, key: int, first: int, amplitude: float) -> None:
             radius = float32(amplitude) * np.sqrt(abs(power))
             cosine, sine = cos_sin(float32(angles[n]) * float32(2.0**-32))
             at = uint64(2) * (uint64(done) + n)
-            rails[at] += radius * cosine
-            rails[at + uint64(1)] += radius * sine
+            iq[at] += radius * cosine
+            iq[at + uint64(1)] += radius * sine
 
 
 @kernel
-def add_noises(chosen: Indices, rows: Indices, amplitudes: Floats, rails: Floats) -> None:
-    """`add_noise` for the chosen of [row, (place in `rails` in samples, count, key, first)]."""
+def add_noises(chosen: Indices, rows: Indices, amplitudes: Floats, iq: Floats) -> None:
+    """`add_noise` for the chosen of [row, (place in `iq` in samples, count, key, first)]."""
     for n in chosen:
         place, count, key, first = rows[n]
-        add_noise(rails[2 * place : 2 * (place + count)], key, first, amplitudes[n])
+        add_noise(iq[2 * place : 2 * (place + count)], key, first, amplitudes[n])
 
 
 @subkernel

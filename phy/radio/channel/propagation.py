@@ -105,10 +105,10 @@ class LinkModel:
 
         This is Kronecker's model: x[i] = ρ·x[i-1] + √(1 - ρ²)·w[i] at each end gives ρ^|i-j|.
         """
-        rails = np.empty((math.prod(shape), len(self._powers), 2 * _RAYS))
-        rng.standard_normal(out=rails[0])
-        further.standard_normal(out=rails[1:])
-        rays = rails.view(complex).reshape(*shape, -1, _RAYS)
+        iq = np.empty((math.prod(shape), len(self._powers), 2 * _RAYS))
+        rng.standard_normal(out=iq[0])
+        further.standard_normal(out=iq[1:])
+        rays = iq.view(complex).reshape(*shape, -1, _RAYS)
         rho = self._settings.antenna_correlation
         for end in (rays, rays.swapaxes(0, 1)):
             for n in range(1, len(end)):

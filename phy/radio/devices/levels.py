@@ -1,4 +1,4 @@
-"""Signal levels at the converters, whose full scale is 1 on each rail."""
+"""Signal levels at the converters, whose full scale is 1 on each of I and Q."""
 
 import math
 from collections.abc import Callable
@@ -12,18 +12,18 @@ from phy.radio.interface import Radio, SamplesLost
 FULL_SCALE = 2047 / 2048  # the most that a 12-bit converter takes
 HEADROOM_DB = 12.0
 TX_SCALE = FULL_SCALE * 10 ** (-HEADROOM_DB / 20) * 2**0.5  # for samples of unit power
-TARGET_LEVEL_DBFS = -18.0  # on each rail, with all the other units sending at once
+TARGET_LEVEL_DBFS = -18.0  # on each of I and Q, with all the other units sending at once
 LARGEST_OFFSET = 0.5  # for the unit's own leakage
 TOLERANCE_DB = 6.0  # a larger correction is checked by another measurement
 ATTEMPTS = 6
 CLIPPED_STEP_DB = 20.0
 
 
-def count_beyond(rails: np.ndarray, limit: float) -> int:
-    """Count the samples of which either rail reaches the limit."""
-    if -limit < rails.min(initial=0) and rails.max(initial=0) < limit:
+def count_beyond(iq: np.ndarray, limit: float) -> int:
+    """Count the samples of which either I or Q reaches the limit."""
+    if -limit < iq.min(initial=0) and iq.max(initial=0) < limit:
         return 0
-    return int(np.count_nonzero((np.abs(rails) >= limit).view(np.uint16)))
+    return int(np.count_nonzero((np.abs(iq) >= limit).view(np.uint16)))
 
 
 def count_clipped(captured: Complex) -> int:
@@ -51,7 +51,7 @@ def level_receiver(
         rows = np.roll(record(radio, start, len(probe)), start - offset, axis=1)
         heard = np.array([heard_in_pauses(probe, row) for row in rows])
         clipped_share = count_clipped(heard) / heard.size
-        # Each probe is on half the time, and each rail has half the power.
+        # Each probe is on half the time, and each of I and Q has half the power.
         level_dbfs = 10 * math.log10(max(float(heard.var(axis=1).max()), 1e-9))
         room_db = 20 * math.log10(LARGEST_OFFSET / max(float(abs(heard.mean(axis=1)).max()), 1e-9))
         wanted_db = min(TARGET_LEVEL_DBFS - level_dbfs, room_db)

@@ -8,7 +8,7 @@ import numpy as np
 
 from phy.radio.devices.levels import count_beyond
 from phy.radio.devices.probes import RINGING_SAMPLES
-from phy.radio.pluto.converters import FULL_SCALE, RX_SCALE, Rails
+from phy.radio.pluto.converters import FULL_SCALE, RX_SCALE, RawIq
 
 OFFSET_SAMPLES = 1 << 17  # over which the offset is averaged
 
@@ -28,23 +28,23 @@ class Monitor:
     def note_send(self, start: int, count: int) -> None:
         self._sends.append((start - RINGING_SAMPLES, start + count + RINGING_SAMPLES))
 
-    def watch(self, start: int, rails: Rails) -> None:
+    def watch(self, start: int, iq: RawIq) -> None:
         """Take the next received samples."""
         if self._quiet_samples is None:
             return
-        width = 2 * len(self.offsets)  # rails at each instant
-        stop = start + len(rails) // width
+        width = 2 * len(self.offsets)  # numbers at each instant
+        stop = start + len(iq) // width
         if own := [(a, b) for a, b in self._sends if a < stop and b > start]:
             is_quiet = np.ones(stop - start, bool)
             for first, last in own:
                 is_quiet[max(first - start, 0) : last - start] = False
-            rails = rails.view(f"i{2 * width}")[is_quiet].view(np.int16)
+            iq = iq.view(f"i{2 * width}")[is_quiet].view(np.int16)
         self._sends = [(a, b) for a, b in self._sends if b > stop]
-        if count := len(rails) // width:
+        if count := len(iq) // width:
             self._quiet_samples += count
-            sums = np.array([rails[rail::width].sum() for rail in range(width)], float)
+            sums = np.array([iq[axis::width].sum() for axis in range(width)], float)
             means = sums.view(complex) * float(RX_SCALE) / count
             weight = min(count / min(self._quiet_samples, OFFSET_SAMPLES), 1)
             self.offsets += weight * (means - self.offsets)
-            self.watched_samples += len(rails) // 2
-            self.rx_clipped_samples += count_beyond(rails, FULL_SCALE)
+            self.watched_samples += len(iq) // 2
+            self.rx_clipped_samples += count_beyond(iq, FULL_SCALE)

@@ -18,7 +18,7 @@ import numpy as np
 from phy.arrays import Complex
 from phy.radio.devices.mixer import Mixer
 from phy.radio.interface import Capture
-from phy.radio.pluto.converters import Rails, from_adc, to_dac
+from phy.radio.pluto.converters import RawIq, from_adc, to_dac
 from phy.radio.pluto.monitor import Monitor
 from phy.radio.pluto.settings import FILTER_MARGIN_SAMPLES
 from phy.radio.pluto.unit import Unit
@@ -31,7 +31,7 @@ class Streams:
         self.block_samples = unit.settings.block_samples
         self.offset = 0
         self.mixer = Mixer(origin, unit.settings.antennas)
-        self._width = 2 * unit.settings.antennas  # rails at each instant
+        self._width = 2 * unit.settings.antennas  # numbers at each instant
         self._lock = threading.RLock()
         self._block_due = threading.Condition(self._lock)
         self._wait_over = threading.Condition(self._lock)
@@ -82,13 +82,13 @@ class Streams:
                 raise OSError(self._failure)
             fresh = range(max(self._watched_to, self._kept_from), self._read_to)
             spans = [fresh, *(window for window in self._windows if window.stop <= until)]
-            fresh_rails, *ended = map(self._rails, spans)
+            fresh_rails, *ended = map(self._iq, spans)
             self._windows = [window for window in self._windows if window.stop > until]
         self._monitor.watch(fresh.start, fresh_rails)
         self._watched_to = fresh.stop
         return [
-            Capture(window.start, from_adc(rails, self._monitor.offsets))
-            for window, rails in zip(spans[1:], ended, strict=True)
+            Capture(window.start, from_adc(iq, self._monitor.offsets))
+            for window, iq in zip(spans[1:], ended, strict=True)
         ]
 
     def watch(self, on: bool) -> None:
@@ -119,9 +119,9 @@ class Streams:
 
     def _transmit_block(self) -> None:
         block = self.mixer.next_block(self.block_samples)
-        rails, clipped = (self._silence, 0) if block is None else to_dac(block)
+        iq, clipped = (self._silence, 0) if block is None else to_dac(block)
         self._monitor.tx_clipped_samples += clipped
-        self.unit.push_block(rails)
+        self.unit.push_block(iq)
         with self._lock:
             self._pushed_to += self.block_samples
             self._block_due.notify()
@@ -151,7 +151,7 @@ class Streams:
     def _kept_from(self) -> int:
         return self._read_to - len(self._blocks) * self.block_samples
 
-    def _rails(self, span: range) -> Rails:
+    def _iq(self, span: range) -> RawIq:
         """Join the received samples of a span. It is done here, to keep each block's work small."""
         first, skipped = divmod(span.start - self._kept_from, self.block_samples)
         count = -(-(skipped + len(span)) // self.block_samples)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from phy.errors import BadInput
-from phy.radio.pluto.converters import Rails
+from phy.radio.pluto.converters import RawIq
 from phy.radio.pluto.settings import MUTED_GAIN_DB, PlutoSettings, canonical_uri
 
 STATUS_REGISTER = 0x80000088
@@ -151,9 +151,9 @@ class Unit:
         self._set("rx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         self._set("tx_lo", round(settings.frequency_hz), TOLERANCE_HZ)
         for device, is_output in ((sdr._rxadc, False), (sdr._txdac, True)):
-            rail = device.find_channel("voltage0", is_output).attrs
-            if offered := rail.get("sampling_frequency_available"):  # if the FPGA has filters,
-                rail["sampling_frequency"].value = max(
+            stream = device.find_channel("voltage0", is_output).attrs
+            if offered := stream.get("sampling_frequency_available"):  # if the FPGA has filters,
+                stream["sampling_frequency"].value = max(
                     offered.value.strip("[] ").split(), key=int
                 )  # skip them
         for mode, gain in zip(
@@ -260,9 +260,9 @@ class Unit:
         self.sdr._rxbuf.refill()
         return self.sdr._rxbuf.read()
 
-    def push_block(self, rails: Rails) -> None:
+    def push_block(self, iq: RawIq) -> None:
         """Queue a block, and wait until the unit has room for another."""
-        self.sdr._txbuf.write(rails.view(np.uint8))
+        self.sdr._txbuf.write(iq.view(np.uint8))
         self.sdr._txbuf.push()
 
     def cancel_buffers(self) -> None:

@@ -75,7 +75,7 @@ def _resample_and_mix(
 
 @subkernel
 def _filter(source: Floats, taps: Floats, out: Floats, first: int, last: int, work: Floats) -> None:
-    """`add_filtered` for out[first:last], in rails. `work` has room for two runs."""
+    """`add_filtered` for out[first:last], as I and Q. `work` has room for two runs."""
     top = taps.size - 2
     runs_end = last - (last - first) % (2 * RUN)
     for done in range(first, runs_end, 2 * RUN):

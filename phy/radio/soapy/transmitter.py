@@ -57,8 +57,8 @@ class Transmitter:
                 continue
             block *= TX_SCALE
             self.clipped_samples += count_clipped(block)
-            rails = block.view(np.float32)
-            rails.clip(-FULL_SCALE, FULL_SCALE, out=rails)  # a bladeRF would wrap
+            iq = block.view(np.float32)
+            iq.clip(-FULL_SCALE, FULL_SCALE, out=iq)  # a bladeRF would wrap
             for at in range(0, self.block_samples, self._mtu):
                 timing = () if self._in_burst else (HAS_TIME, self._time_ns(start))
                 self._writes.append(Write(block[:, at : at + self._mtu], *timing))

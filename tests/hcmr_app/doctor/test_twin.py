@@ -47,7 +47,7 @@ def test_each_kind_of_wander_is_told_from_the_others(term):
         leakage = 0.5 * np.exp(1j * (0.7 - np.pi / 4) * np.arange(len(tone)))  # of another unit
         variances.append(flaws.variances_deg2(tone + noise + leakage, quiet + leakage))
     lags_s = flaws.lags(len(tone)) * step / rate_hz
-    found = np.array(flaws.fit_wander(variances, lags_s)) / sizes
+    found = np.array(flaws.fit_phase_noise(variances, lags_s)) / sizes
     assert found == pytest.approx(np.eye(3)[term], abs=0.15)
 
 

@@ -10,8 +10,8 @@ from phy.precoding.sinr import predict_sinr
 
 def rayleigh(seed, listeners, senders, snr=1000):
     rng = np.random.default_rng(seed)
-    rails = rng.normal(size=(listeners, senders, 52, 2)) * np.sqrt(snr / 2)
-    return rails.astype(np.float32).view(np.complex64)[..., 0]
+    iq = rng.normal(size=(listeners, senders, 52, 2)) * np.sqrt(snr / 2)
+    return iq.astype(np.float32).view(np.complex64)[..., 0]
 
 
 def all_nulled(listeners, senders):

@@ -11,8 +11,8 @@ from phy.radio.pluto.emulator.description import (
     ADC,
     DAC,
     DEBUG,
+    IQ_CHANNELS,
     PHY,
-    RAILS,
     RX,
     RX_LO,
     RXS,
@@ -156,10 +156,10 @@ class Chip:
             self.status[device] &= ~value[0]  # writing a one clears the flag
 
     def _set_rate(self, rate_hz: int) -> None:
-        rails = self.attributes.keys() & {*RAILS[ADC], *RAILS[DAC]}
-        for place in (RX, TX, *rails):
+        iq = self.attributes.keys() & {*IQ_CHANNELS[ADC], *IQ_CHANNELS[DAC]}
+        for place in (RX, TX, *iq):
             self.attributes[place]["sampling_frequency"] = str(rate_hz)
-        for place in rails:
+        for place in iq:
             self.attributes[place]["sampling_frequency_available"] = f"{rate_hz} {rate_hz // 8} "
         self.attributes[PHY]["tx_path_rates"] = description.path_rates(rate_hz)
 

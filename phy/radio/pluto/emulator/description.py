@@ -11,9 +11,9 @@ RX, TX = f"{PHY} INPUT voltage0", f"{PHY} OUTPUT voltage0"
 RX_LO, TX_LO = f"{PHY} OUTPUT altvoltage0", f"{PHY} OUTPUT altvoltage1"
 FIR, DEBUG = f"{PHY} INPUT out", f"{PHY} DEBUG"
 RXS, TXS = (RX, f"{PHY} INPUT voltage1"), (TX, f"{PHY} OUTPUT voltage1")  # [antenna]
-# Each antenna has four of the tones, and two of each device's rails.
+# Each antenna has four of the tones, and two of each device's I and Q channels.
 TONES = [f"{DAC} OUTPUT altvoltage{index}" for index in range(8)]
-RAILS = {
+IQ_CHANNELS = {
     DAC: [f"{DAC} OUTPUT voltage{index}" for index in range(4)],
     ADC: [f"{ADC} INPUT voltage{index}" for index in range(4)],
 }
@@ -47,7 +47,7 @@ def power_on_attributes(antennas: int = 1) -> Attributes:
         "rf_bandwidth": "18000000",
     }
     oscillator = {"frequency_available": "[325000000 1 3800000000]", "powerdown": "0"}
-    rail = {**rate, "sampling_frequency_available": "30720000 3840000 "}
+    stream = {**rate, "sampling_frequency_available": "30720000 3840000 "}
     tone = {"frequency": "9279985", "raw": "1", "scale": "0.000000"}
     attributes = {
         PHY: {
@@ -88,9 +88,9 @@ def power_on_attributes(antennas: int = 1) -> Attributes:
         TX_LO: {**oscillator, "frequency": "2450000000"},
         FIR: {"voltage_filter_fir_en": "0"},
         **{TONES[n]: {**tone, "phase": "90000" if n % 4 < 2 else "0"} for n in range(4 * antennas)},
-        **{place: dict(rail) for rails in RAILS.values() for place in rails[: 2 * antennas]},
-        **{f"{device} BUFFER": {"length_align_bytes": "8"} for device in RAILS},
-        **{f"{device} DEBUG": {"direct_reg_access": "0x0"} for device in RAILS},
+        **{place: dict(stream) for iq in IQ_CHANNELS.values() for place in iq[: 2 * antennas]},
+        **{f"{device} BUFFER": {"length_align_bytes": "8"} for device in IQ_CHANNELS},
+        **{f"{device} DEBUG": {"direct_reg_access": "0x0"} for device in IQ_CHANNELS},
     }
     return attributes | {
         second: dict(attributes[first]) for first, second in (RXS, TXS) if antennas > 1
@@ -120,7 +120,7 @@ def context_xml(serial: str, offered: Attributes) -> bytes:
             parent = SubElement(parent, "channel", id=rest[1], type=rest[0].lower())
             if place in CHANNEL_NAMES:
                 parent.set("name", CHANNEL_NAMES[place])
-            if place in RAILS.get(device, []):
+            if place in IQ_CHANNELS.get(device, []):
                 SubElement(parent, "scan-element", index=place[-1], format=SAMPLE_FORMATS[device])
         for name in attributes:
             attribute = SubElement(parent, tag, name=name)

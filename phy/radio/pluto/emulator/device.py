@@ -16,8 +16,8 @@ from phy.radio.pluto.emulator.queues import ReceiveQueue, TransmitQueue
 
 # A preset's SNR holds for samples 12 dB below full scale, sent at this gain.
 REFERENCE_TX_GAIN_DB = -30.0
-UNIT_POWER_RAIL = 2048 * 10 ** (-12 / 20) * math.sqrt(2)
-FULL_SCALE_RX_GAIN_DB = 58.0  # brings a unit-power signal's rms to full scale on each rail
+UNIT_POWER_AXIS = 2048 * 10 ** (-12 / 20) * math.sqrt(2)
+FULL_SCALE_RX_GAIN_DB = 58.0  # brings a unit-power signal's rms to full scale on each of I and Q
 AGC_TARGET_DBFS = -12.0
 DEFAULT_BLOCKS = 4
 FIRST = slice(0, 1)  # of the antennas
@@ -147,17 +147,17 @@ class Device:
             self.chip.flag_loss(DAC)
         levels = (pairs >> 4).astype(np.float32)
         self.samples_sent += int(np.count_nonzero(pairs.view(np.int32)))
-        levels *= np.float32(1 / UNIT_POWER_RAIL)
+        levels *= np.float32(1 / UNIT_POWER_AXIS)
         return levels.view(np.complex64)[..., 0].T
 
     def _add_tones(self, places: list[str], start: int, samples: Complex) -> None:
         """The FPGA's tone generators feed each DAC that no buffer does."""
         number = self.chip.number
-        for place, rail in zip(places, (1, 1, 1j, 1j), strict=True):
+        for place, axis in zip(places, (1, 1, 1j, 1j), strict=True):
             if scale := number(place, "scale") * number(place, "raw"):
                 step = number(place, "frequency") / number(TX, "sampling_frequency")
                 turns = step * (start + np.arange(len(samples))) + number(place, "phase") / 360e3
-                samples += rail * scale * 2048 / UNIT_POWER_RAIL * np.sin(math.tau * turns)
+                samples += axis * scale * 2048 / UNIT_POWER_AXIS * np.sin(math.tau * turns)
 
     @property
     def tx_amplitudes(self) -> Floats:
@@ -177,9 +177,9 @@ class Device:
             row *= np.complex64(2048 * math.sqrt(2) * self._rx_gain(place) * chip.is_on_air(RX))
         if chip.is_testing(RX):
             samples[:] = 2048 * np.resize(TEST_SIGNAL, samples.shape[1])
-        rails = np.ascontiguousarray(samples[self.rx.antennas].T)[..., None].view(np.float32)
-        np.clip(np.rint(rails, out=rails), -2048, 2047, out=rails)
-        if not self.rx.record(rails.astype(np.int16)):
+        iq = np.ascontiguousarray(samples[self.rx.antennas].T)[..., None].view(np.float32)
+        np.clip(np.rint(iq, out=iq), -2048, 2047, out=iq)
+        if not self.rx.record(iq.astype(np.int16)):
             chip.flag_loss(ADC)
 
     def _rx_gain(self, place: str) -> complex:

@@ -39,12 +39,12 @@ def test_the_tones_offset_is_found_beside_a_louder_leakage(cycles, leakage_cycle
 
 
 def test_unit_power_is_12_db_below_full_scale_on_each_rail():
-    rails, _ = to_dac(noise(100_000, 2).astype(np.complex64))
-    assert abs(20 * np.log10(rails.std() / 32768) + 12) < 0.05
-    assert not (rails % 16).any()
+    iq, _ = to_dac(noise(100_000, 2).astype(np.complex64))
+    assert abs(20 * np.log10(iq.std() / 32768) + 12) < 0.05
+    assert not (iq % 16).any()
 
 
 def test_loud_samples_are_clipped_and_counted_but_never_wrapped():
-    rails, clipped = to_dac(np.array([9 - 9j, 9j, 0.9], np.complex64))
-    assert rails.tolist() == [32752, -32752, 0, 32752, 10464, 0]
+    iq, clipped = to_dac(np.array([9 - 9j, 9j, 0.9], np.complex64))
+    assert iq.tolist() == [32752, -32752, 0, 32752, 10464, 0]
     assert clipped == 2

@@ -321,8 +321,8 @@ def test_a_sleeping_chip_refuses_settings_and_is_muted_before_it_is_woken(bench)
 
 def test_firmware_without_filters_in_its_fpga_is_served(bench):
     one = bench(1)
-    for rails in description.RAILS.values():
-        del one.lab.devices[0].chip.attributes[rails[0]]["sampling_frequency_available"]
+    for iq in description.IQ_CHANNELS.values():
+        del one.lab.devices[0].chip.attributes[iq[0]]["sampling_frequency_available"]
     (radio,) = one.start(rx_gain_db=30)
     assert arrival(one, radio, radio) == 0
 

@@ -67,7 +67,7 @@ def test_two_antennas_halve_the_highest_rate():
 
 
 def test_pyadi_iio_itself_reads_each_channel_of_the_emulator(bench):
-    """Its own de-interleaving is the reference for the order of the rails."""
+    """Its own de-interleaving is the reference for the order of I and Q."""
     one = bench(1, channel={"snr_db": 60}, hardware=TWO)
     sdr = adi.ad9361(iio.Context(one.lab.uris[0]))
     one.stack.callback(sdr.rx_destroy_buffer)

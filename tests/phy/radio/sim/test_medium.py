@@ -29,8 +29,8 @@ def db(error, reference):
 
 
 def noise(count, seed=0):
-    rails = np.random.default_rng(seed).standard_normal(2 * count) / np.sqrt(2)
-    return rails.astype(np.float32).view(np.complex64)
+    iq = np.random.default_rng(seed).standard_normal(2 * count) / np.sqrt(2)
+    return iq.astype(np.float32).view(np.complex64)
 
 
 def reading(truth, node, time):

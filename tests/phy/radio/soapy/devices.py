@@ -18,7 +18,7 @@ END_BURST, HAS_TIME = 2, 4
 TIMEOUT, STREAM_ERROR, CORRUPTION, OVERFLOW, NOT_SUPPORTED, TIME_ERROR, UNDERFLOW = range(
     -1, -8, -1
 )
-UNIT_POWER_RAIL = 10 ** (-12 / 20) * math.sqrt(2)  # at the middle gain it has the preset's SNR
+UNIT_POWER_AXIS = 10 ** (-12 / 20) * math.sqrt(2)  # at the middle gain it has the preset's SNR
 RX_SCALE_DB = -34  # at the middle gain
 
 
@@ -299,7 +299,7 @@ class Device:
         out = np.zeros((self.bench.antennas, count), np.complex64)
         for at, samples in self.queued:
             part = samples[max(start - at, 0) : max(start + count - at, 0)]
-            out[: self.channels, max(at - start, 0) :][:, : len(part)] += part.T / UNIT_POWER_RAIL
+            out[: self.channels, max(at - start, 0) :][:, : len(part)] += part.T / UNIT_POWER_AXIS
             self.samples_sent += np.count_nonzero(part)
         while self.queued and self.queued[0][0] + len(self.queued[0][1]) <= start + count:
             self.queued.popleft()
@@ -312,9 +312,9 @@ class Device:
             self.faults.add("overflowed")
         elif not self.is_stalled:
             gains = 10 ** ((RX_SCALE_DB + self.above_middle_db(RX)) / 20)
-            rails = samples.view(np.float32) * gains.astype(np.float32)[:, None]
-            rails = np.rint(2048 * rails[: self.channels]).clip(-2048, 2047) / 2048
-            self.heard.append((self.now - samples.shape[1], rails.view(np.complex64).T))
+            iq = samples.view(np.float32) * gains.astype(np.float32)[:, None]
+            iq = np.rint(2048 * iq[: self.channels]).clip(-2048, 2047) / 2048
+            self.heard.append((self.now - samples.shape[1], iq.view(np.complex64).T))
 
 
 class Uhd(Device):
