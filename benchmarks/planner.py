@@ -1,6 +1,7 @@
 """The planning time that a run is charged, over the CPU time that its planning really takes.
 
-Each case is a sort in `office`, in four waves. A first run loads the code, and the next is timed.
+Each case is a sort in `office`, in four waves. `choose` is `auto`'s own work, less the placement.
+ A first run loads the code, and the next is timed.
 """
 
 import argparse
@@ -13,15 +14,18 @@ from tempfile import TemporaryDirectory
 
 import hcmr_app
 from hcmr_app.generate import write_sort_records
+from hcmr_app.planning import auto
+from hcmr_app.planning.auto import choose, place
+from hcmr_app.runtime import choosing
 from mac.schemes.scheme import Scheme
 
 CLUSTERS = {  # speeds, t, and the input's megabytes
     "3": ("2,2,1", 2, 0.5),
-    "7": ("4,4,4,3,3,3,3", 3, 2),
-    "16": (",".join("3" * 8 + "2" * 8), 3, 4),
-    "32": (",".join("2" * 16 + "1" * 16), 4, 4),
+    "7": ("4,4,4,3,3,3,3", 3, 1),
+    "16": (",".join("3" * 8 + "2" * 8), 3, 1),
+    "32": (",".join("2" * 16 + "1" * 16), 4, 1),
 }
-SCHEMES = ("uncoded", "zf", "hcmr", "packed", "nullfree", "adaptive")
+SCHEMES = ("uncoded", "zf", "hcmr", "packed", "nullfree", "adaptive", "auto")
 STEPS = ("prepare", "schedule", "leftovers")
 TOO_MANY_SLOTS = {("16", "hcmr"), ("32", "hcmr"), ("32", "nullfree")}
 
@@ -42,6 +46,19 @@ def timed(step):
     return timed_step
 
 
+def timed_choice(*arguments):
+    start_s, choice = time.thread_time(), choose(*arguments)
+    taken_s["choose"] += time.thread_time() - start_s
+    charged_s["choose"] += choice.early_s + choice.late_s
+    return choice
+
+
+def free_place(*arguments):
+    start_s, placement = time.thread_time(), place(*arguments)
+    taken_s["choose"] -= time.thread_time() - start_s
+    return placement
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", nargs="+", choices=CLUSTERS, default=list(CLUSTERS))
@@ -49,6 +66,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     for name in STEPS:
         setattr(Scheme, name, timed(getattr(Scheme, name)))
+    choosing.choose, auto.place, STEPS = timed_choice, free_place, (*STEPS, "choose")
     print(f"{'charged/CPU, ms':18}", *(f"{name:>15}" for name in STEPS), f"{'ratio':>7}")
     with TemporaryDirectory() as folder:
         small = write_sort_records(Path(folder, "small.txt"), 500_000)
@@ -62,7 +80,8 @@ if __name__ == "__main__":
                 if (nodes, scheme) not in TOO_MANY_SLOTS:
                     charged_s.clear()
                     taken_s.clear()
-                    hcmr_app.run("sort", path, scheme=scheme, **given)
+                    free = {"redundancy": None, "waves": None} if scheme == "auto" else {}
+                    hcmr_app.run("sort", path, scheme=scheme, **given | free)
                     pairs = (f"{1e3 * charged_s[s]:7.1f}/{1e3 * taken_s[s]:<7.1f}" for s in STEPS)
                     ratio = charged_s.total() / taken_s.total()
                     print(f"{nodes:>2} nodes {scheme:9}", *pairs, f"{ratio:7.2f}", flush=True)

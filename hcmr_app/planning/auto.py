@@ -25,7 +25,8 @@ WAVES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 # A job must take so many times as long as it is delayed, by a sounding and by a closer look.
 SOUNDING_WORTH, LOOKING_WORTH = 7, 40
 ASKING_S = 1.2e-3  # about what the closer look's questions take
-RANKING_S = 1.3e-6  # counted work, for each option
+RANKING_S = 0.3e-3  # counted work, for a ranking,
+RANK_S = 0.8e-6  # and for each option in it
 
 
 class Effort(IntEnum):
@@ -74,7 +75,7 @@ def choose(settings: Settings, job: JobProfile, link: Link, effort: Effort) -> C
             nodes = range(1, menu.cluster.nodes + 1)
             known = LinkProfile.measured(link, nodes, settings.link, effort == Effort.LOOKING)
             known = known._replace(is_sounded=True)
-        charge(RANKING_S * sum(len(some.t) for some in options))
+        charge(RANKING_S + RANK_S * sum(len(some.t) for some in options))
     return Choice(next(ranked(menu, job, known, options)), early.spent_s, late.spent_s)
 
 

@@ -26,7 +26,8 @@ QUICK_SCHEMES = "uncoded", "packed", "zf"
 T_STEPS = 8  # in each unit of t,
 STEPS_UP_TO = 4  # up to here
 WHOLE_UP_TO = 12
-OPTION_S = 1.3e-6  # counted work, for each option,
+MENU_S = 0.6e-3  # counted work, for a menu,
+OPTION_S = 1e-6  # for each option,
 NODE_S = 0.01e-6  # and for each node in it
 
 
@@ -141,7 +142,7 @@ class Menu:
             slots = chunks * values / np.where(chunks * values > MANY_SLOTS, matched, 1)
             table[0, index], table[9:12, index] = index, (load, chunks, slots)
             table[12:, index] = np.array(_flags(name))[:, None]
-        charge(table[0].size * (OPTION_S + NODE_S * setups.nodes))
+        charge(MENU_S + table[0].size * (OPTION_S + NODE_S * setups.nodes))
         return Options(*table[:, table[9] < inf])
 
     def _outlined(self, redundancy: int, favour: int) -> list[Sequence[Any]]:

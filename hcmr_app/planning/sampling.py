@@ -25,11 +25,10 @@ MOST_TEXT_BYTES = 24_000_000
 ENOUGH_TIMED_S = 0.02  # of mapping one chunk
 SAMPLE_SHARE = 1 / 64  # of one node's part of the input, in the largest chunk of a run's own sample
 SAMPLE_S = 0.2e-3  # or as much as is mapped in this time, if that is more
-TINY_JOB_S = 3.5e-3  # less than it takes to choose and then to shuffle anything
+TINY_JOB_S = 4e-3  # less than it takes to choose and then to shuffle anything
 SAMPLE_STEPS = np.array([1 / 9, 1 / 3, 1])
-SLOPE_FALL = (
-    0.15  # of what a combiner saves, for each e-fold of a chunk's size, as under Zipf's law
-)
+FALL_NOISE = 0.08  # of the fall that a small sample shows
+SLOPE_FALL = 0.15  # of what a combiner saves, for each e-fold of a chunk's size: Zipf's law
 
 
 class StageProfile(NamedTuple):
@@ -42,12 +41,12 @@ class StageProfile(NamedTuple):
         """Predict the stage's bytes, when its input is mapped in so many equal chunks.
 
         On logarithmic axes, a chunk's bytes go on beyond the sample with its last slope.
-        That keeps falling, since keys run out. A small sample's own fall is partly noise.
+        That keeps falling, since keys run out.
         """
         x, y, at = np.log(self.fractions), np.log(self.sizes + 1e-9), -np.log(chunks)
         slopes = (np.diff(y) / np.diff(x)).clip(0, 1).tolist() or [1.0]
         seen = 2 * (slopes[-2] - slopes[-1]) / (x[-1] - x[-3]) if len(x) > 2 else 0
-        fall = max(seen / 2, SLOPE_FALL * (1 - slopes[-1]))
+        fall = max(seen - FALL_NOISE, SLOPE_FALL * (1 - slopes[-1]))
         above = np.minimum(np.maximum(at - x[-1], 0), slopes[-1] / (fall + 1e-9))
         beyond = above * (slopes[-1] - fall * above / 2) + slopes[0] * np.minimum(at - x[0], 0)
         return np.exp(np.interp(at, x, y) + beyond - at)

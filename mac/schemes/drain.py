@@ -28,7 +28,8 @@ from mac.slots import Piece, Slot, Values
 DEMANDS_TRIED = 256  # of each receiver, when looking for one that fits a slot
 SHORT_S = 2.5e-3  # a shorter slot takes longer to improve than to send
 SEARCH_S = 1e-3  # about what the search costs for each demand
-TRY_S = 25e-6  # counted work, for each slot that is gathered or weighed
+TRY_S = 15e-6  # counted work, for each slot that is gathered or weighed,
+QUEUE_S = 4e-6  # and for each receiver that it could serve
 
 
 def drain(
@@ -128,7 +129,7 @@ def _best_option(
 def _gather(queues: Sequence[Iterable[Demand]], limits: Limits, nulling: bool) -> list[Demand]:
     """Take from each receiver in turn its first demand that can share the slot."""
     can_share = (can_null if limits.codes else can_null_all) if nulling else needs_no_nulls
-    charge(TRY_S)
+    charge(TRY_S + QUEUE_S * len(queues))
     width = limits.listeners
     group: list[Demand] = []
     for queue in queues:

@@ -12,9 +12,9 @@ type Rates = dict[Demand, float]  # bytes a second
 type IsStale = Callable[[Sequence[Slot]], bool]
 
 PRECODING_PRICE = 1.05
-ASK_S = 130e-6  # counted work, for each call of the link's `rates`,
-SHAPE_S = 27e-6  # for each shape in it,
-PRECODING_S = 10e-6  # and for each of their streams that has several senders
+ASK_S = 150e-6  # counted work, for each call of the link's `rates`,
+SHAPE_S = 24e-6  # for each shape in it,
+PRECODING_S = 18e-6  # and for each of their streams that has several senders
 LAYOUT_S = 6e-6  # for each layout or pair of nodes that is rated
 
 

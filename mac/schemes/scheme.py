@@ -24,7 +24,7 @@ from phy.errors import BadInput
 MAX_ITEMS = 2_000_000  # chunks or slots
 USERS_PIECE_S = 10e-6  # what a user's code is charged for each piece that it gives,
 USERS_SHAPE_S = 40e-6  # and for each shape that it asks about
-CALL_S = 100e-6  # counted work, for each call of a built-in scheme or the general scheduler
+CALL_S = 130e-6  # counted work, for each call of a built-in scheme or the general scheduler
 COMPARE_S = 0.5e-6  # for each value that is found to be as it was
 # A plan stands for at least so many times as long as it took: in a job's first stage, and later.
 PATIENCE = (3, 100)

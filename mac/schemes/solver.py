@@ -16,9 +16,9 @@ type Column = Mapping[int, float | Fraction]  # entries by row
 
 PRIMAL_SIMPLEX = 4  # new columns and new costs both leave the last solution feasible
 DUAL_SIMPLEX = 1  # new bounds leave it optimal
-SET_UP_S = 400e-6  # counted work, for each programme,
-SOLVE_S = 270e-6  # for each solve,
-ENTRY_S = 0.1e-6  # for each entry of the matrix in it,
+SET_UP_S = 300e-6  # counted work, for each programme,
+SOLVE_S = 140e-6  # for each solve,
+ENTRY_S = 0.22e-6  # for each entry of the matrix in it,
 PIVOT_ENTRY_S = 0.007e-6  # and for each entry in each pivot
 NEGLIGIBLE = 1e-9
 TIGHT = 1e-9
