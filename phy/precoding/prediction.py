@@ -7,7 +7,6 @@ time τ a channel changes by (ωτ)² of its power.
 import math
 from collections import deque
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from phy.arrays import Complex, Floats
 READINGS_KEPT = 6
 SAME_CHANNEL = 3e-5  # of the power: two ways of reading a still channel may differ by so much
 CLEAR_CHANGE = 20  # times the readings' errors
-SMOOTH, MODE_FLOOR, TURN_SHARE = (0.25, 0.5, 0.25), 1e-5, 0.4
+MODE_FLOOR, TURN_SHARE = 1e-5, 0.4
 WILD_TURN = 25  # times the expected variance
 TURNED_SHARE = 0.5  # of the mean change, that the median path hides in its common phase
 
@@ -97,7 +96,7 @@ def predict(
     shapes, errors = channels[..., : counts.max()], errors / counts.sum(axis=2)
     turns = np.angle(np.vecdot(shapes[:, -1:], shapes).sum(axis=2))
     shapes = shapes * np.exp(-1j * turns)[..., None, None]  # [link, reading, path, mode]
-    powers = np.square(np.abs(shapes)).mean(axis=(1, 2)) @ _smoothing(shapes.shape[3]) + 1e-30
+    powers = np.square(np.abs(shapes)).mean(axis=(1, 2)) + 1e-30
     power, turn_share = powers.sum(axis=1) * paths, TURN_SHARE / paths
     noise = np.empty(
         (len(times), powers.shape[1] + 1, times.shape[1])
@@ -112,9 +111,3 @@ def predict(
     mixed = np.einsum("lmr,lrpm->lpm", weights[:, :-1], shapes)
     found[..., : powers.shape[1]] = mixed * np.exp(1j * turn)[:, None, None]
     return found, np.vecdot(left[:, :-1], powers) * paths + left[:, -1] * turn_share * power
-
-
-@cache
-def _smoothing(modes: int) -> Floats:
-    """[mode, mode]: each one's power is averaged with its neighbours'."""
-    return np.sum([weight * np.eye(modes, k=k) for k, weight in enumerate(SMOOTH, -1)], axis=0)

@@ -5,6 +5,7 @@ Such a burst is only data symbols, whose pilots give each sender's phase.
 
 from collections import defaultdict
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,8 @@ from phy.ofdm.pattern import slot_pattern
 from phy.ofdm.waveform import Waveform
 
 SHORT = 6  # data symbols for each of training; a longer burst gains more from a fit of its own
-TRAININGS = 2  # that a listener must have averaged
-MOST_CHANGE = 0.1  # of the noise and distortion, in a channel since the earlier of those
+MOST_CHANGE = 0.1  # of the noise and distortion, in a channel since its training
 OLDEST_SAMPLES = 500_000  # for a Doppler shift may be too small to be measured
-LEAST_PILOTS = 2  # of each port
 
 
 class SharedTraining:
@@ -28,7 +27,7 @@ class SharedTraining:
 
     def __init__(self, csi: Csi) -> None:
         self.air, self.estimates = csi.air, csi.estimates
-        self._times: dict[Any, dict[Link, tuple[float, ...]]] = defaultdict(dict)
+        self._times: dict[Any, dict[Link, float]] = defaultdict(dict)
 
     def is_needed(self, cast: Cast, data_symbols: int, time: int) -> bool:
         estimates, waveform = self.estimates, self.air.waveform
@@ -41,28 +40,23 @@ class SharedTraining:
         )
         times = self._times_for(cast)
         return any(
-            times.get((m, k), _NEVER)[0] < time - age for m in cast.senders for k in cast.listeners
+            times.get((m, k), -np.inf) < time - age for m in cast.senders for k in cast.listeners
         )
 
     def note(self, segment: Segment, time: int) -> None:
         if segment.burst.trained:
-            times = self._times_for(segment.cast)
-            for link in ((m, k) for m in segment.cast.senders for k in segment.shares):
-                times[link] = *times.get(link, _NEVER)[1:], time
+            links = product(segment.cast.senders, segment.shares)
+            self._times_for(segment.cast).update(dict.fromkeys(links, time))
 
-    def _times_for(self, cast: Cast) -> dict[Link, tuple[float, ...]]:
+    def _times_for(self, cast: Cast) -> dict[Link, float]:
         """What a listener knows holds for one timing, waveform and power of the known cells."""
         air = self.air
         power = air.settings.power == "total" and len(cast.senders)
         return self._times[air.counts["synchronisations"], air.waveform, power]
 
 
-_NEVER = (-np.inf,) * TRAININGS
-
-
 @cache
 def _short(waveform: Waveform, ports: int) -> range:
-    """Give the numbers of data symbols that are few, yet hold enough of every port's pilots."""
-    pilots = np.count_nonzero(slot_pattern(waveform, ports).pilots, axis=2)  # [port, symbol]
-    least = int(np.argmax(pilots.cumsum(axis=1).min(axis=0) >= LEAST_PILOTS)) + 1
+    """Give the numbers of data symbols that are few, yet hold a pilot of every port."""
+    least = int(slot_pattern(waveform, ports).pilots.any(axis=2).argmax(axis=1).max()) + 1
     return range(least, SHORT * waveform.training_symbols(ports) + 1)
