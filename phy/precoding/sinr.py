@@ -63,7 +63,7 @@ def predict_sinr(
                 if hears[layer, listener] == KNOWS:
                     continue
                 # Only a null that must hold suffers from errors of CSI and of a sender's phase.
-                leaks = hears[layer, listener] == NULLED and nulls[layer, first + a] == NULLED
+                leaks = hears[layer, listener] == NULLED and nulls[layer, first] == NULLED
                 for c in range(width):
                     gains[layer, a, c] = part[c] = 0
                 for m in range(ports):

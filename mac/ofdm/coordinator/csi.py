@@ -22,13 +22,13 @@ from mac.ofdm.protocol.messages import (
 from mac.slots import SlotShape
 from phy.arrays import Floats, Indices
 from phy.kernels.jit import kernel
-from phy.ofdm.waveform import senders_in_a_symbol
+from phy.ofdm.waveform import Waveform, senders_in_a_symbol
 from phy.precoding.feedback import MODES, coefficients_of, unpack
 
 NULL_TOLERANCE = 0.15  # of the noise and distortion: the change for which a null's CSI is renewed
 RATE_TOLERANCE = 0.006  # of a link's power: the change for which its strength is renewed
 UNKNOWN_LIFETIME = 10_000  # of a null's CSI, until the Doppler has been measured
-SKETCH_FFT_SIZE = 64  # whose subcarriers are enough to judge any waveform's
+SKETCH = Waveform(64)  # whose subcarriers are enough to judge any waveform's
 
 
 def needs_fine_csi(shape: SlotShape) -> bool:
@@ -70,7 +70,7 @@ class Csi:
         square, paths = (len(antennas) + 1,) * 2, (sum(antennas) + 1,) * 2
         self.ports = ports_of(antennas)
         self.paths = np.zeros((*paths, 2 * MODES), np.int64)  # I and Q of each mode
-        self.path_sketches = responses(coefficients_of(self.paths), SKETCH_FFT_SIZE)
+        self.path_sketches = np.zeros((*paths, len(SKETCH.carriers)), np.complex64)
         self.path_powers = np.zeros(paths)
         self.known = np.zeros(square, bool)
         self.is_whole = False  # every link is known
@@ -179,7 +179,7 @@ class Csi:
         senders, rows, columns = np.array(triples).T
         self.paths[rows, columns] += unpack(message[1:], len(rows))
         channels = coefficients_of(self.paths[rows, columns])
-        self.path_sketches[rows, columns] = responses(channels, SKETCH_FFT_SIZE)
+        self.path_sketches[rows, columns] = responses(channels, SKETCH.fft_size)
         self.path_powers[rows, columns] = powers = np.square(np.abs(channels)).sum(axis=1)
         self.powers[links] = np.bincount(senders, powers)[links[1]] / len(antennas)
         self.errors[links] = ratio_of(message[0])
