@@ -1,19 +1,17 @@
 """The decorators for every Numba kernel in the product, and the notice that compiling has begun."""
 
-import operator
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import cgutils, event
-from numba.extending import lower_builtin
+from numba.core import event
 
+from phy.kernels import products
 from phy.kernels.sources import digest
 
 _NOTICE = "hcmr: compiling signal-processing code for this machine; this happens once."
@@ -57,6 +55,7 @@ def kernel(function: Callable[..., Any], cache: bool = True, **options: Any) -> 
     """Compile on first use and cache on disk. `options` are `numba.njit`'s."""
     compile_ = partial(numba.njit, function, **(_OPTIONS | options))
     compiled = None
+    products.functions.add(function)
     versions = np.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)
     if cache and (made_from := digest(Path(function.__code__.co_filename), *versions)):
         # Numba names a kernel's files after it, so it cannot find one made from other sources.
@@ -85,15 +84,3 @@ def read_only(values: Any, dtype: type[np.generic]) -> Any:
     view = np.ascontiguousarray(values, dtype).view()
     view.setflags(write=False)
     return view
-
-
-def _multiply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Multiply complex numbers as NumPy does. Numba's own way calls out to look for infinities."""
-    (a, b), (c, d) = (cgutils.unpack_tuple(builder, value, 2) for value in values)
-    real = builder.fsub(builder.fmul(a, c), builder.fmul(b, d))
-    imaginary = builder.fadd(builder.fmul(a, d), builder.fmul(b, c))
-    return cgutils.make_anonymous_struct(builder, [real, imaginary])
-
-
-for _operator, _kind in product((operator.mul, operator.imul), (numba.complex64, numba.complex128)):
-    lower_builtin(_operator, _kind, _kind)(_multiply)

@@ -65,7 +65,6 @@ def test_stored_cases(wired, job, text, expected):
         [[math.nan], [-math.nan]],
         [frozenset({math.nan}), {-math.nan}],
     ],
-    ids=str,
 )
 def test_equal_keys_are_one_group_and_keep_their_type(wired, write, keys):
     stage = Stage(
