@@ -57,7 +57,7 @@ def effort_for(settings: Settings, job: JobProfile, link: Link) -> Effort:
     if is_open and unshuffled_s < max(least_s, sounding_s) + TINY_JOB_S:
         return Effort.NONE
     if least_s > SOUNDING_WORTH * sounding_s:
-        looking_s = 2 * link.wait_s + ASKING_S * nominal.asking_cost
+        looking_s = 2 * link.wait_s + ASKING_S * nominal.paths_a_link
         return Effort.LOOKING if least_s > LOOKING_WORTH * looking_s else Effort.SOUNDING
     return Effort.RANKING
 

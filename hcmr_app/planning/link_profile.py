@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mac.link import Link
-from mac.schemes.forecast import Watched, asking_cost
+from mac.schemes.forecast import Watched, paths_a_link
 from mac.schemes.layout import Demand, lay_out, shape_of
 from mac.settings import LinkSettings
 from mac.slots import SlotShape, StreamShape
@@ -38,7 +38,7 @@ class LinkProfile(NamedTuple):
     message_s: float  # the overhead of a control message
     feedback_s: float  # of one link's CSI
     steady_s: float
-    asking_cost: float  # of a question to the link, over that with one antenna
+    paths_a_link: float
     is_sounded: bool = False  # so that a job need not wait for that
 
     @classmethod
@@ -82,7 +82,7 @@ class LinkProfile(NamedTuple):
         feedback_s = settings.control_s(CSI_BYTES * antennas**2) * bool(link.wait_s)
         steady_s = NOMINAL_STEADY_S if link.wait_s else inf  # wires neither wait nor move
         rates = np.array([byte_s]), USUAL_SLOWING * byte_s
-        return cls(*rates, *costs_s, feedback_s, steady_s, asking_cost(link))
+        return cls(*rates, *costs_s, feedback_s, steady_s, paths_a_link(link))
 
     def sounding_s(self, nodes: Floats | int) -> Floats | float:
         return START_WAITS * self.wait_s + nodes**2 * self.feedback_s

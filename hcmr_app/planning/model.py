@@ -48,7 +48,7 @@ def predict(options: Options, waves: Floats, job: JobProfile, link: LinkProfile)
     overhead_s += sends * max(WAVE_WAITS * link.wait_s, WAVE_MESSAGES * link.message_s)
     cut_s, end_s = slots * CUT_S, sends * STAGE_WAITS * link.wait_s
     times = np.zeros((5, len(waves), len(sends)))
-    plan_s = PLAN_S * np.maximum(options.slots, 1) * (1 + link.asking_cost) / 2
+    plan_s = PLAN_S * np.maximum(options.slots, 1) * (1 + link.paths_a_link) / 2
     times[1], times[2] = sends * options.plans * plan_s, start_s
     for stage in job.stages:
         size_bytes = stage.intermediate_bytes(waves * kinds * options.chunks)

@@ -64,6 +64,7 @@ class Menu:
     ) -> None:
         """With fewer steps in each unit of t, `auto` also leaves out its slow planners."""
         self.settings, self._steps = settings, t_steps
+        self._gathers = follows_shares and settings.waves != 1  # a node's share in one function
         self.cluster = cluster = Cluster.from_settings(settings, least_if_open=True)
         self.speeds = np.array([float(speed) for speed in cluster.speeds])
         self.reduce_speeds = np.where(self.speeds, self.speeds, self.speeds[self.speeds > 0].min())
@@ -131,7 +132,9 @@ class Menu:
         # A wave takes about a slot for each value.
         reducers = setups.reduce_shares > 0
         values = (reducers * (1 - setups.shares)).sum(axis=1) / reducers.sum(axis=1)
-        values *= self.settings.functions or setups.nodes
+        values *= self.settings.functions or (
+            reducers.sum(axis=1) if self._gathers else setups.nodes
+        )
         computing = self._computing(setups.shares, setups.reduce_shares)
         table = np.empty((len(Options._fields), len(self.schemes), len(favour)))
         table[1:9] = np.array([redundancy, favour, setups.t, *computing, setups.lack])[:, None]

@@ -20,7 +20,7 @@ from phy.errors import BadInput
 MAX_PIECES = 2_000_000  # in a schedule
 MANY_VALUES = 5000
 SMALL_VALUE_BYTES = 500  # which take about as long as a slot's overhead
-EMPTY_SHARE = 1e-12  # too little for a record, so a scheme is given values with no bytes
+EMPTY_SHARE = 1e-12  # too little for a record or a key, and yet safe to divide by
 COMMON_GRAIN = 2520  # for a scheme that states none: it divides by all numbers up to 10
 
 
@@ -72,6 +72,15 @@ class Placement:
         """Each function's share of the keys."""
         counts = Counter(self.reducers)
         return tuple(float(self.reduce_shares[node - 1] / counts[node]) for node in self.reducers)
+
+    @cached_property
+    def gathered_shares(self) -> tuple[float, ...]:
+        """The same with each node's share in its last function, which takes fewer slots."""
+        last = {node: function for function, node in enumerate(self.reducers)}
+        return tuple(
+            float(self.reduce_shares[node - 1]) if last[node] == function else EMPTY_SHARE
+            for function, node in enumerate(self.reducers)
+        )
 
     def wave_shares(self, waves: int) -> list[list[float]]:
         """Give each [wave][chunk]'s share of the input. The waves are equally large.

@@ -42,7 +42,8 @@ class Coordinator:
         self.checkpoint, self.progress = checkpoint, progress
         self.planning = air.planning = Planning(placement.scheme, air.link, settings.link)
         self.wave_shares = cache(placement.wave_shares)
-        self.shares = placement.function_shares
+        gathers = waves > 1 and settings.functions is None  # since each wave repeats the slots
+        self.shares = placement.gathered_shares if gathers else placement.function_shares
         self.reducers = list(placement.reducers)
         self.meter = Meter(air.network)
         self.sources = Sources()

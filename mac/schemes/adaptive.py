@@ -10,14 +10,14 @@ from math import ceil, comb, floor, inf, lcm
 
 from mac.schemes import Chunk, Outline, Setup, nullfree, packed
 from mac.schemes.design import Design, design
-from mac.schemes.forecast import HighSnr, Predictor
+from mac.schemes.forecast import HighSnr, Predictor, paths_a_link
 from mac.schemes.kept import KeptPlan
 from mac.schemes.layout import Backlog, Limits, Plan
 from mac.slots import Slot, Values
 
 MAX_DEMANDS = 400  # if every set of t nodes held a chunk
 MAX_NODES = 10
-PRICE_IN_MOTION = 1.15  # nulls suit the channel of the moment only, so there they must gain clearly
+PRICE_IN_MOTION = 0.14  # for each path of a link: joint senders then need fresh CSI all the time
 
 adapts = True
 
@@ -49,7 +49,7 @@ def schedule(values: Values, link: Predictor, setup: Setup) -> list[Slot]:
 
 
 def plan_ahead(values: Values, link: Predictor, setup: Setup) -> KeptPlan:
-    price = PRICE_IN_MOTION if link.steady_s < inf else 1.0
+    price = 1 + PRICE_IN_MOTION * (link.steady_s < inf) * paths_a_link(link)
     # Among equal nodes that can hold nulls, an antenna does as much for a layer as for a listener.
     spends_antennas = len(set(link.antennas)) > 1 or not link.coherent
     limits = Limits(setup.width, precoding_price=price, spends_antennas=spends_antennas)

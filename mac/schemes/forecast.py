@@ -61,8 +61,8 @@ class HighSnr:
         return [ones(len(shape)) for shape in shapes]
 
 
-def asking_cost(link: Predictor) -> float:
-    """Give the work of predicting a rate, over that with one antenna a node."""
+def paths_a_link(link: Predictor) -> float:
+    """Give a typical link's pairs of antennas, with which its CSI and its forecasts grow."""
     antennas = link.antennas or [1]
     return sum(antennas) / len(antennas) * max(antennas)
 
@@ -81,7 +81,7 @@ class Watched:
         self.asked += len(shapes)
         if new := list({shape: None for shape in shapes if shape not in self.answers}):
             precoded = sum(len(stream.senders) > 1 for shape in new for stream in shape)
-            charge(ASK_S + asking_cost(self) * (SHAPE_S * len(new) + PRECODING_S * precoded))
+            charge(ASK_S + paths_a_link(self) * (SHAPE_S * len(new) + PRECODING_S * precoded))
             self.answers.update(zip(new, self._link.rates(new), strict=True))
         return [self.answers[shape] for shape in shapes]
 

@@ -90,7 +90,7 @@ def _zf(setups: Setups) -> Sketch:
 
 
 def _packed(setups: Setups) -> Sketch:
-    matched = np.where(setups.reduce_shares.all(axis=1), setups.t, 1)  # with a function a node
+    matched = np.minimum(setups.t, np.count_nonzero(setups.reduce_shares, axis=1))
     return Sketch(setups.load(setups.holders), setups.packed_chunks, matched)
 
 

@@ -160,3 +160,10 @@ def test_blas_has_one_thread_during_a_shuffle_only(wired, prose, monkeypatch):
     with threadpool_limits(2, "blas"):
         wired("wordcount", prose, scheme="mr", speeds="1,1", redundancy=1)
         assert (during, threads()) == ({1}, {2})
+
+
+def test_in_waves_a_nodes_keys_go_to_one_function_unless_functions_are_given(wired, prose, counts):
+    options = {"scheme": "packed", "reduce_shares": "1,1,1,0,0,0,0", "waves": 3, **SPEEDS}
+    few, many = (wired("wordcount", prose, functions=n, **options) for n in (None, 7))
+    assert few.pairs() == many.pairs() == counts
+    assert few.report["slot_count"] < 0.6 * many.report["slot_count"]
