@@ -12,8 +12,8 @@ from hcmr_app.planning.options import Options
 from hcmr_app.planning.sampling import JobProfile
 from phy.arrays import Floats
 
-WAVE_WAITS = 1.5  # for a pass: its values' sizes, its first command and its last answers
-WAVE_MESSAGES = 15  # or these, on a link that never waits
+WAVE_WAITS = 0.8  # for a pass: its values' sizes, its first command and its last answers
+WAVE_MESSAGES = 9  # or these, on a link that never waits
 STAGE_WAITS = 1.2  # for the lost blocks and the digests
 CUT_S = 15e-6  # for each slot of a wave
 USUAL_SENDERS = 7  # of the slots whose overhead the link states
