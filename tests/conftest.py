@@ -8,6 +8,9 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
+# Tests already run on every core, where BLAS's idle threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

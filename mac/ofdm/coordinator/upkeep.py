@@ -78,7 +78,7 @@ class Upkeep:
         until = round(self.csi.times.max()) + samples
         air.log.released_until = until + self._sounding_samples + air.latency
         air.wait(until - air.latency, LONGEST_ROUND_SAMPLES)
-        self.sound(self.csi.plan_full_sounding(air.next_start, air.next_start, fine=False))
+        self.sound_all(air.next_start)
         air.log.released_until = 0
 
     def _set_up(self, lead: int | None) -> None:

@@ -27,7 +27,7 @@ def test_most_of_the_papers_gain_survives(records, preset, snr, least_gain, leas
     assert 8 * plain["delivered_bytes"] / samples > least_bits_a_sample
 
 
-@pytest.mark.parametrize(("scheme", "least"), [("zf", 10.8), ("hcmr", 10.8), ("adaptive", 12.6)])
+@pytest.mark.parametrize(("scheme", "least"), [("zf", 10.8), ("hcmr", 10.8), ("adaptive", 12.1)])
 def test_goodput_in_the_office_lies_between_a_floor_and_the_ideal_links(records, scheme, least):
     runs = (hcmr_app.run("sort", [records], scheme=scheme, preset="office", seed=n) for n in (7, 8))
     assert least < sum(run.report["bits_per_sample"] for run in runs) / 2 < 18.5

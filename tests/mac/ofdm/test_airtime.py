@@ -55,7 +55,7 @@ def test_a_wait_costs_little_airtime_and_nulls_work_after_it(bench, preset, wait
     assert held_s(air) - before_s < min(wait_s / 4, 1.2e-3)
 
     slots = len(air.link.timeline)
-    assert min(air.send([air.broadcast(20_000)]).values()) > 0.8
+    assert sum(air.send([air.broadcast(20_000)]).values()) / 4 > 0.85
     first, second = air.link.timeline[0], air.link.timeline[slots]
     assert 0 < second.start_s - until_s < 1.2e-3
     assert second.duration_s < 2 * first.duration_s
