@@ -79,8 +79,7 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
     A fixed slot lasts as long as its slowest stream. A plan evens the streams out, and may
     serve fewer listeners. Where the room moves, it does so only in part, and nulls cost more.
     """
-    alone_s = link.best_sender_s(options.t)
-    width = options.width
+    alone_s, width = link.best_sender_s(np.floor(options.t + 1e-9)), options.width
     steps = np.log2(width)
     knots = link.wide_s[options.nulls.astype(int)]  # [option, (mean, slowest), width]
     narrow, wide = knots[:, :, 0].T, knots[:, :, 1].T
@@ -89,7 +88,8 @@ def _byte_s(options: Options, link: LinkProfile) -> tuple[Floats, Floats]:
         alone_s + steps * (narrow - alone_s),
         narrow * np.maximum(wide / narrow, 1) ** (steps - 1),
     )
-    mean_s, slowest_s = options.load * stream_s * (1 - CODING_GAIN * options.nulls * options.codes)
+    gain = CODING_GAIN * options.nulls * options.codes * np.minimum(steps, 1)
+    mean_s, slowest_s = options.load * stream_s * (1 - gain)
     planned_s = np.minimum(
         mean_s, options.lack * np.minimum(alone_s, narrow[0] / np.minimum(width, WIDTHS[0]))
     )
