@@ -108,7 +108,8 @@ def test_a_straggler_is_not_waited_for(wired, prose, counts):
 def test_total_time_has_the_wait_for_a_straggler(wired, prose, speeds):
     report = wired("wordcount", prose, slow="6@50", straggler_grace_s=0.3, **speeds).report
     assert failed(report) == {6: "map"}
-    assert 0.3 <= report["total_time_s"]["map"] <= report["wall_s"]["map"]
+    slowed_s = report["cpu_s"]["map"] / 3  # a weak node's work counts at 4/3 of this host's time
+    assert 0.3 <= report["total_time_s"]["map"] <= report["wall_s"]["map"] + slowed_s
 
 
 def test_a_node_with_a_larger_share_is_no_straggler(wired, prose):
