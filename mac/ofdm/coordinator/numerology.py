@@ -24,6 +24,7 @@ STRETCH = 0.25  # of a round: it may be so much longer or shorter, to end with a
 YOUTH = (1.5, 0.5)  # of the time since synchronisation: the longest superframe, by `has_nulls`
 MOST_WALK_IN_A_ROUND = 0.1  # rad²; followers must not lose count of the turns
 FEWER_PILOTS_BELOW, FEWEST_PILOTS_BELOW = 50.0, 4.0  # of the change in `waveform`
+FADE_BITS = 3.0  # that a rate chosen from old CSI loses, for each radian of Doppler since
 NEAR_BEST = (0.997, 0.99)  # by `has_nulls`: a shorter superframe that is so good adapts sooner
 SLOTS_JUDGED = 32
 # These are typical of four listeners.
@@ -181,7 +182,7 @@ class Numerology:
         if has_nulls:
             bits = capacity(1 / (estimates.floor + estimates.phase_error + errors))
         else:
-            bits = capacity(1 / estimates.floor).clip(3) - estimates.doppler * ages
+            bits = capacity(1 / estimates.floor).clip(3) - FADE_BITS * estimates.doppler * ages
         rates = bits * lengths / periods
         best = int(np.argmax(rates >= rates.max() - (1 - NEAR_BEST[has_nulls]) * abs(rates.max())))
         return Pace(round(lengths[best]), lengths[best] / periods[best], errors[best])
