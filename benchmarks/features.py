@@ -26,6 +26,7 @@ AMPLIFIER = Path(__file__).resolve().parents[1] / "flowgraphs/amplifier.grc"
 SCALES = (1, 10)
 SORT_BYTES, STREAM_BYTES, FRAMES, SEEDS = 900_000, 3_000_000, 700, 3
 SEED = 11
+STAR_DB = [[0 if 0 in (m, k) or m == k else 60 for m in range(7)] for k in range(7)]
 RUNS = {
     **{name: {"scheme": name} for name in SCHEMES.built_in},
     "a user's placement": {"scheme": EXAMPLES / "placement.py"},
@@ -33,6 +34,10 @@ RUNS = {
     "a user's precoder": {"link.precoder": EXAMPLES / "precoder.py"},
     "a user's estimator": {"link.estimator": EXAMPLES / "estimator.py"},
     "a user's radio": {"radio": EXAMPLES / "radio.py"},
+    "auto": {"scheme": "auto", "preset": "office"},
+    "16 waves": {"scheme": "packed", "waves": 16},
+    "two antennas": {"antennas": 2},
+    "relays in a star": {"channel.path_loss_db": STAR_DB},
     "rzf": {"link.precoder": "rzf"},
     "least-squares": {"link.estimator": "least-squares"},
     "one MCS": {"link.mcs": "16qam-3/4"},
@@ -79,6 +84,12 @@ def sort(settings, folder, scale):
         partial(hcmr, "run", "sort", records, "--out", folder / "out", "--overwrite", *options),
         partial(hcmr_app.run, "sort", [records], **settings),
     )
+
+
+def kmeans(folder, scale):
+    np.save(rows := folder / "rows.npy", np.random.default_rng(SEED).random((5000 * scale, 20)))
+    command = partial(hcmr, "run", "kmeans", rows, "--out", folder / "out", "--overwrite")
+    return command, partial(hcmr_app.run, "kmeans", [rows])
 
 
 def report(folder, scale):
@@ -140,7 +151,9 @@ def inspect(suffix, oversampling, folder, scale):
 
 FEATURES = {
     **{f"sort, {name}": partial(sort, settings) for name, settings in RUNS.items()},
-    **{feature.__name__: feature for feature in (report, plan, sweep, modulate, demodulate)},
+    **{
+        feature.__name__: feature for feature in (kmeans, report, plan, sweep, modulate, demodulate)
+    },
     "inspect .wav": partial(inspect, ".wav", 1),
     "inspect .npy, oversampled": partial(inspect, ".npy", 2),
 }

@@ -1,6 +1,7 @@
 """Nodes that trade made-up values through the real MAC, wherever their hosts are."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -79,5 +80,6 @@ class Rig:
         return replies
 
 
+@lru_cache(maxsize=4)
 def _made_up(value: int, size: int) -> bytes:
     return np.random.default_rng(value).bytes(size)
