@@ -1,4 +1,4 @@
-"""A channel estimator: the least-squares fit of a few taps within the prefix.
+"""A channel estimator: the least-squares fit of taps that span the prefix, and at least 16.
 
 hcmr link --snr 12 --set link.estimator=estimator.py
 hcmr run wordcount book.txt --out counts --set link.estimator=estimator.py
@@ -11,7 +11,7 @@ from phy.error_rate import measure_error_rate
 
 def estimate(raw, variance, waveform):
     """From raw[carrier] and its variance[carrier] to channel[carrier] and its error variance."""
-    delays = np.arange(-4, waveform.prefix_samples - 4)
+    delays = np.arange(max(waveform.prefix_samples, 16)) - 4
     paths = np.exp(-2j * np.pi * np.outer(waveform.carriers, delays) / waveform.fft_size)
     weighted = paths.conj().T / variance  # a carrier that was not seen has infinite variance
     covariance = np.linalg.pinv(weighted @ paths)  # of the taps' errors
