@@ -132,7 +132,8 @@ from phy.radio import scenario, settings
 from phy.radio.gnuradio import medium as gnuradio
 medium = gnuradio.GnuRadioMedium(scenario.draw_scenario(settings.channel_settings(), 2, 0))
 print(medium.flowgraph.process.pid, flush=True)
-time.sleep(100)
+for _ in range(1000):  # a signal that comes just before a sleep does not end it
+    time.sleep(0.1)
 """
 
 
