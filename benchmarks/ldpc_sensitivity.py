@@ -1,4 +1,4 @@
-"""How much more SNR the 8-bit decoder needs than the release's 16-bit one, on the same noise.
+"""How much more SNR the decoder needs than the release's, on the same noise.
 
 Each cell is the difference in dB where 10 % and where 1 % of blocks are lost; negative is better.
 An MCS that the other Python lacks is left out.
